@@ -1,0 +1,1 @@
+"""Machines, alphabets, samples, algorithms, file formats and drawing."""

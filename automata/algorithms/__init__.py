@@ -1,0 +1,1 @@
+"""Free functions on machines, written once for all kinds and never recursive."""

@@ -1,0 +1,164 @@
+"""Deciding whether two machines behave alike, with a shortest word on which they don't."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuromata.automata.algorithms import kernels
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.reshape import joint_inputs, useful, widened, with_sink
+from neuromata.automata.algorithms.steps import Steps
+from neuromata.automata.alphabet import Word, decode_word, format_word, numbered
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError, WordError
+from neuromata.automata.jit import sized_kernel
+from neuromata.automata.kinds import Moore
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine, Transducer
+from neuromata.automata.tables import NONE
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a machine or a network makes of one word."""
+
+    accepted: bool
+    output: Word | None = None
+    problem: str | None = None
+    """Why there is no output, where one was due."""
+
+    def __str__(self) -> str:
+        if self.problem is not None:
+            return f"no answer ({self.problem})"
+        if self.output is not None:
+            return format_word(self.output)
+        return "accept" if self.accepted else "reject"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """True if equivalent. The empty word is a counterexample like any other: `()`, not None."""
+
+    counterexample: Word | None = None
+    answers: tuple[Answer, Answer] | None = None
+
+    @property
+    def equivalent(self) -> bool:
+        return self.counterexample is None
+
+    def __bool__(self) -> bool:
+        return self.equivalent
+
+
+def answer(machine: Machine, word: Iterable[str]) -> Answer:
+    """A machine's answer as a value. A Moore machine answers ε with its initial output."""
+    word = tuple(word)
+    try:
+        if isinstance(machine, Moore) and not word:
+            return Answer(True, (machine.initial_output,))
+        if isinstance(machine, Transducer):
+            return Answer(True, machine.run(word))
+        return Answer(machine.accepts(word))
+    except WordError as error:
+        return Answer(False, problem=None if machine.is_acceptor else str(error))
+
+
+def compare(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Comparison:
+    """Whether both accept the same words and write the same output for each.
+
+    A symbol that only one of them knows is a missing transition in the other. Two Moore
+    machines must also agree on their initial output.
+    """
+    left, right = determinize(a, limits=limits), determinize(b, limits=limits)
+    if left.is_acceptor != right.is_acceptor:
+        raise NeuromataError(
+            f"cannot compare an acceptor with a transducer ({left.kind} and {right.kind}); "
+            "convert one of them first"
+        )
+    inputs = joint_inputs(left.inputs, right.inputs)
+    kinds = {left.kind, right.kind}
+    if "extended_mealy" not in kinds:
+        found = _differ_in_step(left, right, inputs)
+    elif len(kinds) == 1 and _differ_in_step(left, right, inputs) is None:
+        found = None
+    else:
+        found = _differ_in_total(left, right, inputs, limits)
+    if found is None:
+        return Comparison()
+    word = decode_word(found, inputs)
+    if not word and len(kinds) > 1:
+        # Beside another kind, a Moore machine's initial output is no part of its behaviour.
+        silent = Answer(True, ())
+        first, second = (silent if m.kind == "moore" else answer(m, word) for m in (left, right))
+        return Comparison(word, (first, second))
+    return Comparison(word, (answer(left, word), answer(right, word)))
+
+
+def _differ_in_step(left: Deterministic, right: Deterministic, inputs: Word) -> Ints | None:
+    """A shortest word whose last step tells the two apart."""
+    outputs = numbered(dict.fromkeys((*left.outputs, *right.outputs)))
+    targets, colours, writes, starts = [], [], [], []
+    offset = 0
+    for machine in (left, right):
+        tables = widened(machine, inputs)
+        renamed = np.array([*(outputs[name] for name in machine.outputs), NONE], np.int32)
+        colour = tables.accepting.astype(np.int32)
+        if left.kind == right.kind and tables.shows is not None:
+            colour += renamed[tables.shows]
+        if machine.kind == "extended_mealy":
+            colour += 2 * (tables.targets[:, -1] >= 0)
+        if not machine.is_acceptor:
+            written = renamed[tables.edge_outputs()]
+            writes.append(np.pad(written, ((0, 1), (0, 0)), constant_values=NONE))
+        targets.append(with_sink(tables.targets) + offset)
+        colours.append(np.append(colour, np.int32(0)))
+        starts.append(tables.start + offset)
+        offset += machine.state_count + 1
+    table = np.concatenate(targets)
+    differ, word = sized_kernel(kernels.distinguish, table.size)(
+        table, np.concatenate(colours), np.concatenate(writes or [table[:0]]), starts[0], starts[1]
+    )
+    return word if differ else None
+
+
+_Lead = tuple[Word, Word] | None
+"""What each side has written beyond the other, or None once they have contradicted each other."""
+
+
+def _advance(lead: _Lead, left: Word, right: Word) -> _Lead:
+    if lead is None:
+        return None
+    left, right = lead[0] + left, lead[1] + right
+    shared = min(len(left), len(right))
+    return (left[shared:], right[shared:]) if left[:shared] == right[:shared] else None
+
+
+def _differ_in_total(
+    left: Deterministic, right: Deterministic, inputs: Word, limits: Limits
+) -> list[int] | None:
+    """A shortest word whose whole outputs differ, however they are spread over the steps.
+
+    The search is over pairs of states with a lead. A given suffix can make good at most one
+    lead, so the first two leads met at a pair do whatever a later one could.
+    """
+    a, b = (Steps(useful(widened(m, inputs))[1], len(inputs), m.outputs) for m in (left, right))
+    lead = _advance(((), ()), a.initial_output, b.initial_output)
+    queue = [(a.start, b.start, lead, NONE, NONE)]
+    leads = {(a.start, b.start): [lead]}
+    for number, (p, q, lead, _, _) in enumerate(queue):
+        if a.accepts(p) != b.accepts(q) or (a.accepts(p) and lead != ((), ())):
+            word = []
+            while number > 0:
+                number, column = queue[number][3:]  # noqa: PLW2901
+                word.append(column)
+            return word[::-1]
+        for column in range(len(inputs)):
+            (next_p, x), (next_q, y) = a.step(p, column), b.step(q, column)
+            following = None if NONE in (next_p, next_q) else _advance(lead, x, y)
+            known = leads.setdefault((next_p, next_q), [])
+            if len(known) < 2 and following not in known:
+                known.append(following)
+                queue.append((next_p, next_q, following, number, column))
+        limits.check("states", len(leads), "the comparison visits too many pairs of states")
+    return None

@@ -1,0 +1,127 @@
+"""The regular operations. Each takes acceptors and gives a minimal DFA over the joint alphabet."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neuromata.automata.algorithms import kernels
+from neuromata.automata.algorithms.comparison import compare
+from neuromata.automata.algorithms.conversion import to_blueprint
+from neuromata.automata.algorithms.determinize import as_dfa
+from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.algorithms.reshape import complete, joint_inputs, widened, with_sink
+from neuromata.automata.alphabet import EPSILON, Word
+from neuromata.automata.arrays import Bools
+from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.jit import sized_kernel
+from neuromata.automata.kinds import DFA, NFA
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Machine
+from neuromata.automata.tables import Tables
+
+
+@dataclass(frozen=True)
+class Decision:
+    """True or false, and where false a shortest word that shows it."""
+
+    witness: Word | None
+
+    def __bool__(self) -> bool:
+        return self.witness is None
+
+
+def union(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """The words that either accepts."""
+    return as_dfa(minimize(_product(a, b, np.logical_or, limits)))
+
+
+def intersection(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """The words that both accept."""
+    return as_dfa(minimize(_product(a, b, np.logical_and, limits)))
+
+
+def difference(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """The words that `a` accepts and `b` does not."""
+    return as_dfa(minimize(_product(a, b, np.greater, limits)))
+
+
+def complement(
+    machine: Machine, *, inputs: Iterable[str] = (), limits: Limits = DEFAULT_LIMITS
+) -> DFA:
+    """The words over the machine's alphabet, and any further `inputs`, that it rejects."""
+    dfa = complete(as_dfa(machine, limits), inputs=inputs)
+    tables = replace(dfa.tables, accepting=~dfa.tables.accepting)
+    return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=dfa._names)))
+
+
+def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """A word of `a` followed by a word of `b`."""
+    first, second = _opened(a, "a"), _opened(b, "b")
+    first.states |= second.states
+    first.edges |= second.edges
+    _link(first, first.accepting or (), second.starts)
+    inputs = joint_inputs(a.inputs, b.inputs)
+    return minimal_dfa(replace(first, accepting=second.accepting, inputs=inputs), limits)
+
+
+def star(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """Any number of the machine's words, one after another."""
+    blueprint = _opened(machine)
+    hub = blueprint.new_state("hub")
+    _link(blueprint, [hub], blueprint.starts)
+    _link(blueprint, blueprint.accepting or (), [hub])
+    return minimal_dfa(replace(blueprint, starts=[hub], accepting={hub}), limits)
+
+
+def reverse(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
+    """The machine's words, backwards."""
+    blueprint = _opened(machine)
+    edges = {(target, symbol, out, source): None for source, symbol, out, target in blueprint.edges}
+    starts = sorted(blueprint.accepting or [blueprint.new_state("nowhere")])
+    mirrored = replace(blueprint, edges=edges, starts=starts, accepting=set(blueprint.starts))
+    return minimal_dfa(mirrored, limits)
+
+
+def is_empty(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
+    """Whether no word is accepted. The witness is a shortest accepted word."""
+    nothing = DFA({"q0": {}}, accepting=())
+    return Decision(compare(as_dfa(machine, limits), nothing).counterexample)
+
+
+def is_subset(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
+    """Whether `b` accepts all that `a` does. The witness is a word that only `a` accepts."""
+    return is_empty(_product(a, b, np.greater, limits))
+
+
+def minimal_dfa(blueprint: Blueprint, limits: Limits) -> DFA:
+    """The minimal DFA of an NFA that we built, whose state names would mean nothing to users."""
+    dfa = as_dfa(NFA._from_blueprint(blueprint), limits)
+    return as_dfa(minimize(DFA.from_tables(dfa.tables, dfa.inputs)))
+
+
+def _opened(acceptor: Machine, prefix: str = "") -> Blueprint:
+    return to_blueprint(acceptor if isinstance(acceptor, NFA) else as_dfa(acceptor), prefix)
+
+
+def _link(blueprint: Blueprint, sources: Iterable[str], targets: Iterable[str]) -> None:
+    junction = blueprint.new_state(f"junction{len(blueprint.states)}")
+    for source in sources:
+        blueprint.add(source, EPSILON, junction)
+    for target in targets:
+        blueprint.add(junction, EPSILON, target)
+
+
+def _product(a: Machine, b: Machine, rule: Callable[[Bools, Bools], Bools], limits: Limits) -> DFA:
+    first, second = as_dfa(a, limits), as_dfa(b, limits)
+    inputs = joint_inputs(first.inputs, second.inputs)
+    left, right = widened(first, inputs), widened(second, inputs)
+    most = min(limits.states, limits.table_cells // max(1, len(inputs)))
+    pairs, cells = sized_kernel(kernels.product, left.targets.size * len(right.targets))(
+        with_sink(left.targets), with_sink(right.targets), (left.start, right.start), most
+    )
+    limits.check("states", len(pairs), "the product has too many states")
+    limits.check("table_cells", len(pairs) * len(inputs), "the product fills too many cells")
+    p, q = np.divmod(pairs, second.state_count + 1)
+    accepting = rule(np.append(left.accepting, False)[p], np.append(right.accepting, False)[q])
+    return DFA.from_tables(Tables(cells.reshape(len(pairs), len(inputs)), accepting), inputs)

@@ -1,0 +1,54 @@
+"""Merging the states that no word tells apart, in O(n log n)."""
+
+import numpy as np
+
+from neuromata.automata.algorithms import kernels
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.reshape import reachable, useful
+from neuromata.automata.arrays import Ints
+from neuromata.automata.jit import sized_kernel
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.tables import Tables
+
+
+def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
+    """The equivalent machine with the fewest states, in breadth-first order.
+
+    A complete machine stays complete, and a partial one is left without a dead state. An
+    extended Mealy machine has its states merged but no output moved from edge to edge, so a
+    smaller equivalent one may exist.
+    """
+    machine = determinize(machine, limits=limits)
+    if machine.is_complete:
+        kept = reachable(machine.tables)
+        tables = machine.tables.rows(kept)
+    else:
+        kept, tables = useful(machine.tables)
+    blocks = equivalence_classes(tables)
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(blocks), prepend=-1))
+    return machine._keeping(kept[firsts], tables.rows(firsts, blocks))
+
+
+def equivalence_classes(tables: Tables) -> Ints:
+    """A number for each state, the same for those that behave alike, step by step."""
+    colours: Ints = tables.accepting.view(np.int8) if tables.shows is None else tables.shows
+    if tables.writes is not None:
+        colours = number_rows(np.column_stack([colours, tables.writes]))
+    cells, width = tables.targets.size, tables.targets.shape[1]
+    members = np.argsort(colours, kind="stable").astype(np.int32)
+    offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
+    refine = sized_kernel(kernels.refine, cells)
+    return refine(offsets, sources, width, colours.astype(np.int32), members)
+
+
+def number_rows(rows: Ints) -> Ints:
+    """Number the distinct rows, packing columns into one integer for as long as they fit."""
+    keys, span = np.zeros(len(rows), np.int64), 1
+    for column in rows.T:
+        low = int(column.min())
+        size = int(column.max()) - low + 1
+        if span * size >= 2**62:
+            keys, span = np.unique(keys, return_inverse=True)[1], len(rows)
+        keys, span = keys * size + (column.astype(np.int64) - low), span * size
+    return np.unique(keys, return_inverse=True)[1]

@@ -1,0 +1,117 @@
+"""Removing useless states, and adding missing transitions."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from neuromata.automata.algorithms import kernels
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbered
+from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.jit import sized_kernel
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.tables import NONE, Tables
+
+
+def reachable(tables: Tables) -> Ints:
+    return sized_kernel(kernels.breadth_first, tables.targets.size)(tables.targets, tables.start)
+
+
+def live(tables: Tables) -> Bools:
+    """Which states can reach an accepting one."""
+    cells, width = tables.targets.size, tables.targets.shape[1]
+    offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
+    return sized_kernel(kernels.ancestors, cells)(offsets, sources, width, tables.accepting)
+
+
+def useful(tables: Tables) -> tuple[Ints, Tables]:
+    """The states on some accepted word's path, and their tables. At worst, a bare start."""
+    kept = reachable(tables)
+    if tables.accepting.all():
+        return kept, tables.rows(kept)
+    alive = live(tables)
+    if alive[tables.start]:
+        kept = kept[alive[kept]]
+        return kept, tables.rows(kept)
+    nowhere = np.full(len(alive), NONE, np.int32)
+    return kept[:1], replace(tables.rows(kept[:1], nowhere), start=0)
+
+
+def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
+    """Keep only the start and the states on the path of some accepted word."""
+    machine = determinize(machine, limits=limits)
+    return machine._keeping(*useful(machine.tables))
+
+
+def widened(machine: Deterministic, inputs: Word) -> Tables:
+    """The tables over another input alphabet, where new symbols have no transitions."""
+    tables = machine.tables
+    if inputs == machine.inputs:
+        return tables
+    own = numbered(machine.inputs)
+    epsilon = range(len(own), tables.targets.shape[1])
+    columns = [*(own.get(symbol, NONE) for symbol in inputs), *epsilon]
+
+    def widen(table: Ints) -> Ints:
+        return np.pad(table, ((0, 0), (0, 1)), constant_values=NONE).take(columns, axis=1)
+
+    writes = None if tables.writes is None else widen(tables.writes)
+    return replace(tables, targets=widen(tables.targets), writes=writes)
+
+
+def with_sink(targets: Ints) -> Ints:
+    """One more state, last, which every missing transition enters and none leaves."""
+    padded = np.pad(targets, ((0, 1), (0, 0)), constant_values=NONE)
+    padded[padded < 0] = len(targets)
+    return padded
+
+
+def joint_inputs(*alphabets: Iterable[str]) -> Word:
+    return checked_names(dict.fromkeys(s for alphabet in alphabets for s in alphabet), "input")
+
+
+def complete(
+    machine: Machine,
+    *,
+    inputs: Iterable[str] = (),
+    output: str | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Deterministic:
+    """Send missing transitions, also those on any further `inputs`, to a new sink.
+
+    The sink of an acceptor or an extended Mealy machine rejects, so behaviour stays the same.
+    A Mealy or Moore machine writes `output` there.
+    """
+    machine = determinize(machine, limits=limits)
+    alphabet = joint_inputs(machine.inputs, inputs)
+    if machine.is_complete and alphabet == machine.inputs:
+        return machine
+    always_writes = machine.kind in ("mealy", "moore")
+    outputs, filler = machine.outputs, NONE
+    if always_writes:
+        if output is None:
+            raise NeuromataError("completing this machine needs an output for its new transitions")
+        outputs = tuple(dict.fromkeys((*outputs, output)))
+        filler = outputs.index(output)
+    tables = widened(machine, alphabet)
+    targets = np.pad(tables.targets, ((0, 1), (0, 0)), constant_values=NONE)
+    missing = targets < 0
+    if machine.kind == "extended_mealy":
+        missing &= missing[:, -1:]
+        missing[:, -1] = False
+    targets[missing] = machine.state_count
+    writes = shows = None
+    if tables.writes is not None:
+        writes = np.pad(tables.writes, ((0, 1), (0, 0)), constant_values=NONE)
+        writes[missing] = filler
+    if tables.shows is not None:
+        shows = np.append(tables.shows, filler)
+    accepting = np.append(tables.accepting, always_writes)
+    names = (
+        None if machine._names is None else (*machine.states, fresh_name("sink", machine.states))
+    )
+    completed = Tables(targets, accepting, tables.start, writes, shows)
+    return machine.from_tables(completed, alphabet, outputs, names)

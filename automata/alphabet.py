@@ -1,0 +1,117 @@
+"""Symbols and words: checking them, numbering them, and reading them as people type them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError, WordError
+
+Word: TypeAlias = tuple[str, ...]
+
+EPSILON = ""
+"""What a transition reads or writes when it reads or writes nothing."""
+
+EPSILON_SPELLINGS = frozenset({"ε", "ϵ", "λ", "<eps>", "<epsilon>"})
+
+
+def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
+    """The names as a tuple, provided that they are distinct, non-empty strings."""
+    result = tuple(names)
+    for name in result:
+        if not isinstance(name, str) or not name:
+            raise NeuromataError(f"each {what} must be a non-empty string, but one is {name!r}")
+    if len(set(result)) < len(result):
+        raise NeuromataError(f"the {what} {Counter(result).most_common(1)[0][0]!r} is listed twice")
+    return result
+
+
+def numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
+def fresh_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "'"
+    return name
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """A few of the names, for a message."""
+    everything = list(names)
+    more = f" and {len(everything) - most:,} more" if len(everything) > most else ""
+    return ", ".join(map(repr, everything[:most])) + more
+
+
+def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
+    """Number a word's symbols. A string is its letters, or is split if no symbol is a letter."""
+    if isinstance(word, str) and all(len(symbol) > 1 for symbol in numbers):
+        word = parse_word(word, numbers)
+    symbols = word if isinstance(word, Sequence) else list(word)
+    try:
+        return np.fromiter(map(numbers.__getitem__, symbols), np.int32, len(symbols))
+    except KeyError as error:
+        raise WordError(
+            f"the symbol {error.args[0]!r} at position {list(symbols).index(error.args[0]) + 1} "
+            f"is not in the alphabet ({listed(numbers)})"
+        ) from None
+
+
+def decode_word(indices: Iterable[int] | Ints, symbols: Sequence[str]) -> Word:
+    return tuple(symbols[index] for index in indices)
+
+
+def split_tokens(text: str, separator: str = " ") -> Word:
+    """Split at the separator. Double quotes keep a symbol whole."""
+    if '"' not in text:
+        return tuple(text.split() if separator == " " else map(str.strip, text.split(separator)))
+    try:
+        row = next(csv.reader([text.strip()], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise WordError(f"cannot split {text[:40]!r} into symbols: {error}") from None
+    return tuple(row)
+
+
+def parse_word(text: str, alphabet: Collection[str]) -> Word:
+    """Read a typed word: symbols between blanks or commas, or letters run together."""
+    if text in alphabet:
+        return (text,)
+    if not text.strip() or text.strip() in EPSILON_SPELLINGS:
+        return ()
+    tokens = split_tokens(text)
+    letters = all(len(symbol) == 1 for symbol in alphabet)
+    if letters and " " in alphabet and '"' not in text:
+        return tuple(text)
+    if all(token in alphabet for token in tokens):
+        return tokens
+    if "," in text and "," not in alphabet:
+        between_commas = split_tokens(text, ",")
+        if letters or between_commas[0] in alphabet:
+            return between_commas
+    return tuple("".join(tokens)) if letters else tokens
+
+
+def quote_symbol(symbol: str) -> str:
+    return '"' + symbol.replace('"', '""') + '"'
+
+
+def format_word(word: Iterable[str]) -> str:
+    """A word as `parse_word` reads it back, and `ε` for the empty one."""
+    shown = (
+        quote_symbol(symbol)
+        if re.search(r'[\s"]', symbol) or symbol in EPSILON_SPELLINGS
+        else symbol
+        for symbol in word
+    )
+    return " ".join(shown) or "ε"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot steer a terminal or break XML."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,193 @@
+"""Pictures of machines, laid out by the Graphviz that pygraphviz bundles."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import graphviz
+import pygraphviz
+
+from neuromata.automata.alphabet import listed, printable
+from neuromata.automata.errors import LimitError, NeuromataError
+from neuromata.automata.files import PathLike, naming, write_file
+from neuromata.automata.formats.dot import DRAWING_COMMENT
+from neuromata.automata.formats.dot_syntax import graphviz_session
+from neuromata.automata.kinds import NFA
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine, Transition
+
+_SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv")
+_HIGHLIGHT = "#d1495b"
+_LINE_WIDTH = 36
+_LINES_PER_EDGE = 8
+_LARGE = 60
+"""From this many edges on, the layout trades some neatness for speed."""
+
+Probabilities = Mapping[tuple[str, str], float]
+
+
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """A picture that shows itself in a notebook. `source` is its DOT text."""
+
+    source: str
+    edges: int
+    limits: Limits = DEFAULT_LIMITS
+
+    def render(self, format: str) -> bytes:
+        """The picture as "svg", "png" or "pdf"."""
+        if self.edges > self.limits.drawn_edges:
+            raise LimitError(
+                f"{self.edges:,} edges are too many to lay out; minimise the machine, hide its "
+                "sink, draw to a .dot file for another viewer, or raise "
+                f"--limit drawn_edges={self.limits.drawn_edges} (in Python: limits=Limits(…))"
+            )
+        with graphviz_session():
+            graph = pygraphviz.AGraph().from_string(self.source)
+            if format == "png":
+                graph.graph_attr.update(dpi="120", size="66,66")
+            try:
+                return bytes(graph.draw(format=format, prog="dot"))
+            except ValueError as error:
+                raise NeuromataError(f"Graphviz could not draw this: {error}") from None
+
+    def svg(self) -> str:
+        return self.render("svg").decode()
+
+    def save(self, path: PathLike) -> None:
+        """Write SVG, PNG, PDF or DOT, by the suffix."""
+        suffix = Path(path).suffix.lower()
+        with naming(path):
+            if suffix not in _SUFFIXES:
+                raise NeuromataError(f"a drawing's name must end in one of {listed(_SUFFIXES)}")
+            content = self.source if suffix in (".dot", ".gv") else self.render(suffix[1:])
+        write_file(path, content)
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+def draw(
+    machine: Machine,
+    word: Iterable[str] | None = None,
+    *,
+    hide_sink: bool = False,
+    probabilities: Probabilities | None = None,
+    colors: Mapping[str, str] | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Drawing:
+    """Draw a machine, with parallel edges merged.
+
+    Args:
+        word: highlight this word's path.
+        hide_sink: leave out the states that nothing leaves, unless they accept or the word visits.
+        probabilities: a number to show for each (state, input).
+        colors: a fill colour for some of the states.
+    """
+    if not isinstance(machine, Deterministic | NFA):
+        raise NeuromataError(f"expected a machine to draw, not {type(machine).__name__}")
+    path = set() if word is None else set(machine.path(word))
+    visited = set() if word is None else {*machine.starts, *(step.target for step in path)}
+    bundles: dict[tuple[str, str], list[Transition]] = defaultdict(list)
+    for transition in machine.transitions():
+        bundles[transition.source, transition.target].append(transition)
+    hidden = _sinks(machine, bundles) - visited if hide_sink else set()
+    bundles = {ends: bundle for ends, bundle in bundles.items() if ends[1] not in hidden}
+
+    graph = _canvas(len(bundles))
+    if hidden:
+        graph.attr(label=_literal("hidden: " + ", ".join(sorted(hidden)[:8])), fontcolor="gray40")
+    ids = {
+        state: f"n{number}" for number, state in enumerate(machine.states) if state not in hidden
+    }
+    shown = machine.state_outputs
+    resting = set(machine.states) - {b[0].source for b in bundles.values() if not b[0].input}
+    marks = machine.is_acceptor or not machine.accepting >= resting
+    for state, node in ids.items():
+        lines = _wrapped(state, 16) + (_wrapped(f"/ {shown[state]}") if shown else [])
+        short = len(lines) == 1 and len(state) <= 5
+        graph.node(
+            node,
+            _literal(*lines),
+            shape="box" if shown else "circle" if short else "ellipse",
+            peripheries="2" if marks and state in machine.accepting else "1",
+            fillcolor=(colors or {}).get(state, "#f3f6fa"),
+            tooltip=_literal(state),
+            **_emphasis(state in visited),
+        )
+    for number, start in enumerate(machine.starts):
+        graph.node(f"start{number}", "", shape="none", style="", width="0.01", height="0.01")
+        graph.edge(f"start{number}", ids[start])
+    for (source, target), bundle in bundles.items():
+        # The moves that the word takes get an edge of their own, so that they can be read off.
+        for taken in (True, False):
+            if moves := [move for move in bundle if (move in path) == taken]:
+                entries = _entries(moves, machine.kind.endswith("mealy"), probabilities)
+                tip = _literal(*(entry[:200] for entry in entries[:40]))
+                label = _literal(*_abridged(entries))
+                graph.edge(ids[source], ids[target], label, labeltooltip=tip, **_emphasis(taken))
+    return Drawing(graph.source, max(len(bundles), len(ids) // 2), limits)
+
+
+def _canvas(edges: int) -> graphviz.Digraph:
+    font = {"fontname": "Helvetica,Arial,sans-serif"}
+    layout = {"rankdir": "LR", "comment": DRAWING_COMMENT, "pad": "0.15", "nodesep": "0.3"}
+    if edges >= _LARGE:
+        layout |= {"nslimit": "1", "nslimit1": "2", "mclimit": "0.3", "splines": "polyline"}
+    return graphviz.Digraph(
+        graph_attr=font | layout,
+        node_attr=font | {"style": "filled,rounded", "color": "#33475b", "fontsize": "13"},
+        edge_attr=font | {"color": "#5c6f82", "fontsize": "11", "arrowsize": "0.8"},
+    )
+
+
+def _sinks(machine: Machine, bundles: Mapping[tuple[str, str], object]) -> set[str]:
+    leaving = {source for source, target in bundles if source != target}
+    kept = machine.accepting if machine.is_acceptor else ()
+    return set(machine.states) - leaving - set(machine.starts) - set(kept)
+
+
+def _emphasis(on: bool) -> dict[str, str]:
+    return {"color": _HIGHLIGHT, "fontcolor": _HIGHLIGHT, "penwidth": "2"} if on else {}
+
+
+def _entries(moves: list[Transition], writes: bool, odds: Probabilities | None) -> list[str]:
+    """One entry per output: the inputs that write it."""
+    groups = defaultdict(list)
+    for source, symbol, output, _ in moves:
+        chance = f" ({odds[source, symbol]:.2f})" if odds and (source, symbol) in odds else ""
+        groups[f" / {output or 'ε'}" if writes else ""].append((symbol or "ε") + chance)
+    return [", ".join(inputs) + output for output, inputs in groups.items()]
+
+
+def _wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
+    text = printable(text)
+    return [text] if len(text) <= width else textwrap.wrap(text[: 200 * width], width)[:200]
+
+
+def _abridged(entries: list[str]) -> list[str]:
+    """Wrap long entries, keeping each one's last line: its output matters most."""
+    room, lines = max(2, _LINES_PER_EDGE // len(entries)), []
+    for entry in entries[:_LINES_PER_EDGE]:
+        inputs, slash, output = entry.partition(" / ")
+        if len(entry) <= _LINE_WIDTH:
+            lines.append(entry)
+            continue
+        for part in filter(None, (inputs, slash.lstrip() + output)):
+            wrapped = _wrapped(part)
+            lines += (
+                wrapped
+                if len(wrapped) <= room
+                else [*wrapped[: room - 1], wrapped[room - 1] + " …"]
+            )
+    if len(entries) > _LINES_PER_EDGE:
+        lines.append(f"… and {len(entries) - _LINES_PER_EDGE} more")
+    return lines
+
+
+def _literal(*lines: str) -> str:
+    """Lines that Graphviz shows exactly as they are."""
+    escaped = (printable(line).replace("&", "&amp;").replace("\\", "&#92;&#92;") for line in lines)
+    return str(graphviz.nohtml("\\n".join(escaped)))

@@ -1,0 +1,40 @@
+"""Every error that bad input can cause, under one root."""
+
+import importlib
+import warnings
+from types import ModuleType
+
+
+class NeuromataError(Exception):
+    """The root of every error that bad input can cause."""
+
+
+class WordError(NeuromataError):
+    """A word has no answer: an unknown symbol, a missing transition, or a non-accepting end."""
+
+
+class ForbiddenOutputError(NeuromataError):
+    """A network's output units spell no answer, as when one is neither low nor high."""
+
+
+class LimitError(NeuromataError):
+    """The input is past one of the `Limits`."""
+
+
+class NeuromataWarning(UserWarning):
+    """Something had to be assumed, or a result is weaker than it looks."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, NeuromataWarning, stacklevel=3)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise NeuromataError(
+            f'this needs {module.partition(".")[0]}: install neuromata with its "{extra}" extra '
+            f'(in a clone: pip install ".[{extra}]")'
+        ) from error

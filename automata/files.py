@@ -1,0 +1,69 @@
+"""Reading and writing files: errors name the file, and a failed write harms nothing."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.limits import Limits
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong with it."""
+    try:
+        yield
+    except NeuromataError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except OSError as error:
+        raise NeuromataError(f"{path}: {error.strerror or error}") from None
+    except UnicodeError:
+        raise NeuromataError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def check_size(path: PathLike, limits: Limits) -> None:
+    size = Path(path).stat().st_size
+    limits.check("file_bytes", size, f"the file has {size:,} bytes")
+
+
+def read_text(path: PathLike, limits: Limits) -> str:
+    check_size(path, limits)
+    text = Path(path).read_text(encoding="utf-8-sig")
+    if "\0" in text:
+        raise NeuromataError("not UTF-8 text; save it as UTF-8")
+    if not text.strip():
+        raise NeuromataError("the file is empty")
+    return text
+
+
+def write_files(contents: Mapping[Path, str | bytes]) -> None:
+    """Write each file beside its destination, and move them into place once all are whole."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            with naming(path):
+                data = content.encode() if isinstance(content, str) else content
+                real = path.resolve()
+                if real.exists() and not real.is_file():
+                    raise NeuromataError("not a regular file")
+                drafts[path] = real.with_name(f".{secrets.token_hex(8)}.tmp")
+                drafts[path].write_bytes(data)
+                if real.exists():
+                    shutil.copymode(real, drafts[path])
+        for path, draft in drafts.items():
+            with naming(path):
+                draft.replace(path.resolve())
+    finally:
+        for draft in drafts.values():
+            if os.path.lexists(draft):
+                draft.unlink()
+
+
+def write_file(path: PathLike, content: str | bytes) -> None:
+    write_files({Path(path): content})

@@ -1,0 +1,105 @@
+"""The label styles that people use in DOT.
+
+Labels are split first and unescaped last, so a character reference such as `&#47;` is the one
+way to keep a separator inside a symbol. Graphviz draws it as the character.
+"""
+
+import html
+import re
+import sys
+from collections.abc import Callable
+
+from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS
+from neuromata.automata.formats.dot_syntax import HTML
+
+Move = tuple[str, str | None]
+"""An input, and the output if the label has one."""
+
+_EPSILON_WORDS = EPSILON_SPELLINGS | {"eps", "epsilon", "lambda", "\\epsilon", "\\varepsilon"}
+_REFERENCE = re.compile(r"&(?:#(\d{1,7})|#[xX]([0-9a-fA-F]{1,6})|\w+);")
+_ALWAYS_ESCAPED = r'["\\\x00-\x1f\x7f]|&(?=#?\w+;)|(?<=-)>|^\s|\s\Z|_(?=_start)'
+WEIGHT = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?")
+
+
+def escape(text: str, separators: str = "") -> str:
+    pattern = _ALWAYS_ESCAPED + (f"|[{re.escape(separators)}]" if separators else "")
+    return re.sub(pattern, lambda found: f"&#{ord(found[0])};", text)
+
+
+def unescape(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        if not (found[1] or found[2]):
+            return html.unescape(found[0])
+        code = int(found[1]) if found[1] else int(found[2], 16)
+        return chr(code) if code <= sys.maxunicode and not 0xD800 <= code < 0xE000 else found[0]
+
+    return _REFERENCE.sub(character, text.strip())
+
+
+def lines(label: str) -> list[str]:
+    """The lines that Graphviz would show, still escaped."""
+    if label.startswith(HTML):
+        text = re.sub(r"\s+", " ", label[1:])
+        text = re.sub(r"<br\b[^>]*>|</tr>", "\n", text, flags=re.IGNORECASE)
+        text = re.sub(r"<[^>]*>", "", re.sub(r"</td>", " ", text, flags=re.IGNORECASE))
+    else:
+        text = re.sub(r"\\[nr]|\\l(?!ambda)", "\n", label.replace("\\\\", "&#92;"))
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def items(text: str, separators: str = ",|") -> list[str]:
+    """Split a list, but not inside brackets, and not if an item would be empty."""
+    depth, cuts = 0, [-1]
+    for found in re.finditer(rf"[][(){{}}{separators}]", text):
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+        if found[0] in separators and depth == 0:
+            cuts.append(found.start())
+    parts = [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)]
+    return parts if all(parts) else [text]
+
+
+def is_epsilon(symbol: str, in_acceptor: bool) -> bool:
+    """Words such as `epsilon` count only in acceptors: protocols use them as plain outputs."""
+    return symbol in (_EPSILON_WORDS if in_acceptor else EPSILON_SPELLINGS)
+
+
+def _symbol(text: str, in_acceptor: bool = False) -> str:
+    symbol = unescape(text)
+    return EPSILON if is_epsilon(symbol, in_acceptor) else symbol
+
+
+def plain_moves(label: list[str], whole: bool) -> list[Move]:
+    """`a`, or several inputs on lines of their own or between commas or bars."""
+    parts = [" ".join(label)] if whole else [item for line in label for item in items(line)]
+    return [(_symbol(part, in_acceptor=True), None) for part in parts]
+
+
+def paired_moves(separator: str) -> Callable[[list[str], bool], list[Move]]:
+    """`in/out`, split at the first separator; also `a, b/out`, and several such pairs."""
+
+    def moves(label: list[str], whole: bool) -> list[Move]:
+        pairs = label if all(separator in line for line in label) else [" ".join(label)]
+        found: list[Move] = []
+        for line in pairs:
+            parts = [line] if whole else items(line, ",")
+            for pair in parts if all(separator in part for part in parts) else [line]:
+                reads, _, writes = pair.partition(separator)
+                inputs = [reads] if whole else items(reads)
+                found += [(_symbol(symbol), _symbol(writes)) for symbol in inputs]
+        return found
+
+    return moves
+
+
+def stacked_moves(label: list[str], whole: bool) -> list[Move]:
+    """Inputs on the first line, and the output on the second."""
+    return [(_symbol(s), _symbol(label[1])) for s in ([label[0]] if whole else items(label[0]))]
+
+
+def state_output(label: list[str]) -> str | None:
+    """The output in `name|output`, `{name|output}` or `name/output`."""
+    text = " ".join(label)
+    if text.startswith("{") and text.endswith("}") and "|" in text:
+        text = text[1:-1]
+    _, found, output = text.partition("|" if "|" in text else "/")
+    return unescape(output) if found and output.strip() else None

@@ -1,0 +1,188 @@
+"""JFLAP's XML, versions 4 to 7: finite automata, Mealy machines and Moore machines."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+from xml.etree import ElementTree as ET
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from neuromata.automata.alphabet import EPSILON, Word, listed
+from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.files import check_size
+from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.machine import Machine
+
+_SPACING = 140
+_COLUMN_HEIGHT = 8
+
+
+def read(path: Path, options: ReadOptions) -> Blueprint:
+    check_size(path, options.limits)
+    try:
+        root = fromstring(path.read_bytes())
+    except DefusedXmlException:
+        raise NeuromataError("XML entities are refused; JFLAP never writes any") from None
+    except (ET.ParseError, LookupError, ValueError) as error:
+        raise NeuromataError(f"bad XML: {error}") from None
+    kind = (root.findtext("type") or "").strip().lower()
+    if kind not in ("fa", "mealy", "moore"):
+        raise NeuromataError(f"the JFLAP type is {kind!r}, not 'fa', 'mealy' or 'moore'")
+    if len(root.findall("automaton")) > 1:
+        raise NeuromataError("the file holds several machines; keep one to a file")
+    # Version 4 has no <automaton> around the states.
+    body = next(root.iter("automaton"), root)
+    blueprint = Blueprint(transducer=kind == "mealy", kind=root.get("kind"))
+    names = _read_states(body, kind, blueprint)
+
+    style = options.labels or root.get("labels")
+    spelled: dict[tuple[str, str], str] = {}
+    for transition in body.findall("transition"):
+        ends = [(transition.findtext(end) or "").strip() for end in ("from", "to")]
+        if strays := [end for end in ends if end not in names]:
+            raise NeuromataError(f"a transition names the state id {strays[0]!r}, which is missing")
+        output = transition.findtext("transout") if kind == "mealy" else None
+        for word in _words(transition.findtext("read") or "", style, kind):
+            if kind == "moore" and len(word) != 1:
+                raise NeuromataError(
+                    f"a Moore transition must read one letter, not {''.join(word)!r}; "
+                    "--labels whole (labels=) takes it as one symbol"
+                )
+            source = names[ends[0]]
+            for letter in word[:-1]:
+                if (source, letter) not in spelled:
+                    spelled[source, letter] = blueprint.new_state(f"{source}.{letter}")
+                    blueprint.add(source, letter, spelled[source, letter])
+                source = spelled[source, letter]
+            last = word[-1] if word else EPSILON
+            blueprint.add(source, last, names[ends[1]], (output,) if output else ())
+    if spelled:
+        warn(
+            "reads of several letters are taken letter by letter, as JFLAP does; --labels whole "
+            "makes each one symbol, and --labels list splits it at commas (labels=)"
+        )
+        if kind == "mealy":
+            blueprint.accepting = set(names.values())
+    for name in ("inputs", "outputs"):
+        if declared := root.get(name):
+            setattr(blueprint, name, _alphabet(declared))
+    return blueprint
+
+
+def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str, str]:
+    """Add the states, and return their names by id. A shared name gains the id."""
+    elements = [element for element in body if element.tag in ("state", "block")]
+    uses = Counter(element.get("name") for element in elements)
+    names: dict[str, str] = {}
+    accepting = set()
+    for element in elements:
+        key, name = element.get("id", "").strip(), element.get("name")
+        if key in names:
+            raise NeuromataError(f"two states have the id {key!r}")
+        name = f"q{key}" if not name else name if uses[name] == 1 else f"{name}#{key}"
+        names[key] = name = blueprint.new_state(name)
+        if element.find("initial") is not None:
+            blueprint.starts.append(name)
+        if element.find("final") is not None:
+            accepting.add(name)
+        if kind == "moore":
+            if not (output := element.findtext("output")):
+                raise NeuromataError(f"the Moore state {name!r} has no output")
+            blueprint.state_outputs[name] = output
+    blueprint.accepting = accepting if kind == "fa" else None
+    return names
+
+
+def _words(read: str, style: str | None, kind: str) -> list[Word]:
+    """The alternatives that one <read> stands for."""
+    if style == "whole":
+        return [(read,) if read else ()]
+    if style == "list" and read.strip(","):
+        return [(item.strip(),) if item.strip() else () for item in read.split(",")]
+    if kind == "fa" and (span := re.fullmatch(r"\[(.)-(.)\]", read)):
+        return [(chr(code),) for code in range(ord(span[1]), ord(span[2]) + 1)]
+    return [tuple(read)]
+
+
+def _alphabet(text: str) -> list[str]:
+    try:
+        return list(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        raise NeuromataError("the alphabets on <structure> must be JSON lists") from None
+
+
+def write(machine: Machine) -> str:
+    transitions = list(machine.transitions())
+    if machine.kind == "extended_mealy":
+        resting = set(machine.states) - {t.source for t in transitions if not t.input}
+        if machine.accepting != resting:
+            raise NeuromataError("JFLAP's Mealy machines cannot hold states that do not accept")
+    if len(machine.starts) > 1:
+        raise NeuromataError("JFLAP cannot hold several start states; convert to a DFA first")
+    names = (*machine.states, *machine.inputs, *machine.outputs)
+    if unfit := [name for name in names if re.search("[\0-\x1f\ud800-\udfff\ufffe\uffff]", name)]:
+        raise NeuromataError(f"XML cannot hold the control character in {listed(unfit)}")
+
+    # JFLAP passes over attributes that it does not know, so these keep what it has no place for.
+    root = ET.Element("structure")
+    if machine.kind in ("nfa", "extended_mealy"):
+        root.set("kind", machine.kind)
+    if any(len(symbol) > 1 for symbol in machine.inputs):
+        root.set("labels", "whole")
+    if machine.inputs != tuple(sorted({t.input for t in transitions} - {EPSILON})):
+        root.set("inputs", json.dumps(machine.inputs))
+    if machine.outputs != tuple(sorted({t.output for t in transitions} - {EPSILON})):
+        root.set("outputs", json.dumps(machine.outputs))
+    kind = "fa" if machine.is_acceptor else machine.kind.removeprefix("extended_")
+    ET.SubElement(root, "type").text = kind
+    body = ET.SubElement(root, "automaton")
+    ids = {state: str(number) for number, state in enumerate(machine.states)}
+    shown, places = machine.state_outputs, _layout(machine)
+    for state in machine.states:
+        element = ET.SubElement(body, "state", id=ids[state], name=state)
+        _children(element, x=f"{places[state][0]:.1f}", y=f"{places[state][1]:.1f}")
+        if state in machine.starts:
+            ET.SubElement(element, "initial")
+        if machine.is_acceptor and state in machine.accepting:
+            ET.SubElement(element, "final")
+        if shown:
+            _children(element, output=shown[state])
+    for source, symbol, output, target in transitions:
+        element = ET.SubElement(body, "transition")
+        _children(element, **{"from": ids[source], "to": ids[target], "read": symbol})
+        if not machine.is_acceptor:
+            _children(element, transout=output)
+    ET.indent(root, "\t")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ET.tostring(root, encoding="unicode")}\n'
+
+
+def _children(parent: ET.Element, **texts: str) -> None:
+    for tag, text in texts.items():
+        ET.SubElement(parent, tag).text = text
+
+
+def _layout(machine: Machine) -> dict[str, tuple[float, float]]:
+    """Columns by distance from the start, staggered so that edges seldom run through a state."""
+    successors = defaultdict(list)
+    for transition in machine.transitions():
+        successors[transition.source].append(transition.target)
+    layers, seen = [list(machine.starts)], set(machine.starts)
+    while layer := list(
+        dict.fromkeys(t for s in layers[-1] for t in successors[s] if t not in seen)
+    ):
+        seen.update(layer)
+        layers.append(layer)
+    layers.append([state for state in machine.states if state not in seen])
+    columns = [
+        layer[top : top + _COLUMN_HEIGHT]
+        for layer in layers
+        for top in range(0, len(layer), _COLUMN_HEIGHT)
+    ]
+    return {
+        state: (_SPACING * (x + 0.6 + y % 2 / 4), _SPACING * (y + 0.6 + x % 2 / 2))
+        for x, column in enumerate(columns)
+        for y, state in enumerate(column)
+    }

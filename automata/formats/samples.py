@@ -1,0 +1,239 @@
+"""Sample files. They come under any name, so their content tells the format."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from neuromata.automata.alphabet import (
+    EPSILON_SPELLINGS,
+    Word,
+    format_word,
+    listed,
+    quote_symbol,
+    split_tokens,
+)
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.files import PathLike, naming, read_text, write_file
+from neuromata.automata.formats.cells import Row, find_delimiter, read_rows, write_rows
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.sample import LABELS, Sample
+
+SAMPLE_FORMATS = ("tsv", "csv", "abbadingo")
+
+_WORD_TITLES = {"word", "words", "string", "strings", "sequence", "input", "inputs", "text"}
+_LABEL_TITLES = {"label", "labels", "class", "accept", "accepted", "accepts", "target", "result"}
+_OUTPUT_TITLES = {"output", "outputs", "response"}
+
+
+def load_sample(path: PathLike, *, limits: Limits = DEFAULT_LIMITS) -> Sample:
+    """Read labelled words, traces or unlabelled words. Contradictions are kept, with a warning."""
+    with naming(path):
+        text = read_text(path, limits)
+        sample = _abbadingo(text)
+        if sample is None:
+            sample = _from_rows(_rows(text))
+    if conflicts := sample.conflicts():
+        more = f", and {len(conflicts) - 1} more conflicts" if len(conflicts) > 1 else ""
+        warn(f"{path}: {conflicts[0]}{more}")
+    return sample
+
+
+def _abbadingo(text: str) -> Sample | None:
+    """`count alphabet-size`, then `label length symbol…` on each line. PAutomaC has no label."""
+    rows = [Row(n, line.split()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    header = next((n for n, row in enumerate(rows) if row.cells[0].isdecimal()), len(rows))
+    body = rows[header + 1 :]
+    if not body or len(rows[header].cells) != 2 or not rows[header].cells[1].isdecimal():
+        return None
+
+    def fits(row: Row, skip: int) -> bool:
+        return row.cells[skip - 1 : skip] == [str(len(row.cells) - skip)]
+
+    skip = next((s for s in (2, 1) if 2 * sum(fits(row, s) for row in body) > len(body)), None)
+    if skip is None or all(len(row.cells) <= 2 for row in body):
+        return None
+    for row in body:
+        if not fits(row, skip):
+            raise NeuromataError(f"line {row.line}: the length given is not the number of symbols")
+    if rows[header].cells[0] != str(len(body)):
+        warn(f"the header announces {rows[header].cells[0]} words but there are {len(body)}")
+    words, lines = [tuple(row.cells[skip:]) for row in body], [row.line for row in body]
+    marks = {row.cells[0] for row in body} if skip == 2 else {"-1"}
+    if len(marks) == 1 and (traces := _paired(words, lines)):
+        return traces
+    if marks == {"-1"}:
+        return Sample(words, lines=lines)
+    if "-1" in marks:
+        raise NeuromataError(
+            "some words have the label -1, which means unknown; remove or label them"
+        )
+    return Sample(words, labels=[_label(row.cells[0], row.line) for row in body], lines=lines)
+
+
+def _rows(text: str) -> list[Row]:
+    delimiter = find_delimiter(text, ["\t", "→", "->", ";", ",", "|"])
+    lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if delimiter in ("→", "->"):
+        return [
+            Row(n, [part.strip() for part in line.partition(delimiter)[::2]]) for n, line in lines
+        ]
+    if delimiter is not None:
+        return read_rows(text, delimiter)
+    # With blanks alone, a last or first token is a label only if it cannot be a symbol.
+    ends = [Row(n, list(line.rpartition(" ")[::2])) for n, line in lines]
+    beginnings = [Row(n, list(line.partition(" ")[::-2])) for n, line in lines]
+    for rows in (ends, beginnings):
+        marks = [row.cells[1] for row in rows]
+        symbols = {token for row in rows for token in row.cells[0].split()}
+        labelled = 10 * sum(mark.lower() in LABELS for mark in marks[1:]) >= 9 * len(marks[1:]) > 0
+        if labelled and (
+            not symbols & set(marks) or any(len(s) > 1 and s.isdecimal() for s in symbols)
+        ):
+            return [Row(n, [cell.strip() for cell in cells]) for n, cells in rows]
+    return [Row(n, [line]) for n, line in lines]
+
+
+def _from_rows(rows: list[Row]) -> Sample:
+    rows, title = _below_header(rows)
+    if not rows:
+        raise NeuromataError("the sample has no examples")
+    if len(rows[0].cells) > 2:
+        raise NeuromataError(
+            "expected two columns, or a header that names 'word' and 'label' or 'output'; "
+            "put blanks between a word's symbols"
+        )
+    if len(rows[0].cells) == 1:
+        words, lines = _words(rows, 0), [row.line for row in rows]
+        return _paired(words, lines) or Sample(words, lines=lines)
+
+    def labels_in(column: int) -> int:
+        return sum(row.cells[column].lower() in LABELS for row in rows)
+
+    words, outputs = _words(rows, 0), _words(rows, 1)
+    in_step = sum(len(word) == len(output) for word, output in zip(words, outputs, strict=True))
+    column = 0 if title is None and labels_in(0) > labels_in(1) else 1
+    if in_step == len(rows):
+        labelled = title not in _OUTPUT_TITLES and labels_in(column) == len(rows)
+    else:
+        labelled = 2 * labels_in(column) >= max(len(rows), 2 * in_step * (title in _OUTPUT_TITLES))
+        labelled &= title not in _OUTPUT_TITLES or labels_in(column) == len(rows)
+    if not labelled and title not in _LABEL_TITLES:
+        return _traces(rows, titled=title is not None)
+    if title is None:
+        rows = _without_titles(rows, [row.cells[column].lower() in LABELS for row in rows])
+    labels = [_label(row.cells[column], row.line) for row in rows]
+    return Sample(_words(rows, 1 - column), labels=labels, lines=[row.line for row in rows])
+
+
+def _below_header(rows: list[Row]) -> tuple[list[Row], str | None]:
+    """The word and answer columns under a header that we know, and the answers' title."""
+    for number, (_, cells) in enumerate(rows[:20]):
+        titles = [cell.lower() for cell in cells]
+        words = [c for c, title in enumerate(titles) if title in _WORD_TITLES]
+        answers = [c for c, title in enumerate(titles) if title in _LABEL_TITLES | _OUTPUT_TITLES]
+        if len(words) == 1 and (len(answers) == 1 or (len(cells) == 1 and number == 0)):
+            body = [Row(n, [found[c] for c in words + answers]) for n, found in rows[number + 1 :]]
+            return body, titles[answers[0]] if answers else None
+    return rows, None
+
+
+def _without_titles(rows: list[Row], is_example: Sequence[bool]) -> list[Row]:
+    first = is_example.index(True) if True in is_example else 0
+    if first:
+        warn(f"everything above line {rows[first].line} is taken as a title or header")
+    return rows[first:]
+
+
+def _traces(rows: list[Row], titled: bool) -> Sample:
+    words, outputs = _words(rows, 0), _words(rows, 1)
+    if not titled and len(rows) > 5:
+        # A heading shows by symbols that no later line has.
+        later = {symbol for word in words[2:] + outputs[2:] for symbol in word}
+        known = [
+            2 * len(set(a + b) - later) <= len(set(a + b))
+            for a, b in zip(words, outputs, strict=True)
+        ]
+        rows = _without_titles(rows, known)
+        words, outputs = _words(rows, 0), _words(rows, 1)
+    if not titled and any(len(w) != len(o) for w, o in zip(words, outputs, strict=True)):
+        answers = sorted({row.cells[1] for row in rows})
+        warn(
+            f"the second column ({listed(answers, 3)}) is read as outputs; labels are 1/0, "
+            "true/false or +/-"
+        )
+    return Sample(words, outputs=outputs, lines=[row.line for row in rows])
+
+
+def _paired(words: list[Word], lines: list[int]) -> Sample | None:
+    """Traces written as `in/out in/out …`."""
+    if not any(words) or not all(re.fullmatch(".+/.+", token) for word in words for token in word):
+        return None
+    pairs = [[token.split("/", 1) for token in word] for word in words]
+    inputs, outputs = ([[pair[side] for pair in trace] for trace in pairs] for side in (0, 1))
+    return Sample(inputs, outputs=outputs, lines=lines)
+
+
+def _words(rows: list[Row], column: int) -> list[Word]:
+    """Symbols stand between blanks if any word has blanks, and are single letters otherwise."""
+    cells = ["" if row.cells[column] in EPSILON_SPELLINGS else row.cells[column] for row in rows]
+    if any(re.search(r"[^,],[^,]", cell) and '"' not in cell for cell in cells):
+        return [split_tokens(cell, ",") if cell else () for cell in cells]
+    if any(re.search(r'[\s"]', cell) for cell in cells):
+        return [split_tokens(cell) for cell in cells]
+    return [tuple(cell) for cell in cells]
+
+
+def _label(cell: str, line: int) -> bool:
+    if cell.lower() not in LABELS:
+        raise NeuromataError(f"line {line}: {cell!r} is no label; write 1/0, true/false or +/-")
+    return LABELS[cell.lower()]
+
+
+def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) -> None:
+    """Write a sample as "tsv", or as "csv" or "abbadingo" if `format` or the suffix says so."""
+    by_suffix = {".csv": "csv", ".abbadingo": "abbadingo", ".dat": "abbadingo"}
+    format = format or by_suffix.get(Path(path).suffix.lower(), "tsv")
+    with naming(path):
+        if format not in SAMPLE_FORMATS:
+            raise NeuromataError(
+                f"no sample format is called {format!r}; use {listed(SAMPLE_FORMATS)}"
+            )
+        symbols = {s for word in (*sample.words, *(sample.outputs or ())) for s in word}
+        unfit = r"\s|\0" if format == "abbadingo" else "[\0-\x1f]"
+        if strays := sorted(s for s in symbols if re.search(unfit, s)):
+            raise NeuromataError(f"{format} cannot hold the symbol {listed(strays)}")
+        text = _as_abbadingo(sample) if format == "abbadingo" else _as_table(sample, format)
+    write_file(path, text)
+
+
+def _as_abbadingo(sample: Sample) -> str:
+    if sample.outputs is not None:
+        raise NeuromataError("the Abbadingo format cannot hold traces")
+    labels = [-1] * len(sample) if sample.labels is None else list(map(int, sample.labels))
+    rows = [(label, len(word), *word) for label, word in zip(labels, sample.words, strict=True)]
+    return "".join(
+        " ".join(map(str, row)) + "\n" for row in [(len(rows), len(sample.inputs)), *rows]
+    )
+
+
+def _as_table(sample: Sample, format: str) -> str:
+    delimiter = "," if format == "csv" else "\t"
+    words = _spelled(sample.words)
+    if sample.outputs is not None:
+        rows = [("input", "output"), *zip(words, _spelled(sample.outputs), strict=True)]
+    elif sample.labels is not None:
+        rows = [(word, str(int(label))) for word, label in zip(words, sample.labels, strict=True)]
+        if format == "csv" or any(" " in word or len(word) < 2 for word in words[:1]):
+            rows.insert(0, ("word", "label"))
+    else:
+        return write_rows([("word", ""), *((word, "") for word in words)], delimiter)
+    return write_rows(rows, delimiter)
+
+
+def _spelled(words: Sequence[Word]) -> list[str]:
+    symbols = {symbol for word in words for symbol in word}
+    if all(len(s) == 1 and s.isalnum() and s not in EPSILON_SPELLINGS for s in symbols):
+        return ["".join(word) or "ε" for word in words]
+    if any(len(word) > 1 for word in words) and not any(re.search("[,;|>→]", s) for s in symbols):
+        return [format_word(word) for word in words]
+    return [" ".join(map(quote_symbol, word)) or "ε" for word in words]

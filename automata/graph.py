@@ -1,0 +1,68 @@
+"""Machines as networkx graphs, and back."""
+
+from typing import Any
+
+import networkx as nx
+
+from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kinds import build
+from neuromata.automata.machine import Machine
+
+
+def to_graph(machine: Machine) -> "nx.MultiDiGraph[str]":
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(
+        kind=machine.kind, inputs=machine.inputs, outputs=machine.outputs
+    )
+    starts = set(machine.starts)
+    for state in machine.states:
+        graph.add_node(state, start=state in starts, accepting=state in machine.accepting)
+    nx.set_node_attributes(graph, machine.state_outputs, "output")
+    for source, symbol, output, target in machine.transitions():
+        written = {"output": output} if machine.kind.endswith("mealy") else {}
+        graph.add_edge(source, target, key=symbol, input=symbol, **written)
+    nx.freeze(graph)
+    return graph
+
+
+def from_graph(
+    graph: "nx.DiGraph[Any]", *, start: object = None, kind: str | None = None
+) -> Machine:
+    """Build a machine from a directed graph with the attributes of `machine.graph`.
+
+    Edges have `input` and, in a Mealy machine, `output`. Nodes may have `start`, `accepting`
+    and, in a Moore machine, `output`. Names and symbols become strings.
+    """
+    if not graph.is_directed():
+        raise NeuromataError("a machine needs a directed graph")
+    declared = graph.graph
+    blueprint = Blueprint(kind=kind or declared.get("kind"))
+    nodes = {str(node): data for node, data in graph.nodes(data=True)}
+    if len(nodes) < len(graph):
+        raise NeuromataError("two nodes have the same name as strings")
+    blueprint.add_states(*nodes)
+    marked = [node for node, data in nodes.items() if data.get("start")]
+    blueprint.starts = marked if start is None else [str(start)]
+    if not blueprint.starts:
+        raise NeuromataError("no node has start=True; mark one, or pass start=")
+    if any("accepting" in data for data in nodes.values()) and blueprint.kind not in (
+        "mealy",
+        "moore",
+    ):
+        blueprint.accepting = {node for node, data in nodes.items() if data.get("accepting")}
+    blueprint.state_outputs = {
+        n: str(data["output"]) for n, data in nodes.items() if "output" in data
+    }
+    for source, target, data in graph.edges(data=True):
+        if "input" not in data:
+            raise NeuromataError(f"the edge from {source!r} to {target!r} has no 'input'")
+        blueprint.transducer |= "output" in data
+        symbol, output = ("" if data.get(key) is None else str(data[key]) for key in _LABELS)
+        blueprint.add(str(source), symbol, str(target), (output,) if output else ())
+    # An edited copy of `machine.graph` may use symbols beyond the alphabets that it inherited.
+    blueprint.inputs = dict.fromkeys((*declared.get("inputs", ()), *blueprint.input_alphabet()))
+    blueprint.outputs = dict.fromkeys((*declared.get("outputs", ()), *blueprint.output_alphabet()))
+    return build(blueprint)
+
+
+_LABELS = ("input", "output")

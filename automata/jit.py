@@ -1,0 +1,60 @@
+"""How functions become numba kernels.
+
+Kernels release the GIL and never use numba's own threads, which abort after a fork or under
+two Python threads. Callers that want both cores use a thread pool.
+"""
+
+import functools
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_INTERPRETED_CELLS = 5_000
+
+
+@functools.cache
+def _numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        announced = False
+
+        def on_start(self, compilation: Any) -> None:
+            ours = compilation.data["dispatcher"].py_func.__module__.startswith("neuromata")
+            if ours and not self.announced:
+                self.announced = True
+                logging.getLogger("neuromata").info("compiling kernels for this first use")
+
+        def on_end(self, compilation: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+    return numba
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and cache on disk wherever something is writable."""
+    compiled = _numba().njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel, compiled into its callers."""
+    return cast(Function, _numba().njit(error_model="numpy", forceinline=True)(function))
+
+
+_compiled: Callable[[Any], Any] = functools.cache(kernel)
+
+
+def sized_kernel(function: Function, cells: int) -> Function:
+    """`function` compiled, unless the job is over sooner than numba could be imported."""
+    if cells < _INTERPRETED_CELLS and "numba" not in sys.modules:
+        return function
+    return cast(Function, _compiled(function))

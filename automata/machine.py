@@ -1,0 +1,303 @@
+"""What all machines share: an immutable value with names on top and tables underneath."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from neuromata.automata.alphabet import EPSILON, Word, checked_names, encode_word, numbered
+from neuromata.automata.arrays import Array, Ints
+from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.errors import LimitError, NeuromataError, WordError
+from neuromata.automata.tables import NONE, Tables
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class Transition(NamedTuple):
+    """`input` and `output` are `EPSILON`, the empty string, where nothing is read or written."""
+
+    source: str
+    input: str
+    output: str
+    target: str
+
+
+class Machine(ABC):
+    """A finite-state machine. `==` compares names and edges; `compare` compares behaviour."""
+
+    kind: ClassVar[str]
+    is_acceptor: ClassVar[bool] = False
+    inputs: Word
+    outputs: Word = ()
+
+    @property
+    @abstractmethod
+    def states(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def starts(self) -> tuple[str, ...]:
+        """The start states. Only an NFA has more than one."""
+
+    @property
+    @abstractmethod
+    def accepting(self) -> frozenset[str]: ...
+
+    @property
+    @abstractmethod
+    def is_complete(self) -> bool:
+        """Whether every state that reads has a transition on every input."""
+
+    @abstractmethod
+    def transitions(self) -> Iterator[Transition]: ...
+
+    @abstractmethod
+    def accepts(self, word: Iterable[str]) -> bool:
+        """Whether the word is in the language; for a transducer, whether it has an output."""
+
+    @abstractmethod
+    def _fill(self, blueprint: Blueprint) -> None: ...
+
+    @property
+    def state_count(self) -> int:
+        return len(self.states)
+
+    @property
+    def transition_count(self) -> int:
+        return sum(1 for _ in self.transitions())
+
+    @property
+    def state_outputs(self) -> dict[str, str]:
+        """Each state's output. Empty but for a Moore machine."""
+        return {}
+
+    @cached_property
+    def graph(self) -> "networkx.MultiDiGraph[str]":
+        """The machine as a read-only networkx graph. `from_graph` goes the other way."""
+        from neuromata.automata.graph import to_graph
+
+        return to_graph(self)
+
+    @classmethod
+    def _from_blueprint(cls, blueprint: Blueprint) -> Self:
+        machine = object.__new__(cls)
+        machine._fill(blueprint)
+        return machine
+
+    @cached_property
+    def _input_numbers(self) -> dict[str, int]:
+        return numbered(self.inputs)
+
+    def _identity(self) -> tuple[object, ...]:
+        names = (self.states, self.starts, self.inputs, self.outputs, self.state_outputs.items())
+        return self.kind, self.accepting, frozenset(self.transitions()), *map(frozenset, names)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Machine) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.state_count, frozenset(self.inputs)))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a machine is immutable")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a machine is immutable")
+
+    def __repr__(self) -> str:
+        outputs = "" if self.is_acceptor else f", {len(self.outputs)} outputs"
+        name = type(self).__name__
+        return f"<{name}: {self.state_count} states, {len(self.inputs)} inputs{outputs}>"
+
+    def _repr_svg_(self) -> str | None:
+        from neuromata.automata.drawing import draw
+
+        try:
+            return draw(self).svg()
+        except LimitError:
+            return None
+
+
+class Deterministic(Machine):
+    """A machine with at most one move per state and input."""
+
+    tables: Tables
+    _names: tuple[str, ...] | None
+
+    @classmethod
+    def from_tables(
+        cls,
+        tables: Tables,
+        inputs: Iterable[str],
+        outputs: Iterable[str] = (),
+        states: Iterable[str] | None = None,
+    ) -> Self:
+        """Build from integer tables. Without `states`, they are called q0, q1, … on demand."""
+        machine = object.__new__(cls)
+        machine._adopt(tables, inputs, outputs, states)
+        return machine
+
+    def _fill(self, blueprint: Blueprint) -> None:
+        inputs, outputs = blueprint.input_alphabet(), blueprint.output_alphabet()
+        tables = blueprint.tabulate(inputs, outputs, self.kind)
+        self._adopt(tables, inputs, outputs, blueprint.states)
+
+    def _adopt(
+        self,
+        tables: Tables,
+        inputs: Iterable[str],
+        outputs: Iterable[str],
+        states: Iterable[str] | None,
+    ) -> None:
+        vars(self).update(
+            inputs=checked_names(inputs, "input"),
+            outputs=checked_names(outputs, "output"),
+            _names=None if states is None else checked_names(states, "state"),
+        )
+        vars(self)["tables"] = self._checked(tables)
+
+    def _checked(self, tables: Tables) -> Tables:
+        """A private, read-only copy of the tables, provided that they fit this machine."""
+        count = len(tables.targets if self._names is None else self._names)
+        shape, top = (count, len(self._columns)), len(self.outputs)
+        if not 0 <= tables.start < count:
+            raise NeuromataError(f"the start state {tables.start} is not one of {count} states")
+        targets = _frozen(tables.targets, "targets", shape, range(NONE, count))
+        accepting = _frozen(tables.accepting, "accepting", (count,), range(2), bool)
+        result = Tables(targets, accepting, int(tables.start))
+        if self.kind.endswith("mealy"):
+            writes = _frozen(tables.writes, "writes", shape, range(NONE, top))
+            silent = writes < 0
+            if (silent != (targets < 0))[~silent | (self.kind == "mealy")].any():
+                raise NeuromataError("writes must hold an output exactly where a transition is")
+            result = replace(result, writes=writes)
+        if self.kind == "moore":
+            result = replace(result, shows=_frozen(tables.shows, "shows", (count,), range(top)))
+        if self.kind in ("mealy", "moore") and not accepting.all():
+            raise NeuromataError("among transducers, only an ExtendedMealy has rejecting states")
+        return result
+
+    def _keeping(self, kept: Ints, tables: Tables) -> Self:
+        """A machine like this one on new tables, whose states take the names of `kept`."""
+        names = None if self._names is None else [self._names[state] for state in kept.tolist()]
+        return self.from_tables(tables, self.inputs, self.outputs, names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_tables, (self.tables, self.inputs, self.outputs, self._names)
+
+    @property
+    def _columns(self) -> Word:
+        return self.inputs
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        return self._names or tuple(f"q{state}" for state in range(self.state_count))
+
+    def _name(self, state: int) -> str:
+        return f"q{state}" if self._names is None else self._names[state]
+
+    @property
+    def state_count(self) -> int:
+        return len(self.tables.targets)
+
+    @property
+    def transition_count(self) -> int:
+        return int(np.count_nonzero(self.tables.targets >= 0))
+
+    @property
+    def start(self) -> str:
+        return self._name(self.tables.start)
+
+    @property
+    def starts(self) -> tuple[str, ...]:
+        return (self.start,)
+
+    @cached_property
+    def accepting(self) -> frozenset[str]:
+        return frozenset(map(self._name, np.flatnonzero(self.tables.accepting).tolist()))
+
+    @property
+    def is_complete(self) -> bool:
+        return bool((self.tables.targets >= 0).all())
+
+    def transitions(self) -> Iterator[Transition]:
+        states, columns, outputs = self.states, self._columns, (*self.outputs, EPSILON)
+        cells = np.nonzero(self.tables.targets >= 0)
+        parts = *cells, self.tables.edge_outputs()[cells], self.tables.targets[cells]
+        for source, column, output, target in zip(*(part.tolist() for part in parts), strict=True):
+            yield Transition(states[source], columns[column], outputs[output], states[target])
+
+    def _walk(self, word: Iterable[str]) -> tuple[list[tuple[int, int]], int, str | None]:
+        """The cells passed, the state reached, and what stopped the walk early, if anything."""
+        target_of, epsilon = self.tables.targets.item, len(self.inputs)
+        has_epsilon = len(self._columns) > epsilon
+        cells: list[tuple[int, int]] = []
+        state = self.tables.start
+        for position, symbol in enumerate([*encode_word(word, self._input_numbers).tolist(), None]):
+            while has_epsilon and target_of(state, epsilon) >= 0:
+                cells.append((state, epsilon))
+                state = target_of(state, epsilon)
+            if symbol is None:
+                break
+            if target_of(state, symbol) < 0:
+                stop = (
+                    f"state {self._name(state)!r} has no transition on "
+                    f"{self.inputs[symbol]!r}, at position {position + 1}"
+                )
+                return cells, state, stop
+            cells.append((state, symbol))
+            state = target_of(state, symbol)
+        return cells, state, None
+
+    def accepts(self, word: Iterable[str]) -> bool:
+        _, state, stop = self._walk(word)
+        return stop is None and bool(self.tables.accepting[state])
+
+    def path(self, word: Iterable[str]) -> tuple[Transition, ...]:
+        """The transitions that the word takes, as far as they exist."""
+        outputs, writes = (*self.outputs, EPSILON), self._edge_outputs
+        return tuple(
+            Transition(
+                self._name(state),
+                self._columns[column],
+                outputs[writes[state, column]],
+                self._name(self.tables.targets[state, column]),
+            )
+            for state, column in self._walk(word)[0]
+        )
+
+    @cached_property
+    def _edge_outputs(self) -> Ints:
+        return self.tables.edge_outputs()
+
+
+class Transducer(Deterministic):
+    """A machine that turns words into words."""
+
+    def run(self, word: Iterable[str]) -> Word:
+        """The output. Raises `WordError` on a missing transition or a word not accepted."""
+        cells, state, stop = self._walk(word)
+        if stop is not None:
+            raise WordError(stop)
+        if not self.tables.accepting[state]:
+            raise WordError(f"the word is not accepted: it ends in state {self._name(state)!r}")
+        written = map(self._edge_outputs.item, cells)
+        return tuple(self.outputs[output] for output in written if output >= 0)
+
+
+def _frozen(
+    values: Array | None, name: str, shape: tuple[int, ...], allowed: range, dtype: type = np.int32
+) -> Array:
+    array = np.asarray(values)
+    if array.shape != shape or array.dtype.kind not in "iub":
+        raise NeuromataError(f"{name} must be an integer array of shape {shape}")
+    if array.size and not allowed.start <= array.min() <= array.max() < allowed.stop:
+        raise NeuromataError(f"{name} must lie between {allowed.start} and {allowed.stop - 1}")
+    array = np.array(array, dtype, order="C")
+    array.setflags(write=False)
+    return array

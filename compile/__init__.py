@@ -1,0 +1,1 @@
+"""The bridge between machines and networks: encode, extract, verify."""

@@ -1,0 +1,1 @@
+"""From a network's behaviour and hidden vectors to a machine."""

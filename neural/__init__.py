@@ -1,0 +1,1 @@
+"""Networks, kernels, training, clustering and network files."""

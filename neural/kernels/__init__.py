@@ -1,0 +1,1 @@
+"""numba kernels. They take arrays and fill arrays; policy lives outside them."""

@@ -1,0 +1,1 @@
+"""Training second-order networks that form discrete states (Das and Mozer's DOLCE)."""
