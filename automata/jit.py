@@ -37,9 +37,12 @@ def _numba() -> Any:
     return numba
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first call, and cache on disk wherever something is writable."""
-    compiled = _numba().njit(nogil=True, error_model="numpy")(function)
+def kernel(function: Function, allocates: bool = False) -> Function:
+    """Compile on first call, and cache on disk wherever something is writable.
+
+    A kernel that allocates nothing counts no references, which inner loops would pay for.
+    """
+    compiled = _numba().njit(nogil=True, error_model="numpy", _nrt=allocates)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -47,10 +50,11 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers."""
-    return cast(Function, _numba().njit(error_model="numpy", forceinline=True)(function))
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, _numba().njit(error_model="numpy", forceinline=True, **options)(function))
 
 
-_compiled: Callable[[Any], Any] = functools.cache(kernel)
+_compiled: Callable[[Any], Any] = functools.cache(functools.partial(kernel, allocates=True))
 
 
 def sized_kernel(function: Function, cells: int) -> Function:

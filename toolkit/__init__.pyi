@@ -37,6 +37,16 @@ from .automata.limits import Limits
 from .automata.machine import Machine, Transition
 from .automata.sample import Sample
 from .automata.tables import Tables
+from .compile.bound import weight_bound
+from .compile.compiler import compile_machine
+from .neural.compiled import CompiledNetwork
+from .neural.files import load_network, save_network
+from .neural.network import Batch, Network
+from .neural.onnx_export import export_onnx
+from .neural.pytorch import from_torch, to_torch
+from .neural.recurrent import RecurrentNetwork
+from .neural.second_order import Codebook, SecondOrderNetwork
+from .neural.sigmoids import Sigmoid
 
 __all__ = [
     "Answer",
@@ -88,4 +98,18 @@ __all__ = [
     "Transition",
     "Sample",
     "Tables",
+    "weight_bound",
+    "compile_machine",
+    "CompiledNetwork",
+    "load_network",
+    "save_network",
+    "Batch",
+    "Network",
+    "export_onnx",
+    "from_torch",
+    "to_torch",
+    "RecurrentNetwork",
+    "Codebook",
+    "SecondOrderNetwork",
+    "Sigmoid",
 ]

@@ -1,0 +1,12 @@
+"""Run every benchmark, or those named: python benchmarks/run.py [NAME]..."""
+
+import importlib
+import sys
+import warnings
+
+NAMES = ["running", "stepping", "minimizing", "scaling", "learning", "extracting", "proving"]
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or NAMES:
+        importlib.import_module(name).main()

@@ -1,0 +1,143 @@
+"""A second-order network whose weights are all +H or −H, stored as where the +H ones are."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.neural.decoding import SILENT
+from neuromata.neural.kernels import lanes
+from neuromata.neural.kernels.second_order import Structure
+from neuromata.neural.kernels.vectors import aligned, aligned_zeros, padded
+from neuromata.neural.rounding import WIDE_UNITS
+from neuromata.neural.second_order import SecondOrderNetwork
+from neuromata.neural.sigmoid_network import SigmoidNetwork
+from neuromata.neural.sigmoids import LOGISTIC
+from neuromata.neural.threads import over_rows
+
+MAX_GAIN = 1e6
+
+
+class CompiledNetwork(SigmoidNetwork):
+    """What `compile_machine` returns. Every unit's sigmoid is computed at every step.
+
+    Under input k, state unit j has the weight +H into the units `feeds[k, :, j]` and −H into all
+    others. Units are numbered states first, then outputs, then controls; −1 is no unit. Row 0 of
+    `feeds[k]` names state units, row 1 output units, and each further row one control.
+    """
+
+    def __init__(self, *, feeds: ArrayLike, gain: float, **interface: Any) -> None:
+        super().__init__(**interface)
+        if not 0 < gain <= MAX_GAIN:
+            raise NeuromataError(f"the gain must be above 0 and at most {MAX_GAIN:g}, not {gain}")
+        if self.bands is None:
+            raise NeuromataError("a compiled network needs bands")
+        self.gain = float(gain)
+        table, shape = np.asarray(feeds), (self._lines, 2 + len(self.controls), self.units)
+        if table.shape != shape or table.dtype.kind != "i":
+            raise NeuromataError(f"feeds must be an integer array of the shape {shape}")
+        for layer, (first, stop) in enumerate(zip(self._edges[:-1], self._edges[1:], strict=True)):
+            row = table[:, layer]
+            if ((row != -1) & ((row < first) | (row >= stop))).any():
+                raise NeuromataError(
+                    f"row {layer} of feeds names a unit outside {first} to {stop - 1}"
+                )
+        self.feeds = np.array(table, np.int32, order="C")
+        self.feeds.setflags(write=False)
+
+    @property
+    def _edges(self) -> list[int]:
+        """Where the units of each row of `feeds` begin, and where the last ones end."""
+        end = self.units + self._readouts
+        return [0, self.units, *range(end - len(self.controls), end + 1)]
+
+    def dense(self, *, limits: Limits = DEFAULT_LIMITS) -> SecondOrderNetwork:
+        """The same network with the paper's full weight tensors."""
+        shape = self.units + self._readouts, self.units, self._lines
+        size = int(np.prod(shape))
+        limits.check("dense_weights", size, f"the dense form has {size:,} weights")
+        weights = np.full(shape, -self.gain, np.float32)
+        k, layer, j = np.nonzero(self.feeds >= 0)
+        weights[self.feeds[k, layer, j], j, k] = self.gain
+        return SecondOrderNetwork(
+            state_weights=weights[: self.units],
+            output_weights=weights[self.units :],
+            **self._interface,
+        )
+
+    @property
+    def state_weights(self) -> Floats:
+        return self.dense().state_weights
+
+    @property
+    def output_weights(self) -> Floats:
+        return self.dense().output_weights
+
+    @cached_property
+    def _weights(self) -> Structure:
+        edge = padded(self.units)
+        nowhere = edge + padded(self._readouts)
+        feeds = aligned_zeros(*self.feeds.shape, dtype=np.uint32)
+        feeds[:] = nowhere
+        places = self.feeds + (self.feeds >= self.units) * np.int32(edge - self.units)
+        feeds[..., : self.units] = np.where(self.feeds < 0, nowhere, places)
+        layers = np.searchsorted(self._edges, self.units + np.arange(self._readouts), "right") - 1
+        is_state = aligned(np.ones(self.units))
+        return Structure(
+            feeds, layers, is_state, np.float32(self.gain), self.units, self.sigmoid == LOGISTIC
+        )
+
+    def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
+        x, sums, _ = super()._scratch()
+        return x, sums, np.zeros(len(sums)) if self.units > WIDE_UNITS else None
+
+    @cached_property
+    def _feeders(self) -> lanes.Feeders:
+        k, layer, j = np.nonzero(self.feeds >= 0)
+        fed = self.feeds[k, layer, j]
+        order = np.lexsort((j, fed))
+        offsets = np.searchsorted(fed[order], np.arange(self.units + self._readouts + 1))
+        sources, inputs = j[order].astype(np.uint32), k[order].astype(np.uint32)
+        return lanes.Feeders(offsets, sources, inputs, np.float32(self.gain), self.units)
+
+    def _lanes_pay(self, lengths: Ints) -> bool:
+        """Compare rough cycle counts: lanes cost more per input and idle after a short word."""
+        if self.kind == "extended_mealy" or self.sigmoid != LOGISTIC or self.units > WIDE_UNITS:
+            return False
+        steps = -(-len(lengths) // lanes.LANES) * lengths.max(initial=0)
+        together = 4 * (self.feeds.size + 10 * (self.units + self._readouts))
+        return bool(steps * together < lengths.sum() * (3 * self.units + 4 * self._readouts + 100))
+
+    def _drive(
+        self, words: Ints, lengths: Ints, states: Floats, threads: int | None
+    ) -> tuple[Ints, Ints, Ints]:
+        if not self._lanes_pay(lengths):
+            return super()._drive(words, lengths, states, threads)
+        outputs = np.empty(words.shape, np.int32)
+        read, stops = lengths.copy(), np.zeros_like(lengths)
+
+        def work(rows: slice) -> None:
+            scratch = lanes.Scratch(
+                aligned_zeros(2, states.shape[1], lanes.LANES),
+                aligned_zeros(self._lines, lanes.LANES),
+                aligned_zeros(lanes.STRIDE, lanes.LANES, dtype=np.int32),
+                aligned_zeros(lanes.STRIDE, lanes.LANES),
+            )
+            before, written = states[rows].copy(), outputs[rows]
+            if lengths[rows].min() < words.shape[1]:
+                written[:] = SILENT
+            arrays = words[rows], lengths[rows], states[rows], written
+            lanes.run_lanes(self._feeders, self._layout, *arrays, scratch)
+            # Lanes only notice trouble. Those words go again alone, to stop where it happens.
+            if (local := np.flatnonzero(written.min(axis=1) < SILENT)).size:
+                again, restart = local + rows.start, before[local]
+                result = SigmoidNetwork._drive(self, words[again], lengths[again], restart, 1)
+                outputs[again], read[again], stops[again] = result
+                states[again] = restart
+
+        over_rows(work, len(words), self._threads(words, threads), lanes.LANES)
+        return outputs, read, stops

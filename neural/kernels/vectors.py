@@ -1,0 +1,203 @@
+"""Sixteen float32 lanes as one numba value.
+
+Spelling the vectors out keeps whole expressions in registers and fixes the order of every sum,
+which numba's auto-vectoriser would do only under fast-math. LLVM splits them to fit the CPU.
+Indices are never checked and must not be negative; rows are padded to whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from neuromata.automata.arrays import Array
+
+WIDTH = 16
+Vector: TypeAlias = Any
+
+_INT = ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
+
+
+def padded(size: int) -> int:
+    return -(-size // WIDTH) * WIDTH
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
+    """Zeros whose last axis is padded to whole vectors that never straddle a cache line."""
+    shape = (*shape[:-1], padded(shape[-1]))
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def aligned(values: Array, dtype: type = np.float32) -> Array:
+    result = aligned_zeros(*values.shape, dtype=dtype)
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("float32x16")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+register_model(VectorType)(_VectorModel)
+_VECTOR = VectorType()
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    lanes = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(None), scalar, _INT(0))
+    return builder.shuffle_vector(lanes, lanes, _INTS(None))
+
+
+def _lower(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    """Numbers become vectors, and an array with the index after it becomes an address."""
+    lowered: list[Any] = []
+    pending = list(zip(kinds, values, strict=True))
+    while pending:
+        kind, value = pending.pop(0)
+        if isinstance(kind, types.Array):
+            index_kind, index = pending.pop(0)
+            parts = [(index_kind, index)]
+            if isinstance(index_kind, types.BaseTuple):
+                parts = list(zip(index_kind, cgutils.unpack_tuple(builder, index), strict=True))
+            indices = [context.cast(builder, part, k, types.intp) for k, part in parts]
+            array = context.make_array(kind)(context, builder, value)
+            value = cgutils.get_item_pointer(context, builder, kind, array, indices)
+        elif isinstance(kind, types.Integer):
+            value = _broadcast(builder, context.cast(builder, value, kind, types.int32))
+        elif isinstance(kind, types.Float):
+            value = _broadcast(builder, context.cast(builder, value, kind, types.float32))
+        lowered.append(value)
+    return lowered
+
+
+def _instruction(result: Any = _VECTOR) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that emits LLVM instructions callable from kernels."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = cgutils.unpack_tuple(builder, arguments[0])
+            return emit(builder, *_lower(context, builder, signature.args[0], values))
+
+        def typer(_: Any, *kinds: Any) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typer)
+
+    return decorate
+
+
+def _load(builder: Any, address: Any, kind: Any = _FLOATS) -> Any:
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+
+
+def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for shift in (8, 4, 2, 1):
+        partners = _INTS([lane ^ shift for lane in range(WIDTH)])
+        lanes = combine(lanes, builder.shuffle_vector(lanes, lanes, partners))
+    return builder.extract_element(lanes, _INT(0))
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_instruction()
+def splat(builder: Any, value: Any) -> Any:
+    """`splat(x)`: the float x in every lane."""
+    return value
+
+
+@_instruction()
+def splat_at(builder: Any, address: Any) -> Any:
+    """`splat_at(array, index)`: one element in every lane."""
+    return _broadcast(builder, builder.load(address))
+
+
+@_instruction()
+def load(builder: Any, address: Any) -> Any:
+    """`load(array, index)`: the sixteen elements from there on."""
+    return _load(builder, address)
+
+
+@_instruction(types.none)
+def store(builder: Any, address: Any, lanes: Any) -> None:
+    """`store(array, index, vector)`."""
+    builder.store(lanes, builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+
+@_instruction()
+def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a·b + c`, rounded once where the CPU can."""
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f32")
+    return builder.call(fused, [a, b, c])
+
+
+@_instruction()
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return _larger(builder, a, b)
+
+
+@_instruction()
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_instruction()
+def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@_instruction()
+def where_equal(builder: Any, address: Any, wanted: Any, lanes: Any) -> Any:
+    """`where_equal(int32_array, index, n, vector)`: the lanes where the array holds n, else 0."""
+    equal = builder.icmp_signed("==", _load(builder, address, _INTS), wanted)
+    return builder.select(equal, lanes, _FLOATS(None))
+
+
+@_instruction(types.float32)
+def total(builder: Any, lanes: Any) -> Any:
+    return _fold(builder, lanes, builder.fadd)
+
+
+@_instruction(types.float32)
+def largest(builder: Any, lanes: Any) -> Any:
+    return _fold(builder, lanes, lambda a, b: _larger(builder, a, b))
+
+
+@_instruction()
+def low_bits_to_exponent(builder: Any, lanes: Any) -> Any:
+    """The float whose exponent field is the low bits of each lane's mantissa."""
+    return builder.bitcast(builder.shl(builder.bitcast(lanes, _INTS), _INTS([23] * WIDTH)), _FLOATS)
+
+
+def _arithmetic(operation: Any, opcode: str) -> None:
+    def result(a: Any, b: Any) -> Any:
+        fits = all(isinstance(kind, VectorType | types.Float) for kind in (a, b))
+        return _VECTOR if fits and _VECTOR in (a, b) else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, opcode)(*_lower(context, builder, signature.args, arguments))
+
+    type_callable(operation)(lambda _: result)
+    for kinds in [(VectorType, VectorType), (VectorType, types.Float), (types.Float, VectorType)]:
+        lower_builtin(operation, *kinds)(generate)
+
+
+for _name, _opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _arithmetic(getattr(operator, _name), _opcode)
+    _arithmetic(getattr(operator, f"i{_name}"), _opcode)

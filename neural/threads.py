@@ -1,0 +1,24 @@
+"""Sharing rows of work among threads. Kernels release the GIL, so they run side by side."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def over_rows(work: Callable[[slice], None], rows: int, threads: int, multiple: int = 1) -> None:
+    """Call `work` on slices that cover the rows and begin at multiples of `multiple`."""
+    size = max(1, -(-rows // (max(1, threads) * multiple))) * multiple
+    parts = [slice(first, first + size) for first in range(0, rows, size)]
+    if len(parts) < 2:
+        work(slice(0, rows))
+        return
+    # A pool for each call: one that was kept would be dead in a forked child.
+    with ThreadPoolExecutor(len(parts) - 1) as pool:
+        others = [pool.submit(work, part) for part in parts[1:]]
+        work(parts[0])
+        for other in others:
+            other.result()
