@@ -2,6 +2,7 @@
 
 import importlib
 import warnings
+from numbers import Integral
 from types import ModuleType
 
 
@@ -27,6 +28,12 @@ class NeuromataWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, NeuromataWarning, stacklevel=3)
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise NeuromataError(f"a seed must be a whole number from 0 up, not {seed!r}")
+    return int(seed)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

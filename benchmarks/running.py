@@ -14,7 +14,8 @@ from onnx import TensorProto, helper, numpy_helper
 import neuromata as nm
 from neuromata.neural.kernels import lanes, second_order
 from neuromata.neural.kernels.functions import sigmoid
-from neuromata.neural.kernels.vectors import WIDTH, aligned_zeros, load, store
+from neuromata.neural.kernels.memory import WIDTH, aligned_zeros
+from neuromata.neural.kernels.vectors import load, store
 
 
 def dense_weights(net):

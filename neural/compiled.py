@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.neural import kernels
 from neuromata.neural.decoding import SILENT
-from neuromata.neural.kernels import lanes
-from neuromata.neural.kernels.second_order import Structure
-from neuromata.neural.kernels.vectors import aligned, aligned_zeros, padded
+from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
 from neuromata.neural.rounding import WIDE_UNITS
 from neuromata.neural.second_order import SecondOrderNetwork
 from neuromata.neural.sigmoid_network import SigmoidNetwork
@@ -78,7 +77,7 @@ class CompiledNetwork(SigmoidNetwork):
         return self.dense().output_weights
 
     @cached_property
-    def _weights(self) -> Structure:
+    def _weights(self) -> "kernels.second_order.Structure":
         edge = padded(self.units)
         nowhere = edge + padded(self._readouts)
         feeds = aligned_zeros(*self.feeds.shape, dtype=np.uint32)
@@ -87,28 +86,39 @@ class CompiledNetwork(SigmoidNetwork):
         feeds[..., : self.units] = np.where(self.feeds < 0, nowhere, places)
         layers = np.searchsorted(self._edges, self.units + np.arange(self._readouts), "right") - 1
         is_state = aligned(np.ones(self.units))
-        return Structure(
+        return kernels.second_order.Structure(
             feeds, layers, is_state, np.float32(self.gain), self.units, self.sigmoid == LOGISTIC
         )
+
+    @cached_property
+    def _fed(self) -> list[Any]:
+        """For each input line, the sparse matrix with a 1 wherever a weight is +H."""
+        from scipy.sparse import csr_array
+
+        shape, matrices = (self.units + self._readouts, self.units), []
+        for feeds in self.feeds:
+            layer, j = np.nonzero(feeds >= 0)
+            matrices.append(csr_array((np.ones(len(j)), (feeds[layer, j], j)), shape))
+        return matrices
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
         x, sums, _ = super()._scratch()
         return x, sums, np.zeros(len(sums)) if self.units > WIDE_UNITS else None
 
     @cached_property
-    def _feeders(self) -> lanes.Feeders:
+    def _feeders(self) -> "kernels.lanes.Feeders":
         k, layer, j = np.nonzero(self.feeds >= 0)
         fed = self.feeds[k, layer, j]
         order = np.lexsort((j, fed))
         offsets = np.searchsorted(fed[order], np.arange(self.units + self._readouts + 1))
         sources, inputs = j[order].astype(np.uint32), k[order].astype(np.uint32)
-        return lanes.Feeders(offsets, sources, inputs, np.float32(self.gain), self.units)
+        return kernels.lanes.Feeders(offsets, sources, inputs, np.float32(self.gain), self.units)
 
     def _lanes_pay(self, lengths: Ints) -> bool:
         """Compare rough cycle counts: lanes cost more per input and idle after a short word."""
         if self.kind == "extended_mealy" or self.sigmoid != LOGISTIC or self.units > WIDE_UNITS:
             return False
-        steps = -(-len(lengths) // lanes.LANES) * lengths.max(initial=0)
+        steps = -(-len(lengths) // kernels.lanes.LANES) * lengths.max(initial=0)
         together = 4 * (self.feeds.size + 10 * (self.units + self._readouts))
         return bool(steps * together < lengths.sum() * (3 * self.units + 4 * self._readouts + 100))
 
@@ -117,7 +127,7 @@ class CompiledNetwork(SigmoidNetwork):
     ) -> tuple[Ints, Ints, Ints]:
         if not self._lanes_pay(lengths):
             return super()._drive(words, lengths, states, threads)
-        outputs = np.empty(words.shape, np.int32)
+        lanes, outputs = kernels.lanes, np.empty(words.shape, np.int32)
         read, stops = lengths.copy(), np.zeros_like(lengths)
 
         def work(rows: slice) -> None:

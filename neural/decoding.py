@@ -29,6 +29,10 @@ class Reading:
     accepting: Bools
     advance: Bools
 
+    @classmethod
+    def of(cls, labels: Ints) -> "Reading":
+        return cls(labels // 4, labels % 2 == 1, labels % 4 >= 2)
+
     @property
     def labels(self) -> Ints:
         """One number for all that was said, so that readings compare at once."""

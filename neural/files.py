@@ -47,11 +47,17 @@ def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
     return settings | {"type": "dense", "corners": network.corners}, tensors
 
 
+def check_network_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".safetensors", ""):
+        raise NeuromataError(
+            f"{path}: networks are saved as safetensors; name the file *.safetensors"
+        )
+
+
 def save_network(network: Network, path: PathLike) -> None:
     """Write a safetensors file. That of an RNN, GRU or LSTM is also a plain state dict."""
+    check_network_path(path)
     with naming(path):
-        if Path(path).suffix.lower() in (".pt", ".pth", ".onnx", ".dot", ".json"):
-            raise NeuromataError("networks are saved as safetensors; name the file *.safetensors")
         settings, tensors = describe(network)
         if (sigmoid := getattr(network, "sigmoid", None)) and SIGMOIDS.get(sigmoid.name) != sigmoid:
             raise NeuromataError(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromata.automata.alphabet import Word, encode_word, numbered
+from neuromata.automata.alphabet import Word, checked_names, encode_word, numbered
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError, WordError
 from neuromata.neural.decoding import FORBIDDEN, RUNAWAY, SILENT, UNDEFINED, Decoder, Reading
@@ -73,14 +73,17 @@ class Network(ABC):
     def _decoder(self) -> Decoder:
         return Decoder(self.is_acceptor)
 
-    def _read(self, states: Floats) -> Reading:
+    def _scores(self, states: Floats) -> Floats:
         scores = np.asarray(self.readout(states))
-        return self._decoder.read(scores[:, None] if scores.ndim == 1 else scores)
+        return scores[:, None] if scores.ndim == 1 else scores
+
+    def _read(self, states: Floats) -> Reading:
+        return self._decoder.read(self._scores(states))
 
     def _read_start(self) -> Reading:
         """Only an acceptor and a Moore network have an output before the first symbol."""
         reading = self._read(self._starts(1))
-        if self.kind in ("dfa", "moore") or "write" in self._decoder.controls:
+        if self.kind != "mealy":
             return reading
         return Reading(np.array([SILENT]), np.array([True]), np.array([True]))
 
@@ -303,3 +306,22 @@ def checked_step(states: Floats, symbols: Ints, size: int, lines: int) -> tuple[
     if len(indices) and indices.view(np.uint64).max() >= lines:
         raise WordError(f"a step takes symbol indices from 0 to {lines - 1}")
     return rows, indices
+
+
+def checked_network(network: Network) -> None:
+    """Try a network once, so that a mistake in a model of one's own gets a clear message."""
+    if not isinstance(network, Network):
+        raise NeuromataError(
+            f"expected a neuromata.Network, not {type(network).__name__}; a PyTorch module "
+            "becomes one with from_torch"
+        )
+    checked_names(network.inputs, "input")
+    if np.ndim(network.start()) != 1:
+        raise NeuromataError("a network's start() must return one vector")
+    states = network._starts(2)
+    if network.inputs and np.shape(network.step(states, np.zeros(2, int))) != states.shape:
+        raise NeuromataError("a network's step() must return states of the shape that it was given")
+    shape, controls = network._scores(states).shape, len(network._decoder.controls)
+    widths = (1, 2) if network.is_acceptor else (len(network.outputs) + controls,)
+    if shape not in [(2, width) for width in widths]:
+        raise NeuromataError(f"readout() must return {widths[0]} scores per state, not {shape[1:]}")

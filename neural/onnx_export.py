@@ -60,7 +60,7 @@ class _Graph:
         )
         return self.onnx.helper.make_graph(self.nodes, self.name, *ends, self.constants)
 
-    def serialized(self, inputs: dict[str, Any], outputs: dict[str, Any], **metadata: Any) -> bytes:
+    def serialized(self, inputs: dict[str, Any], outputs: dict[str, Any], metadata: Any) -> bytes:
         helper = self.onnx.helper
         model = helper.make_model(
             self.finish(inputs, outputs),
@@ -131,7 +131,7 @@ def export_onnx(
     if streaming:
         inputs["state"] = outputs["next_state"] = np.float32, ["batch", units]
         metadata["initial_state"] = network.initial_state.tolist()
-    write_file(path, graph.serialized(inputs, outputs, **metadata))
+    write_file(path, graph.serialized(inputs, outputs, metadata))
 
 
 def _body(network: CompiledNetwork | SecondOrderNetwork, streaming: bool) -> Any:

@@ -9,8 +9,8 @@ import numpy as np
 from neuromata.automata.alphabet import checked_names
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.kernels import recurrent as kernels
-from neuromata.neural.kernels.vectors import aligned, aligned_zeros, padded
+from neuromata.neural import kernels
+from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
 from neuromata.neural.network import Network, checked_array, checked_step
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
@@ -76,14 +76,14 @@ class RecurrentNetwork(Network):
         return self._kind
 
     @cached_property
-    def _stack(self) -> kernels.Stack:
+    def _stack(self) -> "kernels.recurrent.Stack":
         def by_gate(values: Floats) -> Floats:
             gates = aligned(values.reshape(*values.shape[:-1], GATES[self.cell], self.units))
             return gates.reshape(*values.shape[:-1], GATES[self.cell] * padded(self.units))
 
         first, later = self.layers[0], self.layers[1:]
         shape = len(later), *first.weight_hh.T.shape
-        return kernels.Stack(
+        return kernels.recurrent.Stack(
             list(GATES).index(self.cell),
             self.units,
             by_gate(first.weight_ih.T + first.bias_ih),
@@ -103,9 +103,9 @@ class RecurrentNetwork(Network):
     def step(self, states: Floats, symbols: Ints) -> Floats:
         states, symbols = checked_step(states, symbols, self._size, len(self.inputs))
         following, stack = np.empty_like(states), self._stack
-        rows = min(kernels.BLOCK, len(states))
+        rows = min(kernels.recurrent.BLOCK, len(states))
         gates = aligned_zeros(2, rows, stack.embedded.shape[1])
-        kernels.step_stack(
+        kernels.recurrent.step_stack(
             stack, states, symbols, following, gates, aligned_zeros(2, rows, self.units)
         )
         return following
@@ -113,7 +113,7 @@ class RecurrentNetwork(Network):
     def readout(self, states: Floats) -> Floats:
         rows, _ = checked_step(states, np.zeros(len(states), int), self._size, 1)
         scores = np.empty((len(rows), self._head[1].shape[1]), np.float32)
-        kernels.apply_head(rows, (len(self.layers) - 1) * self.units, *self._head, scores)
+        kernels.recurrent.apply_head(rows, (len(self.layers) - 1) * self.units, *self._head, scores)
         return scores[:, : len(self.head_bias)]
 
     def hidden(self, states: Floats) -> Floats:

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromata.automata.arrays import Floats
+from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.kernels.second_order import Dense
-from neuromata.neural.kernels.vectors import aligned
+from neuromata.neural import kernels
+from neuromata.neural.clustering import squared_distances
+from neuromata.neural.kernels.memory import aligned
 from neuromata.neural.network import checked_array
 from neuromata.neural.sigmoid_network import SigmoidNetwork
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
@@ -26,6 +28,17 @@ class Codebook:
     centres: Floats
     precisions: Floats
     offsets: Floats
+
+    @classmethod
+    def plain(cls, centres: Floats) -> "Codebook":
+        """The codebook in which the nearest centre wins."""
+        return cls(centres, np.ones(len(centres)), np.zeros(len(centres)))
+
+    def merits(self, points: Floats) -> Floats:
+        return self.offsets - self.precisions * squared_distances(points, self.centres)
+
+    def nearest(self, points: Floats) -> Ints:
+        return self.merits(points).argmax(axis=1)
 
 
 class SecondOrderNetwork(SigmoidNetwork):
@@ -94,12 +107,18 @@ class SecondOrderNetwork(SigmoidNetwork):
             )
             self.initial_scores = checked_array(scores, "initial_scores", (readouts,))
 
+    def _with(self, **changes: Any) -> "SecondOrderNetwork":
+        names = ["state_weights", "state_bias", "output_weights", "output_bias", "codebook", "corners"]
+        return SecondOrderNetwork(
+            **self._interface | {n: getattr(self, n) for n in names} | changes
+        )
+
     @property
     def _reads_new_state(self) -> bool:
         return self.output_weights.ndim == 2
 
     @cached_property
-    def _weights(self) -> Dense:
+    def _weights(self) -> "kernels.second_order.Dense":
         def by_input(weights: Floats, bias: Floats) -> Floats:
             joined = np.concatenate(
                 [np.atleast_3d(weights), bias.reshape(len(bias), 1, -1)], axis=1
@@ -107,7 +126,7 @@ class SecondOrderNetwork(SigmoidNetwork):
             return aligned(joined.T)
 
         book = self.codebook or Codebook(np.zeros((0, self.units)), np.zeros(0), np.zeros(0))
-        return Dense(
+        return kernels.second_order.Dense(
             by_input(self.state_weights, self.state_bias),
             by_input(self.output_weights, self.output_bias),
             self._reads_new_state,

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from neuromata.automata.alphabet import Word, checked_names, listed
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.neural import kernels
 from neuromata.neural.decoding import CONTROLS, SILENT, Decoder, Layout
-from neuromata.neural.kernels import second_order as kernels
-from neuromata.neural.kernels.vectors import WIDTH, aligned_zeros, padded
+from neuromata.neural.kernels.memory import WIDTH, aligned_zeros, padded
 from neuromata.neural.network import Network, checked_array, checked_step
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid, sigmoid_named
 from neuromata.neural.threads import core_count, over_rows
@@ -104,7 +104,7 @@ class SigmoidNetwork(Network):
 
     @property
     @abstractmethod
-    def _weights(self) -> kernels.Structure | kernels.Dense: ...
+    def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense": ...
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
         """The working vector, the sums with a slot for feeds to nowhere, and float64 sums."""
@@ -117,7 +117,7 @@ class SigmoidNetwork(Network):
     def step(self, states: Floats, symbols: Ints) -> Floats:
         states, symbols = checked_step(states, symbols, self.units + self._readouts, self._lines)
         following = np.empty_like(states)
-        kernels.step_rows(self._weights, states, symbols, following, *self._scratch())
+        kernels.second_order.step_rows(self._weights, states, symbols, following, *self._scratch())
         # The kernels know only the logistic function, and leave any other to be applied here.
         return following if self.sigmoid == LOGISTIC else self.sigmoid(following).astype(np.float32)
 
@@ -149,7 +149,9 @@ class SigmoidNetwork(Network):
 
             def work(rows: slice) -> None:
                 arrays = words[rows], lengths[rows], states[rows], outputs[rows], report[rows]
-                kernels.run_words(self._weights, self._layout, *arrays, *self._scratch())
+                kernels.second_order.run_words(
+                    self._weights, self._layout, *arrays, *self._scratch()
+                )
 
             over_rows(work, len(words), self._threads(words, threads))
             return outputs

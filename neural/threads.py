@@ -1,12 +1,37 @@
 """Sharing rows of work among threads. Kernels release the GIL, so they run side by side."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+_LOCK = threading.Lock()
+_holders: list[Any] = []
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are too small to share, and results must not depend on how they are shared.
+
+    The setting is the whole process's, so the last thread to leave restores it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _LOCK:
+        _holders.append(_holders[0] if _holders else threadpool_limits(1))
+    try:
+        yield
+    finally:
+        with _LOCK:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()
 
 
 def over_rows(work: Callable[[slice], None], rows: int, threads: int, multiple: int = 1) -> None:

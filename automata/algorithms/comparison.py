@@ -150,7 +150,7 @@ def _differ_in_total(
         if a.accepts(p) != b.accepts(q) or (a.accepts(p) and lead != ((), ())):
             word = []
             while number > 0:
-                number, column = queue[number][3:]  # noqa: PLW2901
+                number, column = queue[number][3:]
                 word.append(column)
             return word[::-1]
         for column in range(len(inputs)):

@@ -13,7 +13,7 @@ from neuromata.automata.algorithms.words import Census
 from neuromata.automata.alphabet import EPSILON, Word
 from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
-from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.errors import NeuromataError, checked_seed, warn
 from neuromata.automata.kinds import KINDS, build, kind_named
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
@@ -38,7 +38,7 @@ def random_machine(
     In an extended Mealy machine about a quarter of the states have an ε-move, and a quarter of
     the transitions write nothing. With `minimal`, no two states are equivalent.
     """
-    kind, generator = kind_named(kind), np.random.default_rng(seed)
+    kind, generator = kind_named(kind), np.random.default_rng(checked_seed(seed))
     reads = _alphabet(inputs, ascii_lowercase)
     writes = () if KINDS[kind].is_acceptor else _alphabet(outputs, "0123456789")
     if states < 1 or not reads or not (writes or KINDS[kind].is_acceptor):

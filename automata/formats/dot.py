@@ -245,7 +245,7 @@ def write(machine: Machine) -> str:
         lines.append(f'{ids[state]} [label="{label}", shape={shape}{name}];')
     reads = {"": "ε"} | {
         s: escape(
-            s, "/" + ":" * plain + ",|" * (len(labels.items(s)) > 1 or not plain and s[-1] == ",")
+            s, "/" + ":" * plain + ",|" * (len(labels.items(s)) > 1 or (not plain and s[-1] == ","))
         )
         for s in machine.inputs
     }

@@ -2,8 +2,8 @@
 
 from neuromata.automata.arrays import Floats
 from neuromata.automata.jit import inlined
+from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
-    WIDTH,
     Vector,
     fma,
     load,

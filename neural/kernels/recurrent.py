@@ -7,7 +7,8 @@ import numpy as np
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import inlined, kernel
 from neuromata.neural.kernels.functions import multiply_add, sigmoid, tanh
-from neuromata.neural.kernels.vectors import WIDTH, fma, load, maximum, store
+from neuromata.neural.kernels.memory import WIDTH
+from neuromata.neural.kernels.vectors import fma, load, maximum, store
 
 TANH, RELU, GRU, LSTM = range(4)
 BLOCK = 32

@@ -12,8 +12,8 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import inlined, kernel
 from neuromata.neural.decoding import FORBIDDEN, RUNAWAY, SILENT, UNDEFINED, Layout
 from neuromata.neural.kernels.functions import sigmoid
+from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
-    WIDTH,
     fma,
     if_greater,
     load,

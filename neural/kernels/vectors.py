@@ -9,37 +9,17 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from neuromata.automata.arrays import Array
+from neuromata.neural.kernels.memory import WIDTH
 
-WIDTH = 16
 Vector: TypeAlias = Any
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
-
-
-def padded(size: int) -> int:
-    return -(-size // WIDTH) * WIDTH
-
-
-def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
-    """Zeros whose last axis is padded to whole vectors that never straddle a cache line."""
-    shape = (*shape[:-1], padded(shape[-1]))
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
-def aligned(values: Array, dtype: type = np.float32) -> Array:
-    result = aligned_zeros(*values.shape, dtype=dtype)
-    result[..., : values.shape[-1]] = values
-    return result
 
 
 class VectorType(types.Type):  # type: ignore[misc]

@@ -1,0 +1,204 @@
+"""`verify`: prove that a network is a machine, refute it with a word, or say what was tried."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice, starmap
+
+import numpy as np
+
+from neuromata.automata.algorithms.comparison import Answer, compare
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.algorithms.words import enumerate_words
+from neuromata.automata.alphabet import Word, decode_word, listed
+from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine
+from neuromata.compile.answers import disagreement
+from neuromata.compile.drift import search_drift
+from neuromata.compile.extraction.extractor import extract
+from neuromata.compile.proof import images, invariants
+from neuromata.compile.proof.certificate import Certificate, fingerprint
+from neuromata.compile.proof.checker import MAX_UNROLLING, Bands, Boxes, flaw
+from neuromata.compile.script import Script
+from neuromata.neural import rounding
+from neuromata.neural.compiled import CompiledNetwork
+from neuromata.neural.network import Network, checked_network
+from neuromata.neural.recurrent import RecurrentNetwork
+from neuromata.neural.sigmoids import LOGISTIC
+
+_WIDTHS = (0.8, 0.4, 0.2, 0.1, 0.05)
+_MOST_TRACKED_UNITS = 256
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`status` is "proved", "refuted" or "unknown". Only "proved" is true."""
+
+    status: str
+    counterexample: Word | None = None
+    answers: tuple[Answer, Answer] | None = None
+    """The network's and the machine's, on the counterexample."""
+    tried: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    certificate: Certificate | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "proved"
+
+
+def verify(
+    network: Network,
+    machine: Machine,
+    *,
+    seed: int = 0,
+    search_steps: int = 2_000_000,
+    proof_steps: int = 12_000,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Verdict:
+    """Decide whether network and machine give the same answer on every word.
+
+    Args:
+        search_steps: steps of the network to spend on looking for drift; 0 turns that off.
+        proof_steps: images of regions to spend on each attempt at an invariant.
+    """
+    checked_network(network)
+    machine = determinize(machine, limits=limits)
+    _check_interfaces(network, machine)
+    own = _in_step_with(network, machine, checked_seed(seed))
+    script, tried = Script.of(own, network), list[str]()
+
+    def refuted(word: Word) -> Verdict | None:
+        for longer in _with_accepted_endings(machine, word):
+            if answers := disagreement(network, machine, longer):
+                return Verdict("refuted", longer, answers, tuple(tried))
+        return None
+
+    def proved(name: str, invariant: Bands | Boxes | None) -> Verdict | None:
+        cause = "none was found" if invariant is None else flaw(network, script, invariant)
+        tried.append(f"{name}: {cause or 'holds'}")
+        if invariant is None or cause is not None:
+            return None
+        certificate = Certificate(own, invariant, fingerprint(network))
+        return Verdict("proved", None, None, tuple(tried), _assumptions(network), certificate)
+
+    difference = compare(own, machine, limits=limits).counterexample
+    if difference is not None and (verdict := refuted(difference)) is not None:
+        return verdict
+
+    def searched(steps: int) -> Verdict | None:
+        if steps <= 0:
+            return None
+        search = search_drift(network, script, steps, seed)
+        tried.append(f"a search for drift, of {search.steps:,} steps")
+        return None if search.word is None else refuted(decode_word(search.word, network.inputs))
+
+    def attempts() -> Iterator[Verdict | None]:
+        """Cheapest first."""
+        provable = difference is None and type(network) in images.KNOWN
+        if provable and isinstance(network, CompiledNetwork):
+            yield proved("the paper's bands", invariants.find_bands(network))
+        yield searched(search_steps // 50)
+        if provable:
+            yield from starmap(proved, _plain_boxes(network, script, proof_steps))
+        yield searched(search_steps)
+        if provable:
+            yield from starmap(proved, _unrolled_boxes(network, script, proof_steps))
+        elif difference is None:
+            tried.append("no invariant, as the network's arithmetic is unknown")
+        else:
+            tried.append("no invariant, as the network's own machine was not found")
+
+    with np.errstate(all="ignore"):
+        decided = next((verdict for verdict in attempts() if verdict is not None), None)
+    return Verdict("unknown", tried=tuple(tried)) if decided is None else decided
+
+
+def _check_interfaces(network: Network, machine: Deterministic) -> None:
+    if network.is_acceptor != machine.is_acceptor:
+        raise NeuromataError(
+            f"the network's kind is {network.kind} and the machine's {machine.kind}; an acceptor "
+            "cannot be a transducer (to read a head as outputs, name them with --outputs)"
+        )
+    for side in ("inputs", "outputs"):
+        ours, theirs = getattr(network, side), getattr(machine, side)
+        if (
+            ours
+            and theirs
+            and set(ours).isdisjoint(theirs)
+            and isinstance(network, RecurrentNetwork)
+        ):
+            raise NeuromataError(
+                f"the network's {side} ({listed(ours, 4)}) share no name with the machine's "
+                f"({listed(theirs, 4)}); name them in order with --{side} ({side}=)"
+            )
+
+
+def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Deterministic:
+    """The machine that the network would be if it is right, cycle for cycle.
+
+    It is only a guess, until an invariant ties it to the network and `compare` to the machine.
+    """
+    with suppress(NeuromataError):
+        if isinstance(network, CompiledNetwork):
+            return invariants.wiring(network).machine(network)
+    if "extended_mealy" not in (network.kind, machine.kind):
+        with suppress(NeuromataError):
+            # A second-order network may have a unit for each of two equivalent states.
+            labels = minimize(machine) if isinstance(network, RecurrentNetwork) else machine
+            return Script.of(labels, network).machine(network)
+    extraction = extract(network, seed)
+    if network.kind == "predictor":
+        return extraction.candidates[0].machine
+    return extraction.machine
+
+
+def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]:
+    """A wrong step shows in the answer only once the word is accepted."""
+    yield word
+    if machine.kind == "extended_mealy" and set(word) <= set(machine.inputs):
+        _, state, stop = machine._walk(word)
+        rest = machine.from_tables(
+            replace(machine.tables, start=state), machine.inputs, machine.outputs
+        )
+        yield from (word + ending for ending in islice(enumerate_words(rest), 0 if stop else 20))
+
+
+def _plain_boxes(
+    network: Network, script: Script, steps: int
+) -> Iterator[tuple[str, Boxes | None]]:
+    units, recurrent = images.first_state(network).size, isinstance(network, RecurrentNetwork)
+    for unfolded in () if recurrent else invariants.histories(script, units):
+        name = f"a box for each state and its last {unfolded.length} symbols"
+        yield name, invariants.boxes_by_history(network, script, unfolded)
+    if isinstance(network, CompiledNetwork) and units > _MOST_TRACKED_UNITS:
+        return
+    # On top of the budget, there is room for a box for each unit, as a stock RNN of ours needs.
+    budget = steps + 8 * script.inputs * units * bool(steps)
+    for width in _WIDTHS[: 1 if recurrent else None]:
+        yield (
+            f"boxes up to {width} wide",
+            invariants.boxes_by_worklist(network, script, width, 1, budget),
+        )
+
+
+def _unrolled_boxes(
+    network: Network, script: Script, steps: int
+) -> Iterator[tuple[str, Boxes | None]]:
+    if isinstance(network, RecurrentNetwork) and len(network.start()) <= _MOST_TRACKED_UNITS:
+        # An image costs the square of the state's size.
+        budget = min(steps, steps * 32**2 // len(network.start()) ** 2)
+        for width in _WIDTHS:
+            boxes = invariants.boxes_by_worklist(network, script, width, MAX_UNROLLING, budget)
+            yield f"boxes from {width} wide, with zonotopes between", boxes
+
+
+def _assumptions(network: Network) -> tuple[str, ...]:
+    arithmetic = "IEEE float32, rounded to nearest, in any order of sums"
+    if getattr(network, "sigmoid", LOGISTIC) != LOGISTIC:
+        return arithmetic, "the sigmoid is monotone, and right to float32 precision"
+    return (
+        arithmetic,
+        f"neuromata's own sigmoid, within {rounding.SIGMOID_ABSOLUTE:g} of the real one",
+    )

@@ -1,0 +1,76 @@
+"""Results go to stdout, as text or JSON. Notices and progress go to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from neuromata import Answer, Machine
+
+NO, BAD_INPUT, UNKNOWN = 1, 2, 3
+
+
+def _safe(text: str) -> str:
+    from neuromata.automata.alphabet import printable
+
+    return printable(text)
+
+
+def notice(text: str) -> None:
+    click.echo(_safe(text), err=True)
+
+
+def report(as_json: bool, data: object, lines: Iterable[str], status: int = 0) -> None:
+    for line in [json.dumps(data)] if as_json else map(_safe, lines):
+        click.echo(line)
+    if status:
+        click.get_current_context().exit(status)
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
+    """Rows as columns of text: the first flush left, and the others flush right."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    ]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def answer_data(answer: "Answer") -> dict[str, Any]:
+    return {name: value for name, value in vars(answer).items() if value is not None}
+
+
+def written(machine: "Machine", path: str, as_json: bool, format: str | None = None) -> None:
+    """Save a command's machine, and say so."""
+    from neuromata import save_machine
+
+    save_machine(machine, path, format=format)
+    line = f"wrote {path}: {machine.kind}, {counted(machine.state_count, 'state')}"
+    report(as_json, {"path": path, "kind": machine.kind, "states": machine.state_count}, [line])
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Yields `update(done, total, text)`. Nothing is drawn unless stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = title, BarColumn(), "{task.description}", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+
+        def update(done: int, total: int, text: str = "") -> None:
+            bar.update(task, completed=done, total=total, description=text or f"{done}/{total}")
+
+        yield update

@@ -1,0 +1,117 @@
+"""Figure 1 of Ñeco et al.: the smallest gain H(L) that is right on all words up to length L."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.generation import random_machine
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.machine import Deterministic
+from neuromata.compile.bound import MARGIN, weight_bound
+from neuromata.compile.encoding import encode
+from neuromata.compile.script import Script
+from neuromata.compile.tight import tightest
+from neuromata.neural.network import Network
+from neuromata.neural.sigmoids import LOGISTIC
+from neuromata.plots import PALETTE, Plot, canvas
+
+SIZES = (3, 4, 7, 10)
+_HUNDREDTHS = 100
+_BATCH = 16_384
+
+
+@dataclass(frozen=True)
+class GainCurve:
+    """The highest over the machines of one size, as in the paper. Ratios are to its bound."""
+
+    states: int
+    forbidden_interval: bool
+    """True for the theoretical ε₀, False for ε₀ = ½."""
+    ratios: list[float]
+    """For L = 1, 2, …"""
+    proved: float
+    """For L = ∞."""
+
+
+def gain_curves(
+    executor: Executor, machines: int, length: int, seed: int, progress: Callable[[int, int], None]
+) -> list[GainCurve]:
+    jobs = list(product((True, False), SIZES, range(seed * machines, (seed + 1) * machines)))
+    rows = []
+    for row in executor.map(partial(_gains, length), jobs):
+        rows.append(row)
+        progress(len(rows), len(jobs))
+    highest = np.reshape(rows, (-1, machines, length + 1)).max(axis=1).tolist()
+    return [
+        GainCurve(states, banded, ratios[:-1], ratios[-1])
+        for (banded, states, _), ratios in zip(jobs[::machines], highest, strict=True)
+    ]
+
+
+def _gains(length: int, job: tuple[bool, int, int]) -> list[float]:
+    banded, states, seed = job
+    machine = determinize(random_machine("extended_mealy", states, seed=seed))
+    bound, epsilon0 = weight_bound(states)
+    bands = (epsilon0, 1 - epsilon0) if banded else (0.5, 0.5)
+    proved = tightest(machine, bound * MARGIN, bands, LOGISTIC).gain
+    gains = [1]
+    for limit in range(1, length + 1):
+        gains.append(_least(partial(_is_right, machine, bands, limit), gains[-1]))
+    return [gain / bound for gain in (*(g / _HUNDREDTHS for g in gains[1:]), proved)]
+
+
+def _least(passes: Callable[[int], bool], low: int) -> int:
+    """The least number from `low` up that passes. It is usually near, so gallop and then bisect."""
+    high, stride = low, 1
+    while not passes(high):
+        low, high, stride = high + 1, high + stride, 2 * stride
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if passes(middle) else (middle + 1, high)
+    return high
+
+
+def _is_right(machine: Deterministic, bands: tuple[float, float], length: int, gain: int) -> bool:
+    network = encode(machine, gain / _HUNDREDTHS, bands, LOGISTIC)
+    return right_up_to(network, Script.of(machine, network), length)
+
+
+def right_up_to(network: Network, script: Script, length: int) -> bool:
+    """Whether every cycle of every word of up to this length says the right thing."""
+    pending: list[tuple[Floats, Ints, Ints]] = [
+        (network._starts(1), np.array([script.start]), np.zeros(1, int))
+    ]
+    lines = np.arange(script.targets.shape[1])
+    while pending:
+        vectors, states, read = pending.pop()
+        reading = ~script.moving[states, None] & (read[:, None] < length)
+        rows, symbols = np.nonzero(
+            np.where(lines < script.inputs, reading, script.moving[states, None])
+        )
+        vectors, cells = network.step(vectors[rows], symbols), (states[rows], symbols)
+        if (network._read(vectors).labels != script.labels[cells]).any():
+            return False
+        following = vectors, script.targets[cells], read[rows] + (symbols < script.inputs)
+        for part in (slice(first, first + _BATCH) for first in range(0, len(rows), _BATCH)):
+            pending.append((following[0][part], following[1][part], following[2][part]))
+    return True
+
+
+def plot_gain(curves: list[GainCurve]) -> Plot:
+    with canvas(1, 2, (10, 4.5), sharey=True) as (plot, axes):
+        for curve in curves:
+            axis, color = axes[1 - curve.forbidden_interval], PALETTE[SIZES.index(curve.states)]
+            lengths = range(1, len(curve.ratios) + 1)
+            axis.plot(lengths, curve.ratios, ".-", color=color, label=f"{curve.states} states")
+            axis.axhline(curve.proved, color=color, linestyle="--", linewidth=1)
+            axis.set(xlabel="word length L", xticks=lengths[1::2], ylim=(0, 1.05))
+        axes[0].set(title="Theoretical ε₀", ylabel="H(L) / theoretical H")
+        axes[1].set(title="ε₀ = ½")
+        axes[1].plot([], [], "k--", linewidth=1, label="proved, L = ∞")
+        axes[1].legend(frameon=False, loc="lower right")
+    return plot

@@ -1,0 +1,210 @@
+"""Pictures of networks. They need the `plot` extra."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.alphabet import encode_word, printable
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.errors import NeuromataError, import_extra
+from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.machine import Machine
+from neuromata.compile.script import Script
+from neuromata.neural.clustering import squared_distances
+from neuromata.neural.network import Network
+
+if TYPE_CHECKING:
+    from neuromata.compile.learning import Training
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+PALETTE = ["#4e9fd1", "#f2a541", "#69b578", "#b58ad6", "#e8787a", "#8fd3d1", "#c9b458", "#f0a8c8", "#9aa5b1", "#a9784f", "#a6c8ff", "#ffd9a0", "#b9e4a8", "#dcc6f0", "#f7b9ad", "#3f9c9a", "#e3e36b", "#c76b9b", "#66758a", "#d6b394"]
+
+_SHOWN_UNITS = 12
+_LABELLED_STEPS = 40
+_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A matplotlib `figure` that shows itself in a notebook."""
+
+    figure: Any
+
+    def render(self, format: str) -> bytes:
+        data = io.BytesIO()
+        self.figure.savefig(data, format=format, dpi=130)
+        return data.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        """Write PNG, SVG or PDF, by the suffix."""
+        check_plot_path(path)
+        write_file(path, self.render(Path(path).suffix.lower()[1:]))
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png")
+
+
+def check_plot_path(path: PathLike) -> None:
+    import_extra("matplotlib", "plot")
+    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
+        raise NeuromataError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+
+
+@contextmanager
+def canvas(
+    rows: int, columns: int, size: tuple[float, float], **sharing: Any
+) -> Iterator[tuple[Plot, Any]]:
+    with import_extra("matplotlib", "plot").rc_context(_STYLE):
+        figure = import_extra("matplotlib.figure", "plot").Figure(size, layout="constrained")
+        yield Plot(figure), figure.subplots(rows, columns, squeeze=False, **sharing).ravel()
+
+
+def state_colors(machine: Machine) -> dict[str, str]:
+    """The colours that `plot_hidden` gives the states. Pass them to `draw` as `colors`."""
+    return {state: PALETTE[number % len(PALETTE)] for number, state in enumerate(machine.states)}
+
+
+def _short(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= 28 else text[:27] + "…"
+
+
+def plot_run(network: Network, word: Iterable[str]) -> Plot:
+    """The state and readout units over time, on the low, forbidden and high bands."""
+    lines, states = network._cycles(word)
+    decoder, hidden = network._decoder, network.hidden(states)
+    units = getattr(network, "unit_names", None) or [f"unit {n}" for n in range(hidden.shape[1])]
+    scores = network._scores(states)
+    outputs = network.outputs or ("reject", "accept")[2 - scores.shape[1] :]
+    panels = {
+        "state units": (hidden, units),
+        "readout units": (scores, (*outputs, *decoder.controls)),
+    }
+    with canvas(2, 1, (9, 6), sharex=True) as (plot, axes):
+        for axis, (title, (values, names)) in zip(axes, panels.items(), strict=True):
+            busiest = np.sort(np.argsort(-values.max(axis=0), kind="stable")[:_SHOWN_UNITS])
+            marker = "o" if len(lines) <= _LABELLED_STEPS else None
+            handles = [
+                axis.plot(values[:, unit], color=PALETTE[n], marker=marker, markersize=4)[0]
+                for n, unit in enumerate(busiest)
+            ]
+            axis.legend(handles, [_short(names[n]) for n in busiest], **_BESIDE)
+            of = (
+                f" ({len(busiest)} most active of {len(names):,})"
+                if len(busiest) < len(names)
+                else ""
+            )
+            axis.set_title(title + of, loc="left", fontsize=10)
+            if decoder.exclusive:
+                _shade_bands(axis, decoder.low, decoder.high)
+        axes[1].set_xlabel("step")
+        if len(lines) <= _LABELLED_STEPS:
+            ticks = ["start", *(_short((*network.inputs, "ε")[line]) for line in lines)]
+            slant = {"rotation": 35, "ha": "right"} if max(map(len, ticks)) > 5 else {}
+            axes[1].set_xticks(range(len(ticks)), ticks, parse_math=False, **slant)
+    return plot
+
+
+_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
+
+
+def _shade_bands(axis: Any, low: float, high: float) -> None:
+    top = low + high
+    bands = [("low", -0.1 * top, low, "#e3edf7"), ("high", high, 1.1 * top, "#e5f3e3")]
+    for name, bottom, upper, color in [
+        *bands,
+        *[("forbidden", low, high, "#fdf0ee")] * (low < high),
+    ]:
+        axis.axhspan(bottom, upper, color=color, zorder=0)
+        place = {"transform": axis.get_yaxis_transform(), "va": "center", "ha": "right"}
+        axis.text(0.995, (bottom + upper) / 2, name, color="gray", fontsize=8, **place)
+    axis.set_ylim(-0.1 * top, 1.1 * top)
+    axis.margins(x=0.08)
+
+
+def _projection(points: Floats) -> Any:
+    """The function that gives the two principal components of these points."""
+    from sklearn.decomposition import PCA
+
+    def padded(rows: Floats) -> Floats:
+        return np.pad(rows, ((0, 0), (0, 1)))
+
+    with np.errstate(all="ignore"):
+        model = PCA(2, random_state=0).fit(padded(np.vstack([points, points[:1]])))
+    return lambda rows: model.transform(padded(rows))
+
+
+def _scatter(axis: Any, points: Floats, groups: Ints) -> None:
+    colors = np.array(PALETTE)[groups % len(PALETTE)]
+    axis.scatter(*points.T, c=colors, s=12, alpha=0.6, linewidths=0)
+    axis.set(xticks=[], yticks=[], xlabel="first principal component", ylabel="second")
+
+
+def plot_hidden(
+    network: Network, machine: Machine, word: Iterable[str] | None = None, *, seed: int = 0
+) -> Plot:
+    """The hidden space in two dimensions, coloured by the machine's state, with a word's path."""
+    machine = determinize(machine)
+    script = Script.of(machine, network)
+    words = script.covering_words(200, 10, np.random.default_rng(seed))[:, :60]
+    along = script.states_along(words)
+    vectors = network._starts(len(words))
+    hidden, states = [network.hidden(vectors[:1])], [np.array([script.start])]
+    for position in range(words.shape[1]):
+        going = along[:, position + 1] >= 0
+        vectors[going] = network.process(words[going, position, None], states=vectors[going]).states
+        hidden.append(network.hidden(vectors[going]))
+        states.append(along[going, position + 1])
+    project, groups = _projection(np.vstack(hidden)), np.concatenate(states)
+    points = project(np.vstack(hidden))
+    with canvas(1, 1, (7.5, 6)) as (plot, (axis,)):
+        _scatter(axis, points, groups)
+        for state in np.unique(groups[groups < machine.state_count])[:40]:
+            middle = np.median(points[groups == state], axis=0)
+            box = {"boxstyle": "round", "color": PALETTE[state % len(PALETTE)], "alpha": 0.9}
+            axis.annotate(
+                _short(machine.states[state]), middle, (7, 7), textcoords="offset points", bbox=box
+            )
+        title = "Hidden vectors, coloured by the machine's state"
+        if word is not None:
+            symbols = [network.inputs[n] for n in encode_word(word, network._input_numbers)]
+            path = project(network.trace(symbols))
+            axis.plot(*path.T, color="#d1495b", marker=".", linewidth=1, label="the word's path")
+            axis.plot(
+                *path[-1], "kX", markersize=11, label=f"its end, after {len(symbols)} symbols"
+            )
+            axis.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, -0.04), ncols=2)
+        axis.set_title(title, loc="left")
+    return plot
+
+
+def plot_training(training: "Training") -> Plot:
+    """The training curves, and the hidden space with its clusters before and after clustering."""
+    steps, errors, clusters, _ = np.array(training.history).reshape(-1, 4).T
+    before, after = training._snapshots
+    if (book := training.network.codebook) is not None:
+        after = after._replace(centres=book.centres[:, : after.hidden.shape[1]])
+    project = _projection(after.hidden)
+    with canvas(2, 2, (10, 7.5)) as (plot, axes):
+        axes[0].semilogy(steps, np.maximum(errors, 1e-7), color=PALETTE[0])
+        axes[0].set(xlabel="step", title="Squared error")
+        axes[1].plot(steps, clusters, color=PALETTE[1], label="live in the mixture")
+        axes[1].plot(steps[-1:], [len(after.centres)][: len(steps)], "k*", label="kept at the end")
+        axes[1].set(xlabel="step", title="Clusters")
+        axes[1].legend(frameon=False)
+        for axis, title, (hidden, centres) in zip(
+            axes[2:], ("Before", "After"), (before, after), strict=True
+        ):
+            groups = np.zeros(len(hidden), int)
+            if len(centres):
+                groups = squared_distances(hidden, centres).argmin(axis=1)
+                axis.plot(*project(centres).T, "k+", zorder=3)
+            _scatter(axis, project(hidden), groups)
+            axis.set_title(f"{title} clustering: {len(centres)} centres")
+    return plot
