@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -316,7 +316,7 @@ def _target_and_output(move: object) -> tuple[str, Word]:
         case (str(target), str(output)):
             return target, (output,)
         case (str(target), [*output]):
-            return target, tuple(output)
+            return target, cast(Word, tuple(output))
     raise NeuromataError(f"a transition must be a pair of strings (target, output), not {move!r}")
 
 

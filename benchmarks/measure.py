@@ -51,7 +51,8 @@ warnings.simplefilter("ignore")
 {setup}
 start = time.perf_counter()
 {work}
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
     done = subprocess.run([sys.executable, "-P", "-c", program], stdout=subprocess.PIPE, check=True)
     seconds, kilobytes = done.stdout.split()[-2:]

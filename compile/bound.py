@@ -37,7 +37,7 @@ def weight_bound(n: int, sigmoid: str | Sigmoid = "logistic") -> Bound:
 
 @functools.lru_cache(maxsize=256)
 def solve(n: int, g: Sigmoid) -> tuple[float, float, float]:
-    """H, ε₀ and ε₁. With u = H·m the best bands are g(∓u), which leaves H = u / m(u) to minimise."""
+    """H, ε₀ and ε₁. With u = H·m the best bands are g(∓u), leaving H = u / m(u) to minimise."""
     if not isinstance(n, int | np.integer) or not 1 <= n <= 10**18:
         raise NeuromataError(
             f"the number of units must be a whole number from 1 to 10^18, not {n!r}"

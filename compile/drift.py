@@ -134,7 +134,7 @@ def _beam(network: Network, script: Script, depth: int, generator: np.random.Gen
         )
         wrong = network._read(vectors).labels != script.labels[states[rows], symbols]
         if wrong.any():
-            return words[wrong]
+            return np.asarray(words[wrong])
         states = script.targets[states[rows], symbols]
         margins = network._decoder.margin(network._scores(vectors))
         order = np.lexsort((margins * generator.uniform(1, 1.02, len(rows)), states))

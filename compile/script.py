@@ -43,7 +43,7 @@ class Script:
         """What the network must do to be this machine, step for step."""
         tables, inputs = widened(machine, tuple(network.inputs)), len(network.inputs)
         targets, accepting = tables.targets, tables.accepting
-        reads = (targets[:, inputs:] < 0).all(axis=1)
+        reads = np.asarray((targets[:, inputs:] < 0).all(axis=1))
         if machine.is_acceptor:
             if (targets < 0).any():
                 targets, accepting = with_sink(targets), np.append(accepting, False)
@@ -84,7 +84,7 @@ class Script:
     @cached_property
     def moving(self) -> Bools:
         """The states that take the ε line."""
-        return (self.targets[:, self.inputs :] >= 0).any(axis=1)
+        return np.asarray((self.targets[:, self.inputs :] >= 0).any(axis=1))
 
     @cached_property
     def settled(self) -> Ints:
@@ -104,7 +104,7 @@ class Script:
 
     @cached_property
     def ways_in(self) -> dict[int, tuple[int, int]]:
-        """Each reachable reading state's predecessor and symbol on a shortest way, nearest first."""
+        """Each reachable reading state's (predecessor, symbol) on a shortest way, nearest first."""
         order, rows = [int(self.settled[self.start])], self.steps.tolist()
         ways = {order[0]: (NONE, NONE)}
         for state in order:

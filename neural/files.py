@@ -15,14 +15,13 @@ from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.compiled import CompiledNetwork
 from neuromata.neural.network import Network
 from neuromata.neural.recurrent import RecurrentNetwork
-from neuromata.neural.second_order import Codebook, SecondOrderNetwork
+from neuromata.neural.second_order import WEIGHTS, Codebook, SecondOrderNetwork
 from neuromata.neural.sigmoids import SIGMOIDS
 from neuromata.neural.state_dict import from_state_dict, to_state_dict
 
 VERSION = 1
 
 _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "BOOL": "?"}
-_DENSE = ("state_weights", "state_bias", "output_weights", "output_bias")
 
 
 def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -42,7 +41,7 @@ def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
         return settings | {"type": "compiled", "gain": network.gain}, tensors | {
             "feeds": network.feeds
         }
-    tensors |= {name: getattr(network, name) for name in _DENSE}
+    tensors |= {name: getattr(network, name) for name in WEIGHTS}
     tensors |= vars(network.codebook) if network.codebook else {}
     return settings | {"type": "dense", "corners": network.corners}, tensors
 

@@ -186,7 +186,7 @@ class Network(ABC):
     ) -> tuple[Ints, Ints, Ints]:
         """Move `states` over the words. Returns the outputs, the symbols read and stop codes."""
         read, written, idle, stops = np.zeros((4, len(words)), int)
-        outputs = np.full(words.shape, SILENT, np.int32)
+        outputs: Ints = np.full(words.shape, SILENT, np.int32)
         moving = np.zeros(len(words), bool)
         if "advance" in self._decoder.controls:
             moving = ~self._read(states).advance
@@ -226,7 +226,8 @@ class Network(ABC):
             low, high = self._decoder.low, self._decoder.high
             unclear = scores[~((scores <= low) | (scores > high))]
             cause = (
-                f"an output unit is {unclear[0]:.4g}, in the forbidden interval ({low:.4g}, {high:.4g})"
+                f"an output unit is {unclear[0]:.4g}, in the forbidden interval "
+                f"({low:.4g}, {high:.4g})"
                 if unclear.size
                 else "not exactly one output unit is high, which is forbidden"
             )

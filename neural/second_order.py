@@ -17,6 +17,8 @@ from neuromata.neural.network import checked_array
 from neuromata.neural.sigmoid_network import SigmoidNetwork
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 
+WEIGHTS = ("state_weights", "state_bias", "output_weights", "output_bias")
+
 END = "<end>"
 """A next-symbol predictor's last output: the chance that the sequence stops."""
 
@@ -38,7 +40,7 @@ class Codebook:
         return self.offsets - self.precisions * squared_distances(points, self.centres)
 
     def nearest(self, points: Floats) -> Ints:
-        return self.merits(points).argmax(axis=1)
+        return np.asarray(self.merits(points).argmax(axis=1))
 
 
 class SecondOrderNetwork(SigmoidNetwork):
@@ -108,7 +110,7 @@ class SecondOrderNetwork(SigmoidNetwork):
             self.initial_scores = checked_array(scores, "initial_scores", (readouts,))
 
     def _with(self, **changes: Any) -> "SecondOrderNetwork":
-        names = ["state_weights", "state_bias", "output_weights", "output_bias", "codebook", "corners"]
+        names = *WEIGHTS, "codebook", "corners"
         return SecondOrderNetwork(
             **self._interface | {n: getattr(self, n) for n in names} | changes
         )

@@ -35,7 +35,7 @@ def _logistic(z: Floats) -> Floats:
 
 
 def _gompertz(z: Floats) -> Floats:
-    return np.exp(-np.exp(-z))
+    return np.asarray(np.exp(-np.exp(-z)))
 
 
 LOGISTIC = Sigmoid("logistic", _logistic)

@@ -56,9 +56,7 @@ def from_state_dict(
         )
     if outputs is None and len(head_weight) > 2:
         outputs = map(str, range(len(head_weight)))
-        warn(
-            f"the outputs are called 0 to {len(head_weight) - 1}; name them with --outputs (outputs=)"
-        )
+        warn(f"outputs are called 0 to {len(head_weight) - 1}; name them with --outputs (outputs=)")
     return RecurrentNetwork(
         cell="relu" if nonlinearity == "relu" else cells[0],
         layers=layers,
@@ -75,7 +73,7 @@ def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
     found = [match for name in tensors if (match := _PARAMETER.fullmatch(name))]
     if not found:
         raise NeuromataError(
-            f"no recurrent layer (weight_ih_l0) is among the tensors {listed(tensors, 4)}; {_BY_HAND}"
+            f"no recurrent layer (weight_ih_l0) is among {listed(tensors, 4)}; {_BY_HAND}"
         )
     if any(match[5] for match in found):
         raise NeuromataError(

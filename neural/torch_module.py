@@ -5,10 +5,9 @@ from typing import Any
 import torch
 
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.second_order import Codebook, SecondOrderNetwork
+from neuromata.neural.second_order import WEIGHTS, Codebook, SecondOrderNetwork
 from neuromata.neural.sigmoids import SIGMOIDS
 
-_PARAMETERS = ("state_weights", "state_bias", "output_weights", "output_bias")
 _FUNCTIONS = {
     SIGMOIDS["logistic"]: torch.sigmoid,
     SIGMOIDS["gompertz"]: lambda z: torch.exp(-torch.exp(-z.clamp(min=-10))),
@@ -27,7 +26,7 @@ class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
             raise NeuromataError(f"the sigmoid {network.sigmoid.name!r} has no PyTorch form")
         self.inputs, self.outputs = network.inputs, network.outputs
         self._interface, self._corners = network._interface, network.corners
-        for name in _PARAMETERS:
+        for name in WEIGHTS:
             setattr(self, name, torch.nn.Parameter(torch.tensor(getattr(network, name))))
         self.register_buffer("initial_state", torch.tensor(network.initial_state))
         for name in ("centres", "precisions", "offsets"):
@@ -68,6 +67,5 @@ class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
         arrays = {name: value.detach().cpu().numpy() for name, value in self.state_dict().items()}
         if self.centres is not None:
             arrays["codebook"] = Codebook(*map(arrays.pop, ("centres", "precisions", "offsets")))
-        return SecondOrderNetwork(
-            **self._interface | arrays | {"bands": None}, corners=self._corners
-        )
+        arguments: dict[str, Any] = self._interface | arrays | {"bands": None}
+        return SecondOrderNetwork(**arguments, corners=self._corners)

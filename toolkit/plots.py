@@ -23,7 +23,11 @@ if TYPE_CHECKING:
     from neuromata.compile.learning import Training
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-PALETTE = ["#4e9fd1", "#f2a541", "#69b578", "#b58ad6", "#e8787a", "#8fd3d1", "#c9b458", "#f0a8c8", "#9aa5b1", "#a9784f", "#a6c8ff", "#ffd9a0", "#b9e4a8", "#dcc6f0", "#f7b9ad", "#3f9c9a", "#e3e36b", "#c76b9b", "#66758a", "#d6b394"]
+PALETTE = [
+    *("#4e9fd1", "#f2a541", "#69b578", "#b58ad6", "#e8787a", "#8fd3d1", "#c9b458"),
+    *("#f0a8c8", "#9aa5b1", "#a9784f", "#a6c8ff", "#ffd9a0", "#b9e4a8", "#dcc6f0"),
+    *("#f7b9ad", "#3f9c9a", "#e3e36b", "#c76b9b", "#66758a", "#d6b394"),
+]
 
 _SHOWN_UNITS = 12
 _LABELLED_STEPS = 40

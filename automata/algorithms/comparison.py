@@ -78,6 +78,7 @@ def compare(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Compa
         )
     inputs = joint_inputs(left.inputs, right.inputs)
     kinds = {left.kind, right.kind}
+    found: Ints | list[int] | None
     if "extended_mealy" not in kinds:
         found = _differ_in_step(left, right, inputs)
     elif len(kinds) == 1 and _differ_in_step(left, right, inputs) is None:
@@ -98,7 +99,7 @@ def compare(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Compa
 def _differ_in_step(left: Deterministic, right: Deterministic, inputs: Word) -> Ints | None:
     """A shortest word whose last step tells the two apart."""
     outputs = numbered(dict.fromkeys((*left.outputs, *right.outputs)))
-    targets, colours, writes, starts = [], [], [], []
+    targets, colours, writes, starts = [], [], list[Ints](), []
     offset = 0
     for machine in (left, right):
         tables = widened(machine, inputs)

@@ -103,7 +103,7 @@ def _named_letters(nodes: list[tuple[str, Any, int]]) -> Word:
     alphabet = tuple(sorted(letters))
     if open_ended:
         warn(
-            f"a dot or a negated class matches only the letters in the pattern ({listed(alphabet)}); "
+            f"a dot or a negated class matches only the pattern's letters ({listed(alphabet)}); "
             "give the alphabet with --inputs (inputs=)"
         )
     return alphabet

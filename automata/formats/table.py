@@ -41,9 +41,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         warn("no state is marked with *, so the machine accepts nothing")
     if not blueprint.starts and options.start is None:
         blueprint.starts = [next(iter(blueprint.states))]
-        warn(
-            f"no state is marked with ->, so the first, {blueprint.starts[0]!r}, is assumed to start"
-        )
+        warn(f"no state is marked with ->, so the start is assumed to be {blueprint.starts[0]!r}")
     return blueprint
 
 

@@ -29,7 +29,7 @@ def _mixture(points: Floats, fitted: Floats, count: int, seed: int) -> Ints:
 
 
 def _forgy(points: Floats, fitted: Floats, count: int, seed: int) -> Ints:
-    return squared_distances(points, forgy(fitted, count, passes=30)).argmin(axis=1)
+    return np.asarray(squared_distances(points, forgy(fitted, count, passes=30)).argmin(axis=1))
 
 
 def _grid(points: Floats, fitted: Floats, levels: int, seed: int) -> Ints:

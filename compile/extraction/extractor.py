@@ -61,7 +61,7 @@ class Extraction:
         text = {
             "exact": f"The network takes finitely many states, and is this machine of {size}.",
             "faithful": f"A machine of {size} agrees with the network on every word tried.",
-            "drifts": f"A machine of {size} explains the network, which drifts from it on some words.",
+            "drifts": f"A machine of {size} explains the network, which at times drifts from it.",
             "approximate": (
                 f"The network does not look finite-state: the best machine found, of {size}, "
                 "is only an approximation."

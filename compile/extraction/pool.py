@@ -1,10 +1,10 @@
-"""Hidden vectors along some words, with their successors, and the machine that a partition gives."""
+"""Hidden vectors along some words, their successors, and the machine that a partition gives."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.breadth_first import Sketch, own_facts
 from neuromata.compile.script import Script
@@ -99,10 +99,10 @@ class Pool:
         )
 
 
-def votes(cells: Ints, choices: Ints, weights: Floats, count: int) -> Floats:
+def votes(cells: Ints, choices: Ints, weights: Floats, count: int) -> Array:
     width = int(choices.max()) + 1
     return np.bincount(cells * width + choices, weights, count * width).reshape(count, width)
 
 
 def majority(cells: Ints, choices: Ints, weights: Floats, count: int) -> Ints:
-    return votes(cells, choices, weights, count).argmax(axis=1)
+    return np.asarray(votes(cells, choices, weights, count).argmax(axis=1))

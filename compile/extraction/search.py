@@ -78,7 +78,7 @@ class Search:
         most = min(self._most_clusters, _EXACT_VECTORS, 150_000 // max(self._inputs, 1))
         found = explore(self.network, self._sketch, 0, most)
         # Two states that predict the same next symbol may still give it different odds.
-        return found and self._add(found.script, merge=self.network.kind != "predictor")
+        return self._add(found.script, merge=self.network.kind != "predictor") if found else None
 
     @property
     def _most_clusters(self) -> int:
@@ -95,7 +95,7 @@ class Search:
         scale = max(np.linalg.norm(points - points[n], axis=1).max() for n in (0, -1))
         units = network.hidden(network._starts(1)).shape[1]
         most = min(self._most_clusters, 4 * units + 64)
-        only_way, tried = network.kind == "extended_mealy", []
+        only_way, tried = network.kind == "extended_mealy", list[Found]()
         for radius in _RADII:
             if (found := explore(network, self._sketch, radius * scale + 1e-6, most)) is None:
                 self.exhausted = most < units and not tried
@@ -170,10 +170,8 @@ class Search:
                 self._add(script)
         shrinking = self._ranked(exam)[0]
         for _ in range(_SMALLER):
-            if (
-                script := min(exam.one_state_less(shrinking.script), key=exam.error, default=None)
-            ) is not None:
-                shrinking = self._add(script)
+            if smaller := list(exam.one_state_less(shrinking.script)):
+                shrinking = self._add(min(smaller, key=exam.error))
 
     def _unbiased(self, ranked: list[Found]) -> list[Found]:
         """Words that cover a state make it look needed, even if it only stands for drift.
@@ -235,7 +233,7 @@ class Search:
         return guide.covering_words(count, tail, self._generator)
 
     def _failures(self, guide: Script) -> list[Ints]:
-        """Words that go on from around where the guide fails. They pass the states that it lacks."""
+        """Words that go on from near where the guide fails, through the states that it lacks."""
         words = self._covering(guide, 4000, 600, 6)
         found = first_differences(self.network, guide, words)
         self.steps += int((words >= 0).sum())

@@ -141,7 +141,7 @@ def _flaw_in_bands(network: CompiledNetwork, bands: Bands, start: int) -> str | 
 
 
 def _flaw_in_wiring(network: CompiledNetwork, script: Script) -> str | None:
-    """Within the bands, just the units that the high unit feeds go high. Are those the right ones?"""
+    """Within the bands, only what the high unit feeds goes high. Those must be the right units."""
     if script.targets.shape != network.feeds.T.shape[::2]:
         return "the machine does not have a state for each unit"
     reached = reachable(Tables(script.targets, script.moving, script.start))

@@ -137,7 +137,7 @@ def says(network: Network, scores: Zone, labels: Ints) -> Bools:
     else:
         chosen = wanted.output[:, None] == np.arange(count)
         if decoder.exclusive:
-            right = np.where(chosen, high[:, :count], low[:, :count]).all(axis=1)
+            right = np.asarray(np.where(chosen, high[:, :count], low[:, :count]).all(axis=1))
         else:
             rivals = np.where(chosen, -np.inf, scores.high[:, :count]).max(axis=1, initial=-np.inf)
             right = np.where(chosen, scores.low[:, :count], 0).sum(axis=1) > rivals

@@ -6,7 +6,7 @@ network contracts, because they forget how units move together. Each operation r
 that holds the float32 result for every point of its arguments. Arrays have a row per zone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +47,7 @@ class Zone:
 
     @property
     def size(self) -> Array:
-        return np.maximum(np.abs(self.low), np.abs(self.high))  # type: ignore[no-any-return]
+        return np.maximum(np.abs(self.low), np.abs(self.high))
 
     @property
     def middle(self) -> Array:
@@ -58,7 +58,7 @@ class Zone:
         return (self.high - self.low) / 2  # type: ignore[no-any-return]
 
     def correlated(self) -> "Zone":
-        """The same set with each unit's noise as a direction of its own, to be tracked from here."""
+        """The same set with each unit's noise as a direction of its own, tracked from here on."""
         directions = self.noise[:, :, None] * np.eye(self.noise.shape[1])
         spread = np.concatenate([self.spread, directions], axis=2)
         return Zone(self.centre, spread, np.zeros_like(self.noise), self.low, self.high)
@@ -125,7 +125,7 @@ def _logistic_tangents(slope: Array) -> Array:
 
 
 def _combine(
-    terms: list[tuple[Array | float, Zone]],
+    terms: Sequence[tuple[Array | float, Zone]],
     offset: Array | float,
     rest: Array | float,
     low: Array,

@@ -101,7 +101,7 @@ def _repeat(out: Floats, source: Floats, row: int) -> None:
 
 
 @inlined
-def _scale(out: Floats, source: Floats, factor: float) -> None:
+def _scale(out: Floats, source: Floats, factor: float | np.float32) -> None:
     for r in range(len(out)):
         for i in range(0, out.shape[1], WIDTH):
             store(out, (r, i), load(source, (r, i)) * factor if factor else splat(0.0))

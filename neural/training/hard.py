@@ -169,7 +169,7 @@ class HardNetwork:
         return int(tally.sum() - tally[np.arange(len(tally)), self._classes].sum())
 
     def _targets(self, live: Bools | bool) -> Ints:
-        return np.where(live, self._merits, -np.inf).argmax(axis=2)
+        return np.asarray(np.where(live, self._merits, -np.inf).argmax(axis=2))
 
     def pruned(self) -> SecondOrderNetwork:
         """Delete centres, least used first, as long as the errors do not grow."""

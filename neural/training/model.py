@@ -95,7 +95,7 @@ class Model:
         self.values["b"][:] = 1
 
     def start_from(self, network: SecondOrderNetwork) -> None:
-        """Give the first units these weights, and let decay pull towards them. The rest are spare."""
+        """Give the first units these weights, towards which decay pulls. The rest are spare."""
         known, values = slice(network.units), self.values
         # Spare units start quiet, so that they do not drown the known ones.
         values["recurrent"][:, network.units :, known] = values["head"][:, network.units :] = 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class PrefixTree:
         cuts = [0, *(np.flatnonzero(np.diff(symbols) | np.diff(depths)) + 1).tolist(), len(order)]
         segments = [
             (first, min(first + backprop.SEGMENT, stop), symbols[first])
-            for begin, stop in zip(cuts[:-1], cuts[1:], strict=True)
+            for begin, stop in pairwise(cuts)
             for first in range(begin, stop, backprop.SEGMENT)
         ]
         hits = aligned(counts[:, -self.output_units :])

@@ -101,7 +101,7 @@ class _Trainer:
         if job.revision is not None:
             model.start_from(job.revision.network)
         self.quantizer = METHODS[job.method](model, settings)
-        self.judge = Judge(job.tree, centres, job.revision and job.revision.prior)
+        self.judge = Judge(job.tree, centres, job.revision.prior if job.revision else None)
         self.mends = settings.repair and job.method == "dolce"
         self.history: list[Step] = []
         self.fits: list[Fit] = []

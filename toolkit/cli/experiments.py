@@ -43,9 +43,9 @@ def demo(output: str, as_json: bool) -> None:
         notice(f"the network's run is not drawn: {error}")
     lines = [
         f"1. We start from a login protocol: a Mealy machine with {machine.state_count} states.",
-        f"2. It compiles to {compiled.units} sigmoid state units, with every weight ±{compiled.gain:.2f}.",
+        f"2. It compiles to {compiled.units} sigmoid units, with every weight ±{compiled.gain:.2f}.",
         f"3. Given '{' '.join(word)}', the network answers '{' '.join(answer)}'.",
-        f"4. Clustering its hidden vectors gives back a machine with {extracted.state_count} states,",
+        f"4. Clustering its hidden vectors gives a machine of {extracted.state_count} states,",
         f"   which is {'equivalent to' if same else 'DIFFERENT from'} the original.",
         f"5. That network and machine agree on words of every length: {verdict.status}.",
         f"The machines, the network and the drawings are in {folder}/",
@@ -154,7 +154,7 @@ def tomita(
             executor, settings_grid(preset)[0], replications, seed, update
         )
     experiment.plot_tomita(cells).save(output)
-    rows = [("", *experiment.COLUMNS)]
+    rows: list[tuple[str, ...]] = [("", *experiment.COLUMNS)]
     for language in experiment.PROTOCOL:
         rows.append((language, *(f"{mean(c.errors):.1f}" for c in cells if c.language == language)))
     by_method = [[c for c in cells if c.method == method] for method in experiment.COLUMNS]

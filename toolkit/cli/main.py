@@ -32,7 +32,7 @@ class _Group(click.Group):
                 context.exit(141)
             except OSError as error:
                 notice(f"error: {error}")
-            context.exit(BAD_INPUT)
+            raise click.exceptions.Exit(BAD_INPUT)
 
 
 @click.group(

@@ -112,11 +112,11 @@ def _run(trial: Trial, sample: Sample, target: Machine | None) -> Trial:
             sample, trial.method, trial.seed, settings=TrainingSettings(**trial.settings), threads=1
         )
         machine = extract(training.network, trial.seed).machine
-        result = {
+        result: dict[str, Any] = {
             "converged": training.converged,
             "errors": len(training.mislabelled),
             "states": machine.state_count,
-            "exact": target and compare(machine, target).equivalent,
+            "exact": compare(machine, target).equivalent if target else None,
         }
     except NeuromataError as error:
         result = {"problem": str(error)}

@@ -65,9 +65,9 @@ def _test_words(language: str, seed: int) -> Ints:
         (Census(complement(machine)), TEST_WORDS),
     ):
         while len(words) < goal:
-            if count := census.count(length := generator.randint(0, _TEST_LENGTH)):
-                if (word := census.word(length, generator.randrange(count))) not in seen:
-                    words.append(encode_word(word, numbered(machine.inputs)))
+            count = census.count(length := generator.randint(0, _TEST_LENGTH))
+            if count and (word := census.word(length, generator.randrange(count))) not in seen:
+                words.append(encode_word(word, numbered(machine.inputs)))
     return as_rows(words)
 
 

@@ -1,0 +1,127 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    SHARED,
+    behaviour,
+    combination_lock,
+    machines,
+    needs_shared,
+    perturbed,
+    shared_network,
+    shared_networks,
+)
+from hypothesis import given, settings
+from torch_models import Model
+
+import neuromata as nm
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(machines(most=6))
+def test_machines_come_back_also_through_noise_and_shuffling(machine):
+    compiled = nm.compile_machine(machine)
+    for network in (compiled, perturbed(nm.compile_machine(machine, 1.3 * compiled.gain), 0.25)):
+        result = nm.extract(network, max_steps=10**5)
+        assert nm.compare(result.machine, machine)
+        assert (result.fidelity, result.counterexample) == (1, None)
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_a_lock_that_random_words_never_open(noise):
+    lock = combination_lock(1000)
+    network = nm.compile_machine(lock)
+    assert nm.compare(nm.extract(perturbed(network, noise) if noise else network).machine, lock)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "grid", "forgy", "gmm"])
+def test_classic_methods_on_a_saturated_network(method):
+    parity = nm.named_machine("parity")
+    result = nm.extract(nm.compile_machine(parity, 40.0), method=method, clusters=5)
+    assert result.machine.state_count == 2 and nm.compare(result.machine, parity)
+    assert min(result.support.values()) > 0
+
+
+class Brackets(nm.Network):
+    """Counts the depth, and remembers having gone below zero."""
+
+    inputs = ("(", ")")
+
+    def start(self):
+        return np.zeros(2)
+
+    def step(self, states, symbols):
+        depth = states[:, 0] + 1 - 2 * symbols
+        broken = (states[:, 1] > 0) | (depth < 0)
+        return np.column_stack([np.where(broken, 0, depth), broken])
+
+    def readout(self, states):
+        return 0.5 - states.sum(axis=1)
+
+
+def test_a_counter_gets_an_honest_verdict():
+    network = Brackets()
+    result = nm.extract(network, max_steps=10**6)
+    assert result.verdict == "approximate" and "not look finite-state" in str(result)
+    assert network.accepts(result.counterexample) != result.machine.accepts(result.counterexample)
+    assert len(result.candidates) > 2
+    assert nm.verify(network, result.machine).status == "refuted"
+
+
+def test_untrained_networks_get_an_honest_verdict():
+    torch.manual_seed(0)
+    constant, chaotic = Model("GRU"), Model("RNN", classes=3)
+    with torch.no_grad():
+        constant.last.bias.fill_(5)
+        chaotic.core.weight_hh_l0.mul_(6)
+    assert "is it trained?" in str(nm.extract(nm.from_torch(constant, "abc")))
+    result = nm.extract(nm.from_torch(chaotic, "abc", "xyz"), max_steps=10**5, max_states=50)
+    assert result.verdict == "approximate" and result.fidelity < 0.5
+    assert result.machine.state_count <= 50
+
+
+def test_a_mistake_in_ones_own_network_is_named():
+    class Wrong(Brackets):
+        outputs = ("x", "y", "z")
+
+    with pytest.raises(nm.NeuromataError, match="readout"):
+        nm.extract(Wrong())
+
+
+def test_extraction_on_ones_own_words():
+    """On words that never nest more than twice, a counter is a small machine."""
+    shallow = nm.from_regex(r"(\((\(\))*\))*")
+    words = [word for length in (4, 8, 12) for word in nm.sample_words(shallow, length, 30)]
+    result = nm.extract(Brackets(), sample=nm.Sample(words))
+    assert result.fidelity == 1 and result.machine.state_count <= 4
+
+
+@needs_shared
+@pytest.mark.parametrize("name", shared_networks())
+def test_trained_networks(name):
+    network, target, _ = shared_network(name)
+    result = nm.extract(network)
+    if "mqtt" in name:
+        # These two never learned three of the 18 states well; docs/figures.md has the evidence.
+        assert result.machine.state_count >= 14 and result.fidelity > 0.97
+    else:
+        assert nm.compare(result.machine, target)
+    assert result.verdict != "approximate"
+    if (word := result.counterexample) is not None:
+        assert behaviour(network, word) != behaviour(result.machine, word)
+
+
+@needs_shared
+@pytest.mark.parametrize("number", range(4))
+def test_published_networks(number):
+    folder = SHARED / "networks" / "published"
+    name, facts = list(json.loads((folder / "index.json").read_text()).items())[number]
+    network = nm.load_network(
+        folder / name, facts["inputs"], None, "relu" if facts["cell"] == "relu" else None
+    )
+    pair = nm.extract(network).machine, nm.load_machine(folder / facts["target"])
+    assert nm.compare(
+        *(nm.intersection(machine, nm.from_regex(".+", facts["inputs"])) for machine in pair)
+    )

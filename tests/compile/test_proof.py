@@ -1,0 +1,199 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    FIXTURES,
+    SHARED,
+    behaviour,
+    machines,
+    needs_shared,
+    perturbed,
+    shared_network,
+    shared_networks,
+    words_up_to,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from torch_models import Model, shared_scores
+
+import neuromata as nm
+from neuromata.compile.proof import images
+from neuromata.compile.proof.certificate import fingerprint
+from neuromata.compile.proof.checker import Bands
+from neuromata.compile.proof.zones import Zone
+
+PROBES = words_up_to(6) + [
+    u + v * 60 + w for u in words_up_to(1) for v in words_up_to(3) for w in words_up_to(1)
+]
+
+
+def held_to_account(network, machine):
+    """The status without a drift search, once the verdict has survived running both sides."""
+    verdict = nm.verify(network, machine, search_steps=0, proof_steps=500)
+    if verdict.status == "proved":
+        assert all(behaviour(network, word) == behaviour(machine, word) for word in PROBES)
+        assert nm.check_certificate(verdict.certificate, network, machine)
+    if verdict.counterexample:
+        assert behaviour(network, verdict.counterexample) != behaviour(
+            machine, verdict.counterexample
+        )
+    return verdict.status
+
+
+@given(machines(), st.floats(0.3, 1.1), st.sampled_from([0.5, None]))
+def test_soundness_at_any_gain(machine, share, epsilon0):
+    network = nm.compile_machine(
+        machine, share * nm.compile_machine(machine).gain, epsilon0=epsilon0
+    )
+    assert held_to_account(network, machine) == "proved" or share < 1
+
+
+@given(machines(["dfa", "mealy", "moore"]), st.floats(0, 2), st.integers(0, 99))
+def test_soundness_under_noisy_weights(machine, noise, seed):
+    status = held_to_account(perturbed(nm.compile_machine(machine), noise, seed), machine)
+    assert status == "proved" or noise > 0.01
+
+
+@given(
+    st.sampled_from([["dfa", "nfa"], ["mealy", "extended_mealy"]]).flatmap(
+        lambda k: st.tuples(machines(k, 2), machines(k, 2))
+    )
+)
+def test_compiled_networks_are_always_decided(pair):
+    source, other = pair
+    assert held_to_account(nm.compile_machine(source), other) == (
+        "proved" if nm.compare(source, other) else "refuted"
+    )
+
+
+@given(machines(["dfa", "mealy", "moore", "extended_mealy"]), st.data())
+def test_soundness_under_a_changed_weight(machine, data):
+    network = nm.compile_machine(machine)
+    feeds = network.feeds.copy()
+    k, layer, j = (data.draw(st.integers(0, size - 1)) for size in feeds.shape)
+    feeds[k, layer, j] = data.draw(
+        st.sampled_from([-1, *range(*network._edges[layer : layer + 2])])
+    )
+    held_to_account(
+        nm.CompiledNetwork(feeds=feeds, gain=network.gain, **network._interface), machine
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"cell": "RNN"}, {"cell": "RNN", "nonlinearity": "relu"}, {"cell": "GRU"}, {"cell": "LSTM"}],
+)
+@pytest.mark.parametrize("width", [0, 1e-3, 0.05, 1])
+def test_zones_enclose_what_the_kernels_compute(options, width):
+    torch.manual_seed(1)
+    model, generator = Model(units=6, num_layers=2, classes=2, **options), np.random.default_rng(0)
+    for parameter in model.parameters():
+        parameter.data *= 3
+    network = nm.from_torch(model, "abc")
+    size = len(network.start())
+    offsets = generator.uniform(-3, 3, (2000, size)).clip(-1, 1)
+    points = (generator.uniform(-0.5, 0.5, size) + width * offsets).astype(np.float32)
+    zone = Zone.box(
+        points.min(0, keepdims=True).astype(float), points.max(0, keepdims=True).astype(float)
+    )
+    for line in generator.integers(3, size=8):
+        points = network.step(points, np.full(2000, line))
+        zone, scores = images.image(network, zone.correlated(), line)
+        for bounds, values in (zone, points), (scores, network.readout(points)):
+            assert ((bounds.low <= values) & (values <= bounds.high)).all()
+    assert width > 0 or zone.reach.max() < 0.01
+
+
+def test_an_equivalent_machine_with_its_output_spread_otherwise():
+    early = nm.ExtendedMealy({"p": {"a": ("q", ["x", "y"])}, "q": {"b": ("p", "")}}, accepting="p")
+    late = nm.ExtendedMealy({"p": {"a": ("q", "")}, "q": {"b": ("p", ["x", "y"])}}, accepting="p")
+    for network in (nm.compile_machine(early), perturbed(nm.compile_machine(early), 0.05)):
+        assert nm.verify(network, late).status == "proved"
+
+
+def test_a_refutation_has_both_answers():
+    machine = nm.named_machine("tomita7")
+    network = nm.compile_machine(machine, 2.0, epsilon0=0.5)
+    verdict = nm.verify(network, machine)
+    answers = [subject.accepts(verdict.counterexample) for subject in (network, machine)]
+    assert [answer.accepted for answer in verdict.answers] == answers != answers[::-1]
+
+
+def test_a_subclass_is_never_proved():
+    class Custom(nm.SecondOrderNetwork):
+        pass
+
+    dense = nm.compile_machine(parity := nm.named_machine("parity")).dense()
+    custom = Custom(
+        state_weights=dense.state_weights, output_weights=dense.output_weights, **dense._interface
+    )
+    verdict = nm.verify(custom, parity, search_steps=10_000)
+    assert verdict.status == "unknown" and "arithmetic is unknown" in verdict.tried[-1]
+
+
+def test_certificates_are_checked_not_believed(tmp_path):
+    machine, other = nm.named_machine("tomita7"), nm.named_machine("tomita3")
+    network, weak = (
+        nm.compile_machine(machine, "tight"),
+        nm.compile_machine(machine, 2.0, epsilon0=0.5),
+    )
+    proof = nm.verify(network, machine).certificate
+    proof.save(path := tmp_path / "proof.json")
+    assert nm.check_certificate(path, network, machine)
+    assert "another machine" in nm.check_certificate(path, network, other).flaw
+    assert "other weights" in nm.check_certificate(path, weak, machine).flaw
+    boxes = proof.invariant
+    forgeries = [
+        (replace(proof, fingerprint=fingerprint(weak)), weak, machine),
+        (replace(proof, machine=other), network, other),
+        (replace(proof, invariant=Bands(0.01, 0.99)), network, machine),
+        (replace(proof, invariant=replace(boxes, high=boxes.high + 0.4)), network, machine),
+        (replace(proof, invariant=replace(boxes, low=boxes.low * np.nan)), network, machine),
+        (replace(proof, invariant=replace(boxes, states=boxes.states[::-1])), network, machine),
+        (replace(proof, invariant=replace(boxes, unrolling=0)), network, machine),
+        (
+            replace(
+                proof,
+                invariant=replace(
+                    boxes, low=boxes.low[:1], high=boxes.high[:1], states=boxes.states[:1]
+                ),
+            ),
+            network,
+            machine,
+        ),
+    ]
+    safe = nm.compile_machine(machine)
+    forgeries.append((replace(nm.verify(safe, machine).certificate, machine=other), safe, other))
+    assert not any(nm.check_certificate(*forgery) for forgery in forgeries)
+    document = json.loads(path.read_text())
+    document["proof"]["boxes"]["high"][1][0] += 1e-9
+    path.write_text(json.dumps(document))
+    assert "changed" in nm.check_certificate(path, network, machine).flaw
+
+
+@pytest.mark.parametrize(("name", "machine"), [("compiled", "bit-stuffing"), ("trained", "parity")])
+def test_version_1_certificates_still_hold(name, machine):
+    network = nm.load_network(FIXTURES / f"network-v1-{name}.safetensors")
+    assert nm.check_certificate(
+        FIXTURES / f"certificate-v1-{name}.json", network, nm.named_machine(machine)
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize("name", shared_networks())
+def test_trained_networks(name):
+    network, target, facts = shared_network(name)
+    verdict = nm.verify(network, target)
+    if facts["differs_on"] is None:
+        assert verdict.status == ("unknown" if name == "tomita4_lstm" else "proved")
+        return
+    word = verdict.counterexample
+    scores = shared_scores(SHARED / "networks" / f"{name}.safetensors", facts, word)
+    if target.is_acceptor:
+        assert (scores[0] > 0) != target.accepts(word)
+    else:
+        assert facts["outputs"][scores.argmax()] != target.run(word)[-1]
+    assert nm.verify(network, target, search_steps=0).status == "unknown"

@@ -1,0 +1,33 @@
+"""Ordinary PyTorch models, as the reference for imported networks."""
+
+import torch
+
+
+class Model(torch.nn.Module):
+    def __init__(
+        self, cell, symbols=3, units=20, classes=1, embedding=0, head_bias=True, **options
+    ):
+        super().__init__()
+        self.symbols = symbols
+        self.lookup = torch.nn.Embedding(symbols, embedding) if embedding else None
+        self.core = getattr(torch.nn, cell)(
+            embedding or symbols, units, batch_first=True, **options
+        )
+        self.last = torch.nn.Linear(units, classes, bias=head_bias)
+
+    def forward(self, words):
+        inputs = self.lookup(words) if self.lookup else torch.eye(self.symbols)[words]
+        return self.last(self.core(inputs)[0])
+
+
+def shared_scores(path, facts, word):
+    """The logits that PyTorch itself gives after a word, for a network in ../shared."""
+    from safetensors.torch import load_file
+
+    weights = load_file(path)
+    table = weights.get("embedding.weight", torch.eye(len(facts["inputs"])))
+    rnn = getattr(torch.nn, facts["cell"].upper())(table.shape[1], facts["hidden"], facts["layers"])
+    rnn.load_state_dict({k[4:]: v for k, v in weights.items() if k.startswith("rnn.")})
+    with torch.no_grad():
+        last = rnn(table[[facts["inputs"].index(symbol) for symbol in word]])[0][-1]
+    return weights["head.weight"] @ last + weights["head.bias"]
