@@ -20,6 +20,7 @@ from neuromata.automata.machine import Deterministic, Machine, Transition
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv")
 _HIGHLIGHT = "#d1495b"
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
 _LINE_WIDTH = 36
 _LINES_PER_EDGE = 8
 _LARGE = 60
@@ -189,5 +190,4 @@ def _abridged(entries: list[str]) -> list[str]:
 
 def _literal(*lines: str) -> str:
     """Lines that Graphviz shows exactly as they are."""
-    escaped = (printable(line).replace("&", "&amp;").replace("\\", "&#92;&#92;") for line in lines)
-    return str(graphviz.nohtml("\\n".join(escaped)))
+    return "\\n".join(printable(line).translate(_ESCAPES) for line in lines)

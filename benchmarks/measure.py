@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, peak memory, one-core runs and Markdown tables."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+import neuromata as nm
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+# The PyTorch twins that the tests hold us to are the peers here.
+sys.path.append(str(ROOT / "tests" / "support"))
 
 
 def race(contenders, rounds=7, budget=3.0):
@@ -63,3 +69,33 @@ def table(title, header, rows):
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def trained_networks():
+    """(name, network, target, drifts) for each network in ../shared, if that is there."""
+    folder = SHARED / "networks"
+    for path in sorted(folder.glob("*.json")):
+        facts = json.loads(path.read_text())
+        network = nm.load_network(
+            path.with_suffix(".safetensors"), facts["inputs"], facts["outputs"]
+        )
+        yield (
+            path.stem,
+            network,
+            nm.load_machine(folder / facts["target"]),
+            bool(facts["differs_on"]),
+        )
+
+
+def from_aalpy(automaton, inputs):
+    """One of AALpy's DFAs or Mealy machines as ours."""
+    names = {state: str(number) for number, state in enumerate(automaton.states)}
+    common = {"start": names[automaton.initial_state], "inputs": inputs}
+    if hasattr(automaton.initial_state, "output_fun"):
+        table = {
+            n: {a: (names[t], s.output_fun[a]) for a, t in s.transitions.items()}
+            for s, n in names.items()
+        }
+        return nm.Mealy(table, **common)
+    table = {n: {a: names[t] for a, t in s.transitions.items()} for s, n in names.items()}
+    return nm.DFA(table, accepting=[n for s, n in names.items() if s.is_accepting], **common)

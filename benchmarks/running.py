@@ -51,7 +51,7 @@ def onnx_peer(net, single):
         nodes,
         "step",
         [value("x", real, None), value("u", symbol, None)],
-        [value("x2", real, None), value("y", real, None)],
+        [value("x2", real, ["batch", units]), value("y", real, ["batch", len(net.outputs)])],
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
     graph = helper.make_graph(

@@ -21,7 +21,7 @@ _PUMPED_STATES = 64
 _BEAM_WIDTH = 96
 _SHRUNK_WORDS = 3
 _CUTS = 600
-_MOST_UNIT_STEPS = 400_000_000
+_USUAL_STEP_COST = 1000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Search:
 def search_drift(network: Network, script: Script, budget: int, seed: int) -> Search:
     """Spend about `budget` steps of the network on finding a word, and shrink what is found."""
     generator, steps = np.random.default_rng(seed), 0
-    budget = min(budget, _MOST_UNIT_STEPS // len(network.start()))
+    budget = min(budget, budget * _USUAL_STEP_COST // network._step_cost)
     for words in _attempts(network, script, budget, generator):
         found = first_differences(network, script, words)
         steps += int((words >= 0).sum()) + 1
@@ -153,7 +153,7 @@ def _shrink(network: Network, script: Script, word: Ints, generator: np.random.G
         # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.
         states = script.states_along(word[None])[0]
         order = np.lexsort((generator.random(len(firsts)), states[firsts] != states[stops]))
-        most = max(8, min(_CUTS, 100_000_000 // (len(word) * len(network.start()))))
+        most = max(8, min(_CUTS, 100_000_000 // (len(word) * network._step_cost)))
         cuts = as_rows([np.delete(word, slice(firsts[n], stops[n])) for n in order[:most]])
         found = first_differences(network, script, cuts)
         if (found < 0).all():

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuromata.automata.algorithms.conversion import convert
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.reshape import complete, reachable
+from neuromata.automata.algorithms.reshape import complete
 from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
@@ -137,8 +137,9 @@ def _prepared(prior: Machine, sample: Sample) -> Deterministic:
     machine = determinize(convert(prior, "dfa" if prior.is_acceptor else "mealy"))
     filler = next(iter(machine.outputs), None)
     machine = complete(machine, inputs=sample.inputs, output=filler)
-    kept = reachable(machine.tables)
-    return machine._keeping(kept, machine.tables.rows(kept))
+    order = np.argsort(np.arange(machine.state_count) != machine.tables.start, kind="stable")
+    names = [machine.states[state] for state in order]
+    return machine.from_tables(machine.tables.rows(order), machine.inputs, machine.outputs, names)
 
 
 def _revision(machine: Deterministic, tree: PrefixTree) -> Revision:

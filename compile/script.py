@@ -154,7 +154,7 @@ def as_rows(words: Sequence[Sequence[int] | Ints]) -> Ints:
 
 def affordable(network: Network, length: int, wanted: int) -> int:
     """Fewer words than wanted, where words are long and the network is large."""
-    return int(np.clip(2e8 // ((length + 1) * len(network.start())), min(wanted, 16), wanted))
+    return int(np.clip(2e8 // ((length + 1) * network._step_cost), min(wanted, 4), wanted))
 
 
 def first_differences(network: Network, script: Script, words: Ints) -> Ints:

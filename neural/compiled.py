@@ -19,6 +19,8 @@ from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.threads import over_rows
 
 MAX_GAIN = 1e6
+# A state this small lives in two vector registers, where the plain sum beats any indexing.
+_REGISTER_UNITS, _REGISTER_READOUTS = 32, 1024
 
 
 class CompiledNetwork(SigmoidNetwork):
@@ -54,6 +56,10 @@ class CompiledNetwork(SigmoidNetwork):
         end = self.units + self._readouts
         return [0, self.units, *range(end - len(self.controls), end + 1)]
 
+    @property
+    def _step_cost(self) -> int:
+        return self.units
+
     def dense(self, *, limits: Limits = DEFAULT_LIMITS) -> SecondOrderNetwork:
         """The same network with the paper's full weight tensors."""
         shape = self.units + self._readouts, self.units, self._lines
@@ -77,17 +83,22 @@ class CompiledNetwork(SigmoidNetwork):
         return self.dense().output_weights
 
     @cached_property
-    def _weights(self) -> "kernels.second_order.Structure":
+    def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense":
+        if self.units <= _REGISTER_UNITS and self._lines * self._readouts <= _REGISTER_READOUTS:
+            return self.dense()._weights
         edge = padded(self.units)
-        nowhere = edge + padded(self._readouts)
-        feeds = aligned_zeros(*self.feeds.shape, dtype=np.uint32)
-        feeds[:] = nowhere
+        half = edge + padded(self._readouts)
         places = self.feeds + (self.feeds >= self.units) * np.int32(edge - self.units)
+        feeds = aligned_zeros(*self.feeds.shape, dtype=np.uint32)
+        feeds[:] = nowhere = 2 * half
         feeds[..., : self.units] = np.where(self.feeds < 0, nowhere, places)
-        layers = np.searchsorted(self._edges, self.units + np.arange(self._readouts), "right") - 1
-        is_state = aligned(np.ones(self.units))
         return kernels.second_order.Structure(
-            feeds, layers, is_state, np.float32(self.gain), self.units, self.sigmoid == LOGISTIC
+            feeds,
+            *_summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, half),
+            aligned(np.ones(self.units)),
+            np.float32(self.gain),
+            self.units,
+            self.sigmoid == LOGISTIC,
         )
 
     @cached_property
@@ -151,3 +162,20 @@ class CompiledNetwork(SigmoidNetwork):
 
         over_rows(work, len(words), self._threads(words, threads), lanes.LANES)
         return outputs, read, stops
+
+
+def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The slots, extras, crowded units and bounds of a `Structure`."""
+    k, layer, j = np.nonzero(feeds < half)
+    order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
+    k, layer, j, keys = k[order], layer[order], j[order], keys[order]
+    unit, first = keys % half, np.searchsorted(keys, keys)
+    rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
+    crowded = feeders > 4 + feeds.shape[2] // 16
+    stored = ~crowded & (layer == 0) & (rank < 2)
+    slots = np.full(feeds.shape[::2], 2 * half, np.uint32)
+    slots[k[stored], j[stored]] = (unit + half * rank)[stored]
+    added, summed = ~crowded & ~stored, crowded & (rank == 0)
+    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, summed)]
+    extras, lists = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[summed]
+    return slots, extras.astype(np.uint32), lists.astype(np.uint32), np.column_stack(bounds)

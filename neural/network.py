@@ -91,6 +91,12 @@ class Network(ABC):
         return np.tile(self.start(), (count, 1))
 
     @property
+    def _step_cost(self) -> int:
+        """Roughly the nanoseconds of one step, by which searches shrink on a large network."""
+        size = len(self.start())
+        return size + size**2 // 16
+
+    @property
     def _patience(self) -> int:
         """More ε-moves in a row than this mean that the network will never read again."""
         return max(1000, len(self.start()))

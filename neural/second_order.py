@@ -122,9 +122,8 @@ class SecondOrderNetwork(SigmoidNetwork):
     @cached_property
     def _weights(self) -> "kernels.second_order.Dense":
         def by_input(weights: Floats, bias: Floats) -> Floats:
-            joined = np.concatenate(
-                [np.atleast_3d(weights), bias.reshape(len(bias), 1, -1)], axis=1
-            )
+            columns = np.pad(np.atleast_3d(weights), [(0, 0), (0, self.units % 2), (0, 0)])
+            joined = np.concatenate([columns, bias.reshape(len(bias), 1, columns.shape[2])], axis=1)
             return aligned(joined.T)
 
         book = self.codebook or Codebook(np.zeros((0, self.units)), np.zeros(0), np.zeros(0))

@@ -107,9 +107,9 @@ class SigmoidNetwork(Network):
     def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense": ...
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
-        """The working vector, the sums with a slot for feeds to nowhere, and float64 sums."""
+        """The working vector, two halves of sums with a slot for nowhere, and float64 sums."""
         size = padded(self.units) + padded(self._readouts)
-        return aligned_zeros(size), aligned_zeros(size + WIDTH), None
+        return aligned_zeros(size), aligned_zeros(2 * size + WIDTH), None
 
     def start(self) -> Floats:
         return np.concatenate([self.initial_state, self.initial_scores])

@@ -31,7 +31,7 @@ class Sigmoid:
 
 
 def _logistic(z: Floats) -> Floats:
-    return 1 / (1 + np.exp(-z))
+    return np.asarray(1 / (1 + np.exp(-z)))
 
 
 def _gompertz(z: Floats) -> Floats:

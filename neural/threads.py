@@ -36,14 +36,20 @@ def one_blas_thread() -> Iterator[None]:
 
 def over_rows(work: Callable[[slice], None], rows: int, threads: int, multiple: int = 1) -> None:
     """Call `work` on slices that cover the rows and begin at multiples of `multiple`."""
-    size = max(1, -(-rows // (max(1, threads) * multiple))) * multiple
-    parts = [slice(first, first + size) for first in range(0, rows, size)]
-    if len(parts) < 2:
+    if threads < 2 or rows <= multiple:
         work(slice(0, rows))
         return
+    # Several slices for each thread, so that a slower core takes fewer.
+    size = -(-rows // (8 * threads * multiple)) * multiple
+    parts = iter([slice(first, first + size) for first in range(0, rows, size)])
+
+    def drain() -> None:
+        for part in parts:
+            work(part)
+
     # A pool for each call: one that was kept would be dead in a forked child.
-    with ThreadPoolExecutor(len(parts) - 1) as pool:
-        others = [pool.submit(work, part) for part in parts[1:]]
-        work(parts[0])
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(drain) for _ in range(threads - 1)]
+        drain()
         for other in others:
             other.result()

@@ -122,15 +122,16 @@ def make_sample(
     """Distinct examples of a machine, spread evenly over the lengths and uniform within each.
 
     An acceptor gives half accepted and half rejected words; where one class runs out, all of it
-    is taken and the other fills up. A transducer gives traces. `noise` is the share of labels,
-    or of output symbols, that are then changed.
+    is taken and the other fills up. A transducer gives traces, half of which first go to a random
+    state, as uniform words miss a protocol's deep ones. `noise` is the share of labels, or of
+    output symbols, that are then changed.
     """
     if not (0 <= noise <= 1 and 0 <= min_length <= max_length and size > 0):
         raise NeuromataError("a sample needs size > 0, 0 ≤ min_length ≤ max_length, 0 ≤ noise ≤ 1")
     machine = determinize(machine, limits=limits)
     generator, lengths = random.Random(seed), range(min_length, max_length + 1)
     if isinstance(machine, Transducer):
-        words = _distinct_words(Census(machine, limits), lengths, size, generator)
+        words = _covering_words(Census(machine, limits), lengths, size, generator)
         _note_shortfall(len(words), size)
         traces = [_garbled(machine.run(word), machine.outputs, noise, generator) for word in words]
         return Sample(words, outputs=traces, inputs=machine.inputs)
@@ -173,6 +174,20 @@ def _distinct_words(
         if len(taken[length]) == census.count(length):
             remaining.remove(length)
     return words
+
+
+def _covering_words(
+    census: Census, lengths: range, size: int, generator: random.Random
+) -> list[Word]:
+    """Up to half of the words begin with the way to a random state, and the rest are uniform."""
+    ways, words = list(census.access_words(lengths[-1]).items()), dict[Word, None]()
+    for _ in range(size // 2):
+        state, access = generator.choice(ways)
+        rest = generator.choice(lengths[max(0, len(access) - lengths[0]) :]) - len(access)
+        if count := census.ways(rest)[state]:
+            words[access + census.word(rest, generator.randrange(count), state)] = None
+    words |= dict.fromkeys(_distinct_words(census, lengths, size, generator))
+    return list(words)[:size]
 
 
 def _garbled(output: Word, symbols: Word, noise: float, generator: random.Random) -> Word:

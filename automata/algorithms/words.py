@@ -55,8 +55,18 @@ class Census:
             ways = self._longer(ways)
         return int(ways[self._start])
 
-    def word(self, length: int, rank: int) -> Word:
-        state, word = self._start, []
+    def access_words(self, max_length: int) -> dict[int, Word]:
+        """A shortest word to each state that is near enough."""
+        words, order = {self._start: Word()}, [self._start]
+        for state in order:
+            for symbol, target in zip(self._inputs, self._targets[state].tolist(), strict=True):
+                if target not in words and len(words[state]) < max_length:
+                    words[target] = (*words[state], symbol)
+                    order.append(target)
+        return words
+
+    def word(self, length: int, rank: int, start: int | None = None) -> Word:
+        state, word = self._start if start is None else start, []
         for remaining in reversed(range(length)):
             ways = self._ways[remaining]
             for symbol, target in zip(self._inputs, self._targets[state].tolist(), strict=True):

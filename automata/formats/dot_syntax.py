@@ -58,19 +58,26 @@ def parse(text: str) -> DotGraph:
     graph = _parse(marked)
     if not graph.is_directed():
         raise NeuromataError("an undirected graph is no machine; write digraph and ->")
-    if strict and len(_parse(_scan(text, drop_strict=True)[0]).edges()) > graph.number_of_edges():
+    if (
+        strict
+        and _parse(_scan(text, drop_strict=True)[0]).number_of_edges() > graph.number_of_edges()
+    ):
         warn("a strict digraph keeps one edge between two states; remove 'strict' to keep all")
     # Straight through cgraph: pygraphviz's edge objects take five times as long.
     names = _attribute_names(graph, cgraph.AGNODE)
     nodes, edges = {}, []
-    for node in graph.nodes_iter():
-        values = ((name, cgraph.agget(node.handle, name)) for name in names)
-        tail = str(node)
+    for node in _chain(lambda g, _: cgraph.agfstnode(g), cgraph.agnxtnode, graph.handle, None):
+        values = ((name, cgraph.agget(node, name)) for name in names)
+        tail = _name(node)
         nodes[tail] = {name.decode().lower(): value.decode() for name, value in values}
-        for edge in _chain(cgraph.agfstout, cgraph.agnxtout, graph.handle, node.handle):
+        for edge in _chain(cgraph.agfstout, cgraph.agnxtout, graph.handle, node):
             label = cgraph.agget(edge, b"label") or cgraph.agget(edge, b"xlabel") or b""
-            edges.append((tail, cgraph.agnameof(cgraph.aghead(edge)).decode(), label.decode()))
+            edges.append((tail, _name(cgraph.aghead(edge)), label.decode()))
     return DotGraph(dict(graph.graph_attr), nodes, edges)
+
+
+def _name(node: Any) -> str:
+    return str((cgraph.agnameof(node) or b"").decode())
 
 
 def _parse(text: str) -> Any:

@@ -207,8 +207,8 @@ def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) ->
 
 
 def _as_abbadingo(sample: Sample) -> str:
-    if sample.outputs is not None:
-        raise NeuromataError("the Abbadingo format cannot hold traces")
+    if sample.outputs is not None or not any(sample.words):
+        raise NeuromataError("the Abbadingo format cannot hold traces, or only empty words")
     labels = [-1] * len(sample) if sample.labels is None else list(map(int, sample.labels))
     rows = [(label, len(word), *word) for label, word in zip(labels, sample.words, strict=True)]
     return "".join(

@@ -118,6 +118,13 @@ def extract(
     result = _measured(network, ranked, words, seed, search)
     if exact and result.counterexample is None:
         result = replace(result, verdict="exact")
+    elif (
+        result.verdict == "drifts"
+        and not found
+        and sample is None
+        and search.keeps_growing(ranked[0])
+    ):
+        result = replace(result, verdict="approximate")
     return (
         _with_probabilities(network, ranked[0].script, result)
         if network.kind == "predictor"

@@ -25,7 +25,9 @@ _DECAY = 0.7
 _ROUNDS = 8
 _TAIL = 7
 _SMALLER = 3
-_RARELY = 0.15
+_MOST_SHRINKING = 12
+_GROWTH_STEPS = 4
+_RARELY = 0.5
 """A state that shows itself on fewer of the words through it than this may be mere drift."""
 _POOL_STEPS = 60_000
 _FLOOR, _SIZE_COST = 0.01, 1.5
@@ -157,6 +159,28 @@ class Search:
                 break
         return ranked
 
+    def keeps_growing(self, found: Found) -> bool:
+        """Whether, time after time, a slightly larger machine mends most of the errors.
+
+        That is how a counter looks. Drift is not mended so cheaply, and a quirk is mended once.
+        """
+        for _ in range(_GROWTH_STEPS):
+            tail, size = 4 * found.script.depth + 8, found.machine.state_count
+            exam = Exam(self.network, self._covering(found.script, 500, 0, tail))
+            if not (error := exam.error(found.script)) or self.steps >= self.max_steps:
+                return False
+            words = self._covering(found.script, 150, 0, tail)
+            pool = Pool.gather(self.network, self._sketch, words, 1 - 2 / tail, own_words=False)
+            self.steps += len(pool.points) + len(exam.parents)
+            grown = (self._add(pool.script(parts)) for parts in refine(pool, 2 * size + 8))
+            larger = (each for each in grown if size < each.machine.state_count <= 1.5 * size + 3)
+            if (
+                better := next((f for f in larger if exam.error(f.script) < error / 2), None)
+            ) is None:
+                return False
+            found = better
+        return True
+
     def _mend(self, ranked: list[Found], words: Ints, exam: Exam) -> None:
         lesson = Exam(self.network, as_rows([*words, *self._exam_words(ranked[0].script)[-1500:]]))
         self.steps += len(lesson.parents)
@@ -168,10 +192,19 @@ class Search:
         for found in self._ranked(exam)[:2]:
             for script in exam.mended(found.script):
                 self._add(script)
-        shrinking = self._ranked(exam)[0]
-        for _ in range(_SMALLER):
-            if smaller := list(exam.one_state_less(shrinking.script)):
-                shrinking = self._add(min(smaller, key=exam.error))
+        ranked = self._ranked(exam)
+        self._shrink(ranked[0], exam, _SMALLER)
+        # A much better machine has states that the exam hardly visits, so it gets its own.
+        if better := [found for found in front(ranked) if found.error < ranked[0].error / 3]:
+            extra = better[0].machine.state_count - ranked[0].machine.state_count
+            own = Exam(self.network, self._exam_words(better[0].script))
+            self._shrink(better[0], own, min(extra - 1, _MOST_SHRINKING))
+
+    def _shrink(self, found: Found, exam: Exam, steps: int) -> None:
+        """Add the candidates that come of dropping the least missed state, again and again."""
+        for _ in range(steps):
+            if smaller := list(exam.one_state_less(found.script)):
+                found = self._add(min(smaller, key=exam.error))
 
     def _unbiased(self, ranked: list[Found]) -> list[Found]:
         """Words that cover a state make it look needed, even if it only stands for drift.
@@ -187,7 +220,9 @@ class Search:
         for rival in rivals[-_SMALLER:] if self.sample is None else ():
             exam = Exam(self.network, self._exam_words(rival.script))
             self.steps += len(exam.parents)
-            if (again := self._ranked(exam))[0].machine.state_count < size:
+            if (again := self._ranked(exam))[0].machine.state_count in range(
+                rival.machine.state_count, size
+            ):
                 return again
         return ranked
 

@@ -16,7 +16,10 @@ from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
     fma,
     if_greater,
+    lane_numbers,
+    largest,
     load,
+    maximum,
     splat,
     splat_at,
     store,
@@ -24,15 +27,23 @@ from neuromata.neural.kernels.vectors import (
     where_equal,
 )
 
-_FEW_READOUTS = 8
-
 
 class Structure(NamedTuple):
-    """Under input k, unit j feeds +H to the units `feeds[k, :, j]` and −H to all others."""
+    """Under input k, unit j feeds +H to the units `feeds[k, :, j]` and −H to all others.
+
+    Adding x[j] into memory makes each addition wait for the last one to the same place. So
+    the same feeds are also sorted into three ways of summing that wait less.
+    """
 
     feeds: Ints
-    layers: Ints
-    """For each readout unit, the row of `feeds[k]` that names it."""
+    slots: Ints
+    """[k, j]: where to store x[j], if it is one of a state unit's first two feeders."""
+    extras: Ints
+    """Rows of (j, unit) to add one by one."""
+    crowded: Ints
+    """Rows of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors."""
+    bounds: Ints
+    """[k]: where input k's extras and crowded units begin."""
     is_state: Floats
     """1 for each state unit and 0 for the padding after them."""
     gain: np.float32
@@ -41,7 +52,7 @@ class Structure(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """Weights as [input, from, to], with the bias as a last `from`."""
+    """Weights as [input, from, to]. `from` is padded to an even count, and then has the bias."""
 
     states: Floats
     readouts: Floats
@@ -57,59 +68,68 @@ class Dense(NamedTuple):
 
 @inlined
 def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> np.float32:
-    """Add each state unit to the sums of the units it feeds, and return the units' total."""
-    feeds, edge = net.feeds, len(net.is_state)
+    """Spread each unit's feeders over the two halves of `sums`, and return the units' total."""
+    edge = len(net.is_state)
     if wide is not None:
         # Thousands of low units would vanish beside the high one in a float32 sum.
         everything = 0.0
         for j in range(net.units):
             everything += x[j]
-            for layer in range(feeds.shape[1]):
-                wide[feeds[k, layer, j]] += x[j]
+            for layer in range(net.feeds.shape[1]):
+                wide[net.feeds[k, layer, j]] += x[j]
         for i in range(len(x)):
             sums[i], wide[i] = wide[i], 0.0
         return np.float32(everything)
-    few = len(net.layers) <= _FEW_READOUTS
-    for layer in range(1 if few else feeds.shape[1]):
-        for j in range(0, net.units, 4):
-            sums[feeds[k, layer, j]] += x[j]
-            sums[feeds[k, layer, j + 1]] += x[j + 1]
-            sums[feeds[k, layer, j + 2]] += x[j + 2]
-            sums[feeds[k, layer, j + 3]] += x[j + 3]
-    # Few sums would each wait on their own last addition; masked vector sums do not.
-    for readout in range(len(net.layers) if few else 0):
-        lanes = splat(0.0)
-        for j in range(0, edge, WIDTH):
-            lanes += where_equal(feeds, (k, net.layers[readout], j), edge + readout, load(x, j))
-        sums[edge + readout] = total(lanes)
-    lanes = splat(0.0)
-    for j in range(0, edge, WIDTH):
-        lanes += load(x, j)
+    slots, lanes = net.slots[k], splat(0.0)
+    for first in range(0, edge, WIDTH):
+        lanes += load(x, first)
+        for lane in range(WIDTH):
+            j = np.uint64(first + lane)
+            sums[slots[j]] = x[j]
+    for extra in range(net.bounds[k, 0], net.bounds[k + 1, 0]):
+        sums[net.extras[np.uint64(extra), 1]] += x[net.extras[np.uint64(extra), 0]]
+    for row in range(net.bounds[k, 1], net.bounds[k + 1, 1]):
+        layer, unit, fed = net.crowded[row, 0], net.crowded[row, 1], splat(0.0)
+        for first in range(0, edge, WIDTH):
+            fed += where_equal(net.feeds, (k, layer, first), unit, load(x, first))
+        sums[unit] = total(fed)
     return total(lanes)  # type: ignore[no-any-return]
 
 
 def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])), in O(N)."""
     against = splat(-net.gain * _structured_sums(net, x, k, sums, wide))
-    edge = len(net.is_state)
-    for i in range(0, len(x), WIDTH):
-        z = fma(load(sums, i), net.gain + net.gain, against)
+    edge, half = len(net.is_state), len(x)
+    for i in range(0, half, WIDTH):
+        z = fma(load(sums, i) + load(sums, half + i), net.gain + net.gain, against)
         store(x, i, sigmoid(z) if net.logistic else z)
         store(sums, i, 0.0)
+        store(sums, half + i, 0.0)
     store(x, edge - WIDTH, load(x, edge - WIDTH) * load(net.is_state, edge - WIDTH))
 
 
 @inlined
 def _dense_layer(weights: Floats, k: int, x: Floats, logistic: bool, out: Floats, at: int) -> None:
-    units = weights.shape[1] - 1
-    for i in range(0, weights.shape[2], WIDTH):
-        even, odd = load(weights, (k, units, i)), splat(0.0)
-        for j in range(0, units - 1, 2):
-            even = fma(splat_at(x, j), load(weights, (k, j, i)), even)
-            odd = fma(splat_at(x, j + 1), load(weights, (k, j + 1, i)), odd)
-        if units % 2:
-            even = fma(splat_at(x, units - 1), load(weights, (k, units - 1, i)), even)
-        store(out, at + i, sigmoid(even + odd) if logistic else even + odd)
+    """Several sums run side by side, as each addition waits for the one before it."""
+    bias, size = weights.shape[1] - 1, weights.shape[2]
+    for i in range(0, size - WIDTH, 2 * WIDTH):
+        a, b = load(weights, (k, bias, i)), load(weights, (k, bias, i + WIDTH))
+        c = d = splat(0.0)
+        for j in range(0, bias, 2):
+            even, odd = splat_at(x, j), splat_at(x, j + 1)
+            a = fma(even, load(weights, (k, j, i)), a)
+            b = fma(even, load(weights, (k, j, i + WIDTH)), b)
+            c = fma(odd, load(weights, (k, j + 1, i)), c)
+            d = fma(odd, load(weights, (k, j + 1, i + WIDTH)), d)
+        store(out, at + i, sigmoid(a + c) if logistic else a + c)
+        store(out, at + i + WIDTH, sigmoid(b + d) if logistic else b + d)
+    if size % (2 * WIDTH):
+        i = size - WIDTH
+        a, b = load(weights, (k, bias, i)), splat(0.0)
+        for j in range(0, bias, 2):
+            a = fma(splat_at(x, j), load(weights, (k, j, i)), a)
+            b = fma(splat_at(x, j + 1), load(weights, (k, j + 1, i)), b)
+        store(out, at + i, sigmoid(a + b) if logistic else a + b)
 
 
 def _dense_step(net: Dense, x: Floats, k: int, sums: Floats, wide: Any) -> None:
@@ -145,12 +165,12 @@ overload(_step, strict=False, jit_options={"_nrt": False, "forceinline": True})(
 @inlined
 def _level(score: float, layout: Layout) -> int:
     """1 if high, 0 if low, −1 in between."""
-    return 1 if score > layout.high else 0 if score <= layout.low else -1
+    return 2 * int(score > layout.high) + int(score <= layout.low) - 1
 
 
 @inlined
 def _decode(x: Floats, edge: int, layout: Layout) -> int:
-    """The scalar twin of `Decoder.read`."""
+    """The twin of `Decoder.read`."""
     if layout.defined >= 0 and x[edge + layout.defined] <= layout.low:
         return UNDEFINED
     for control in range(layout.outputs, layout.units):
@@ -160,12 +180,20 @@ def _decode(x: Floats, edge: int, layout: Layout) -> int:
         return SILENT
     if layout.binary:
         return FORBIDDEN if _level(x[edge], layout) < 0 else _level(x[edge], layout)
-    best, peak, raised = 0, np.float32(-np.inf), 0
-    for unit in range(layout.outputs):
-        score = x[np.uint64(edge + unit)]
-        best, peak = (unit, score) if score > peak else (best, peak)
-        raised += score > layout.low
-    return best if not layout.exclusive or (raised == 1 and peak > layout.high) else FORBIDDEN
+    # Without branches: which output wins cannot be predicted.
+    if layout.outputs == 2 and layout.exclusive:
+        first, second = _level(x[edge], layout), _level(x[edge + 1], layout)
+        return second if first + second == 1 else FORBIDDEN
+    peaks, places, raised = splat(-np.inf), splat(0.0), splat(0.0)
+    for first in range(0, layout.outputs, WIDTH):
+        place = lane_numbers() + np.float32(first)
+        scores = if_greater(np.float32(layout.outputs), place, load(x, edge + first), -np.inf)
+        places, peaks = if_greater(scores, peaks, place, places), maximum(scores, peaks)
+        raised += if_greater(scores, layout.low, 1.0, 0.0)
+    peak = largest(peaks)
+    best = -int(largest(if_greater(peak, peaks, -np.inf, 0.0 - places)))
+    clear = total(raised) == 1 and peak > layout.high
+    return best if (clear if layout.exclusive else peak >= 0) else FORBIDDEN
 
 
 @inlined

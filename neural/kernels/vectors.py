@@ -102,6 +102,11 @@ def splat(builder: Any, value: Any) -> Any:
 
 
 @_instruction()
+def lane_numbers(builder: Any) -> Any:
+    return _FLOATS([float(lane) for lane in range(WIDTH)])
+
+
+@_instruction()
 def splat_at(builder: Any, address: Any) -> Any:
     """`splat_at(array, index)`: one element in every lane."""
     return _broadcast(builder, builder.load(address))

@@ -124,8 +124,10 @@ class Judge:
 
     def _redirect(self, table: Table, edges: Ints, prices: kernels.Prices) -> bool:
         usage = table.usage
-        # Where the examples leave a choice, the busiest state is the likeliest target.
-        popular = np.argsort(-usage.visits, kind="stable")
+        # Where the examples leave a choice, guess the busiest state, often a sink, and then a loop.
+        visits = usage.visits.astype(float)
+        visits[edges[:1, 0]] = np.maximum(visits[edges[:1, 0]], visits.max() - 0.5)
+        popular = np.argsort(-visits, kind="stable")
         choices = popular[self.in_use(table)[popular]]
         trial = kernels.Usage(usage.states, np.empty_like(usage.visits), np.empty_like(usage.tally))
         arguments = (
@@ -213,12 +215,16 @@ class HardNetwork:
         )
 
     def _wanted_scores(self, table: Table) -> Floats:
-        """Logits of the frequencies seen. The prior, or else the network, breaks ties."""
+        """Logits of the frequencies seen. A prior breaks ties, or else the network."""
         network, tally = self.network, table.usage.tally.astype(float)
         if network.kind == "predictor":
             shares = (tally + 1e-6) / (tally + 1e-6).sum(axis=1, keepdims=True)
             return _logit(shares.clip(1e-7, 1 - 1e-7))
         leaning = self._classes.copy()
+        if network.is_acceptor:
+            # A state in which no example ends takes after the states that follow it.
+            ahead = np.sign(tally[:, 1] - tally[:, 0])[table.targets].sum(axis=1)
+            leaning = np.where(ahead == 0, leaning, ahead > 0)
         if (prior := self.judge.prior) is not None:
             leaning[: len(prior.classes)] = prior.classes
         tally[np.arange(len(tally)), leaning] += 0.5

@@ -199,6 +199,10 @@ class _Trainer:
             tables += [
                 self.judge.mend(start, trust_labels=False) for start in (tables[0], hard.table)
             ]
+        if (prior := self.judge.prior) is not None:
+            # Training may have moved more than it had to, so undoing all of it is tried too.
+            undone = np.vstack([prior.targets, hard.table.targets[len(prior.targets) :]])
+            tables.append(self.judge.mend(self.judge.table(undone), self.settings.trust_labels))
         for table in tables:
             self._keep(Fit(hard.realizing(table), table.errors, table.bits))
 

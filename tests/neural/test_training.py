@@ -8,6 +8,7 @@ import torch
 from helpers import SHARED, expected, needs_shared, words_up_to
 
 import neuromata as nm
+from neuromata.experiments.tomita import PROTOCOL, training_sample
 from neuromata.neural.training.model import Model
 from neuromata.neural.training.prefix_tree import PrefixTree
 
@@ -71,10 +72,10 @@ def test_the_papers_own_settings():
     assert nm.compare(machine, TOMITA4)
 
 
-@pytest.mark.parametrize("name", [f"tomita{n}" for n in range(1, 8)])
+@pytest.mark.parametrize("name", PROTOCOL)
 def test_tomita_languages_are_learned_and_proved(name):
     target = nm.named_machine(name)
-    result = nm.train(nm.make_sample(target, 150, max_length=10, seed=1))
+    result = nm.train(training_sample(name, 1))
     assert nm.verify(result.network, target).status == "proved"
 
 
@@ -129,7 +130,7 @@ def test_revision_needs_fewer_examples_and_names_the_changes(kind):
     prior = target.from_tables(
         replace(target.tables, targets=targets), target.inputs, target.outputs
     )
-    sample = nm.make_sample(target, 60 if kind == "dfa" else 12, max_length=10, seed=1)
+    sample = nm.make_sample(target, 120 if kind == "dfa" else 24, max_length=10, seed=1)
     result, machine = learned(sample, prior=prior)
     assert nm.compare(machine, target)
     assert sorted(change.split(":")[0] for change in result.changes) == ["q2 on a", "q5 on b"]

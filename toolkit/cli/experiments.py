@@ -43,7 +43,7 @@ def demo(output: str, as_json: bool) -> None:
         notice(f"the network's run is not drawn: {error}")
     lines = [
         f"1. We start from a login protocol: a Mealy machine with {machine.state_count} states.",
-        f"2. It compiles to {compiled.units} sigmoid units, with every weight ±{compiled.gain:.2f}.",
+        f"2. It compiles to {compiled.units} sigmoid units, every weight ±{compiled.gain:.2f}.",
         f"3. Given '{' '.join(word)}', the network answers '{' '.join(answer)}'.",
         f"4. Clustering its hidden vectors gives a machine of {extracted.state_count} states,",
         f"   which is {'equivalent to' if same else 'DIFFERENT from'} the original.",

@@ -72,7 +72,7 @@ def run(
         yield from map(answered, texts)
         number = 0
         while lines is not None:
-            with naming(f"{lines.name}, line {(number := number + 1)}"):
+            with naming(f"{getattr(lines, 'name', 'stdin')}, line {(number := number + 1)}"):
                 if not (line := lines.readline()):
                     return
                 result = answered(line.rstrip("\r\n"))
