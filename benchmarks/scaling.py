@@ -20,7 +20,8 @@ JOBS = {
     "compile, save, load, run 100 symbols, states": (
         10**4,
         "m = nm.load_machine('{n}.json')",
-        "nm.save_network(nm.compile_machine(m), 'n.safetensors')\nnm.load_network('n.safetensors').run('ab' * 50)",
+        "nm.save_network(nm.compile_machine(m), 'n.safetensors')\n"
+        "nm.load_network('n.safetensors').run('ab' * 50)",
     ),
     "verify, states": (
         10**4,
@@ -35,7 +36,8 @@ JOBS = {
     ),
     "train 130 steps, words": (
         3000,
-        f"{ONE_RUN}; t = nm.named_machine('tomita4'); nm.train(nm.make_sample(t, 50), settings=settings)\n"
+        f"{ONE_RUN}; t = nm.named_machine('tomita4')\n"
+        "nm.train(nm.make_sample(t, 50), settings=settings)\n"
         "s = nm.make_sample(t, {n}, max_length=20)",
         "nm.train(s, settings=settings)",
     ),

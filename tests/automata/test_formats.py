@@ -110,11 +110,13 @@ EDGES = "p -> q [label=a]; p -> p [label=b] q -> p [label=a]; q -> q [label=b]"
         ),
         (
             "m.dot",
-            f"\ufeffDIGRAPH g {{\r\nq; node [shape=doublecircle] p; node [shape=circle]\r\nqi -> p {EDGES}}}",
+            f"\ufeffDIGRAPH g {{\r\nq; node [shape=doublecircle] p\r\n"
+            f"node [shape=circle] qi -> p {EDGES}}}",
         ),
         (
             "m.gv",
-            f'digraph {{ q; i [shape=point]; i -> p [label="start"]; p -> f; f [style=invis] {EDGES} }}',
+            f'digraph {{ q; i [shape=point]; i -> p [label="start"];'
+            f" p -> f; f [style=invis] {EDGES} }}",
         ),
         (
             "m.dot",

@@ -68,7 +68,7 @@ def test_other_sigmoids(tmp_path):
 def test_a_low_gain_warns_and_a_forbidden_output_is_reported():
     with pytest.warns(nm.NeuromataWarning, match="below the bound"):
         network = nm.compile_machine(nm.named_machine("login"), 1.5)
-    with pytest.raises(nm.ForbiddenOutputError, match="at position 1 .* forbidden interval"):
+    with pytest.raises(nm.ForbiddenOutputError, match=r"at position 1 .* forbidden interval"):
         network.run(["get"])
     with pytest.raises(nm.ForbiddenOutputError, match="word 1"):
         network.run_batch(np.zeros((200, 3), int))

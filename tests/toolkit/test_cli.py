@@ -43,7 +43,9 @@ def test_the_round_trip(run):
 
 def test_demo(run):
     assert "equivalent to the original" in run("demo -o here").stdout
-    assert {"login.svg", "extracted.svg", "run.svg"} <= set(os.listdir("here"))
+    assert {"login.svg", "extracted.svg", "run.svg"} <= {
+        path.name for path in Path("here").iterdir()
+    }
 
 
 def test_a_regex_stands_wherever_a_machine_does(run):
@@ -82,7 +84,8 @@ def test_learning(run):
     run("extract n.safetensors -o m.dot --draw m.png --plot h.png")
     run("compare m.dot @tomita4")
     failed = run(
-        "train s.txt -o n.safetensors --set warmup_steps=1 --set steps=1 --set restarts=1 --method nc",
+        "train s.txt -o n.safetensors --set warmup_steps=1 --set steps=1 "
+        "--set restarts=1 --method nc",
         status=1,
     )
     assert "did not converge" in failed.stdout and "--set" in failed.stderr
@@ -106,7 +109,7 @@ def test_learning(run):
 )
 def test_bad_input_gets_one_line(run, line):
     result = run(line, status=2)
-    assert (result.stdout, result.stderr.count("\n"), os.listdir()) == ("", 1, [])
+    assert (result.stdout, result.stderr.count("\n"), list(Path().iterdir())) == ("", 1, [])
     assert result.stderr.startswith("error: ")
 
 
