@@ -18,15 +18,17 @@ SHARED = ROOT.parent / "shared"
 sys.path.append(str(ROOT / "tests" / "support"))
 
 
-def race(contenders, rounds=7, budget=3.0):
-    """Each one's best time in seconds. They take turns, so a noisy moment hits them all."""
+def race(contenders, rounds=7, budget=3.0, burst=1):
+    """Each one's best time in seconds. They take turns, so a noisy moment hits them all.
+
+    In a turn each runs `burst` times, so that short jobs are not timed on caches left cold.
+    """
     best = dict.fromkeys(contenders, float("inf"))
     deadline = time.perf_counter() + budget
     for number in range(rounds + 1):
         for name, run in contenders.items():
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
+            for _ in range(burst):
+                best[name] = min(best[name], timed(run)[1])
         if number >= 1 and time.perf_counter() > deadline:
             break
     return best

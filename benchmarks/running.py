@@ -140,7 +140,7 @@ def row(name, net, count):
     contenders = {peer: lambda run=run: run(short) for peer, run in peers.items()}
     contenders["ours"] = lambda: net.run_batch(words, threads=1)
     contenders["limit"] = lambda: sigmoids_alone(*values, words.size * units // 2048)
-    best = race(contenders, rounds=12, budget=6)
+    best = race(contenders, rounds=8, budget=5, burst=3)
     ours, limit = (best.pop(key) / words.size * 1e9 for key in ("ours", "limit"))
     torch_ns, onnx_ns, export = (
         min(seconds for peer, seconds in best.items() if peer.startswith(family)) / short.size * 1e9
@@ -163,7 +163,7 @@ def networks():
 def two_cores(states):
     net = nm.compile_machine(nm.random_machine("mealy", states, seed=1))
     words = np.random.default_rng(0).integers(2, size=(1024, 2048))
-    best = race({n: lambda n=n: net.run_batch(words, threads=n) for n in (1, 2)}, rounds=15)
+    best = race({n: lambda n=n: net.run_batch(words, threads=n) for n in (1, 2)}, rounds=15, burst=3)
     return f"{states:,}", f"{best[1] / best[2]:.2f}×"
 
 

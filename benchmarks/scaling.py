@@ -11,7 +11,10 @@ from measure import in_new_process, race, table
 import neuromata as nm
 
 PROGRAM = str(Path(sys.executable).with_name("neuromata"))
-WARM = "n = nm.compile_machine(nm.random_machine('mealy', 99)); n.run('ab'); nm.extract(n)\n"
+WARM = """for size in (5000, 99):
+    n = nm.compile_machine(m := nm.random_machine('mealy', size)); n.run('ab'); nm.verify(n, m)
+nm.extract(n)
+"""
 ONE_RUN = "settings = nm.TrainingSettings(restarts=1, warmup_steps=100, steps=30)"
 
 # name: (the smaller size, what is prepared, what is timed)

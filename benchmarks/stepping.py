@@ -31,7 +31,7 @@ def training_step(words, length, units, centres):
         dolce_twin.cost(parameters, model, levels).backward()
         optimizer.step()
 
-    best = race({"ours": ours, "theirs": theirs}, rounds=200)
+    best = race({"ours": ours, "theirs": theirs}, rounds=50, burst=5)
     for name, values in parameters.items():
         np.testing.assert_allclose(model.gradient[name], values.grad, atol=1e-5)
     times = (f"{seconds * 1e3:.3f}" for seconds in best.values())
@@ -71,7 +71,7 @@ def imported_step(cell, units, layers):
                 "module": lambda inputs=inputs, hidden=hidden: module.core(inputs[:, None], hidden),
                 "cells": by_cells,
             }
-            best = race(contenders, rounds=100, budget=0.3)
+            best = race(contenders, rounds=100, budget=0.3, burst=1 + 3 * (batch < 1000))
         ratios.append(f"{min(best['module'], best['cells']) / best['ours']:.1f}×")
     return f"{cell}, {layers} × {units}", *ratios
 

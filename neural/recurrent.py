@@ -79,7 +79,9 @@ class RecurrentNetwork(Network):
     def _stack(self) -> "kernels.recurrent.Stack":
         def by_gate(values: Floats) -> Floats:
             gates = aligned(values.reshape(*values.shape[:-1], GATES[self.cell], self.units))
-            return gates.reshape(*values.shape[:-1], GATES[self.cell] * padded(self.units))
+            rows = gates.reshape(*values.shape[:-1], GATES[self.cell] * padded(self.units))
+            # Rows a power of two apart would all compete for one place in the cache.
+            return aligned(np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, 1)]))
 
         first, later = self.layers[0], self.layers[1:]
         shape = len(later), *first.weight_hh.T.shape
@@ -104,7 +106,7 @@ class RecurrentNetwork(Network):
         states, symbols = checked_step(states, symbols, self._size, len(self.inputs))
         following, stack = np.empty_like(states), self._stack
         rows = min(kernels.recurrent.BLOCK, len(states))
-        gates = aligned_zeros(2, rows, stack.embedded.shape[1])
+        gates = aligned_zeros(2, rows, GATES[self.cell] * padded(self.units))
         kernels.recurrent.step_stack(
             stack, states, symbols, following, gates, aligned_zeros(2, rows, self.units)
         )

@@ -72,7 +72,8 @@ def _accepts(data: dict[str, str]) -> bool:
 def _arrows(graph: DotGraph) -> tuple[set[str], list[str], set[str]]:
     """The nodes that are no states, the states that they point at, and those pointing at them."""
     tails, heads = {edge[0] for edge in graph.edges}, {edge[1] for edge in graph.edges}
-    labelled = [edge for edge in graph.edges if labels.lines(edge[2])]
+    visible = set(filter(labels.lines, {edge[2] for edge in graph.edges}))
+    labelled = [edge for edge in graph.edges if edge[2] in visible]
     reading = {edge[0] for edge in labelled if edge[2].strip().lower() not in ("start", "initial")}
     touched = {node for edge in labelled for node in edge[:2]}
     helpers = set()

@@ -8,6 +8,7 @@ import numpy as np
 
 from neuromata.automata.arrays import Array, Ints
 from neuromata.automata.tables import NONE
+from neuromata.compile.bound import weight_bound
 from neuromata.compile.proof import checker, images
 from neuromata.compile.proof.checker import Bands, Boxes
 from neuromata.compile.proof.zones import Zone
@@ -15,6 +16,8 @@ from neuromata.compile.script import Script
 from neuromata.neural.compiled import CompiledNetwork
 from neuromata.neural.decoding import Reading
 from neuromata.neural.network import Network
+from neuromata.neural.recurrent import RecurrentNetwork
+from neuromata.neural.rounding import TANH_ABSOLUTE
 
 _ITERATIONS = 600
 _MOST_HISTORY = 4
@@ -108,6 +111,24 @@ def boxes_by_history(network: Network, script: Script, unfolded: Histories) -> B
 
 def _nudge(faces: Array) -> Array:
     return np.asarray(1e-3 * np.minimum(np.abs(faces), np.abs(1 - faces)) + 1e-9)
+
+
+def boxes_at_corners(network: RecurrentNetwork, script: Script) -> Boxes | None:
+    """The paper's bands for a saturated tanh network: a box in each corner that it visits."""
+    start, lines = network.start(), np.arange(script.inputs)
+    corners, known = [(start, script.start)], set()
+    for corner, state in corners:
+        following = np.sign(network.step(np.tile(corner, (len(lines), 1)), lines))
+        for vector, target in zip(following, script.targets[state].tolist(), strict=True):
+            if (key := (vector.tobytes(), target)) not in known:
+                known.add(key)
+                corners.append((vector, target))
+        if len(corners) > 2 * (len(start) + len(script.targets)) or (script.targets[state] < 0).any():
+            return None
+    signs, states = (np.array(column) for column in zip(*corners, strict=True))
+    inner = signs * np.float64(1 - 2 * weight_bound(max(3, 2 * len(start) - 2)).epsilon0)
+    outer = signs * np.float64(1 + 2 * TANH_ABSOLUTE)
+    return Boxes(np.minimum(inner, outer), np.maximum(inner, outer), states)
 
 
 def boxes_by_worklist(

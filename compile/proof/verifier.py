@@ -169,13 +169,15 @@ def _plain_boxes(
     network: Network, script: Script, steps: int
 ) -> Iterator[tuple[str, Boxes | None]]:
     units, recurrent = images.first_state(network).size, isinstance(network, RecurrentNetwork)
+    if isinstance(network, RecurrentNetwork) and network.cell == "tanh":
+        yield "a box in each corner visited", invariants.boxes_at_corners(network, script)
     for unfolded in () if recurrent else invariants.histories(script, units):
         name = f"a box for each state and its last {unfolded.length} symbols"
         yield name, invariants.boxes_by_history(network, script, unfolded)
     if isinstance(network, CompiledNetwork) and units > _MOST_TRACKED_UNITS:
         return
-    # On top of the budget, there is room for a box for each unit, as a stock RNN of ours needs.
-    budget = steps + 8 * script.inputs * units * bool(steps)
+    # On top of the budget, there is room for a box for each state, as a quantised network needs.
+    budget = steps + script.targets.size * bool(steps)
     for width in _WIDTHS[: 1 if recurrent else None]:
         yield (
             f"boxes up to {width} wide",

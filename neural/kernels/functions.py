@@ -43,14 +43,14 @@ def tanh(z: Vector) -> Vector:
 
 @inlined
 def multiply_add(a: Floats, b: Floats, out: Floats) -> None:
-    """`out += a @ b`, where `a` may have any strides and more columns than `b` has rows.
+    """`out += a @ b`, where `a` may have any strides, and `a` and `b` spare columns.
 
     Each sum runs in index order, so a row's result does not depend on the rows beside it.
     """
     rows, inner = out.shape[0], b.shape[0]
     whole = rows - rows % 8
-    for r in range(0, whole, 8):
-        for c in range(0, b.shape[1], WIDTH):
+    for c in range(0, out.shape[1], WIDTH):
+        for r in range(0, whole, 8):
             s0, s1 = load(out, (r, c)), load(out, (r + 1, c))
             s2, s3 = load(out, (r + 2, c)), load(out, (r + 3, c))
             s4, s5 = load(out, (r + 4, c)), load(out, (r + 5, c))
@@ -69,9 +69,9 @@ def multiply_add(a: Floats, b: Floats, out: Floats) -> None:
             store(out, (r + 5, c), s5)
             store(out, (r + 6, c), s6)
             store(out, (r + 7, c), s7)
-    for r in range(whole, rows):
-        for c in range(0, b.shape[1], WIDTH):
-            s0 = load(out, (r, c))
-            for k in range(inner):
-                s0 = fma(splat_at(a, (r, k)), load(b, (k, c)), s0)
-            store(out, (r, c), s0)
+    # Each addition waits for the last, so a row by itself takes many columns side by side.
+    for k in range(inner):
+        for r in range(whole, rows):
+            factor = splat_at(a, (r, k))
+            for c in range(0, out.shape[1], WIDTH):
+                store(out, (r, c), fma(factor, load(b, (k, c)), load(out, (r, c))))

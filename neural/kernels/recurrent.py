@@ -11,7 +11,7 @@ from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import fma, load, maximum, store
 
 TANH, RELU, GRU, LSTM = range(4)
-BLOCK = 32
+BLOCK = 64
 
 
 class Stack(NamedTuple):

@@ -1,5 +1,7 @@
 """The entry point: it gathers the commands, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -53,6 +55,10 @@ for _module in (machines, networks, learning, experiments):
 
 
 def main() -> None:
+    # Importing numba makes many objects that stay. Searching them for garbage, again and
+    # again and at exit, would take much of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("neuromata")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
