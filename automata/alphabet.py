@@ -16,7 +16,9 @@ Word: TypeAlias = tuple[str, ...]
 EPSILON = ""
 """What a transition reads or writes when it reads or writes nothing."""
 
-EPSILON_SPELLINGS = frozenset({"ε", "ϵ", "λ", "<eps>", "<epsilon>"})
+EPSILON_SPELLINGS = frozenset({"ε", "ϵ", "ɛ", "𝜀", "λ", "<eps>", "<epsilon>"})
+EPSILON_WORDS = frozenset({"eps", "epsilon", "lambda"})
+"""These mean ε in some places and are ordinary symbols in others."""
 
 
 def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:

@@ -93,7 +93,12 @@ class Blueprint:
                 )
                 raise NeuromataError(
                     f"nondeterministic: state {source!r} has two transitions on "
-                    f"{symbol or 'ε'!r}, {choices}; only an NFA may have that"
+                    f"{symbol or 'ε'!r}, {choices}; "
+                    + (
+                        "such a transducer is not supported"
+                        if self.transducer
+                        else "only an NFA may"
+                    )
                 )
 
     def chain_long_outputs(self) -> None:

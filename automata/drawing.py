@@ -22,9 +22,8 @@ _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv")
 _HIGHLIGHT = "#d1495b"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
 _LINE_WIDTH = 36
-_LINES_PER_EDGE = 8
 _LARGE = 60
-"""From this many edges on, the layout trades some neatness for speed."""
+"""From this many edges on, labels are shorter, and the layout trades neatness for speed."""
 
 Probabilities = Mapping[tuple[str, str], float]
 
@@ -48,7 +47,7 @@ class Drawing:
         with graphviz_session():
             graph = pygraphviz.AGraph().from_string(self.source)
             if format == "png":
-                graph.graph_attr.update(dpi="120", size="66,66")
+                graph.graph_attr.update(dpi="120", size="100,100")
             try:
                 return bytes(graph.draw(format=format, prog="dot"))
             except ValueError as error:
@@ -121,13 +120,14 @@ def draw(
     for number, start in enumerate(machine.starts):
         graph.node(f"start{number}", "", shape="none", style="", width="0.01", height="0.01")
         graph.edge(f"start{number}", ids[start])
+    lines_per_edge = 3 if len(bundles) >= _LARGE else 12
     for (source, target), bundle in bundles.items():
         # The moves that the word takes get an edge of their own, so that they can be read off.
         for taken in (True, False):
             if moves := [move for move in bundle if (move in path) == taken]:
                 entries = _entries(moves, machine.kind.endswith("mealy"), probabilities)
-                tip = _literal(*(entry[:200] for entry in entries[:40]))
-                label = _literal(*_abridged(entries))
+                tip = _literal(*("".join(entry)[:2000] for entry in entries[:40]))
+                label = _literal(*_abridged(entries, lines_per_edge))
                 graph.edge(ids[source], ids[target], label, labeltooltip=tip, **_emphasis(taken))
     return Drawing(graph.source, max(len(bundles), len(ids) // 2), limits)
 
@@ -136,7 +136,7 @@ def _canvas(edges: int) -> graphviz.Digraph:
     font = {"fontname": "Helvetica,Arial,sans-serif"}
     layout = {"rankdir": "LR", "comment": DRAWING_COMMENT, "pad": "0.15", "nodesep": "0.3"}
     if edges >= _LARGE:
-        layout |= {"nslimit": "1", "nslimit1": "2", "mclimit": "0.3", "splines": "polyline"}
+        layout |= {"nslimit": "20", "nslimit1": "20", "mclimit": "0.5"}
     return graphviz.Digraph(
         graph_attr=font | layout,
         node_attr=font | {"style": "filled,rounded", "color": "#33475b", "fontsize": "13"},
@@ -154,13 +154,15 @@ def _emphasis(on: bool) -> dict[str, str]:
     return {"color": _HIGHLIGHT, "fontcolor": _HIGHLIGHT, "penwidth": "2"} if on else {}
 
 
-def _entries(moves: list[Transition], writes: bool, odds: Probabilities | None) -> list[str]:
-    """One entry per output: the inputs that write it."""
+def _entries(
+    moves: list[Transition], writes: bool, odds: Probabilities | None
+) -> list[tuple[str, str]]:
+    """For each output, the inputs that write it and the output after a slash."""
     groups = defaultdict(list)
     for source, symbol, output, _ in moves:
         chance = f" ({odds[source, symbol]:.2f})" if odds and (source, symbol) in odds else ""
         groups[f" / {output or 'ε'}" if writes else ""].append((symbol or "ε") + chance)
-    return [", ".join(inputs) + output for output, inputs in groups.items()]
+    return [(", ".join(inputs), output) for output, inputs in groups.items()]
 
 
 def _wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
@@ -168,24 +170,24 @@ def _wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
     return [text] if len(text) <= width else textwrap.wrap(text[: 200 * width], width)[:200]
 
 
-def _abridged(entries: list[str]) -> list[str]:
-    """Wrap long entries, keeping each one's last line: its output matters most."""
-    room, lines = max(2, _LINES_PER_EDGE // len(entries)), []
-    for entry in entries[:_LINES_PER_EDGE]:
-        inputs, slash, output = entry.partition(" / ")
-        if len(entry) <= _LINE_WIDTH:
-            lines.append(entry)
+def _abridged(entries: list[tuple[str, str]], most: int) -> list[str]:
+    """About `most` lines. Long inputs and outputs wrap, and a blank line sets such entries apart."""
+    shown = entries if len(entries) <= most else entries[: most - 1]
+    room, blocks = max(1, most // len(shown) - 1), []
+    for inputs, output in shown:
+        if len(inputs + output) <= _LINE_WIDTH:
+            blocks.append([inputs + output])
             continue
-        for part in filter(None, (inputs, slash.lstrip() + output)):
-            wrapped = _wrapped(part)
-            lines += (
-                wrapped
-                if len(wrapped) <= room
-                else [*wrapped[: room - 1], wrapped[room - 1] + " …"]
-            )
-    if len(entries) > _LINES_PER_EDGE:
-        lines.append(f"… and {len(entries) - _LINES_PER_EDGE} more")
-    return lines
+        parts = (_wrapped(part) for part in (inputs, output.lstrip()) if part)
+        cut = (
+            lines if len(lines) <= room else [*lines[: room - 1], lines[room - 1] + " …"]
+            for lines in parts
+        )
+        blocks.append([line for lines in cut for line in lines])
+    if len(shown) < len(entries):
+        blocks.append([f"… and {len(entries) - len(shown)} more"])
+    gap = [" "] * any(len(block) > 1 for block in blocks)
+    return [line for block in blocks for line in (*gap, *block)][len(gap) :]
 
 
 def _literal(*lines: str) -> str:

@@ -28,7 +28,9 @@ def _numba() -> Any:
             ours = compilation.data["dispatcher"].py_func.__module__.startswith("neuromata")
             if ours and not self.announced:
                 self.announced = True
-                logging.getLogger("neuromata").info("compiling kernels for this first use")
+                logging.getLogger("neuromata").info(
+                    "compiling kernels that this job is the first to use"
+                )
 
         def on_end(self, compilation: Any) -> None:
             pass

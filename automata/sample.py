@@ -7,9 +7,12 @@ from neuromata.automata.alphabet import Word, checked_names, format_word, listed
 from neuromata.automata.errors import NeuromataError
 
 LABELS = {
-    **dict.fromkeys(["1", "1.0", "+", "+1", "true", "yes", "accept", "accepted", "positive"], True),
     **dict.fromkeys(
-        ["0", "0.0", "-", "-1", "−", "false", "no", "reject", "rejected", "negative"], False
+        ["1", "1.0", "+", "+1", "true", "yes", "accept", "accepted", "positive", "valid"], True
+    ),
+    **dict.fromkeys(
+        ["0", "0.0", "-", "-1", "−", "false", "no", "reject", "rejected", "negative", "invalid"],
+        False,
     ),
 }
 """The spellings of accept and reject, in lower case."""

@@ -163,7 +163,9 @@ def networks():
 def two_cores(states):
     net = nm.compile_machine(nm.random_machine("mealy", states, seed=1))
     words = np.random.default_rng(0).integers(2, size=(1024, 2048))
-    best = race({n: lambda n=n: net.run_batch(words, threads=n) for n in (1, 2)}, rounds=15, burst=3)
+    best = race(
+        {n: lambda n=n: net.run_batch(words, threads=n) for n in (1, 2)}, rounds=15, burst=3
+    )
     return f"{states:,}", f"{best[1] / best[2]:.2f}×"
 
 

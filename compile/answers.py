@@ -15,7 +15,7 @@ def network_answer(network: Network, word: Iterable[str]) -> Answer:
     try:
         if network.is_acceptor:
             return Answer(network.accepts(word))
-        if not word and network.kind in ("moore", "predictor"):
+        if not word and network.kind == "moore":
             if (first := network._read_start().output[0]) < 0:
                 raise ForbiddenOutputError("the initial output is neither low nor high")
             return Answer(True, (network.outputs[first],))
@@ -30,8 +30,10 @@ def disagreement(network: Network, machine: Machine, word: Word) -> tuple[Answer
     try:
         said = network_answer(network, word)
     except ForbiddenOutputError as error:
-        return Answer(False, problem=str(error)), expected
-    has_initial = network.kind in ("moore", "predictor"), machine.kind == "moore"
+        if word or network.kind != "moore" or machine.kind == "moore":
+            return Answer(False, problem=str(error)), expected
+        said = Answer(True, ())
+    has_initial = network.kind == "moore", machine.kind == "moore"
     if not word and has_initial[0] != has_initial[1]:
         # Beside another kind, an initial output is no part of the behaviour.
         said, expected = (

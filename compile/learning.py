@@ -73,6 +73,8 @@ def train(
     settings = settings or TrainingSettings()
     if not isinstance(sample, Sample):
         raise NeuromataError(f"expected a Sample, not {type(sample).__name__}")
+    if not isinstance(prior, Machine | None) or (threads is not None and threads < 1):
+        raise NeuromataError("a prior must be a machine, and the number of threads positive")
     if sample.labels and len(set(sample.labels)) == 1 and prior is None:
         only = "accepted" if sample.labels[0] else "rejected"
         raise NeuromataError(
@@ -112,7 +114,7 @@ def train(
 
 
 def method_named(method: str) -> str:
-    name = PAPER_NAMES.get(method.lower(), method.lower())
+    name = PAPER_NAMES.get(str(method).lower(), str(method).lower())
     if name not in METHODS:
         raise NeuromataError(f"no method is called {method!r}; choose from {listed(METHODS)}")
     return name
@@ -148,7 +150,7 @@ def _revision(machine: Deterministic, tree: PrefixTree) -> Revision:
     gain = _PRIOR_GAIN * weight_bound(max(3, machine.state_count)).gain
     network = encode(widened, gain, (0.5, 0.5), LOGISTIC).dense()
     if machine.is_acceptor:
-        network = network._with(
+        network = network.replace(
             output_weights=np.where(tables.accepting, gain, -gain)[None], output_bias=None
         )
     classes = tables.accepting if machine.is_acceptor else tables.edge_outputs().ravel()

@@ -9,6 +9,7 @@ import numpy as np
 from neuromata.automata.algorithms.reshape import widened, with_sink
 from neuromata.automata.alphabet import numbered
 from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.errors import ForbiddenOutputError
 from neuromata.automata.kinds import DFA, ExtendedMealy, Mealy, Moore
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.tables import NONE, Tables
@@ -68,6 +69,8 @@ class Script:
 
     def machine(self, network: Network) -> Deterministic:
         """The machine that does this."""
+        if Reading.of(np.array([self.first_label])).output[0] < SILENT:
+            raise ForbiddenOutputError("the network's readout before the first symbol is forbidden")
         states, edges = Reading.of(self.entry_labels), Reading.of(self.labels)
         writes = np.where(self.targets >= 0, edges.output, NONE)
         tables = Tables(self.targets, states.accepting, self.start, writes, states.output)

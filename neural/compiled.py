@@ -51,6 +51,10 @@ class CompiledNetwork(SigmoidNetwork):
         self.feeds.setflags(write=False)
 
     @property
+    def _arguments(self) -> dict[str, Any]:
+        return self._interface | {"feeds": self.feeds, "gain": self.gain}
+
+    @property
     def _edges(self) -> list[int]:
         """Where the units of each row of `feeds` begin, and where the last ones end."""
         end = self.units + self._readouts

@@ -75,11 +75,11 @@ class Decoder:
         if self.acceptor and count == 1:
             output = np.where(high[:, 0] | low[:, 0], high[:, 0], FORBIDDEN)
         else:
-            output = scores[:, :count].argmax(axis=1) if count else np.zeros(len(scores), int)
+            output = scores[:, :count].argmax(axis=1) if count else np.full(len(scores), FORBIDDEN)
             if self.exclusive:
                 clear = (low[:, :count].sum(axis=1) == count - 1) & high[:, :count].any(axis=1)
                 output[~clear] = FORBIDDEN
-            else:
+            elif count:
                 output[np.isnan(scores[np.arange(len(scores)), output])] = FORBIDDEN
         on = dict.fromkeys(CONTROLS, np.ones(len(scores), bool))
         if self.controls:

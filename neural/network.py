@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,6 +87,10 @@ class Network(ABC):
         if self.kind != "mealy":
             return reading
         return Reading(np.array([SILENT]), np.array([True]), np.array([True]))
+
+    def _memory(self, states: Floats) -> Floats:
+        """All of the states that later steps depend on."""
+        return states
 
     def _starts(self, count: int) -> Floats:
         return np.tile(self.start(), (count, 1))
@@ -250,6 +255,26 @@ class Network(ABC):
     def __repr__(self) -> str:
         units = self.hidden(self._starts(1)).shape[1]
         return f"<{type(self).__name__}: {self.kind}, {units} units, {len(self.inputs)} inputs>"
+
+
+class FixedNetwork(Network):
+    """One of our own. Kernels cache its weights and proofs read them, so they must never change."""
+
+    @property
+    @abstractmethod
+    def _arguments(self) -> dict[str, Any]:
+        """What the constructor needs to build it again."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self) or (name != "outputs" and hasattr(type(self), name)):
+            raise AttributeError("a network is immutable; a SecondOrderNetwork has replace()")
+        vars(self)[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a network is immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._arguments), ()
 
 
 def _checked_words(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural import kernels
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
-from neuromata.neural.network import Network, checked_array, checked_step
+from neuromata.neural.network import FixedNetwork, checked_array, checked_step
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
 
@@ -26,7 +27,7 @@ class Layer:
     bias_hh: Floats
 
 
-class RecurrentNetwork(Network):
+class RecurrentNetwork(FixedNetwork):
     """Starts from zero. A state holds each layer's h and then, in an LSTM, each layer's c.
 
     An embedding is folded into the first layer, whose input is then one-hot.
@@ -44,7 +45,7 @@ class RecurrentNetwork(Network):
         kind: str | None = None,
         gain: float | None = None,
     ) -> None:
-        self.cell, self.gain = cell, gain
+        self.cell, self.gain = cell, None if gain is None else float(gain)
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
         self._kind = kind or super().kind
         if self._kind not in (("mealy", "moore") if self.outputs else ("dfa",)):
@@ -74,6 +75,11 @@ class RecurrentNetwork(Network):
     @property
     def kind(self) -> str:
         return self._kind
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        names = "cell", "layers", "head_weight", "head_bias", "inputs", "outputs", "kind", "gain"
+        return {name: getattr(self, name) for name in names}
 
     @cached_property
     def _stack(self) -> "kernels.recurrent.Stack":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, warn
 from neuromata.neural import kernels
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.kernels.memory import aligned
@@ -92,6 +92,15 @@ class SecondOrderNetwork(SigmoidNetwork):
         self.state_weights = checked_array(state_weights, "state_weights", (units, units, lines))
         self.state_bias = _bias(state_bias, "state_bias", (units, lines))
         by_input = () if np.ndim(output_weights) == 2 else (lines,)
+        if np.ndim(output_weights) and np.shape(output_weights)[0] > readouts:
+            raise NeuromataError(
+                f"output_weights has more than the {readouts} rows of the outputs; name the "
+                "control units with controls=, or start from a compiled network's dense().replace(…)"
+            )
+        if by_input and initial_scores is None and self.kind in ("moore", "predictor"):
+            raise NeuromataError("a Moore network needs initial_scores, its first output")
+        if by_input and initial_scores is None and self.is_acceptor:
+            warn("without initial_scores, this acceptor rejects the empty word")
         self.output_weights = checked_array(
             output_weights, "output_weights", (readouts, units, *by_input)
         )
@@ -107,13 +116,15 @@ class SecondOrderNetwork(SigmoidNetwork):
             scores = LOGISTIC(
                 self.output_weights.astype(float) @ self.initial_state + self.output_bias
             )
-            self.initial_scores = checked_array(scores, "initial_scores", (readouts,))
+            vars(self)["initial_scores"] = checked_array(scores, "initial_scores", (readouts,))
 
-    def _with(self, **changes: Any) -> "SecondOrderNetwork":
-        names = *WEIGHTS, "codebook", "corners"
-        return SecondOrderNetwork(
-            **self._interface | {n: getattr(self, n) for n in names} | changes
-        )
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        return self._interface | {n: getattr(self, n) for n in (*WEIGHTS, "codebook", "corners")}
+
+    def replace(self, **changes: Any) -> "SecondOrderNetwork":
+        """A copy with some of the constructor's arguments changed."""
+        return SecondOrderNetwork(**self._arguments | changes)
 
     @property
     def _reads_new_state(self) -> bool:

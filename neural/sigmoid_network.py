@@ -14,7 +14,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.neural import kernels
 from neuromata.neural.decoding import CONTROLS, SILENT, Decoder, Layout
 from neuromata.neural.kernels.memory import WIDTH, aligned_zeros, padded
-from neuromata.neural.network import Network, checked_array, checked_step
+from neuromata.neural.network import FixedNetwork, checked_array, checked_step
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid, sigmoid_named
 from neuromata.neural.threads import core_count, over_rows
 
@@ -22,7 +22,7 @@ _KINDS = ("dfa", "mealy", "moore", "extended_mealy", "predictor")
 _WORK_PER_THREAD = 2_000_000
 
 
-class SigmoidNetwork(Network):
+class SigmoidNetwork(FixedNetwork):
     """A state vector holds the state units x, and then the readout units y of the same cycle."""
 
     def __init__(
@@ -126,6 +126,8 @@ class SigmoidNetwork(Network):
 
     def hidden(self, states: Floats) -> Floats:
         return states[:, : self.units]
+
+    _memory = hidden
 
     def _state_name(self, state: Floats) -> str:
         if self.unit_names is None:

@@ -28,7 +28,8 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     output_table = _table(options.output_symbols, path, (".osyms", ".syms"), options) or input_table
     widths = {len(fields) for _, fields in arcs}
     fourth = [fields[3] for _, fields in arcs if len(fields) > 3]
-    decimal = all(re.fullmatch(r"-?\d*\.\d+", f) and f not in output_table for f in fourth)
+    decimal = all(re.fullmatch(r"-?[\d.]+|Infinity", f) and f not in output_table for f in fourth)
+    decimal &= any("." in field for field in fourth) and "." not in fourth
     width = 3 if 3 in widths or (decimal and 5 not in widths) else 4
     if {3, 5} <= widths:
         raise NeuromataError("arcs have both 3 and 5 fields; is it an acceptor or a transducer?")

@@ -1,5 +1,6 @@
 """Machines in DOT: read as people draw them, written as AALpy and LearnLib do."""
 
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from neuromata.automata.machine import Machine
 DRAWING_COMMENT = "neuromata drawing"
 
 _MARKER = "__start"
+_MARKER_NAMES = {"", "i", "qi", "null", "start", "init", "initial", "entry", "begin"}
 _UNSEEN_SHAPES = {"none", "point", "plain", "plaintext", "note"}
 _TRUE = {"true", "yes", "1"}
 _KEYWORDS = {"node", "edge", "graph", "digraph", "subgraph", "strict"}
@@ -76,15 +78,26 @@ def _arrows(graph: DotGraph) -> tuple[set[str], list[str], set[str]]:
     labelled = [edge for edge in graph.edges if edge[2] in visible]
     reading = {edge[0] for edge in labelled if edge[2].strip().lower() not in ("start", "initial")}
     touched = {node for edge in labelled for node in edge[:2]}
-    helpers = set()
-    for node, data in graph.nodes.items():
-        entry = node in tails and node not in heads and not _accepts(data)
-        if (
-            node.startswith(_MARKER)
-            or (entry and node not in (reading if _unseen(data) else touched))
-            or (_unseen(data) and node not in tails and node not in touched)
-        ):
+    entries = {
+        n: data
+        for n, data in graph.nodes.items()
+        if n in tails and n not in heads and not _accepts(data)
+    }
+    helpers = {node for node in graph.nodes if node.startswith(_MARKER)}
+    helpers |= {node for node, data in entries.items() if _unseen(data) and node not in reading}
+    if not helpers & tails:
+        # Some draw the start arrow from a node that they never declare.
+        for node in entries.keys() - touched:
             helpers.add(node)
+            if node.lower() not in _MARKER_NAMES:
+                warn(
+                    f"the node {node!r} has only unlabelled edges, so it is taken as a start marker"
+                )
+    helpers |= {
+        n
+        for n, data in graph.nodes.items()
+        if _unseen(data) and n not in tails and n not in touched
+    }
     starts = [head for tail, head, _ in graph.edges if tail in helpers and head not in helpers]
     return (
         helpers,
@@ -139,7 +152,12 @@ def _edge_moves(
             warn("commas and bars in inputs are kept, because as lists they would conflict")
             moves = whole
         else:
-            warn("commas and bars in inputs are read as lists; --labels whole keeps them")
+            warn(
+                "commas, semicolons and bars in labels are read as lists; --labels whole keeps them"
+            )
+    written = [output or "" for found in moves.values() for _, output in found]
+    if kind is None and written and all(map(labels.WEIGHT.fullmatch, written)):
+        warn("every output is a decimal number; if these are weights, a machine cannot hold them")
     if style == ":" and kind is None and all(a == b for found in moves.values() for a, b in found):
         return {label: [(a, None) for a, _ in found] for label, found in moves.items()}, "plain"
     if style == ":" and kind is None:
@@ -192,7 +210,7 @@ def _read_states(
             )
     elif not blueprint.transducer:
         blueprint.accepting = marked
-        if not marked and kind is None:
+        if not marked and blueprint.kind is None:
             warn(
                 "no state is a double circle, so this DFA accepts nothing; if the states' labels "
                 "are outputs, use --kind moore (kind=)"
@@ -244,15 +262,9 @@ def write(machine: Machine) -> str:
             shape = "doublecircle"
         name = "" if simple else f', state="{escape(state)}"'
         lines.append(f'{ids[state]} [label="{label}", shape={shape}{name}];')
-    reads = {"": "ε"} | {
-        s: escape(
-            s, "/" + ":" * plain + ",|" * (len(labels.items(s)) > 1 or (not plain and s[-1] == ","))
-        )
-        for s in machine.inputs
-    }
-    writes = {"": "ε"} | {s: escape(s, "," * ("/" in s)) for s in machine.outputs}
+    spelled = functools.cache(labels.spelled)
     for source, symbol, output, target in transitions:
-        label = reads[symbol] if plain else f"{reads[symbol]}/{writes[output]}"
+        label = spelled(symbol, None if plain else output)
         lines.append(f'{ids[source]} -> {ids[target]} [label="{label}"];')
 
     notes = {}

@@ -9,13 +9,12 @@ import re
 import sys
 from collections.abc import Callable
 
-from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS
+from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, EPSILON_WORDS
 from neuromata.automata.formats.dot_syntax import HTML
 
 Move = tuple[str, str | None]
 """An input, and the output if the label has one."""
 
-_EPSILON_WORDS = EPSILON_SPELLINGS | {"eps", "epsilon", "lambda", "\\epsilon", "\\varepsilon"}
 _REFERENCE = re.compile(r"&(?:#(\d{1,7})|#[xX]([0-9a-fA-F]{1,6})|\w+);")
 _ALWAYS_ESCAPED = r'["\\\x00-\x1f\x7f]|&(?=#?\w+;)|(?<=-)>|^\s|\s\Z|_(?=_start)'
 WEIGHT = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?")
@@ -44,13 +43,15 @@ def lines(label: str) -> list[str]:
         text = re.sub(r"<[^>]*>", "", re.sub(r"</td>", " ", text, flags=re.IGNORECASE))
     else:
         text = re.sub(r"\\[nr]|\\l(?!ambda)", "\n", label.replace("\\\\", "&#92;"))
+    # A list that was wrapped has a comma at the end of a line.
+    text = re.sub(r",[ \t]*\n(?=\s*\S)", ",", text)
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def items(text: str, separators: str = ",|") -> list[str]:
-    """Split a list, but not inside brackets, and not if an item would be empty."""
+def items(text: str, separators: str = ",;|") -> list[str]:
+    """Split a list, but not inside brackets or quotes, and not if an item would be empty."""
     depth, cuts = 0, [-1]
-    for found in re.finditer(rf"[][(){{}}{separators}]", text):
+    for found in re.finditer(rf"&#?\w+;|'.'|[][(){{}}{separators}]", text):
         depth += (found[0] in "([{") - (found[0] in ")]}")
         if found[0] in separators and depth == 0:
             cuts.append(found.start())
@@ -60,7 +61,8 @@ def items(text: str, separators: str = ",|") -> list[str]:
 
 def is_epsilon(symbol: str, in_acceptor: bool) -> bool:
     """Words such as `epsilon` count only in acceptors: protocols use them as plain outputs."""
-    return symbol in (_EPSILON_WORDS if in_acceptor else EPSILON_SPELLINGS)
+    word = symbol.strip("$").removeprefix("\\").removeprefix("var").lower()
+    return symbol in EPSILON_SPELLINGS or (in_acceptor and word in EPSILON_WORDS)
 
 
 def _symbol(text: str, in_acceptor: bool = False) -> str:
@@ -81,14 +83,32 @@ def paired_moves(separator: str) -> Callable[[list[str], bool], list[Move]]:
         pairs = label if all(separator in line for line in label) else [" ".join(label)]
         found: list[Move] = []
         for line in pairs:
-            parts = [line] if whole else items(line, ",")
-            for pair in parts if all(separator in part for part in parts) else [line]:
+            for pair in [line] if whole else _pairs(line, separator):
                 reads, _, writes = pair.partition(separator)
                 inputs = [reads] if whole else items(reads)
                 found += [(_symbol(symbol), _symbol(writes)) for symbol in inputs]
         return found
 
     return moves
+
+
+def _pairs(line: str, separator: str) -> list[str]:
+    for parts in (items(line, ","), items(line, ";"), items(line, "|"), line.split()):
+        if len(parts) > 1 and all(separator in part.strip(separator) for part in parts):
+            return parts
+    return [line]
+
+
+def spelled(symbol: str, output: str | None) -> str:
+    """The label for one move, with its separators escaped only if it would read back otherwise."""
+    for separators in ("", ",;| "):
+        label = escape(symbol, separators + ("/:" if output is None else "/")) or "ε"
+        if output is not None:
+            label += "/" + (escape(output, separators) or "ε")
+        read = plain_moves if output is None else paired_moves("/")
+        if read([label], False) == [(symbol, output)]:
+            break
+    return label
 
 
 def stacked_moves(label: list[str], whole: bool) -> list[Move]:

@@ -72,7 +72,12 @@ def parse(text: str) -> DotGraph:
         nodes[tail] = {name.decode().lower(): value.decode() for name, value in values}
         for edge in _chain(cgraph.agfstout, cgraph.agnxtout, graph.handle, node):
             label = cgraph.agget(edge, b"label") or cgraph.agget(edge, b"xlabel") or b""
-            edges.append((tail, _name(cgraph.aghead(edge)), label.decode()))
+            ends = tail, _name(cgraph.aghead(edge))
+            if cgraph.agget(edge, b"dir") == b"back":
+                ends = ends[::-1]
+            # An invisible edge without a label is there for the layout.
+            if label or b"invis" not in (cgraph.agget(edge, b"style") or b""):
+                edges.append((*ends, label.decode()))
     return DotGraph(dict(graph.graph_attr), nodes, edges)
 
 

@@ -27,7 +27,9 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
     defined: dict[tuple[str, str], tuple[str, str, int]] = {}
     for line, cube, present, following, output in rows:
-        if not re.fullmatch(f"[01-]{{{bits}}}", cube) or len(output) != output_bits:
+        if not re.fullmatch(f"[01-]{{{bits}}}", cube) or not re.fullmatch(
+            f"[01-]{{{output_bits}}}", output
+        ):
             raise NeuromataError(
                 f"line {line}: expected {bits} input and {output_bits} output bits, "
                 f"but found {cube!r} and {output!r}"
@@ -41,8 +43,9 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
                     f"{source!r} on {symbol}"
                 )
             blueprint.add(source, symbol, following, (output,))
-    if _count(header, ".p", len(rows)) != len(rows):
-        warn(f"the header announces {header['.p']} rows but there are {len(rows)}")
+    for name, what, count in ((".p", "rows", len(rows)), (".s", "states", len(blueprint.states))):
+        if _count(header, name, count) != count:
+            warn(f"the header announces {header[name]} {what} but there are {count}")
     if ".r" in header:
         blueprint.starts = [header[".r"]]
     elif blueprint.states and options.start is None:

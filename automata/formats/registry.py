@@ -5,13 +5,14 @@ that needs further files beside the main one also has `companions(machine) -> {s
 """
 
 import importlib
+import re
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
 from neuromata.automata.algorithms.conversion import convert
-from neuromata.automata.alphabet import listed
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, listed
+from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, naming, write_files
 from neuromata.automata.formats.options import ReadOptions
 from neuromata.automata.kinds import build, kind_named
@@ -73,7 +74,19 @@ def load_machine(
         if blueprint.states and not blueprint.starts:
             raise NeuromataError("no state is marked as the start; name one with --start (start=)")
         machine = build(blueprint)
+        if labels is None and format_of(path, format) != "json":
+            _warn_of_lookalikes(machine.inputs)
         return machine if kind is None else convert(machine, kind, limits=limits)
+
+
+def _warn_of_lookalikes(inputs: tuple[str, ...]) -> None:
+    known = set(inputs)
+    for symbol in inputs:
+        parts = re.split(r"[,;|\s]+", symbol.strip("{}[]"))
+        if len(parts) > 1 and known.issuperset(parts):
+            warn(f"{symbol!r} is read as one symbol, although its parts are symbols too")
+        elif symbol.lower() in EPSILON_SPELLINGS | EPSILON_WORDS:
+            warn(f"{symbol!r} is read as an ordinary symbol here, and not as ε")
 
 
 def save_machine(machine: Machine, path: PathLike, *, format: str | None = None) -> None:
@@ -95,8 +108,13 @@ def format_of(path: PathLike, name: str | None = None) -> str:
     for key, (_, suffixes) in FORMATS.items():
         if suffix in (*suffixes, f".{key}"):
             return key
-    cause = f"no format is called {name!r}" if name else "the suffix names no machine format"
-    raise NeuromataError(f"{cause}; choose from {listed(FORMATS)} with --format (format=)")
+    if name:
+        raise NeuromataError(f"no format is called {name!r}; choose from {listed(FORMATS)}")
+    suffixes = " ".join(suffix for _, known in FORMATS.values() for suffix in known)
+    raise NeuromataError(
+        f"a machine's file must end in one of {suffixes}; or give its format with --format when "
+        "reading, or convert --to-format when writing (format=)"
+    )
 
 
 def _module(path: PathLike, name: str | None) -> ModuleType:

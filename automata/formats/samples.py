@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from warnings import catch_warnings
 
 from neuromata.automata.alphabet import (
     EPSILON_SPELLINGS,
+    EPSILON_WORDS,
     Word,
     format_word,
     listed,
@@ -20,15 +22,37 @@ from neuromata.automata.sample import LABELS, Sample
 
 SAMPLE_FORMATS = ("tsv", "csv", "abbadingo")
 
-_WORD_TITLES = {"word", "words", "string", "strings", "sequence", "input", "inputs", "text"}
-_LABEL_TITLES = {"label", "labels", "class", "accept", "accepted", "accepts", "target", "result"}
+_WORD_TITLES = {
+    "word",
+    "words",
+    "string",
+    "strings",
+    "sequence",
+    "seq",
+    "trace",
+    "input string",
+    "input",
+    "inputs",
+    "text",
+}
+_LABEL_TITLES = {
+    "label",
+    "labels",
+    "class",
+    "accept",
+    "accepted",
+    "accepts",
+    "target",
+    "result",
+    "valid",
+}
 _OUTPUT_TITLES = {"output", "outputs", "response"}
 
 
 def load_sample(path: PathLike, *, limits: Limits = DEFAULT_LIMITS) -> Sample:
     """Read labelled words, traces or unlabelled words. Contradictions are kept, with a warning."""
     with naming(path):
-        text = read_text(path, limits)
+        text = re.sub(r"(?m)^# .*", "", read_text(path, limits))
         sample = _abbadingo(text)
         if sample is None:
             sample = _from_rows(_rows(text))
@@ -71,14 +95,19 @@ def _abbadingo(text: str) -> Sample | None:
 
 
 def _rows(text: str) -> list[Row]:
-    delimiter = find_delimiter(text, ["\t", "→", "->", ";", ",", "|"])
+    if not text.strip():
+        return []
+    delimiter = find_delimiter(text, ["\t", "→", "->", "=>", ";", ",", "|", ": "])
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if delimiter in ("→", "->"):
+    if delimiter in ("→", "->", "=>", ": "):
         return [
             Row(n, [part.strip() for part in line.partition(delimiter)[::2]]) for n, line in lines
         ]
     if delimiter is not None:
         return read_rows(text, delimiter)
+    if all(line[0] in "+-" for _, line in lines):
+        return [Row(n, [line[1:].strip(), line[0]]) for n, line in lines]
+    lines = [(n, re.sub(r"\s+/\s+", "/", line)) for n, line in lines]
     # With blanks alone, a last or first token is a label only if it cannot be a symbol.
     ends = [Row(n, list(line.rpartition(" ")[::2])) for n, line in lines]
     beginnings = [Row(n, list(line.partition(" ")[::-2])) for n, line in lines]
@@ -104,12 +133,17 @@ def _from_rows(rows: list[Row]) -> Sample:
         )
     if len(rows[0].cells) == 1:
         words, lines = _words(rows, 0), [row.line for row in rows]
-        return _paired(words, lines) or Sample(words, lines=lines)
+        return (_paired(words, lines) if title is None else None) or Sample(words, lines=lines)
+
+    if title in _LABEL_TITLES:  # only there are y and n not letters of an output
+        short = {"y": "yes", "n": "no", "t": "true", "f": "false"}
+        rows = [Row(n, [word, short.get(label.lower(), label)]) for n, (word, label) in rows]
 
     def labels_in(column: int) -> int:
         return sum(row.cells[column].lower() in LABELS for row in rows)
 
-    words, outputs = _words(rows, 0), _words(rows, 1)
+    with catch_warnings(action="ignore"):
+        words, outputs = _words(rows, 0), _words(rows, 1)
     in_step = sum(len(word) == len(output) for word, output in zip(words, outputs, strict=True))
     column = 0 if title is None and labels_in(0) > labels_in(1) else 1
     if in_step == len(rows):
@@ -128,12 +162,12 @@ def _from_rows(rows: list[Row]) -> Sample:
 def _below_header(rows: list[Row]) -> tuple[list[Row], str | None]:
     """The word and answer columns under a header that we know, and the answers' title."""
     for number, (_, cells) in enumerate(rows[:20]):
-        titles = [cell.lower() for cell in cells]
+        titles = [cell.lower().rstrip("?") for cell in cells]
         words = [c for c, title in enumerate(titles) if title in _WORD_TITLES]
         answers = [c for c, title in enumerate(titles) if title in _LABEL_TITLES | _OUTPUT_TITLES]
         if len(words) == 1 and (len(answers) == 1 or (len(cells) == 1 and number == 0)):
             body = [Row(n, [found[c] for c in words + answers]) for n, found in rows[number + 1 :]]
-            return body, titles[answers[0]] if answers else None
+            return body, titles[answers[0]] if answers else ""
     return rows, None
 
 
@@ -174,13 +208,28 @@ def _paired(words: list[Word], lines: list[int]) -> Sample | None:
 
 
 def _words(rows: list[Row], column: int) -> list[Word]:
-    """Symbols stand between blanks if any word has blanks, and are single letters otherwise."""
-    cells = ["" if row.cells[column] in EPSILON_SPELLINGS else row.cells[column] for row in rows]
-    if any(re.search(r"[^,],[^,]", cell) and '"' not in cell for cell in cells):
-        return [split_tokens(cell, ",") if cell else () for cell in cells]
-    if any(re.search(r'[\s"]', cell) for cell in cells):
-        return [split_tokens(cell) for cell in cells]
-    return [tuple(cell) for cell in cells]
+    """Each letter is a symbol, unless some word shows longer ones between blanks or commas."""
+    cells = [row.cells[column] for row in rows]
+    cells = [
+        "" if cell in EPSILON_SPELLINGS or cell.lower() in EPSILON_WORDS else cell for cell in cells
+    ]
+    if all(re.fullmatch(r"\[.*\]", cell) for cell in cells) and re.search("[,']", "".join(cells)):
+        return [tuple(s.strip("'") for s in split_tokens(cell[1:-1], ",") if s) for cell in cells]
+    for row, cell in zip(rows, cells, strict=True):
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
+            raise NeuromataError(f"line {row.line}: a spreadsheet has turned a word into {cell}")
+    separator = next((s for s in ",;" if any(s in c.strip(s) and '"' not in c for c in cells)), " ")
+    words = [split_tokens(cell, separator) if cell else () for cell in cells]
+    telling = [
+        row.line
+        for row, cell, word in zip(rows, cells, words, strict=True)
+        if '"' in cell or (len(word) > 1 and max(map(len, word)) > 1)
+    ]
+    if not telling:
+        return [tuple("".join(word)) for word in words]
+    if 10 * len(telling) < len({symbol for word in words for symbol in word}):
+        warn(f"line {telling[0]} has symbols of several letters, so no word is split into letters")
+    return words
 
 
 def _label(cell: str, line: int) -> bool:
@@ -209,6 +258,8 @@ def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) ->
 def _as_abbadingo(sample: Sample) -> str:
     if sample.outputs is not None or not any(sample.words):
         raise NeuromataError("the Abbadingo format cannot hold traces, or only empty words")
+    if len(set(sample.labels or ())) < 2 and _paired(list(sample.words), []):
+        raise NeuromataError("the Abbadingo format cannot hold these symbols: they read as in/out")
     labels = [-1] * len(sample) if sample.labels is None else list(map(int, sample.labels))
     rows = [(label, len(word), *word) for label, word in zip(labels, sample.words, strict=True)]
     return "".join(
@@ -233,7 +284,10 @@ def _as_table(sample: Sample, format: str) -> str:
 def _spelled(words: Sequence[Word]) -> list[str]:
     symbols = {symbol for word in words for symbol in word}
     if all(len(s) == 1 and s.isalnum() and s not in EPSILON_SPELLINGS for s in symbols):
-        return ["".join(word) or "ε" for word in words]
-    if any(len(word) > 1 for word in words) and not any(re.search("[,;|>→]", s) for s in symbols):
+        return [(" " if "".join(w).lower() in EPSILON_WORDS else "").join(w) or "ε" for w in words]
+    telling = any(len(word) > 1 and max(map(len, word)) > 1 for word in words)
+    if telling and not any(
+        re.search(r"[,;|>→#:[]", s) or s.lower() in EPSILON_WORDS for s in symbols
+    ):
         return [format_word(word) for word in words]
     return [" ".join(map(quote_symbol, word)) or "ε" for word in words]

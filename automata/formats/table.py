@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, listed
+from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, EPSILON_WORDS, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
@@ -13,15 +13,15 @@ from neuromata.automata.machine import Machine
 from neuromata.automata.sample import LABELS
 
 _MARKS = re.compile(r"(?:->|-->|=>|[→>*\s])*")
-_NOTHING = {"", "-", "--", "–", "—", "∅", "Ø", "{}"}
-_EPSILONS = EPSILON_SPELLINGS | {"eps", "epsilon", "lambda"}
+_NOTHING = {"", "-", "--", "–", "—", "∅", "Ø", "ϕ", "φ", "{}"}
+_EPSILONS = EPSILON_SPELLINGS | EPSILON_WORDS
 _ROLES = {
     "start": {"start", "initial"},
     "accepting": {"accepting", "accept", "accepts", "final"},
     "output": {"output", "out"},
     "source": {"from", "source", "state", "current", "current state", "present state"},
-    "input": {"input", "symbol", "read"},
-    "target": {"to", "target", "next", "next state"},
+    "input": {"input", "symbol", "read", "event", "trigger", "label"},
+    "target": {"to", "target", "next", "next state", "dest", "destination"},
 }
 
 
@@ -46,7 +46,8 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
 
 def _role(title: str) -> str | None:
-    title = title.lower().rstrip("?").replace("_", " ")
+    title = title.lower().rstrip("?").replace("_", " ").removeprefix("is ")
+    title = re.sub(r"^(start|initial|accept|accepting|final) states?$", r"\1", title)
     return next((role for role, titles in _ROLES.items() if title in titles), None)
 
 
@@ -54,7 +55,9 @@ def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
     """The header is the first row that reaches the last column. Any above it are titles."""
     first = next((n for n, row in enumerate(rows) if row.cells[-1]), len(rows))
     if first + 1 >= len(rows):
-        raise NeuromataError("expected a header row of inputs, and below it a row for each state")
+        raise NeuromataError(
+            "expected a header with a title for every column, and a row for each state"
+        )
     for row in rows[:first]:
         if sum(map(bool, row.cells)) > 2:
             raise NeuromataError(f"line {rows[first].line} has more cells than line {row.line}")
@@ -98,11 +101,14 @@ def _read_transitions(
         )
     blueprint.transducer = "output" in roles
     for line, cells in rows:
-        source, target = (
-            _state(cells[roles[end]], blueprint, line) for end in ("source", "target")
-        )
+        source, cell = _state(cells[roles["source"]], blueprint, line), cells[roles["target"]]
+        names = [] if cell in _NOTHING else cell.strip("{}").split(",")
         output = _symbol(cells[roles["output"]]) if blueprint.transducer else EPSILON
-        blueprint.add(source, _symbol(cells[roles["input"]]), target, (output,) if output else ())
+        for name in names:
+            target = _state(name.strip(), blueprint, line)
+            blueprint.add(
+                source, _symbol(cells[roles["input"]]), target, (output,) if output else ()
+            )
 
 
 def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
@@ -122,11 +128,12 @@ def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
             raise NeuromataError(f"line {line}: the state {names[-1]!r} has a second row")
 
     inputs = []
+    marks = {"start": bool(blueprint.starts), "accepting": bool(blueprint.accepting)}
+    marks["output"] = marks["accepting"]
     for column in [*flags, *range(first + 1, len(header.cells))]:
         title, role = header.cells[column], _role(header.cells[column])
         cells = [row.cells[column] for row in rows]
-        # An input may be called "start" or "output" too: then its cells name states.
-        if role in ("start", "accepting", "output") and not _names_states(role, cells, blueprint):
+        if role in marks and not _is_input(title, cells, blueprint, marks[role]):
             _read_property(role, list(zip(names, rows, cells, strict=True)), blueprint)
             continue
         if not title:
@@ -136,15 +143,22 @@ def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
             for target, output in _moves(cell, blueprint, row.line):
                 blueprint.add(name, inputs[-1], target, (output,) if output else ())
     blueprint.inputs = [symbol for symbol in inputs if symbol]
+    touched = {state for edge in blueprint.edges for state in (edge[0], edge[3])}
+    if touched and (idle := [name for name in names if name not in touched]):
+        warn(f"{listed(idle, 3)} is read as a state, although no transition enters or leaves it")
     if EPSILON in inputs and blueprint.transducer:
         blueprint.kind = "extended_mealy"
 
 
-def _names_states(role: str, cells: list[str], blueprint: Blueprint) -> bool:
+def _is_input(title: str, cells: list[str], blueprint: Blueprint, marked: bool) -> bool:
+    """An input may be called "start" or "output" too: then its cells name states."""
     targets = {cell.partition("/")[0].strip() for cell in cells} - _NOTHING
     if not targets or not targets <= blueprint.states.keys():
         return False
-    return not all(map(str.isdecimal, targets)) or any("/" in cell for cell in cells)
+    if marked or not all(map(str.isdecimal, targets)) or any("/" in cell for cell in cells):
+        return True
+    warn(f"the numbers under {title!r} are not read as states; rename the column if it is an input")
+    return False
 
 
 def _read_property(role: str, entries: list[tuple[str, Row, str]], blueprint: Blueprint) -> None:
@@ -167,13 +181,16 @@ def _moves(cell: str, blueprint: Blueprint, line: int) -> list[tuple[str, str]]:
         return [(cell, EPSILON)]
     if cell in _NOTHING:
         return []
+    if (bare := _MARKS.sub("", cell, count=1).rstrip("*")) in blueprint.states:
+        return [(bare, EPSILON)]
     target, slash, output = (part.strip() for part in cell.partition("/"))
     blueprint.transducer |= bool(slash)
     targets = [target] if slash else re.split(r"\s*[,;]\s*", cell.strip("{} "))
     for state in targets:
         if state not in blueprint.states:
             raise NeuromataError(
-                f"line {line}: {state!r} has no row; states are {listed(blueprint.states)}"
+                f"line {line}: {state!r} has no row; states are {listed(blueprint.states, 4)}, and "
+                "every column but start, accepting and output is an input"
             )
     if cell.startswith("{") and not slash:
         blueprint.kind = "nfa"
@@ -215,7 +232,12 @@ def _check(machine: Machine) -> None:
     names = (*machine.states, *machine.inputs, *machine.outputs)
     unfit += [s for s in names if s != s.strip() or re.search("[\0-\x1f;]", s)]
     shown = list(machine.state_outputs.values())
-    if shown and _names_states("output", shown, Blueprint(states=dict.fromkeys(machine.states))):
+    named = set(shown) - _NOTHING
+    if (
+        named
+        and {name.partition("/")[0].strip() for name in named} - _NOTHING <= set(machine.states)
+        and not all(map(str.isdecimal, named))
+    ):
         unfit += shown
     if unfit:
         raise NeuromataError(f"a transition table cannot hold the name {listed(unfit, 3)}")

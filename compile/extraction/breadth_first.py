@@ -3,16 +3,20 @@
 This reaches states that random words never would, and suits networks whose clusters are tight.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.tables import NONE
 from neuromata.compile.script import Script
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network
+
+Features = Callable[[Floats], Array]
+"""What states are clustered by."""
 
 _SKETCH_SIZE = 96
 _BATCH_FLOATS = 4_000_000
@@ -51,7 +55,7 @@ class Sketch:
 class _Clusters:
     """Numbers vectors. With radius 0, only identical ones share a number."""
 
-    def __init__(self, sketch: Sketch, radius: float) -> None:
+    def __init__(self, sketch: Features, radius: float) -> None:
         self.sketch, self.radius, self.count = sketch, radius, 0
         self.spread, self.separation = 0.0, np.inf
         self._exact: dict[tuple[int, bytes], int] = {}
@@ -60,9 +64,7 @@ class _Clusters:
 
     def assign(self, vectors: Floats, facts: Ints) -> Ints:
         if not self.radius:
-            keys = zip(
-                facts.tolist(), map(bytes, self.sketch._network.hidden(vectors).copy()), strict=True
-            )
+            keys = zip(facts.tolist(), (row.tobytes() for row in self.sketch(vectors)), strict=True)
             numbers = np.array([self._exact.setdefault(key, len(self._exact)) for key in keys], int)
             self.count = len(self._exact)
             return numbers
@@ -90,7 +92,7 @@ class _Clusters:
         return numbers
 
 
-def explore(network: Network, sketch: Sketch, radius: float, most: int) -> Exploration | None:
+def explore(network: Network, sketch: Features, radius: float, most: int) -> Exploration | None:
     """The graph of clusters, or None if it does not close within `most` of them."""
     inputs, first = len(network.inputs), network._read_start()
     width = inputs + (network.kind == "extended_mealy")

@@ -68,8 +68,9 @@ class Extraction:
             ),
         }[self.verdict]
         if self.budget_spent:
-            text += " The search stopped at its budget; see --max-steps and --max-states."
-        if states == 1:
+            best = f"The best machine so far has {size}." if self.verdict == "approximate" else text
+            text = f"{best} The search stopped at its budget; see --max-steps and --max-states."
+        elif states == 1:
             text += " With one state, its answer never depends on the past: is it trained?"
         if self.counterexample is not None:
             text += f" They differ on: {format_word(self.counterexample)}"
@@ -107,12 +108,12 @@ def extract(
         raise NeuromataError("the budgets must be positive")
     words = None
     if sample is not None:
-        if not any(sample.words):
-            raise NeuromataError("the sample is empty")
+        if not isinstance(sample, Sample) or not any(sample.words):
+            raise NeuromataError("the sample must be a Sample with some symbols in it")
         words = as_rows([encode_word(word, network._input_numbers) for word in sample.words])
     search = Search(network, checked_seed(seed), max_states, max_steps, words)
     with one_blas_thread():
-        exact = search.exact() if method == "auto" else None
+        exact = search.exact() if method == "auto" or not network.inputs else None
         found = exact or (search.tight() if method == "auto" else None)
         ranked = [found] if found else search.loose(method, clusters)
     result = _measured(network, ranked, words, seed, search)

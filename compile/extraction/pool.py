@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.errors import NeuromataError
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.breadth_first import Sketch, own_facts
 from neuromata.compile.script import Script
@@ -58,8 +59,13 @@ class Pool:
             sources.repeat(inputs, axis=0), np.tile(np.arange(inputs), len(sources))
         )
         reading = network._read(following)
+        points = np.vstack([sketch(sources), sketch(following)])
+        if not np.abs(points).max() < 1e15:
+            raise NeuromataError(
+                "the network's hidden vectors overflow, so they cannot be clustered"
+            )
         return cls(
-            np.vstack([sketch(sources), sketch(following)]),
+            points,
             np.concatenate([*facts, own_facts(network, reading)]),
             reading.labels.reshape(-1, inputs),
             weights,

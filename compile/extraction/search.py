@@ -1,13 +1,14 @@
 """Gathering candidate machines for a network, and choosing the one that explains it best."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import LimitError
+from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction import classic
 from neuromata.compile.extraction.breadth_first import Sketch, explore
@@ -30,7 +31,7 @@ _GROWTH_STEPS = 4
 _RARELY = 0.5
 """A state that shows itself on fewer of the words through it than this may be mere drift."""
 _POOL_STEPS = 60_000
-_FLOOR, _SIZE_COST = 0.01, 1.5
+_FLOOR, _SIZE_COST = 0.01, 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,6 @@ class Found:
     machine: Deterministic
     script: Script
     error: float = 0.0
-
-    @property
-    def cost(self) -> float:
-        """A missing state multiplies the error; learning the drift only shaves a small one."""
-        return math.log(self.error + _FLOOR) + _SIZE_COST * math.log(self.machine.state_count + 2)
 
 
 @dataclass
@@ -63,7 +59,10 @@ class Search:
         self._inputs = len(self.network.inputs)
 
     def _add(self, script: Script, merge: bool = True) -> Found:
-        machine = script.machine(self.network)
+        try:
+            machine = script.machine(self.network)
+        except NeuromataError as error:
+            raise NeuromataError(f"the network behaves like no machine: {error}") from None
         if merge:
             machine = minimize(machine)
         script = Script.of(machine, self.network)
@@ -78,7 +77,8 @@ class Search:
     def exact(self) -> Found | None:
         """The network's own machine, if it only ever takes a few distinct states."""
         most = min(self._most_clusters, _EXACT_VECTORS, 150_000 // max(self._inputs, 1))
-        found = explore(self.network, self._sketch, 0, most)
+        # Not by `hidden`, which may lose something, as an LSTM's tanh(c) does.
+        found = explore(self.network, self.network._memory, 0, most)
         # Two states that predict the same next symbol may still give it different odds.
         return self._add(found.script, merge=self.network.kind != "predictor") if found else None
 
@@ -118,7 +118,7 @@ class Search:
                 f"the network's states do not close within {most:,} clusters; it may not be "
                 "finite-state, or --max-states (max_states=) is too low"
             )
-        return min(tried, key=lambda found: found.cost) if only_way else None
+        return by_merit(tried)[0] if only_way else None
 
     def _disagreement(self, script: Script) -> float:
         count = affordable(self.network, script.depth + 30, 1000)
@@ -231,10 +231,10 @@ class Search:
         best, best_at = math.inf, 0
         for partition in refine(pool, min(self.max_states, 400)):
             found, count = self._add(pool.script(partition)), int(partition.max()) + 1
-            found = replace(found, error=exam.error(found.script))
-            if found.cost < best:
-                best, best_at = found.cost, count
-            if not found.error or count > 3 * best_at + (30 if found.error < 0.1 else 100):
+            error = exam.error(found.script)
+            if error + _FLOOR < 0.8 * (best + _FLOOR):
+                best, best_at = error, count
+            if not error or count > 2 * best_at + (40 if error < 0.1 else 100):
                 break
 
     def _ranked(self, exam: Exam) -> list[Found]:
@@ -243,7 +243,9 @@ class Search:
             for key, found in self._machines.items()
             if found.machine.state_count <= self.max_states
         }
-        ranked = sorted(marked.values(), key=lambda found: (found.error > 0.5, found.cost))
+        if not marked:
+            raise LimitError(f"no machine fits within --max-states (max_states=) {self.max_states}")
+        ranked = by_merit(marked.values())
         best_of_size = {found.machine.state_count: found for found in reversed(ranked)}
         kept = {id(found) for found in (*best_of_size.values(), *ranked[:8])}
         self._machines = {key: found for key, found in marked.items() if id(found) in kept}
@@ -296,3 +298,14 @@ def front(candidates: list[Found]) -> list[Found]:
         if not kept or found.error < kept[-1].error:
             kept.append(found)
     return kept
+
+
+def by_merit(candidates: Iterable[Found]) -> list[Found]:
+    """Best first, by error plus a price for size.
+
+    What no candidate explains is drift or noise, and a machine could shave that by memorising.
+    So the more of it there is, the more a state must gain.
+    """
+    everything = list(candidates)
+    price = _SIZE_COST * (min(found.error for found in everything) + _FLOOR)
+    return sorted(everything, key=lambda f: f.error + price * math.log(f.machine.state_count + 2))

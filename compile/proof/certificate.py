@@ -88,7 +88,7 @@ def check_certificate(
     if certificate.fingerprint != fingerprint(network):
         return Check("the certificate was made for a network with other weights or names")
     own = certificate.machine
-    if (own.inputs, own.kind) != (network.inputs, network.kind.replace("predictor", "moore")):
+    if (own.inputs, own.kind) != (network.inputs, network.kind):
         return Check("the certificate's machine does not have the network's interface")
     if (cause := flaw(network, Script.of(own, network), certificate.invariant)) is not None:
         return Check(cause)
@@ -120,5 +120,5 @@ def _parse(text: str) -> Certificate | None:
         return Certificate(
             machine, Boxes(low, high, states, int(boxes["unrolling"])), proof["network"]
         )
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise NeuromataError(f"not a certificate, or a damaged one ({error!r})") from None
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise NeuromataError("not a certificate, or a damaged one") from None

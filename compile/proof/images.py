@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuromata.automata.arrays import Array, Bools, Ints
-from neuromata.compile.proof.zones import OWN_ERROR, Zone, summation_error
+from neuromata.compile.proof.zones import OWN_ERROR, Zone, rounding_error, summation_error
 from neuromata.neural import rounding
 from neuromata.neural.compiled import CompiledNetwork
 from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
@@ -15,13 +15,9 @@ from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 KNOWN = CompiledNetwork, SecondOrderNetwork, RecurrentNetwork
 """A subclass may compute anything, so only exactly these are proved."""
 
-_OVERFLOW = 1e30
-
 
 def first_state(network: Network) -> Array:
-    """The start, without the readout units that second-order networks carry along."""
-    start = network._starts(1).astype(float)
-    return start if isinstance(network, RecurrentNetwork) else network.hidden(start)
+    return network._memory(network._starts(1)).astype(float)
 
 
 def image(network: Network, zone: Zone, line: int) -> tuple[Zone, Zone]:
@@ -52,7 +48,7 @@ def structured_error(network: CompiledNetwork, mass: Array) -> Array:
     relative = summation_error(network.units)
     if network.units > rounding.WIDE_UNITS:
         relative = summation_error(1) + network.units * 2.0**-52
-    return np.asarray(3 * float(np.float32(network.gain)) * mass * relative + OWN_ERROR)
+    return rounding_error(3 * float(np.float32(network.gain)) * mass, relative) + OWN_ERROR
 
 
 def _structured(network: CompiledNetwork, zone: Zone, line: int) -> tuple[Zone, Zone]:
@@ -70,8 +66,7 @@ def _dense(network: SecondOrderNetwork, zone: Zone, line: int) -> tuple[Zone, Zo
         if weights.ndim == 3:
             weights, bias = weights[..., line], bias[..., line]
         sums = source.linear(weights, bias)
-        safe = source.size @ np.abs(weights.astype(float)).T + np.abs(bias) < _OVERFLOW
-        return Zone.box(*np.where(safe, activate(network.sigmoid, sums.low, sums.high), np.nan))
+        return Zone.box(*activate(network.sigmoid, sums.low, sums.high))
 
     state = layer(zone, network.state_weights, network.state_bias)
     if network.codebook is not None:
@@ -89,6 +84,7 @@ def _possible_centres(book: Codebook, zone: Zone) -> Zone:
     best = book.offsets - book.precisions * (np.maximum(gaps - reach, 0) ** 2).sum(axis=2)
     worst = book.offsets - book.precisions * ((gaps + reach) ** 2).sum(axis=2)
     slack = 1e-9 * (1 + np.abs(worst) + np.abs(book.offsets))
+    # A zone that holds NaN loses to nothing, so every centre stays possible.
     loses = (best + slack < (worst - slack).max(axis=1, keepdims=True))[:, :, None]
     return Zone.box(
         np.where(loses, np.inf, centres).min(1), np.where(loses, -np.inf, centres).max(1)
@@ -122,8 +118,6 @@ def _recurrent(network: RecurrentNetwork, zone: Zone, line: int) -> tuple[Zone, 
             hs.append(part(sums, 3).sigmoid() * cs[-1].tanh())
         else:
             hs.append(sums.tanh() if network.cell == "tanh" else sums.relu())
-        if not (sums.reach + sums.size < _OVERFLOW).all():
-            hs[-1] = hs[-1].linear(np.eye(units), np.full(units, np.nan))
     return Zone.joined(hs + cs), hs[-1].linear(network.head_weight, network.head_bias)
 
 

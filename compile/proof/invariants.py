@@ -123,7 +123,10 @@ def boxes_at_corners(network: RecurrentNetwork, script: Script) -> Boxes | None:
             if (key := (vector.tobytes(), target)) not in known:
                 known.add(key)
                 corners.append((vector, target))
-        if len(corners) > 2 * (len(start) + len(script.targets)) or (script.targets[state] < 0).any():
+        if (
+            len(corners) > 2 * (len(start) + len(script.targets))
+            or (script.targets[state] < 0).any()
+        ):
             return None
     signs, states = (np.array(column) for column in zip(*corners, strict=True))
     inner = signs * np.float64(1 - 2 * weight_bound(max(3, 2 * len(start) - 2)).epsilon0)

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice, starmap
 
 import numpy as np
 
 from neuromata.automata.algorithms.comparison import Answer, compare
+from neuromata.automata.algorithms.conversion import convert
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.algorithms.words import enumerate_words
+from neuromata.automata.algorithms.reshape import joint_inputs
+from neuromata.automata.algorithms.words import enumerate_words, sample_words
 from neuromata.automata.alphabet import Word, decode_word, listed
 from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.compile.answers import disagreement
@@ -66,56 +70,80 @@ def verify(
     checked_network(network)
     machine = determinize(machine, limits=limits)
     _check_interfaces(network, machine)
-    own = _in_step_with(network, machine, checked_seed(seed))
-    script, tried = Script.of(own, network), list[str]()
+    case = _Case(network, machine, checked_seed(seed), search_steps, proof_steps, limits)
+    with np.errstate(all="ignore"):
+        decided = next((verdict for verdict in case.attempts() if verdict is not None), None)
+    return Verdict("unknown", tried=tuple(case.tried)) if decided is None else decided
 
-    def refuted(word: Word) -> Verdict | None:
-        for longer in _with_accepted_endings(machine, word):
-            if answers := disagreement(network, machine, longer):
-                return Verdict("refuted", longer, answers, tuple(tried))
-        return None
 
-    def proved(name: str, invariant: Bands | Boxes | None) -> Verdict | None:
-        cause = "none was found" if invariant is None else flaw(network, script, invariant)
-        tried.append(f"{name}: {cause or 'holds'}")
-        if invariant is None or cause is not None:
-            return None
-        certificate = Certificate(own, invariant, fingerprint(network))
-        return Verdict("proved", None, None, tuple(tried), _assumptions(network), certificate)
+@dataclass
+class _Case:
+    network: Network
+    machine: Deterministic
+    seed: int
+    search_steps: int
+    proof_steps: int
+    limits: Limits
+    tried: list[str] = field(default_factory=list)
 
-    difference = compare(own, machine, limits=limits).counterexample
-    if difference is not None and (verdict := refuted(difference)) is not None:
-        return verdict
-
-    def searched(steps: int) -> Verdict | None:
-        if steps <= 0:
-            return None
-        search = search_drift(network, script, steps, seed)
-        tried.append(f"a search for drift, of {search.steps:,} steps")
-        return None if search.word is None else refuted(decode_word(search.word, network.inputs))
-
-    def attempts() -> Iterator[Verdict | None]:
-        """Cheapest first."""
-        provable = difference is None and type(network) in images.KNOWN
+    def attempts(self) -> Iterator[Verdict | None]:
+        """Cheapest first. Each gives a verdict, or None."""
+        network, own = self.network, _in_step_with(self.network, self.machine, self.seed)
+        difference = (
+            None if own is None else compare(own, self.machine, limits=self.limits).counterexample
+        )
+        if difference is not None:
+            yield self._refuted(difference)
+        if own is None or difference is not None:
+            self.tried.append("short and random words; the network's own machine was not found")
+            yield from map(self._refuted, _plain_words(self.machine, network, self.seed))
+            return
+        script, provable = Script.of(own, network), type(network) in images.KNOWN
+        proved = partial(self._proved, own, script)
         if provable and isinstance(network, CompiledNetwork):
             yield proved("the paper's bands", invariants.find_bands(network))
-        yield searched(search_steps // 50)
+        yield self._searched(script, self.search_steps // 50)
         if provable:
-            yield from starmap(proved, _plain_boxes(network, script, proof_steps))
-        yield searched(search_steps)
+            yield from starmap(proved, _plain_boxes(network, script, self.proof_steps))
+        yield self._searched(script, self.search_steps)
         if provable:
-            yield from starmap(proved, _unrolled_boxes(network, script, proof_steps))
-        elif difference is None:
-            tried.append("no invariant, as the network's arithmetic is unknown")
+            yield from starmap(proved, _unrolled_boxes(network, script, self.proof_steps))
         else:
-            tried.append("no invariant, as the network's own machine was not found")
+            self.tried.append("no invariant, as the network's arithmetic is unknown")
 
-    with np.errstate(all="ignore"):
-        decided = next((verdict for verdict in attempts() if verdict is not None), None)
-    return Verdict("unknown", tried=tuple(tried)) if decided is None else decided
+    def _refuted(self, word: Word) -> Verdict | None:
+        for longer in _with_accepted_endings(self.machine, word):
+            if answers := disagreement(self.network, self.machine, longer):
+                return Verdict("refuted", longer, answers, tuple(self.tried))
+        return None
+
+    def _searched(self, script: Script, steps: int) -> Verdict | None:
+        if steps <= 0:
+            return None
+        search = search_drift(self.network, script, steps, self.seed)
+        self.tried.append(f"a search for drift, of {search.steps:,} steps")
+        return (
+            None
+            if search.word is None
+            else self._refuted(decode_word(search.word, self.network.inputs))
+        )
+
+    def _proved(
+        self, own: Deterministic, script: Script, name: str, invariant: Bands | Boxes | None
+    ) -> Verdict | None:
+        cause = "none was found" if invariant is None else flaw(self.network, script, invariant)
+        self.tried.append(f"{name}: {cause or 'holds'}")
+        if invariant is None or cause is not None:
+            return None
+        certificate = Certificate(own, invariant, fingerprint(self.network))
+        return Verdict(
+            "proved", None, None, tuple(self.tried), _assumptions(self.network), certificate
+        )
 
 
 def _check_interfaces(network: Network, machine: Deterministic) -> None:
+    if network.kind == "predictor":
+        raise NeuromataError("a next-symbol predictor gives probabilities, which no machine is")
     if network.is_acceptor != machine.is_acceptor:
         raise NeuromataError(
             f"the network's kind is {network.kind} and the machine's {machine.kind}; an acceptor "
@@ -135,7 +163,7 @@ def _check_interfaces(network: Network, machine: Deterministic) -> None:
             )
 
 
-def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Deterministic:
+def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Deterministic | None:
     """The machine that the network would be if it is right, cycle for cycle.
 
     It is only a guess, until an invariant ties it to the network and `compare` to the machine.
@@ -143,15 +171,40 @@ def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Determ
     with suppress(NeuromataError):
         if isinstance(network, CompiledNetwork):
             return invariants.wiring(network).machine(network)
-    if "extended_mealy" not in (network.kind, machine.kind):
+    if "extended_mealy" in (network.kind, machine.kind):
         with suppress(NeuromataError):
-            # A second-order network may have a unit for each of two equivalent states.
-            labels = minimize(machine) if isinstance(network, RecurrentNetwork) else machine
-            return Script.of(labels, network).machine(network)
-    extraction = extract(network, seed)
-    if network.kind == "predictor":
-        return extraction.candidates[0].machine
-    return extraction.machine
+            return extract(network, seed).machine
+    with suppress(NeuromataError):
+        # A second-order network may have a unit for each of two equivalent states.
+        labels = minimize(machine) if isinstance(network, RecurrentNetwork) else machine
+        if network.kind == "moore" and machine.kind != "moore":
+            labels = _as_moore(labels, network)
+        elif network.kind.endswith("mealy"):
+            labels = determinize(convert(labels, network.kind))
+        return Script.of(labels, network).machine(network)
+    return None
+
+
+def _as_moore(machine: Deterministic, network: Network) -> Deterministic:
+    """The machine with a start of its own, which shows the network's initial output."""
+    moore = determinize(convert(machine, "moore"))
+    rows = np.append(np.arange(moore.state_count), moore.tables.start)
+    tables = moore.tables.rows(rows, np.arange(moore.state_count, dtype=np.int32))
+    assert tables.shows is not None
+    outputs = tuple(dict.fromkeys((*moore.outputs, *network.outputs)))
+    tables.shows[-1] = outputs.index(network.outputs[max(network._read_start().output[0], 0)])
+    return moore.from_tables(replace(tables, start=moore.state_count), moore.inputs, outputs)
+
+
+def _plain_words(machine: Deterministic, network: Network, seed: int) -> Iterator[Word]:
+    """Short words and then random ones, for when no script of the network is to be had."""
+    everything = DFA(
+        {"q": dict.fromkeys(joint_inputs(machine.inputs, network.inputs), "q")}, accepting="q"
+    )
+    yield from islice(enumerate_words(everything), 300)
+    for length in range(4, 40):
+        with suppress(NeuromataError):
+            yield from sample_words(machine, length, 10, seed=seed)
 
 
 def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]:

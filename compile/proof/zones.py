@@ -25,6 +25,12 @@ def summation_error(terms: Array | int) -> Array:
     return np.where(steps < 0.5, steps / (1 - np.minimum(steps, 0.5)), np.inf)
 
 
+def rounding_error(mass: Array, relative: Array) -> Array:
+    """The error of a sum whose terms' sizes add up to `mass`. NaN, which fails every check,
+    where float32 could overflow."""
+    return np.where(mass < 1e30, mass * relative, np.nan)
+
+
 @dataclass(frozen=True, eq=False)
 class Zone:
     centre: Array
@@ -67,7 +73,9 @@ class Zone:
         """`weights @ x + bias`. A zero weight adds no error."""
         weights = weights.astype(float)
         sizes = np.abs(weights).T
-        error = summation_error((weights != 0).sum(axis=1)) * (self.size @ sizes + np.abs(bias))
+        error = rounding_error(
+            self.size @ sizes + np.abs(bias), summation_error((weights != 0).sum(axis=1))
+        )
         middle, reach = self.middle @ weights.T + bias, self.reach @ sizes
         affine = self.centre @ weights.T + bias, weights @ self.spread, self.noise @ sizes
         return _cut(*affine, middle - reach, middle + reach, error)

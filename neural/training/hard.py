@@ -181,7 +181,7 @@ class HardNetwork:
                 live[centre] = False
                 count = self.errors(live)
                 live[centre], fewest = count > fewest, min(count, fewest)
-        return self.network._with(codebook=_rows(self.book, live))
+        return self.network.replace(codebook=_rows(self.book, live))
 
     def realizing(self, table: Table) -> SecondOrderNetwork:
         """The network on the table's states, with the least change of weights that makes it so."""
@@ -205,7 +205,7 @@ class HardNetwork:
         widening = [(0, 0), (0, extra), (0, 0)][: network.output_weights.ndim]
         head = np.pad(network.output_weights, widening), network.output_bias
         wanted = self._wanted_scores(table)[kept]
-        return network._with(
+        return network.replace(
             state_weights=corrected(state_weights, state_bias, _logit(centres[targets])),
             state_bias=state_bias,
             output_weights=corrected(*head, wanted),

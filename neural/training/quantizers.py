@@ -105,7 +105,7 @@ class GaussianMixture(NoClustering):
     def networks(self) -> list[SecondOrderNetwork]:
         book = self.model.codebook()
         network = self.model.network(book)
-        return [network._with(initial_state=book.centres[0]) if self.known else network]
+        return [network.replace(initial_state=book.centres[0]) if self.known else network]
 
 
 class ForgyClustering(GaussianMixture):

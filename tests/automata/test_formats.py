@@ -123,6 +123,13 @@ EDGES = "p -> q [label=a]; p -> p [label=b] q -> p [label=a]; q -> q [label=b]"
             f"digraph {{ q; p [initial=true, shape=doubleoctagon]; t [shape=plaintext] {EDGES} }}",
         ),
         ("m.csv", "state,a,b\n->*p,q,p\nq,p,q\n"),
+        ("m.csv", "| |a|b|\n|---|---|---|\n|->*p|q|*p|\n|q|*p|q|\n"),
+        ("m.csv", "state,a,b,is_final\n>p,q,p,1\nq,p,q,0\n"),
+        ("m.csv", "state,event,next_state\n>*p,a,{q}\np,b,p\nq,a,p\nq,b,q\nq,b,-\n"),
+        (
+            "m.dot",
+            f"digraph {{ p [peripheries=2]; p -> I [dir=back]; q -> p [style=invis] {EDGES} }}",
+        ),
         ("m.CSV", "\ufeffEven a's;;\r\n\r\n;a;b\r\nq ; p ; q\r\n;;\r\n→ p*;q;p\r\n"),
         ("m.csv", ",δ,a,b\n,q,p,q\n->*,p,q,p\n"),
         ("m.tsv", "State\tStart\tAccepting?\ta\tb\nq\tno\t\tp\tq\np\tYES\tTRUE\tq\tp\n"),
@@ -145,6 +152,9 @@ def test_files_as_people_write_them(file, name, text):
         ('"a / x"', {("a", "x")}),
         ('"a/x\\nb/y"', {("a", "x"), ("b", "y")}),
         ('"a/x, b/y"', {("a", "x"), ("b", "y")}),
+        ('"a/x; b/y"', {("a", "x"), ("b", "y")}),
+        ('"a/x b/y"', {("a", "x"), ("b", "y")}),
+        ('"a,b,\\nc"', {("a", ""), ("b", ""), ("c", "")}),
         ('"a, b/x"', {("a", "x"), ("b", "x")}),
         ('"f(1,2)/x, y"', {("f(1,2)", "x, y")}),
         ("<a | b<br/>x / y>", {("a", "x / y"), ("b", "x / y")}),
@@ -170,6 +180,12 @@ def test_dot_label_styles(file, label, moves):
         ("m.dot", "digraph { p }", "is assumed"),
         ("m.dot", "strict digraph { p -> q [label=a]; p -> q [label=b] }", "strict"),
         ("m.csv", ",a\n*p,p\n", "assumed"),
+        ("m.csv", ",a\n>*p,p\n* = accepting,\n", "no transition enters"),
+        ("m.csv", "state,a,accept\n>0,1,0\n1,1,1\n", "rename the column"),
+        ("m.csv", 'from,input,to\n>*p,a,p\np,b,p\np,"a,b",p\n', "its parts are symbols"),
+        ("m.dot", "digraph { p -> q; q -> q [label=a] }", "'p' has only unlabelled"),
+        ("m.att", "0 1 eps\n1\n", "not as ε"),
+        ("m.kiss2", ".s 1\n.r p\n- p q 1\n", "announces 1 states"),
         ("m.kiss2", ".i 1\n.o 1\n.p 2\n.r p\n- p p 1\n", "announces 2 rows"),
     ],
 )
@@ -208,13 +224,23 @@ def test_assumptions_are_said(file, name, text, message):
         ("m.csv", ",a\n>p,Q\n*q,p\n", "line 2: 'Q' has no row"),
         ("m.csv", ",a\n>p,p\np,p\n", "second row"),
         ("m.xyz", "", "--format"),
+        ("m.dot", "digraph { s [shape=point]; s -> p; q -> p }", "q -> p has no label"),
+        ("m.att", "0 1 a 0.5\n1 2 b 1\n2\n", "--ignore-weights"),
+        ("m.kiss2", "0 p p x\n", "output bits"),
     ],
-    ids=range(26),
+    ids=range(29),
 )
 def test_refusals_name_the_file_and_the_cause(file, capfd, name, text, message):
     with pytest.raises(nm.NeuromataError, match=f"{name}: .*{message}"):
         nm.load_machine(file(name, text))
     assert capfd.readouterr().err == ""
+
+
+def test_an_input_may_be_called_start(file):
+    assert nm.load_machine(file("m.csv", "state,start,out\n->0,1,0\n*1,1,0\n")).inputs == (
+        "start",
+        "out",
+    )
 
 
 def test_jflap_4_and_reads_of_several_letters(file):

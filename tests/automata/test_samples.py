@@ -19,6 +19,10 @@ import neuromata as nm
         "x,y\n01,1\n,0\n110,0\n",
         "true,01\nfalse,\nfalse,110\n",
         "01 1\nε 0\n110 0\n",
+        "# a comment\n+01\n-\n-110\n",
+        "01: 1\neps: 0\n1 1 0: 0\n",
+        "Input String,Accepted?\n01,Y\n,N\n110,n\n",
+        "word,label\n\"['0', '1']\",1\n[],0\n\"[1, 1, 0]\",0\n",
         "+ 01\n- ε\n- 110\n",
     ],
 )
@@ -27,7 +31,15 @@ def test_labelled_words(file, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["ab → 01\nb → 1\n", "Input,Output\na b,0 1\nb,1\n", "a/0 b/1\nb/1\n", "ab\t01\nb\t1\n"]
+    "text",
+    [
+        "ab → 01\nb → 1\n",
+        "Input,Output\na b,0 1\nb,1\n",
+        "a/0 b/1\nb/1\n",
+        "a / 0 b / 1\nb / 1\n",
+        "ab => 01\nb => 1\n",
+        "ab\t01\nb\t1\n",
+    ],
 )
 def test_traces(file, text):
     assert nm.load_sample(file("s", text)) == nm.Sample(["ab", "b"], outputs=["01", "1"])
@@ -45,6 +57,7 @@ def test_unlabelled_words(file, text):
     [
         ("\n", "empty"),
         ("word,label\n", "no examples"),
+        ("01,1\n1.01E+11,0\n", "line 2: a spreadsheet"),
         ("ab,1\nb,0\nabb,maybe\n", "line 3: 'maybe' is no label"),
         ("3 2\n1 1 a\n0 2 a b\n1 3 a\n", "line 4: the length"),
         ("a,b,1\nb,a,0\n", "two columns"),

@@ -125,3 +125,16 @@ def test_published_networks(number):
     assert nm.compare(
         *(nm.intersection(machine, nm.from_regex(".+", facts["inputs"])) for machine in pair)
     )
+
+
+def test_a_saturating_view_does_not_make_a_counter_exact():
+    class Viewed(Brackets):
+        def hidden(self, states):
+            return np.minimum(states, 12)
+
+    assert nm.extract(Viewed(), max_steps=10**5).verdict != "exact"
+
+
+def test_too_small_a_budget_is_said():
+    with pytest.raises(nm.LimitError, match="--max-states"):
+        nm.extract(nm.compile_machine(nm.named_machine("tomita3")), max_states=1)

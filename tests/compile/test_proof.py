@@ -1,3 +1,4 @@
+import copy
 import json
 from dataclasses import replace
 
@@ -197,3 +198,36 @@ def test_trained_networks(name):
     else:
         assert facts["outputs"][scores.argmax()] != target.run(word)[-1]
     assert nm.verify(network, target, search_steps=0).status == "unknown"
+
+
+def test_networks_cannot_change_under_a_proof():
+    network = nm.compile_machine(nm.named_machine("login"))
+    for subject in (network, network.dense(), nm.from_torch(Model("GRU"), "abc")):
+        with pytest.raises(AttributeError):
+            subject.inputs = ("z",)
+        with pytest.raises(AttributeError):
+            subject.step = None
+        assert (copy.deepcopy(subject).start() == subject.start()).all()
+    assert not copy.deepcopy(network.dense()).state_weights.flags.writeable
+
+
+def test_overflow_is_never_proved():
+    model = Model("RNN", symbols=1, units=5)
+    model.core.bias_ih_l0.data.fill_(50)
+    model.last.weight.data[0] = torch.tensor([3e38, 3e38, -3e38, -3e38, -3e38])
+    model.last.bias.data.fill_(-1)
+    network, nothing = nm.from_torch(model, "a"), nm.DFA({"p": {"a": "p"}}, accepting=())
+    assert network.accepts("a")
+    assert nm.verify(network, nothing, search_steps=0).status == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("kind", "as_kind"), [("moore", "mealy"), ("extended_mealy", "extended_mealy")]
+)
+def test_dense_networks_against_other_kinds_and_gone_wild(kind, as_kind):
+    machine = nm.random_machine(kind, 6, seed=1, minimal=True)
+    other, network = nm.minimize(nm.convert(machine, as_kind)), nm.compile_machine(machine)
+    assert nm.verify(network.dense(), other).status == "proved"
+    assert {nm.verify(perturbed(network, 6, seed), other).status for seed in range(5)} == {
+        "refuted"
+    }

@@ -57,7 +57,10 @@ def test_it_runs_beside_automata_lib_with_nowhere_to_cache(wheel, tmp_path):
     done = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
     )
-    assert (done.stdout, done.stderr) == ("accept\n", "compiling kernels for this first use\n")
+    assert (done.stdout, done.stderr) == (
+        "accept\n",
+        "compiling kernels that this job is the first to use\n",
+    )
 
 
 def test_every_public_name_loads_and_is_in_the_reference():

@@ -104,6 +104,7 @@ def train(
 
     Ctrl-C keeps the best network so far. The exit status is 1 if training did not converge.
     """
+    from neuromata.automata.alphabet import listed
     from neuromata.experiments.executors import open_executor
     from neuromata.neural.files import check_network_path
 
@@ -112,6 +113,7 @@ def train(
     if others:
         raise click.UsageError("--set takes one value here; sweep takes several")
     examples = nm.load_sample(sample, limits=load.limits)
+    notice(f"{len(examples):,} {examples.kind} over {listed(examples.inputs)}")
     machine = None if prior is None else load.machine(prior)
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("training") as update:

@@ -11,7 +11,7 @@ import click
 import neuromata as nm
 from neuromata.cli import options
 from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads, output, shown
-from neuromata.cli.output import NO, answer_data, counted, report, written
+from neuromata.cli.output import NO, answer_data, counted, notice, report, written
 
 if TYPE_CHECKING:
     from neuromata import Answer, Machine, Network
@@ -224,7 +224,10 @@ def draw(
     subject = load.either(file)
     symbols = None if word is None else parse_word(word, subject.inputs)
     if isinstance(subject, nm.Machine):
-        nm.draw(subject, symbols, hide_sink=hide_sink, limits=load.limits).save(output)
+        drawing = nm.draw(subject, symbols, hide_sink=hide_sink, limits=load.limits)
+        drawing.save(output)
+        if drawing.edges > 100 and not hide_sink:
+            notice("this is a large drawing: --hide-sink may thin it, and an SVG zooms best")
     elif symbols is None:
         raise nm.NeuromataError(
             "a network is drawn running a --word; for its machine, use extract --draw"

@@ -130,7 +130,7 @@ def _trust(result: "Extraction") -> Iterator[str]:
 
 
 def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine"]:
-    if network.startswith(REGEX):
+    if load.is_network(machine) or network.startswith(REGEX):
         network, machine = machine, network
     return load.network(network), load.machine(machine)
 
