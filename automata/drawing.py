@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv")
 _HIGHLIGHT = "#d1495b"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
 _LINE_WIDTH = 36
+_MOST_TANGLE = 2000
 _LARGE = 60
 """From this many edges on, labels are shorter, and the layout trades neatness for speed."""
 
@@ -49,7 +50,7 @@ class Drawing:
             if format == "png":
                 graph.graph_attr.update(dpi="120", size="100,100")
             try:
-                return bytes(graph.draw(format=format, prog="dot"))
+                return bytes(graph.draw(format=format, prog=graph.graph_attr.get("layout") or "dot"))
             except ValueError as error:
                 raise NeuromataError(f"Graphviz could not draw this: {error}") from None
 
@@ -96,7 +97,7 @@ def draw(
     hidden = _sinks(machine, bundles) - visited if hide_sink else set()
     bundles = {ends: bundle for ends, bundle in bundles.items() if ends[1] not in hidden}
 
-    graph = _canvas(len(bundles))
+    graph = _canvas(bundles)
     if hidden:
         graph.attr(label=_literal("hidden: " + ", ".join(sorted(hidden)[:8])), fontcolor="gray40")
     ids = {
@@ -125,18 +126,33 @@ def draw(
         # The moves that the word takes get an edge of their own, so that they can be read off.
         for taken in (True, False):
             if moves := [move for move in bundle if (move in path) == taken]:
-                entries = _entries(moves, machine.kind.endswith("mealy"), probabilities)
+                entries = _entries(moves, machine, probabilities)
                 tip = _literal(*("".join(entry)[:2000] for entry in entries[:40]))
                 label = _literal(*_abridged(entries, lines_per_edge))
-                graph.edge(ids[source], ids[target], label, labeltooltip=tip, **_emphasis(taken))
+                style = _emphasis(taken) | {"fontcolor": _HIGHLIGHT if taken else "black"}
+                graph.edge(ids[source], ids[target], label, labeltooltip=tip, **style)
     return Drawing(graph.source, max(len(bundles), len(ids) // 2), limits)
 
 
-def _canvas(edges: int) -> graphviz.Digraph:
+def _tangle(ends: Collection[tuple[str, str]]) -> int:
+    """The ranks that all edges cross in a layered layout, whose time grows steeply with that."""
+    import networkx as nx
+
+    graph = nx.DiGraph(list(ends))
+    ranks: dict[str, int] = {}
+    for state in reversed(list(nx.dfs_postorder_nodes(graph))):
+        ranks[state] = 1 + max((ranks.get(before, 0) for before in graph.pred[state]), default=0)
+    return sum(abs(ranks[source] - ranks[target]) for source, target in ends)
+
+
+def _canvas(bundles: Collection[tuple[str, str]]) -> graphviz.Digraph:
+    edges = len(bundles)
     font = {"fontname": "Helvetica,Arial,sans-serif"}
     layout = {"rankdir": "LR", "comment": DRAWING_COMMENT, "pad": "0.15", "nodesep": "0.3"}
     if edges >= _LARGE:
         layout |= {"nslimit": "20", "nslimit1": "20", "mclimit": "0.5"}
+    if edges >= _LARGE and _tangle(bundles) > _MOST_TANGLE:
+        layout |= {"layout": "neato", "overlap": "scale", "mode": "KK"}
     return graphviz.Digraph(
         graph_attr=font | layout,
         node_attr=font | {"style": "filled,rounded", "color": "#33475b", "fontsize": "13"},
@@ -151,17 +167,24 @@ def _sinks(machine: Machine, bundles: Mapping[tuple[str, str], object]) -> set[s
 
 
 def _emphasis(on: bool) -> dict[str, str]:
-    return {"color": _HIGHLIGHT, "fontcolor": _HIGHLIGHT, "penwidth": "2"} if on else {}
+    return {"color": _HIGHLIGHT, "penwidth": "2"} if on else {}
 
 
 def _entries(
-    moves: list[Transition], writes: bool, odds: Probabilities | None
+    moves: list[Transition], machine: Machine, odds: Probabilities | None
 ) -> list[tuple[str, str]]:
     """For each output, the inputs that write it and the output after a slash."""
-    groups = defaultdict(list)
+    groups, writes = defaultdict(list), machine.kind.endswith("mealy")
     for source, symbol, output, _ in moves:
         chance = f" ({odds[source, symbol]:.2f})" if odds and (source, symbol) in odds else ""
         groups[f" / {output or 'ε'}" if writes else ""].append((symbol or "ε") + chance)
+    if (
+        not odds
+        and len(groups) == 1
+        and len(moves) == len(machine.inputs) > 4
+        and all(m.input for m in moves)
+    ):
+        return [("any input", output) for output in groups]
     return [(", ".join(inputs), output) for output, inputs in groups.items()]
 
 
@@ -171,7 +194,7 @@ def _wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
 
 
 def _abridged(entries: list[tuple[str, str]], most: int) -> list[str]:
-    """About `most` lines. Long inputs and outputs wrap, and a blank line sets such entries apart."""
+    """About `most` lines. Long entries wrap, and blank lines then set them apart."""
     shown = entries if len(entries) <= most else entries[: most - 1]
     room, blocks = max(1, most // len(shown) - 1), []
     for inputs, output in shown:

@@ -95,7 +95,7 @@ class SecondOrderNetwork(SigmoidNetwork):
         if np.ndim(output_weights) and np.shape(output_weights)[0] > readouts:
             raise NeuromataError(
                 f"output_weights has more than the {readouts} rows of the outputs; name the "
-                "control units with controls=, or start from a compiled network's dense().replace(…)"
+                "control units with controls=, or use a compiled network's dense().replace(…)"
             )
         if by_input and initial_scores is None and self.kind in ("moore", "predictor"):
             raise NeuromataError("a Moore network needs initial_scores, its first output")

@@ -37,7 +37,9 @@ def test_only_the_words_path_is_highlighted():
 
 
 def test_long_labels_are_wrapped():
-    machine = nm.Mealy({"p": {f"Request{n}": ("p", "Alert Fatal " * 9) for n in range(40)}})
+    machine = nm.Mealy(
+        {"p": {f"Request{n}": ("p", "Alert Fatal " * 9 + "!" * (n % 2)) for n in range(40)}}
+    )
     assert max(map(len, texts(nm.draw(machine)))) <= 40
 
 
