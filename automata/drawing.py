@@ -50,7 +50,9 @@ class Drawing:
             if format == "png":
                 graph.graph_attr.update(dpi="120", size="100,100")
             try:
-                return bytes(graph.draw(format=format, prog=graph.graph_attr.get("layout") or "dot"))
+                return bytes(
+                    graph.draw(format=format, prog=graph.graph_attr.get("layout") or "dot")
+                )
             except ValueError as error:
                 raise NeuromataError(f"Graphviz could not draw this: {error}") from None
 

@@ -14,6 +14,7 @@ from neuromata.neural.training.hard import Judge, Table
 from neuromata.neural.training.prefix_tree import PrefixTree
 
 _STATE_PRICES = (1, 4, 16)
+_MOST_MENDED = 100
 
 
 class Exam:
@@ -81,7 +82,10 @@ class Exam:
                 yield self._relabelled(script, judge.without(script.targets, state))
 
     def _can_mend(self, script: Script) -> bool:
-        return bool((script.targets >= 0).all() and Reading.of(self.labels).output.min() >= SILENT)
+        small = len(script.targets) <= _MOST_MENDED
+        return bool(
+            small and (script.targets >= 0).all() and Reading.of(self.labels).output.min() >= SILENT
+        )
 
     @cached_property
     def _tree(self) -> PrefixTree:

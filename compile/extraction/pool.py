@@ -33,7 +33,8 @@ class Pool:
     ) -> "Pool":
         """A prefix counts `decay` less per symbol, as drift grows with length.
 
-        With `own_words`, the steps that the words do not take count for next to nothing.
+        A step counts once more for each word that takes it, so the ways into deep states are not
+        outvoted. With `own_words`, the steps that the words do not take count for next to nothing.
         """
         inputs, first = len(network.inputs), network._read_start()
         vectors, facts, taken, decays = [network._starts(1)], [own_facts(network, first)], [], [1.0]
@@ -53,8 +54,7 @@ class Pool:
             taken.append(np.zeros(len(vectors[-1]) * inputs, int))
         sources = np.vstack(vectors)
         weights = np.tile(np.array(decays)[:, None], inputs)
-        if own_words:
-            weights *= np.concatenate(taken).reshape(-1, inputs) + _OFF_SAMPLE
+        weights *= np.concatenate(taken).reshape(-1, inputs) + (_OFF_SAMPLE if own_words else 1)
         following = network.step(
             sources.repeat(inputs, axis=0), np.tile(np.arange(inputs), len(sources))
         )

@@ -8,7 +8,7 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.compile.extraction.pool import Pool, votes
 
 _PARTS = 4
-_SHRINKAGE = 1e-3
+_SHRINKAGE = 0.02
 
 
 def refine(pool: Pool, most: int) -> Iterator[Ints]:
