@@ -110,9 +110,9 @@ def format_of(path: PathLike, name: str | None = None) -> str:
             return key
     if name:
         raise NeuromataError(f"no format is called {name!r}; choose from {listed(FORMATS)}")
-    suffixes = " ".join(suffix for _, known in FORMATS.values() for suffix in known)
+    endings = " ".join(suffix for _, known in FORMATS.values() for suffix in known)
     raise NeuromataError(
-        f"a machine's file must end in one of {suffixes}; or give its format with --format when "
+        f"a machine's file must end in one of {endings}; or give its format with --format when "
         "reading, or convert --to-format when writing (format=)"
     )
 

@@ -84,8 +84,8 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
     for first in range(0, edge, WIDTH):
         lanes += load(x, first)
         for lane in range(WIDTH):
-            j = np.uint64(first + lane)
-            sums[slots[j]] = x[j]
+            source = np.uint64(first + lane)
+            sums[slots[source]] = x[source]
     for extra in range(net.bounds[k, 0], net.bounds[k + 1, 0]):
         sums[net.extras[np.uint64(extra), 1]] += x[net.extras[np.uint64(extra), 0]]
     for row in range(net.bounds[k, 1], net.bounds[k + 1, 1]):

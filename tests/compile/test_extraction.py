@@ -137,4 +137,9 @@ def test_a_saturating_view_does_not_make_a_counter_exact():
 
 def test_too_small_a_budget_is_said():
     with pytest.raises(nm.LimitError, match="--max-states"):
-        nm.extract(nm.compile_machine(nm.named_machine("tomita3")), max_states=1)
+        nm.extract(
+            nm.compile_machine(nm.named_machine("tomita3")),
+            method="kmeans",
+            clusters=8,
+            max_states=2,
+        )

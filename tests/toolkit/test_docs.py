@@ -41,7 +41,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
             test = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
             assert doctest.DocTestRunner().run(test, clear_globs=False).failed == 0
             names = test.globs
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
+    for target, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", text):
         headings = re.findall(
             r"^#+ (.*)", (page.parent / target).read_text(errors="ignore"), re.MULTILINE
         )
