@@ -13,8 +13,11 @@ from neuromata.automata.machine import Deterministic
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import NONE, Tables
 from neuromata.compile.drift import search_drift
+from neuromata.compile.extraction import crisp
+from neuromata.compile.extraction.candidates import Candidates, Found, front
 from neuromata.compile.extraction.classic import CLASSIC
-from neuromata.compile.extraction.search import Found, Search, front
+from neuromata.compile.extraction.loose import LooseSearch
+from neuromata.compile.extraction.probe import Probe
 from neuromata.compile.script import Script, affordable, as_rows, first_differences
 from neuromata.neural.network import Network, checked_network
 from neuromata.neural.threads import one_blas_thread
@@ -111,21 +114,19 @@ def extract(
         if not isinstance(sample, Sample) or not any(sample.words):
             raise NeuromataError("the sample must be a Sample with some symbols in it")
         words = as_rows([encode_word(word, network._input_numbers) for word in sample.words])
-    search = Search(network, checked_seed(seed), max_states, max_steps, words)
+    probe = Probe(network, words, checked_seed(seed), max_states, max_steps)
+    candidates, by_itself = Candidates(network, max_states), method == "auto" or not network.inputs
+    search = LooseSearch(probe, candidates)
     with one_blas_thread():
-        exact = search.exact() if method == "auto" or not network.inputs else None
-        found = exact or (search.tight() if method == "auto" else None)
-        ranked = [found] if found else search.loose(method, clusters)
-    result = _measured(network, ranked, words, seed, search)
-    if exact and result.counterexample is None:
-        result = replace(result, verdict="exact")
-    elif (
-        result.verdict == "drifts"
-        and not found
-        and sample is None
-        and search.keeps_growing(ranked[0])
-    ):
-        result = replace(result, verdict="approximate")
+        exact = crisp.exact(probe, candidates) if by_itself else None
+        found = exact or (crisp.tight(probe, candidates) if by_itself else None)
+        ranked = [found] if found else search.run(method, clusters)
+        result = _measured(probe, ranked)
+        may_count = result.verdict == "drifts" and not found and sample is None
+        if exact and result.counterexample is None:
+            result = replace(result, verdict="exact")
+        elif may_count and search.keeps_growing(ranked[0]):
+            result = replace(result, verdict="approximate")
     return (
         _with_probabilities(network, ranked[0].script, result)
         if network.kind == "predictor"
@@ -133,9 +134,8 @@ def extract(
     )
 
 
-def _measured(
-    network: Network, ranked: list[Found], own_words: Ints | None, seed: int, search: Search
-) -> Extraction:
+def _measured(probe: Probe, ranked: list[Found]) -> Extraction:
+    network, own_words, seed = probe.network, probe.sample, probe.seed
     machine, script = ranked[0].machine, ranked[0].script
     generator = np.random.default_rng([seed, 1])
 
@@ -169,7 +169,7 @@ def _measured(
     support = np.bincount(visited[visited >= 0], minlength=len(script.targets)).tolist()
     trade_off = front(ranked)
     if all(found is not ranked[0] for found in trade_off):
-        trade_off = sorted([*trade_off, ranked[0]], key=lambda found: found.machine.state_count)
+        trade_off = sorted([*trade_off, ranked[0]], key=lambda found: found.size)
     return Extraction(
         machine,
         fidelity,
@@ -178,7 +178,7 @@ def _measured(
         by_length,
         dict(zip(machine.states, support, strict=False)),
         tuple(Candidate(found.machine, 1 - float(found.error)) for found in trade_off),
-        budget_spent=search.exhausted,
+        budget_spent=probe.exhausted,
     )
 
 

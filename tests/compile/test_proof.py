@@ -197,7 +197,7 @@ def test_trained_networks(name):
         assert (scores[0] > 0) != target.accepts(word)
     else:
         assert facts["outputs"][scores.argmax()] != target.run(word)[-1]
-    assert nm.verify(network, target, search_steps=0).status == "unknown"
+    assert nm.verify(network, target, search_steps=0, proof_steps=3000).status == "unknown"
 
 
 def test_networks_cannot_change_under_a_proof():

@@ -1,51 +1,26 @@
-"""Sample files. They come under any name, so their content tells the format."""
+"""Reading samples. They come under any name, so their content tells the format."""
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from warnings import catch_warnings
 
 from neuromata.automata.alphabet import (
     EPSILON_SPELLINGS,
     EPSILON_WORDS,
     Word,
-    format_word,
     listed,
-    quote_symbol,
     split_tokens,
 )
 from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.files import PathLike, naming, read_text, write_file
-from neuromata.automata.formats.cells import Row, find_delimiter, read_rows, write_rows
+from neuromata.automata.files import PathLike, naming, read_text
+from neuromata.automata.formats.cells import Row, find_delimiter, read_rows
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.sample import LABELS, Sample
 
-SAMPLE_FORMATS = ("tsv", "csv", "abbadingo")
-
-_WORD_TITLES = {
-    "word",
-    "words",
-    "string",
-    "strings",
-    "sequence",
-    "seq",
-    "trace",
-    "input string",
-    "input",
-    "inputs",
-    "text",
-}
-_LABEL_TITLES = {
-    "label",
-    "labels",
-    "class",
-    "accept",
-    "accepted",
-    "accepts",
-    "target",
-    "result",
-    "valid",
-}
+_WORD_TITLES = {"word", "words", "string", "strings", "sequence", "seq", "trace", "text"}
+_WORD_TITLES |= {"input", "inputs", "input string"}
+_LABEL_TITLES = {"label", "labels", "class", "target", "result"}
+_LABEL_TITLES |= {"accept", "accepted", "accepts", "valid"}
 _OUTPUT_TITLES = {"output", "outputs", "response"}
 
 
@@ -83,7 +58,7 @@ def _abbadingo(text: str) -> Sample | None:
         warn(f"the header announces {rows[header].cells[0]} words but there are {len(body)}")
     words, lines = [tuple(row.cells[skip:]) for row in body], [row.line for row in body]
     marks = {row.cells[0] for row in body} if skip == 2 else {"-1"}
-    if len(marks) == 1 and (traces := _paired(words, lines)):
+    if len(marks) == 1 and (traces := paired(words, lines)):
         return traces
     if marks == {"-1"}:
         return Sample(words, lines=lines)
@@ -133,7 +108,7 @@ def _from_rows(rows: list[Row]) -> Sample:
         )
     if len(rows[0].cells) == 1:
         words, lines = _words(rows, 0), [row.line for row in rows]
-        return (_paired(words, lines) if title is None else None) or Sample(words, lines=lines)
+        return (paired(words, lines) if title is None else None) or Sample(words, lines=lines)
 
     if title in _LABEL_TITLES:  # only there are y and n not letters of an output
         short = {"y": "yes", "n": "no", "t": "true", "f": "false"}
@@ -198,7 +173,7 @@ def _traces(rows: list[Row], titled: bool) -> Sample:
     return Sample(words, outputs=outputs, lines=[row.line for row in rows])
 
 
-def _paired(words: list[Word], lines: list[int]) -> Sample | None:
+def paired(words: list[Word], lines: list[int]) -> Sample | None:
     """Traces written as `in/out in/out …`."""
     if not any(words) or not all(re.fullmatch(".+/.+", token) for word in words for token in word):
         return None
@@ -236,58 +211,3 @@ def _label(cell: str, line: int) -> bool:
     if cell.lower() not in LABELS:
         raise NeuromataError(f"line {line}: {cell!r} is no label; write 1/0, true/false or +/-")
     return LABELS[cell.lower()]
-
-
-def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) -> None:
-    """Write a sample as "tsv", or as "csv" or "abbadingo" if `format` or the suffix says so."""
-    by_suffix = {".csv": "csv", ".abbadingo": "abbadingo", ".dat": "abbadingo"}
-    format = format or by_suffix.get(Path(path).suffix.lower(), "tsv")
-    with naming(path):
-        if format not in SAMPLE_FORMATS:
-            raise NeuromataError(
-                f"no sample format is called {format!r}; use {listed(SAMPLE_FORMATS)}"
-            )
-        symbols = {s for word in (*sample.words, *(sample.outputs or ())) for s in word}
-        unfit = r"\s|\0" if format == "abbadingo" else "[\0-\x1f]"
-        if strays := sorted(s for s in symbols if re.search(unfit, s)):
-            raise NeuromataError(f"{format} cannot hold the symbol {listed(strays)}")
-        text = _as_abbadingo(sample) if format == "abbadingo" else _as_table(sample, format)
-    write_file(path, text)
-
-
-def _as_abbadingo(sample: Sample) -> str:
-    if sample.outputs is not None or not any(sample.words):
-        raise NeuromataError("the Abbadingo format cannot hold traces, or only empty words")
-    if len(set(sample.labels or ())) < 2 and _paired(list(sample.words), []):
-        raise NeuromataError("the Abbadingo format cannot hold these symbols: they read as in/out")
-    labels = [-1] * len(sample) if sample.labels is None else list(map(int, sample.labels))
-    rows = [(label, len(word), *word) for label, word in zip(labels, sample.words, strict=True)]
-    return "".join(
-        " ".join(map(str, row)) + "\n" for row in [(len(rows), len(sample.inputs)), *rows]
-    )
-
-
-def _as_table(sample: Sample, format: str) -> str:
-    delimiter = "," if format == "csv" else "\t"
-    words = _spelled(sample.words)
-    if sample.outputs is not None:
-        rows = [("input", "output"), *zip(words, _spelled(sample.outputs), strict=True)]
-    elif sample.labels is not None:
-        rows = [(word, str(int(label))) for word, label in zip(words, sample.labels, strict=True)]
-        if format == "csv" or any(" " in word or len(word) < 2 for word in words[:1]):
-            rows.insert(0, ("word", "label"))
-    else:
-        return write_rows([("word", ""), *((word, "") for word in words)], delimiter)
-    return write_rows(rows, delimiter)
-
-
-def _spelled(words: Sequence[Word]) -> list[str]:
-    symbols = {symbol for word in words for symbol in word}
-    if all(len(s) == 1 and s.isalnum() and s not in EPSILON_SPELLINGS for s in symbols):
-        return [(" " if "".join(w).lower() in EPSILON_WORDS else "").join(w) or "ε" for w in words]
-    telling = any(len(word) > 1 and max(map(len, word)) > 1 for word in words)
-    if telling and not any(
-        re.search(r"[,;|>→#:[]", s) or s.lower() in EPSILON_WORDS for s in symbols
-    ):
-        return [format_word(word) for word in words]
-    return [" ".join(map(quote_symbol, word)) or "ε" for word in words]
