@@ -12,6 +12,7 @@ from measure import from_aalpy, table, timed
 import neuromata as nm
 from neuromata.experiments.executors import open_executor
 from neuromata.experiments.tomita import PROTOCOL, training_sample
+from neuromata.neural.training.prefix_tree import PrefixTree
 
 FIRST_SEED = 100
 PEER_SECONDS = 10
@@ -101,6 +102,34 @@ def revise(job):
     ]
 
 
+def reber_words(count, generator):
+    """Walks through the Reber grammar, with 5% of the symbols replaced at random."""
+    reber, words = nm.named_machine("reber"), []
+    for _ in range(count):
+        state, word = reber.start, []
+        while choices := list(reber.graph.out_edges(state, keys=True)):
+            _, state, symbol = choices[generator.integers(len(choices))]
+            word.append(generator.choice(reber.inputs) if generator.random() < 0.05 else symbol)
+        words.append(word)
+    return words
+
+
+def predict(method):
+    """The share of wrong guesses at the next symbol, on fresh words."""
+    generator = np.random.default_rng(FIRST_SEED)
+    sample, fresh = (
+        nm.Sample(reber_words(300, generator)),
+        PrefixTree.of(nm.Sample(reber_words(3000, generator))),
+    )
+    network = nm.train(sample, method, threads=1).network
+    return method, f"{fresh.errors(network) / fresh.size:.3f}"
+
+
+def prediction(pool):
+    rows = pool.map(predict, ["dolce", "none"])
+    table("Next-symbol prediction from 300 noisy Reber words", ["Method", "Error rate"], rows)
+
+
 def main():
     with open_executor() as pool:
         rows = (
@@ -114,3 +143,4 @@ def main():
             for n in (50, 100, 200, 400)
         )
         table("Revision: exact machines of 10", ["Words", "From the prior", "From nothing"], rows)
+        prediction(pool)
