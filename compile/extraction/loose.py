@@ -14,6 +14,7 @@ from neuromata.compile.extraction.refinement import refine
 from neuromata.compile.script import as_rows
 
 _DECAY = 0.7
+"""Of random words. The user's own are what the network knows, so they count in full."""
 _ROUNDS = 8
 _MOST_CLUSTERS = 400
 _RIVALS = 3
@@ -41,7 +42,7 @@ class LooseSearch:
             words = probe.pool_words(
                 (ranked[0].script, front(ranked)[-1].script) if ranked else None
             )
-            pool = probe.pool(words, _DECAY)
+            pool = probe.pool(words, _DECAY if probe.sample is None else 1.0)
             exam = probe.exam(probe.exam_words(ranked[0].script if ranked else None))
             if method == "auto":
                 self._refine(pool, exam)

@@ -65,7 +65,7 @@ class Probe:
         prefixes = int(np.clip(_POOL_STEPS // (self.inputs + 1), 300, 4000))
         if self.sample is not None:
             words = self._generator.permutation(self.sample)
-            return words[: 1 + np.searchsorted((words >= 0).sum(axis=1).cumsum(), 3 * prefixes)]
+            return words[: 1 + np.searchsorted((words >= 0).sum(axis=1).cumsum(), 10 * prefixes)]
         if guides is None:
             return self.uniform(prefixes // 8, 12)
         best, finest = guides
