@@ -108,7 +108,7 @@ def plot_tomita(cells: list[TomitaCell]) -> Plot:
         for axis, language in zip(axes, PROTOCOL, strict=False):
             means = [float(np.mean(cell.errors)) for cell in cells if cell.language == language]
             bars = axis.bar(COLUMNS, means, color=PALETTE[: len(COLUMNS)])
-            axis.bar_label(bars, fmt="%.0f", fontsize=8)
+            axis.bar_label(bars, fmt="%.1f", fontsize=8)
             axis.set(title=language, ylim=(0, 1.15 * max(*means, 1)))
         axes[-1].axis("off")
         plot.figure.supylabel(f"mean errors on {TEST_WORDS:,} unseen words", fontsize=10)
