@@ -202,7 +202,7 @@ def _words(rows: list[Row], column: int) -> list[Word]:
     ]
     if not telling:
         return [tuple("".join(word)) for word in words]
-    if 10 * len(telling) < len({symbol for word in words for symbol in word}):
+    if 4 * len(telling) < len({word for word in words if len(word) == 1 < len(word[0])}):
         warn(f"line {telling[0]} has symbols of several letters, so no word is split into letters")
     return words
 

@@ -112,6 +112,11 @@ def _read_transitions(
 
 
 def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
+    titles = [title.lower() for title in header.cells]
+    if "state" in titles and all(titles) and not all(_MARKS.fullmatch(r.cells[0]) for r in rows):
+        # The names may stand further right, so each row is turned to begin with them.
+        turn = titles.index("state")
+        header, *rows = (Row(n, cells[turn:] + cells[:turn]) for n, cells in (header, *rows))
     # Marks may have a column of their own before the names.
     first = 0
     while first < len(header.cells) - 1 and (
@@ -221,7 +226,7 @@ def write(machine: Machine, delimiter: str = ",") -> str:
 
 def _check(machine: Machine) -> None:
     """Refuse what would read back as something else."""
-    reserved = {"nfa": r"|[,{}]", "mealy": "|/", "extended_mealy": "|/"}.get(machine.kind, "")
+    reserved = {"nfa": "|[,{}/]", "mealy": "|/", "extended_mealy": "|/"}.get(machine.kind, "")
     unfit = [
         s
         for s in machine.states

@@ -124,6 +124,7 @@ EDGES = "p -> q [label=a]; p -> p [label=b] q -> p [label=a]; q -> q [label=b]"
         ),
         ("m.csv", "state,a,b\n->*p,q,p\nq,p,q\n"),
         ("m.csv", "| |a|b|\n|---|---|---|\n|->*p|q|*p|\n|q|*p|q|\n"),
+        ("m.csv", "a,State,b\nq,>*p,p\np,q,q\n"),
         ("m.csv", "state,a,b,is_final\n>p,q,p,1\nq,p,q,0\n"),
         ("m.csv", "state,event,next_state\n>*p,a,{q}\np,b,p\nq,a,p\nq,b,q\nq,b,-\n"),
         (
@@ -291,3 +292,7 @@ def test_a_failed_write_leaves_the_old_file(file, monkeypatch):
     with pytest.raises(nm.NeuromataError, match=r"m\.dot: No space"):
         nm.save_machine(EVEN, path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["precious"]
+
+
+def test_a_table_refuses_a_slash_inside_a_set_of_targets():
+    assert reloaded(nm.NFA({"a/b": {"0": "a/b"}}, accepting=()), ".csv") == (None, True)
