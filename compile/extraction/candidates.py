@@ -45,8 +45,9 @@ class Candidates:
         key = script.targets.tobytes() + script.labels.tobytes()
         return self._known.setdefault(key, Found(machine, script))
 
-    def ranked(self, exam: Exam) -> list[Found]:
-        """Best first. Only the top few, and the best of each size, are kept for later."""
+    def ranked(self, exam: Exam, leader: Found | None = None) -> list[Found]:
+        """Best first, after any leader. Only the top few, and the best of each size, are kept."""
+        first = leader and self.add(leader.script).machine
         marked = {
             key: replace(found, error=exam.error(found.script))
             for key, found in self._known.items()
@@ -56,7 +57,7 @@ class Candidates:
             raise LimitError(
                 f"no machine fits within --max-states (max_states=) {self._max_states}"
             )
-        ranked = by_merit(marked.values())
+        ranked = sorted(by_merit(marked.values()), key=lambda found: found.machine is not first)
         best_of_size = {found.size: found for found in reversed(ranked)}
         kept = {*best_of_size.values(), *ranked[:_RUNNERS_UP]}
         self._known = {key: found for key, found in marked.items() if found in kept}

@@ -8,6 +8,7 @@ from neuromata.automata.errors import LimitError
 from neuromata.compile.extraction.breadth_first import explore
 from neuromata.compile.extraction.candidates import Candidates, Found, by_merit
 from neuromata.compile.extraction.probe import Probe
+from neuromata.neural.network import Network
 
 _EXACT_VECTORS, _EXACT_STEPS = 600, 150_000
 _RADII = (0.4, 0.25, 0.12)
@@ -41,8 +42,8 @@ def tight(probe: Probe, candidates: Candidates) -> Found | None:
             break
         probe.steps += found.script.targets.size
         candidate = candidates.add(found.script)
-        # Crisp: far apart for their spread, or nearly a state for each unit, as if compiled.
-        if only_way or found.spread < _TIGHT * found.separation or candidate.size > units / 2:
+        crisp = found.spread < _TIGHT * found.separation or as_if_compiled(candidate, network)
+        if only_way or crisp:
             tried.append(replace(candidate, error=probe.error_on_long_words(candidate.script)))
             if not tried[-1].error:
                 return candidate
@@ -52,6 +53,11 @@ def tight(probe: Probe, candidates: Candidates) -> Found | None:
             "finite-state, or --max-states (max_states=) is too low"
         )
     return by_merit(tried)[0] if only_way else None
+
+
+def as_if_compiled(found: Found, network: Network) -> bool:
+    """Whether there is nearly a state for each unit."""
+    return bool(found.size > network.hidden(network._starts(1)).shape[1] / 2)
 
 
 def _width(probe: Probe) -> float:

@@ -119,7 +119,8 @@ def extract(
     search = LooseSearch(probe, candidates)
     with one_blas_thread():
         exact = crisp.exact(probe, candidates) if by_itself else None
-        found = exact or (crisp.tight(probe, candidates) if by_itself else None)
+        tight = crisp.tight(probe, candidates) if by_itself and not exact else None
+        found = exact or (tight and search.confirmed(tight))
         ranked = [found] if found else search.run(method, clusters)
         result = _measured(probe, ranked)
         may_count = result.verdict == "drifts" and not found and sample is None

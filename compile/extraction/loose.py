@@ -1,16 +1,18 @@
 """Extraction where clusters are loose, as in ordinary trained networks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neuromata.automata.arrays import Ints
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction import classic
 from neuromata.compile.extraction.candidates import SMALL_ERROR, Candidates, Found, front
+from neuromata.compile.extraction.crisp import as_if_compiled
 from neuromata.compile.extraction.exam import Exam
 from neuromata.compile.extraction.pool import Pool
 from neuromata.compile.extraction.probe import Probe
 from neuromata.compile.extraction.refinement import refine
+from neuromata.compile.extraction.separation import separated
 from neuromata.compile.script import as_rows
 
 _DECAY = 0.7
@@ -20,6 +22,9 @@ _MOST_CLUSTERS = 400
 _RIVALS = 3
 _MOST_SHRINKING = 12
 _GROWTH_STEPS = 4
+_WORDS_PER_STATE = 1000
+_CLEAN = SMALL_ERROR / 4
+"""A machine that errs less than this leaves too little for any further state to pay."""
 _RARELY = 0.5
 """A state that shows itself on fewer of the words through it than this may be mere drift."""
 
@@ -29,8 +34,59 @@ class LooseSearch:
     probe: Probe
     candidates: Candidates
 
+    @property
+    def _decay(self) -> float:
+        return _DECAY if self.probe.sample is None else 1.0
+
     def run(self, method: str, clusters: int | None) -> list[Found]:
-        """All candidates from partitions of pooled vectors, best first.
+        """All candidates, best first."""
+        probe, candidates = self.probe, self.candidates
+        if method != "auto" or not probe.inputs:
+            return self._pooled(method, clusters)
+        chain = self._chain()
+        if chain and (sure := self._challenged(chain[0], chain[1:])).error < _CLEAN:
+            # One pool, only for the coarser machines of the trade-off.
+            exam = probe.exam(probe.exam_words(sure.script))
+            self._refine(probe.pool(probe.pool_words(None), self._decay), exam, sure.size)
+            return candidates.ranked(exam, leader=sure)
+        best, *_ = ranked = self._pooled(method, clusters)
+        winner = self._challenged(best, chain)
+        if winner.machine is best.machine:
+            return ranked
+        return candidates.ranked(probe.exam(probe.exam_words(winner.script)), leader=winner)
+
+    def confirmed(self, found: Found) -> Found:
+        """The machine of crisp clusters, unless those only show the last few inputs."""
+        network = self.probe.network
+        if network.kind == "extended_mealy" or not network.inputs or as_if_compiled(found, network):
+            return found
+        larger = [other for other in self._chain() if other.size > found.size]
+        return self._challenged(found, larger) if larger else found
+
+    def _chain(self) -> list[Found]:
+        return list(dict.fromkeys([self.candidates.add(found) for found in separated(self.probe)]))
+
+    def _challenged(self, best: Found, chain: list[Found]) -> Found:
+        """The winner, with its error on words through its own states.
+
+        Deep states are too rare to pay their price. They count if they mend most errors on the
+        words through them, and if those words do not fail much more often, as drift's would.
+        """
+        best = replace(best, error=self._own_exam(best).error(best.script))
+        for found in chain:
+            if found.size >= best.size and found.machine is not best.machine:
+                exam = self._own_exam(found)
+                error, before = exam.error(found.script), exam.error(best.script)
+                steady = error < max(2 * best.error + _CLEAN, before / 20)
+                if steady and before > 3 * error + _CLEAN / 8:
+                    best = replace(found, error=error)
+        return best
+
+    def _own_exam(self, found: Found) -> Exam:
+        return self.probe.exam(self.probe.exam_words(found.script, _WORDS_PER_STATE))
+
+    def _pooled(self, method: str, clusters: int | None) -> list[Found]:
+        """Add the candidates from partitions of pooled vectors, and rank all.
 
         Each round's words cover the states of the last round's best machine, and those on which
         that machine fails.
@@ -42,7 +98,7 @@ class LooseSearch:
             words = probe.pool_words(
                 (ranked[0].script, front(ranked)[-1].script) if ranked else None
             )
-            pool = probe.pool(words, _DECAY if probe.sample is None else 1.0)
+            pool = probe.pool(words, self._decay)
             exam = probe.exam(probe.exam_words(ranked[0].script if ranked else None))
             if method == "auto":
                 self._refine(pool, exam)
@@ -61,10 +117,10 @@ class LooseSearch:
                 break
         return ranked
 
-    def _refine(self, pool: Pool, exam: Exam) -> None:
+    def _refine(self, pool: Pool, exam: Exam, most: int = _MOST_CLUSTERS) -> None:
         """Split until the error is gone, or has long stopped paying for the clusters."""
         best, best_at = math.inf, 0
-        for partition in refine(pool, min(self.probe.max_states, _MOST_CLUSTERS)):
+        for partition in refine(pool, min(self.probe.max_states, most)):
             error = exam.error(self.candidates.add(pool.script(partition)).script)
             count = int(partition.max()) + 1
             if error + SMALL_ERROR < 0.8 * (best + SMALL_ERROR):

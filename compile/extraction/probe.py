@@ -53,12 +53,12 @@ class Probe:
         words = self.covering(script, affordable(self.network, script.depth + 30, 1000), 0, 30)
         return float((self.differences(script, words) >= 0).mean())
 
-    def exam_words(self, guide: Script | None) -> Ints:
+    def exam_words(self, guide: Script | None, per_state: int = 300) -> Ints:
         if self.sample is not None:
             return self._generator.permutation(self.sample)[:3000]
         if guide is None:
             return self.uniform(1500, 12)
-        return as_rows([*self.uniform(500, 12), *self.covering(guide, 2000, 300, _EXAM_TAIL)])
+        return as_rows([*self.uniform(500, 12), *self.covering(guide, 2000, per_state, _EXAM_TAIL)])
 
     def pool_words(self, guides: tuple[Script, Script] | None) -> Ints:
         """The guides are the best machine so far, and the most accurate one."""
