@@ -4,6 +4,7 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.jit import inlined
 from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
+    NATIVE,
     Vector,
     fma,
     load,
@@ -14,6 +15,10 @@ from neuromata.neural.kernels.vectors import (
     store,
 )
 
+Four = tuple[Vector, Vector, Vector, Vector]
+
+# Eight sums in flight hide the wait for each. Without AVX-512 a vector is two of them, or more.
+_ROWS = 8 if NATIVE else 4
 # Adding this rounds to an integer, and leaves it in the low bits as a biased exponent.
 _ROUNDER = 1.5 * 2**23 + 127
 _LOG2_E = 1.4426950408889634
@@ -42,33 +47,48 @@ def tanh(z: Vector) -> Vector:
 
 
 @inlined
+def _load_rows(out: Floats, r: int, c: int) -> Four:
+    return load(out, (r, c)), load(out, (r + 1, c)), load(out, (r + 2, c)), load(out, (r + 3, c))
+
+
+@inlined
+def _store_rows(out: Floats, r: int, c: int, sums: Four) -> None:
+    store(out, (r, c), sums[0])
+    store(out, (r + 1, c), sums[1])
+    store(out, (r + 2, c), sums[2])
+    store(out, (r + 3, c), sums[3])
+
+
+@inlined
+def _add_products(sums: Four, a: Floats, r: int, k: int, w: Vector) -> Four:
+    return (
+        fma(splat_at(a, (r, k)), w, sums[0]),
+        fma(splat_at(a, (r + 1, k)), w, sums[1]),
+        fma(splat_at(a, (r + 2, k)), w, sums[2]),
+        fma(splat_at(a, (r + 3, k)), w, sums[3]),
+    )
+
+
+@inlined
 def multiply_add(a: Floats, b: Floats, out: Floats) -> None:
     """`out += a @ b`, where `a` may have any strides, and `a` and `b` spare columns.
 
     Each sum runs in index order, so a row's result does not depend on the rows beside it.
     """
     rows, inner = out.shape[0], b.shape[0]
-    whole = rows - rows % 8
+    whole = rows - rows % _ROWS
     for c in range(0, out.shape[1], WIDTH):
-        for r in range(0, whole, 8):
-            s0, s1 = load(out, (r, c)), load(out, (r + 1, c))
-            s2, s3 = load(out, (r + 2, c)), load(out, (r + 3, c))
-            s4, s5 = load(out, (r + 4, c)), load(out, (r + 5, c))
-            s6, s7 = load(out, (r + 6, c)), load(out, (r + 7, c))
+        for r in range(0, whole, _ROWS):
+            sums = _load_rows(out, r, c)
+            more = _load_rows(out, r + 4, c) if _ROWS > 4 else sums
             for k in range(inner):
                 w = load(b, (k, c))
-                s0, s1 = fma(splat_at(a, (r, k)), w, s0), fma(splat_at(a, (r + 1, k)), w, s1)
-                s2, s3 = fma(splat_at(a, (r + 2, k)), w, s2), fma(splat_at(a, (r + 3, k)), w, s3)
-                s4, s5 = fma(splat_at(a, (r + 4, k)), w, s4), fma(splat_at(a, (r + 5, k)), w, s5)
-                s6, s7 = fma(splat_at(a, (r + 6, k)), w, s6), fma(splat_at(a, (r + 7, k)), w, s7)
-            store(out, (r, c), s0)
-            store(out, (r + 1, c), s1)
-            store(out, (r + 2, c), s2)
-            store(out, (r + 3, c), s3)
-            store(out, (r + 4, c), s4)
-            store(out, (r + 5, c), s5)
-            store(out, (r + 6, c), s6)
-            store(out, (r + 7, c), s7)
+                sums = _add_products(sums, a, r, k, w)
+                if _ROWS > 4:
+                    more = _add_products(more, a, r + 4, k, w)
+            _store_rows(out, r, c, sums)
+            if _ROWS > 4:
+                _store_rows(out, r + 4, c, more)
     # Each addition waits for the last, so a row by itself takes many columns side by side.
     for k in range(inner):
         for r in range(whole, rows):

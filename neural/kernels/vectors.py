@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -17,6 +17,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from neuromata.neural.kernels.memory import WIDTH
 
 Vector: TypeAlias = Any
+
+NATIVE = bool(binding.get_host_cpu_features().get("avx512f"))
+"""Whether a vector is one register. This may decide speed, but never a result."""
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
