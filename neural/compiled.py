@@ -11,7 +11,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural import kernels
 from neuromata.neural.decoding import SILENT
-from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
+from neuromata.neural.kernels.memory import aligned_zeros, padded
 from neuromata.neural.rounding import WIDE_UNITS
 from neuromata.neural.second_order import SecondOrderNetwork
 from neuromata.neural.sigmoid_network import SigmoidNetwork
@@ -20,7 +20,7 @@ from neuromata.neural.threads import over_rows
 
 MAX_GAIN = 1e6
 # A state this small lives in two vector registers, where the plain sum beats any indexing.
-_REGISTER_UNITS, _REGISTER_READOUTS = 32, 1024
+_REGISTER_UNITS, _REGISTER_READOUTS = 16, 1024
 
 
 class CompiledNetwork(SigmoidNetwork):
@@ -99,7 +99,6 @@ class CompiledNetwork(SigmoidNetwork):
         return kernels.second_order.Structure(
             feeds,
             *_summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, half),
-            aligned(np.ones(self.units)),
             np.float32(self.gain),
             self.units,
             self.sigmoid == LOGISTIC,
@@ -169,17 +168,21 @@ class CompiledNetwork(SigmoidNetwork):
 
 
 def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The slots, extras, crowded units and bounds of a `Structure`."""
+    """The firsts, extras, crowded units and bounds of a `Structure`."""
     k, layer, j = np.nonzero(feeds < half)
     order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
     k, layer, j, keys = k[order], layer[order], j[order], keys[order]
     unit, first = keys % half, np.searchsorted(keys, keys)
     rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
     crowded = feeders > 4 + feeds.shape[2] // 16
-    stored = ~crowded & (layer == 0) & (rank < 2)
-    slots = np.full(feeds.shape[::2], 2 * half, np.uint32)
-    slots[k[stored], j[stored]] = (unit + half * rank)[stored]
-    added, summed = ~crowded & ~stored, crowded & (rank == 0)
+    fetched, summed = ~crowded & (rank == 0), np.flatnonzero(crowded & (rank == 0))
+    firsts = np.full((len(feeds), half), feeds.shape[2], np.uint16)
+    firsts[k[fetched], unit[fetched]] = j[fetched]
+    # By rank, so that one addition seldom follows another to the same unit.
+    added = np.flatnonzero(~crowded & (rank > 0))
+    added = added[np.lexsort((rank[added], k[added]))]
+    _, starts, counts = np.unique(k[summed], return_index=True, return_counts=True)
+    summed = np.sort(np.append(summed, summed[starts[counts % 2 == 1]]))
     bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, summed)]
     extras, lists = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[summed]
-    return slots, extras.astype(np.uint32), lists.astype(np.uint32), np.column_stack(bounds)
+    return firsts, extras.astype(np.uint32), lists.astype(np.uint32), np.column_stack(bounds)

@@ -25,20 +25,27 @@ _LOG2_E = 1.4426950408889634
 
 
 @inlined
-def exp_negative(z: Vector) -> Vector:
-    """exp(−z) as 2ⁿ·2ᶠ, with |z| cut at 60 and a minimax polynomial for |f| ≤ ½."""
+def _exp_factors(z: Vector) -> tuple[Vector, Vector]:
+    """exp(−z) as 2ᶠ·2ⁿ, with |z| cut at 60 and a minimax polynomial for |f| ≤ ½."""
     z = minimum(maximum(z, -60.0), 60.0)
     rounded = fma(z, -_LOG2_E, _ROUNDER)
     f = fma(z, -_LOG2_E, _ROUNDER - rounded)
     square = f * f
     high = fma(fma(f, 0.00132647273, 0.00967151305), square, fma(f, 0.0555073375, 0.240222421))
-    return fma(high, square, fma(f, 0.693146978, 1.0)) * low_bits_to_exponent(rounded)
+    return fma(high, square, fma(f, 0.693146978, 1.0)), low_bits_to_exponent(rounded)
+
+
+@inlined
+def exp_negative(z: Vector) -> Vector:
+    fraction, power = _exp_factors(z)
+    return fraction * power
 
 
 @inlined
 def sigmoid(z: Vector) -> Vector:
     """The logistic function, within the error that `neural.rounding` states."""
-    return 1.0 / (1.0 + exp_negative(z))
+    fraction, power = _exp_factors(z)
+    return 1.0 / fma(fraction, power, 1.0)
 
 
 @inlined

@@ -15,6 +15,7 @@ from neuromata.neural.kernels.functions import sigmoid
 from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
     fma,
+    gather,
     if_greater,
     lane_numbers,
     largest,
@@ -36,16 +37,17 @@ class Structure(NamedTuple):
     """
 
     feeds: Ints
-    slots: Ints
-    """[k, j]: where to store x[j], if it is one of a state unit's first two feeders."""
+    firsts: Ints
+    """[k, unit]: its first feeder, which is fetched while other units' sigmoids are computed."""
     extras: Ints
     """Rows of (j, unit) to add one by one."""
     crowded: Ints
-    """Rows of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors."""
+    """Rows of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors.
+
+    Each input has an even number, as two run side by side.
+    """
     bounds: Ints
     """[k]: where input k's extras and crowded units begin."""
-    is_state: Floats
-    """1 for each state unit and 0 for the padding after them."""
     gain: np.float32
     units: int
     logistic: bool
@@ -68,8 +70,8 @@ class Dense(NamedTuple):
 
 @inlined
 def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> np.float32:
-    """Spread each unit's feeders over the two halves of `sums`, and return the units' total."""
-    edge = len(net.is_state)
+    """Add up the feeders that are not fetched, with a copy of x after them, and return x's total."""
+    edge = net.feeds.shape[2]
     if wide is not None:
         # Thousands of low units would vanish beside the high one in a float32 sum.
         everything = 0.0
@@ -80,32 +82,34 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
         for i in range(len(x)):
             sums[i], wide[i] = wide[i], 0.0
         return np.float32(everything)
-    slots, lanes = net.slots[k], splat(0.0)
-    for first in range(0, edge, WIDTH):
+    last = edge - WIDTH
+    lanes = if_greater(np.float32(net.units - last), lane_numbers(), load(x, last), 0.0)
+    store(sums, len(x) + last, lanes)
+    for first in range(0, last, WIDTH):
         lanes += load(x, first)
-        for lane in range(WIDTH):
-            source = np.uint64(first + lane)
-            sums[slots[source]] = x[source]
+        store(sums, len(x) + first, load(x, first))
     for extra in range(net.bounds[k, 0], net.bounds[k + 1, 0]):
         sums[net.extras[np.uint64(extra), 1]] += x[net.extras[np.uint64(extra), 0]]
-    for row in range(net.bounds[k, 1], net.bounds[k + 1, 1]):
-        layer, unit, fed = net.crowded[row, 0], net.crowded[row, 1], splat(0.0)
+    for row in range(net.bounds[k, 1], net.bounds[k + 1, 1], 2):
+        one, other = net.crowded[row], net.crowded[row + 1]
+        a = b = splat(0.0)
         for first in range(0, edge, WIDTH):
-            fed += where_equal(net.feeds, (k, layer, first), unit, load(x, first))
-        sums[unit] = total(fed)
+            a += where_equal(net.feeds, (k, one[0], first), one[1], load(x, first))
+            b += where_equal(net.feeds, (k, other[0], first), other[1], load(x, first))
+        sums[one[1]], sums[other[1]] = total(a), total(b)
     return total(lanes)  # type: ignore[no-any-return]
 
 
 def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])), in O(N)."""
     against = splat(-net.gain * _structured_sums(net, x, k, sums, wide))
-    edge, half = len(net.is_state), len(x)
-    for i in range(0, half, WIDTH):
-        z = fma(load(sums, i) + load(sums, half + i), net.gain + net.gain, against)
+    for i in range(0, len(x), WIDTH):
+        fed = load(sums, i)
+        if wide is None:
+            fed += gather(sums, len(x), net.firsts, (k, i))
+        z = fma(fed, net.gain + net.gain, against)
         store(x, i, sigmoid(z) if net.logistic else z)
         store(sums, i, 0.0)
-        store(sums, half + i, 0.0)
-    store(x, edge - WIDTH, load(x, edge - WIDTH) * load(net.is_state, edge - WIDTH))
 
 
 @inlined
