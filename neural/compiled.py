@@ -19,8 +19,7 @@ from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.threads import over_rows
 
 MAX_GAIN = 1e6
-# A state this small lives in two vector registers, where the plain sum beats any indexing.
-_REGISTER_UNITS, _REGISTER_READOUTS = 16, 1024
+_REGISTER_READOUTS = 1024
 
 
 class CompiledNetwork(SigmoidNetwork):
@@ -88,7 +87,9 @@ class CompiledNetwork(SigmoidNetwork):
 
     @cached_property
     def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense":
-        if self.units <= _REGISTER_UNITS and self._lines * self._readouts <= _REGISTER_READOUTS:
+        # Where the state fits two vector registers, the plain sum beats any indexing.
+        few = self.units <= (32 if kernels.vectors.NATIVE else 16)
+        if few and self._lines * self._readouts <= _REGISTER_READOUTS:
             return self.dense()._weights
         edge = padded(self.units)
         half = edge + padded(self._readouts)
@@ -175,14 +176,16 @@ def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
     unit, first = keys % half, np.searchsorted(keys, keys)
     rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
     crowded = feeders > 4 + feeds.shape[2] // 16
-    fetched, summed = ~crowded & (rank == 0), np.flatnonzero(crowded & (rank == 0))
-    firsts = np.full((len(feeds), half), feeds.shape[2], np.uint16)
+    fetched = ~crowded & (rank == 0) & (layer == 0)
+    firsts = np.full(feeds.shape[::2], feeds.shape[2], np.uint16)
     firsts[k[fetched], unit[fetched]] = j[fetched]
     # By rank, so that one addition seldom follows another to the same unit.
-    added = np.flatnonzero(~crowded & (rank > 0))
+    added = np.flatnonzero(~crowded & ~fetched)
     added = added[np.lexsort((rank[added], k[added]))]
+    # An input's odd one out is paired with itself.
+    summed = np.flatnonzero(crowded & (rank == 0))
     _, starts, counts = np.unique(k[summed], return_index=True, return_counts=True)
-    summed = np.sort(np.append(summed, summed[starts[counts % 2 == 1]]))
-    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, summed)]
-    extras, lists = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[summed]
-    return firsts, extras.astype(np.uint32), lists.astype(np.uint32), np.column_stack(bounds)
+    paired = np.sort(np.append(summed, summed[starts[counts % 2 == 1]])).reshape(-1, 2)
+    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, paired[:, 0])]
+    extras, pairs = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[paired]
+    return firsts, *(part.astype(np.uint32) for part in (extras, pairs, np.column_stack(bounds)))

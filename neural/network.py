@@ -13,7 +13,9 @@ from neuromata.automata.alphabet import Word, checked_names, encode_word, number
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError, WordError
 from neuromata.neural.decoding import FORBIDDEN, RUNAWAY, SILENT, UNDEFINED, Decoder, Reading
+from neuromata.neural.threads import core_count, over_rows
 
+_CHECKS_PER_THREAD = 500_000
 _TROUBLES = {UNDEFINED: "undefined", FORBIDDEN: "forbidden", RUNAWAY: "runaway"}
 
 
@@ -178,7 +180,7 @@ class Network(ABC):
             states: the `states` of an earlier batch, to go on from there.
             threads: at most this many; by default all cores, if the batch is large.
         """
-        words, counts = _checked_words(indices, lengths, len(self.inputs))
+        words, counts = _checked_words(indices, lengths, len(self.inputs), threads)
         current = self._starts(len(words))
         if states is not None:
             if np.shape(states) not in (current.shape, current.shape[1:]):
@@ -278,7 +280,7 @@ class FixedNetwork(Network):
 
 
 def _checked_words(
-    indices: ArrayLike, lengths: ArrayLike | None, symbols: int
+    indices: ArrayLike, lengths: ArrayLike | None, symbols: int, threads: int | None
 ) -> tuple[Ints, Ints]:
     """Kernels check no index, so every one is checked here."""
     try:
@@ -288,7 +290,12 @@ def _checked_words(
     if words.ndim != 2 or (words.dtype.kind not in "iu" and words.size):
         raise NeuromataError("indices must be an integer array of the shape (words, length)")
     words = np.ascontiguousarray(words, np.int64)
-    in_range = words.view(np.uint64).max(initial=0) < symbols
+    peaks: list[int] = []
+    threads = min(threads or core_count(), words.size // _CHECKS_PER_THREAD)
+    over_rows(
+        lambda rows: peaks.append(words[rows].view(np.uint64).max(initial=0)), len(words), threads
+    )
+    in_range = max(peaks) < symbols
     width = words.shape[1]
     if lengths is not None:
         counts = np.asarray(lengths)

@@ -40,7 +40,7 @@ def over_rows(work: Callable[[slice], None], rows: int, threads: int, multiple: 
         work(slice(0, rows))
         return
     # Several slices for each thread, so that a slower core takes fewer.
-    size = -(-rows // (8 * threads * multiple)) * multiple
+    size = -(-rows // (4 * threads * multiple)) * multiple
     parts = iter([slice(first, first + size) for first in range(0, rows, size)])
 
     def drain() -> None:

@@ -1,6 +1,6 @@
 """numba kernels. They take arrays and fill arrays; policy lives outside them.
 
-These three load on first use, so that opening a network file does not wait for numba.
+These load on first use, so that opening a network file does not wait for numba.
 """
 
 from typing import TYPE_CHECKING
@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from neuromata.neural.kernels import lanes, recurrent, second_order
+    from neuromata.neural.kernels import lanes, recurrent, second_order, vectors
 
-    __all__ = ["lanes", "recurrent", "second_order"]
+    __all__ = ["lanes", "recurrent", "second_order", "vectors"]
 else:
-    __getattr__, _, __all__ = lazy_loader.attach(__name__, ["lanes", "recurrent", "second_order"])
+    __getattr__, _, __all__ = lazy_loader.attach(
+        __name__, ["lanes", "recurrent", "second_order", "vectors"]
+    )

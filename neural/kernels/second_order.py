@@ -38,14 +38,11 @@ class Structure(NamedTuple):
 
     feeds: Ints
     firsts: Ints
-    """[k, unit]: its first feeder, which is fetched while other units' sigmoids are computed."""
+    """[k, state unit]: its first feeder, which is fetched while other units' sigmoids are computed."""
     extras: Ints
     """Rows of (j, unit) to add one by one."""
     crowded: Ints
-    """Rows of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors.
-
-    Each input has an even number, as two run side by side.
-    """
+    """Pairs of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors."""
     bounds: Ints
     """[k]: where input k's extras and crowded units begin."""
     gain: np.float32
@@ -88,15 +85,16 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
     for first in range(0, last, WIDTH):
         lanes += load(x, first)
         store(sums, len(x) + first, load(x, first))
-    for extra in range(net.bounds[k, 0], net.bounds[k + 1, 0]):
-        sums[net.extras[np.uint64(extra), 1]] += x[net.extras[np.uint64(extra), 0]]
-    for row in range(net.bounds[k, 1], net.bounds[k + 1, 1], 2):
-        one, other = net.crowded[row], net.crowded[row + 1]
+    line, after = np.uint64(k), np.uint64(k + 1)
+    for extra in range(net.bounds[line, 0], net.bounds[after, 0]):
+        sums[net.extras[extra, 1]] += x[net.extras[extra, 0]]
+    for row in range(net.bounds[line, 1], net.bounds[after, 1]):
+        one, other = net.crowded[row, 0, 1], net.crowded[row, 1, 1]
         a = b = splat(0.0)
         for first in range(0, edge, WIDTH):
-            a += where_equal(net.feeds, (k, one[0], first), one[1], load(x, first))
-            b += where_equal(net.feeds, (k, other[0], first), other[1], load(x, first))
-        sums[one[1]], sums[other[1]] = total(a), total(b)
+            a += where_equal(net.feeds, (k, net.crowded[row, 0, 0], first), one, load(x, first))
+            b += where_equal(net.feeds, (k, net.crowded[row, 1, 0], first), other, load(x, first))
+        sums[one], sums[other] = total(a), total(b)
     return total(lanes)  # type: ignore[no-any-return]
 
 
@@ -105,7 +103,7 @@ def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
     against = splat(-net.gain * _structured_sums(net, x, k, sums, wide))
     for i in range(0, len(x), WIDTH):
         fed = load(sums, i)
-        if wide is None:
+        if wide is None and i < net.firsts.shape[1]:
             fed += gather(sums, len(x), net.firsts, (k, i))
         z = fma(fed, net.gain + net.gain, against)
         store(x, i, sigmoid(z) if net.logistic else z)
