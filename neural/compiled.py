@@ -177,7 +177,7 @@ def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
     rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
     crowded = feeders > 4 + feeds.shape[2] // 16
     fetched = ~crowded & (rank == 0) & (layer == 0)
-    firsts = np.full(feeds.shape[::2], feeds.shape[2], np.uint16)
+    firsts = np.full(feeds.shape[::2], feeds.shape[2])
     firsts[k[fetched], unit[fetched]] = j[fetched]
     # By rank, so that one addition seldom follows another to the same unit.
     added = np.flatnonzero(~crowded & ~fetched)
@@ -188,4 +188,6 @@ def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
     paired = np.sort(np.append(summed, summed[starts[counts % 2 == 1]])).reshape(-1, 2)
     bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, paired[:, 0])]
     extras, pairs = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[paired]
-    return firsts, *(part.astype(np.uint32) for part in (extras, pairs, np.column_stack(bounds)))
+    parts = extras, pairs, np.column_stack(bounds)
+    extras, pairs, begins = (part.astype(np.uint32) for part in parts)
+    return firsts.astype(np.uint16), extras, pairs, begins

@@ -107,7 +107,7 @@ class SigmoidNetwork(FixedNetwork):
     def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense": ...
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
-        """The working vector, two halves of sums with a slot for nowhere, and float64 sums."""
+        """The working vector, its sums with room for a copy of it, and float64 sums."""
         size = padded(self.units) + padded(self._readouts)
         return aligned_zeros(size), aligned_zeros(2 * size + WIDTH), None
 

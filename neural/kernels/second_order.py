@@ -38,7 +38,7 @@ class Structure(NamedTuple):
 
     feeds: Ints
     firsts: Ints
-    """[k, state unit]: its first feeder, which is fetched while other units' sigmoids are computed."""
+    """[k, state unit]: its first feeder, or the zero after x. Fetching overlaps the sigmoids."""
     extras: Ints
     """Rows of (j, unit) to add one by one."""
     crowded: Ints
@@ -67,7 +67,7 @@ class Dense(NamedTuple):
 
 @inlined
 def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> np.float32:
-    """Add up the feeders that are not fetched, with a copy of x after them, and return x's total."""
+    """Sum the feeders that are not fetched, copy x to after the sums, and return its total."""
     edge = net.feeds.shape[2]
     if wide is not None:
         # Thousands of low units would vanish beside the high one in a float32 sum.

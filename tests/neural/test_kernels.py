@@ -72,6 +72,18 @@ def test_large_traces_are_within_1e_5(states):
     )
 
 
+@given(st.sampled_from(KINDS), st.integers(17, 80), st.integers(1, 5), st.integers(1, 40))
+def test_the_structured_step_from_any_state(kind, states, inputs, outputs):
+    """Every unit is active, so a feeder that is summed twice or never shows."""
+    network = nm.compile_machine(nm.random_machine(kind, states, inputs, outputs, seed=states))
+    weights = np.concatenate([network.state_weights, network.output_weights]).astype(float)
+    lines = np.arange(weights.shape[2])
+    shape = len(lines), len(weights)
+    vectors = np.random.default_rng(0).uniform(0.1, 0.5, shape) / network.units
+    wanted = LOGISTIC(np.einsum("ijk,kj->ki", weights, network.hidden(vectors)))
+    np.testing.assert_allclose(network.step(vectors, lines), wanted, atol=1e-5)
+
+
 def test_arbitrary_dense_weights():
     generator = np.random.default_rng(0)
     weights = {
