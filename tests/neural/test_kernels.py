@@ -72,7 +72,12 @@ def test_large_traces_are_within_1e_5(states):
     )
 
 
-@given(st.sampled_from(KINDS), st.integers(17, 80), st.integers(1, 5), st.integers(1, 40))
+@given(
+    st.sampled_from(["dfa", *TRANSDUCERS]),
+    st.integers(17, 80),
+    st.integers(1, 5),
+    st.integers(1, 40),
+)
 def test_the_structured_step_from_any_state(kind, states, inputs, outputs):
     """Every unit is active, so a feeder that is summed twice or never shows."""
     network = nm.compile_machine(nm.random_machine(kind, states, inputs, outputs, seed=states))
