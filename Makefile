@@ -4,13 +4,16 @@ SOURCES := $(shell find automata neural compile toolkit -name '*.py' -o -name '*
 # numba's cache misses edits to kernels called from other files, so each version gets its own.
 export NUMBA_CACHE_DIR := $(CURDIR)/build/numba-$(shell cat neural/kernels/*.py automata/jit.py | cksum | cut -d' ' -f1)
 
-.PHONY: demo test lint bench dev clean
+.PHONY: demo test test-slow lint bench dev clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuromata demo
 
 test: dev
-	$(DEV)/pytest -n 2
+	$(DEV)/pytest -n 2 -m "not slow"
+
+test-slow: dev
+	$(DEV)/pytest -n 2 -m slow
 
 lint: dev
 	$(DEV)/ruff check .

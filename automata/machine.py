@@ -115,7 +115,7 @@ class Machine(ABC):
         return f"<{name}: {self.state_count} states, {len(self.inputs)} inputs{outputs}>"
 
     def _repr_svg_(self) -> str | None:
-        from neuromata.automata.drawing import draw
+        from neuromata.automata.drawing.picture import draw
 
         try:
             return draw(self).svg()

@@ -12,7 +12,10 @@ from aalpy import SUL, RandomWMethodEqOracle, run_KV
 from torch_models import Model
 
 import neuromata as nm
-from neuromata.compile.script import Script, first_differences
+from neuromata.automata.learning.paths import Paths
+from neuromata.compile.refutation.differences import first_differences
+from neuromata.compile.translation import table_of
+from neuromata.neural.readouts import read_states, start_states
 
 
 class Teacher(SUL):
@@ -21,7 +24,7 @@ class Teacher(SUL):
         self.network = network
 
     def pre(self):
-        self.state = self.network._starts(1)
+        self.state = start_states(self.network, 1)
 
     def post(self):
         pass
@@ -30,7 +33,7 @@ class Teacher(SUL):
         network = self.network
         if symbol is not None:
             self.state = network.step(self.state, np.array([network.inputs.index(symbol)]))
-        output = network._read(self.state).output[0]
+        output = read_states(network, self.state).output[0]
         return bool(output) if network.is_acceptor else network.outputs[output]
 
 
@@ -91,8 +94,8 @@ def mqtt():
     for name, network, target, _ in trained_networks():
         if "mqtt" in name:
             machine = nm.extract(network).machine
-            ours, theirs = Script.of(machine, network), Script.of(target, network)
-            words = ours.covering_words(30_000, 8, np.random.default_rng(0))
+            ours, theirs = table_of(machine, network), table_of(target, network)
+            words = Paths(ours).covering_words(30_000, 8, np.random.default_rng(0))
             errors = (
                 f"{(first_differences(network, s, words) >= 0).mean():.4f}" for s in (ours, theirs)
             )
@@ -102,7 +105,7 @@ def mqtt():
 def tcp_server():
     """A GRU trained on traces of the 57-state TCP server."""
     target = nm.load_machine(SHARED / "corpus/dot/aalpy-tcp_server_ubuntu_trans.dot")
-    script, teacher = Script.of(target, nm.compile_machine(target)), nm.compile_machine(target)
+    script, teacher = table_of(target, nm.compile_machine(target)), nm.compile_machine(target)
     torch.manual_seed(0)
     model, generator = (
         Model("GRU", len(target.inputs), 96, len(target.outputs)),
@@ -111,7 +114,7 @@ def tcp_server():
     optimizer, steps = torch.optim.Adam(model.parameters()), 8000
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
     for _ in range(steps):
-        words = script.covering_words(64, 20, generator)[:, :20]
+        words = Paths(script).covering_words(64, 20, generator)[:, :20]
         logits, wanted = model(torch.tensor(words)), torch.tensor(teacher.run_batch(words)).long()
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits.transpose(1, 2), wanted).backward()
@@ -119,7 +122,7 @@ def tcp_server():
         optimizer.step()
         schedule.step()
     network = nm.from_torch(model, target.inputs, target.outputs)
-    words = script.covering_words(5000, 8, generator)
+    words = Paths(script).covering_words(5000, 8, generator)
     yield (
         "the GRU itself",
         "",
@@ -133,7 +136,7 @@ def tcp_server():
     }
     for name, method in methods.items():
         machine, seconds = timed(lambda method=method: method(network))
-        agreement = (first_differences(teacher, Script.of(machine, teacher), words) < 0).mean()
+        agreement = (first_differences(teacher, table_of(machine, teacher), words) < 0).mean()
         yield (
             name,
             machine.state_count,

@@ -8,6 +8,7 @@ import torch
 from torch_models import Model as TorchModel
 
 import neuromata as nm
+from neuromata.neural.readouts import start_states
 from neuromata.neural.training.model import Model
 from neuromata.neural.training.prefix_tree import PrefixTree
 
@@ -49,7 +50,7 @@ def imported_step(cell, units, layers):
         )
     for batch in (1, 16, 256, 4096, 50_000):
         symbols = np.random.default_rng(0).integers(3, size=batch)
-        states = network.step(network._starts(batch), symbols)
+        states = network.step(start_states(network, batch), symbols)
         parts = torch.tensor(states).view(batch, -1, units).transpose(0, 1).contiguous()
         hidden = parts if cell == "GRU" else (parts[:layers], parts[layers:])
         inputs = torch.eye(3)[symbols]

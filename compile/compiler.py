@@ -7,11 +7,11 @@ from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
-from neuromata.compile.bound import MARGIN, solve
-from neuromata.compile.elman import encode_elman
-from neuromata.compile.encoding import encode, unit_count
-from neuromata.neural.compiled import CompiledNetwork
-from neuromata.neural.recurrent import RecurrentNetwork
+from neuromata.compile.targets.bound import MARGIN, solve
+from neuromata.compile.targets.elman import encode_elman
+from neuromata.compile.targets.h_scheme import encode, unit_count
+from neuromata.neural.architectures.compiled import CompiledNetwork
+from neuromata.neural.architectures.recurrent import RecurrentNetwork
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid, sigmoid_named
 
 _BAND_TOLERANCE = 1e-6
@@ -58,7 +58,7 @@ def compile_machine(
             raise NeuromataError(f"ε₀ must be above {g.floor:g} and at most {middle:g}")
         bands = epsilon0, 2 * middle - epsilon0
     if gain == "tight":
-        from neuromata.compile.tight import tightest
+        from neuromata.compile.targets.tight import tightest
 
         return tightest(machine, default, bands if epsilon0 else (middle, middle), g)
     if gain is not None and gain < least[0]:

@@ -12,12 +12,12 @@ from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, check_size, naming, write_file
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.neural.compiled import CompiledNetwork
+from neuromata.neural.adapters.state_dict import from_state_dict, to_state_dict
+from neuromata.neural.architectures.compiled import CompiledNetwork
+from neuromata.neural.architectures.recurrent import RecurrentNetwork
+from neuromata.neural.architectures.second_order import WEIGHTS, Codebook, SecondOrderNetwork
 from neuromata.neural.network import Network
-from neuromata.neural.recurrent import RecurrentNetwork
-from neuromata.neural.second_order import WEIGHTS, Codebook, SecondOrderNetwork
 from neuromata.neural.sigmoids import SIGMOIDS
-from neuromata.neural.state_dict import from_state_dict, to_state_dict
 
 VERSION = 1
 
@@ -83,7 +83,7 @@ def load_network(
         nonlinearity: "tanh" or "relu", which the weights of an `nn.RNN` do not show.
     """
     if hasattr(path, "state_dict"):
-        from neuromata.neural.pytorch import from_torch
+        from neuromata.neural.adapters.pytorch import from_torch
 
         return from_torch(path, inputs, outputs)
     with naming(path):
@@ -91,7 +91,7 @@ def load_network(
         with Path(path).open("rb") as file:
             opening = file.read(9)
         if opening.startswith((b"PK\x03\x04", b"\x80")) and opening[8:] != b"{":
-            from neuromata.neural.pytorch import read_checkpoint
+            from neuromata.neural.adapters.pytorch import read_checkpoint
 
             return from_state_dict(read_checkpoint(path), inputs, outputs, nonlinearity)
         metadata, tensors = _read_safetensors(Path(path))

@@ -21,7 +21,7 @@ from .automata.algorithms.reshape import complete, trim
 from .automata.algorithms.words import count_words, enumerate_words, sample_words
 from .automata.alphabet import EPSILON
 from .automata.catalogue import named_machine
-from .automata.drawing import Drawing, draw
+from .automata.drawing.picture import Drawing, draw
 from .automata.errors import (
     ForbiddenOutputError,
     LimitError,
@@ -38,21 +38,23 @@ from .automata.limits import Limits
 from .automata.machine import Machine, Transition
 from .automata.sample import Sample
 from .automata.tables import Tables
-from .compile.bound import weight_bound
 from .compile.compiler import compile_machine
 from .compile.extraction.extractor import Candidate, Extraction, extract
-from .compile.learning import Training, train
-from .compile.proof.certificate import Certificate, Check, check_certificate
+from .compile.proof.trusted.certificate import Certificate, Check, check_certificate
 from .compile.proof.verifier import Verdict, verify
+from .compile.targets.bound import weight_bound
+from .compile.training import Training, train
 from .experiments.sweeps import Trial, sweep
 from .facts import describe
-from .neural.compiled import CompiledNetwork
+from .neural.adapters.pytorch import from_torch
+from .neural.architectures.compiled import CompiledNetwork
+from .neural.architectures.recurrent import RecurrentNetwork
+from .neural.architectures.second_order import Codebook, SecondOrderNetwork
+from .neural.driving import Batch
+from .neural.exports.onnx import export_onnx
+from .neural.exports.pytorch import to_torch
 from .neural.files import load_network, save_network
-from .neural.network import Batch, Network
-from .neural.onnx_export import export_onnx
-from .neural.pytorch import from_torch, to_torch
-from .neural.recurrent import RecurrentNetwork
-from .neural.second_order import Codebook, SecondOrderNetwork
+from .neural.network import Network
 from .neural.sigmoids import Sigmoid
 from .neural.training.settings import TrainingSettings
 from .plots import Plot, plot_hidden, plot_run, plot_training, state_colors

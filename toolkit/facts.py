@@ -34,10 +34,10 @@ def _of_machine(machine: Machine) -> dict[str, object]:
 
 
 def _of_network(network: "Network") -> dict[str, object]:
-    from neuromata.compile.bound import weight_bound
-    from neuromata.neural.compiled import CompiledNetwork
-    from neuromata.neural.recurrent import RecurrentNetwork
-    from neuromata.neural.second_order import SecondOrderNetwork
+    from neuromata.compile.targets.bound import weight_bound
+    from neuromata.neural.architectures.compiled import CompiledNetwork
+    from neuromata.neural.architectures.recurrent import RecurrentNetwork
+    from neuromata.neural.architectures.second_order import SecondOrderNetwork
 
     if isinstance(network, RecurrentNetwork):
         gain = {"gain": network.gain} if network.gain else {}

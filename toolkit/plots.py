@@ -10,17 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.alphabet import encode_word, printable
+from neuromata.automata.alphabet import encode_word, numbered, printable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.learning.paths import Paths
 from neuromata.automata.machine import Machine
-from neuromata.compile.script import Script
+from neuromata.compile.translation import table_of
 from neuromata.neural.clustering import squared_distances
+from neuromata.neural.driving import cycles
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import scores_of, start_states, traits_of
 
 if TYPE_CHECKING:
-    from neuromata.compile.learning import Training
+    from neuromata.compile.training import Training
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 PALETTE = [
@@ -81,10 +84,10 @@ def _short(text: str) -> str:
 
 def plot_run(network: Network, word: Iterable[str]) -> Plot:
     """The state and readout units over time, on the low, forbidden and high bands."""
-    lines, states = network._cycles(word)
-    decoder, hidden = network._decoder, network.hidden(states)
+    lines, states = cycles(network, word)
+    decoder, hidden = traits_of(network).decoder, network.hidden(states)
     units = getattr(network, "unit_names", None) or [f"unit {n}" for n in range(hidden.shape[1])]
-    scores = network._scores(states)
+    scores = scores_of(network, states)
     outputs = network.outputs or ("reject", "accept")[2 - scores.shape[1] :]
     panels = {
         "state units": (hidden, units),
@@ -155,11 +158,11 @@ def plot_hidden(
 ) -> Plot:
     """The hidden space in two dimensions, coloured by the machine's state, with a word's path."""
     machine = determinize(machine)
-    script = Script.of(machine, network)
-    words = script.covering_words(200, 10, np.random.default_rng(seed))[:, :60]
-    along = script.states_along(words)
-    vectors = network._starts(len(words))
-    hidden, states = [network.hidden(vectors[:1])], [np.array([script.start])]
+    table = table_of(machine, network)
+    words = Paths(table).covering_words(200, 10, np.random.default_rng(seed))[:, :60]
+    along = table.states_along(words)
+    vectors = start_states(network, len(words))
+    hidden, states = [network.hidden(vectors[:1])], [np.array([table.start])]
     for position in range(words.shape[1]):
         going = along[:, position + 1] >= 0
         vectors[going] = network.process(words[going, position, None], states=vectors[going]).states
@@ -177,7 +180,7 @@ def plot_hidden(
             )
         title = "Hidden vectors, coloured by the machine's state"
         if word is not None:
-            symbols = [network.inputs[n] for n in encode_word(word, network._input_numbers)]
+            symbols = [network.inputs[n] for n in encode_word(word, numbered(network.inputs))]
             path = project(network.trace(symbols))
             axis.plot(*path.T, color="#d1495b", marker=".", linewidth=1, label="the word's path")
             axis.plot(

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.tables import NONE
-from neuromata.compile.script import Script
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import read_start, read_states, start_states
 
 Features = Callable[[Floats], Array]
 """What states are clustered by."""
@@ -24,7 +26,7 @@ _BATCH_FLOATS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Exploration:
-    script: Script
+    script: AnswerTable
     spread: float
     """The farthest that a vector lay from its cluster's first member."""
     separation: float
@@ -33,7 +35,7 @@ class Exploration:
 
 def own_facts(network: Network, reading: Reading) -> Ints:
     """The part of a reading that belongs to the state reached, and not to the way there."""
-    return reading.labels % 4 if network.kind.endswith("mealy") else reading.labels
+    return reading.labels % 4 if kind_of(network).outputs_on_edges else reading.labels
 
 
 class Sketch:
@@ -41,7 +43,7 @@ class Sketch:
 
     def __init__(self, network: Network, seed: int) -> None:
         self._network = network
-        size = network.hidden(network._starts(1)).shape[1]
+        size = network.hidden(start_states(network, 1)).shape[1]
         self._projection = None
         if size > 2 * _SKETCH_SIZE:
             normal = np.random.default_rng(seed).standard_normal((size, _SKETCH_SIZE), np.float32)
@@ -94,12 +96,12 @@ class _Clusters:
 
 def explore(network: Network, sketch: Features, radius: float, most: int) -> Exploration | None:
     """The graph of clusters, or None if it does not close within `most` of them."""
-    inputs, first = len(network.inputs), network._read_start()
-    width = inputs + (network.kind == "extended_mealy")
+    inputs, first = len(network.inputs), read_start(network)
+    width = inputs + (kind_of(network).epsilon_moves)
     clusters = _Clusters(sketch, radius)
-    clusters.assign(network._starts(1), own_facts(network, first))
+    clusters.assign(start_states(network, 1), own_facts(network, first))
     batch = max(1, min(_BATCH_FLOATS // len(network.start()), 2048) // max(width, 1))
-    pending, targets, labels = [(network._starts(1), first.advance)], [], []
+    pending, targets, labels = [(start_states(network, 1), first.advance)], [], []
     for number, (members, advances) in enumerate(pending):
         pending[number] = members[:0].copy(), advances
         for begin in range(0, len(members), batch):
@@ -110,7 +112,7 @@ def explore(network: Network, sketch: Features, radius: float, most: int) -> Exp
             if not len(rows):
                 continue
             vectors = network.step(members[begin + rows], lines)
-            reading = network._read(vectors)
+            reading = read_states(network, vectors)
             going, known = np.flatnonzero(reading.output >= SILENT), clusters.count
             numbers = clusters.assign(vectors[going], own_facts(network, reading)[going])
             if clusters.count > most:
@@ -120,5 +122,5 @@ def explore(network: Network, sketch: Features, radius: float, most: int) -> Exp
             distinct, firsts = np.unique(numbers, return_index=True)
             if (new := going[firsts[distinct >= known]]).size:
                 pending.append((vectors[new], reading.advance[new]))
-    script = Script(np.vstack(targets), np.vstack(labels), 0, int(first.labels[0]), inputs)
+    script = AnswerTable(np.vstack(targets), np.vstack(labels), 0, int(first.labels[0]), inputs)
     return Exploration(script, clusters.spread, clusters.separation)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction.exam import Exam
-from neuromata.compile.script import Script
+from neuromata.compile.translation import machine_of, table_of
 from neuromata.neural.network import Network
 
 SMALL_ERROR = 0.01
@@ -19,7 +20,7 @@ _RUNNERS_UP = 8
 @dataclass(frozen=True, eq=False)
 class Found:
     machine: Deterministic
-    script: Script
+    script: AnswerTable
     error: float = 0.0
 
     @property
@@ -34,14 +35,14 @@ class Candidates:
         self._network, self._max_states = network, max_states
         self._known: dict[bytes, Found] = {}
 
-    def add(self, script: Script, merge: bool = True) -> Found:
+    def add(self, script: AnswerTable, merge: bool = True) -> Found:
         try:
-            machine = script.machine(self._network)
+            machine = machine_of(script, self._network)
         except NeuromataError as error:
             raise NeuromataError(f"the network behaves like no machine: {error}") from None
         if merge:
             machine = minimize(machine)
-        script = Script.of(machine, self._network)
+        script = table_of(machine, self._network)
         key = script.targets.tobytes() + script.labels.tobytes()
         return self._known.setdefault(key, Found(machine, script))
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from neuromata.automata.errors import LimitError
+from neuromata.automata.kind_traits import kind_of
 from neuromata.compile.extraction.breadth_first import explore
 from neuromata.compile.extraction.candidates import Candidates, Found, by_merit
 from neuromata.compile.extraction.probe import Probe
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import memory_of, read_states, start_states
 
 _EXACT_VECTORS, _EXACT_STEPS = 600, 150_000
 _RADII = (0.4, 0.25, 0.12)
@@ -22,7 +24,7 @@ def exact(probe: Probe, candidates: Candidates) -> Found | None:
     network, steps = probe.network, min(probe.max_steps, _EXACT_STEPS)
     most = min(probe.max_states, _EXACT_VECTORS, steps // max(probe.inputs, 1))
     # Not by `hidden`, which may lose something, as an LSTM's tanh(c) does.
-    found = explore(network, network._memory, 0, most)
+    found = explore(network, lambda states: memory_of(network, states), 0, most)
     # Two states that predict the same next symbol may still give it different odds.
     return candidates.add(found.script, merge=network.kind != "predictor") if found else None
 
@@ -33,9 +35,9 @@ def tight(probe: Probe, candidates: Candidates) -> Found | None:
     Nothing else can follow ε-moves, so for those the best such machine has to do.
     """
     network, width = probe.network, _width(probe)
-    units = network.hidden(network._starts(1)).shape[1]
+    units = network.hidden(start_states(network, 1)).shape[1]
     most = min(probe.max_states, probe.max_steps // max(probe.inputs, 1), 4 * units + 64)
-    only_way, tried = network.kind == "extended_mealy", list[Found]()
+    only_way, tried = kind_of(network).epsilon_moves, list[Found]()
     for radius in _RADII:
         if (found := explore(network, probe.sketch, radius * width + 1e-6, most)) is None:
             probe.exhausted = most < units and not tried
@@ -57,15 +59,15 @@ def tight(probe: Probe, candidates: Candidates) -> Found | None:
 
 def as_if_compiled(found: Found, network: Network) -> bool:
     """Whether there is nearly a state for each unit."""
-    return bool(found.size > network.hidden(network._starts(1)).shape[1] / 2)
+    return bool(found.size > network.hidden(start_states(network, 1)).shape[1] / 2)
 
 
 def _width(probe: Probe) -> float:
     """Roughly the greatest distance between the hidden vectors of short words."""
     network = probe.network
-    vectors, seen = network._starts(64), [probe.sketch(network._starts(1))]
+    vectors, seen = start_states(network, 64), [probe.sketch(start_states(network, 1))]
     for column in probe.uniform(64, 6).T:
-        lines = np.where(network._read(vectors).advance, column, probe.inputs)
+        lines = np.where(read_states(network, vectors).advance, column, probe.inputs)
         seen.append(probe.sketch(vectors := network.step(vectors, lines)))
     points = np.vstack(seen)
     return float(max(np.linalg.norm(points - points[n], axis=1).max() for n in (0, -1)))

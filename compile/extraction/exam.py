@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.tables import NONE
-from neuromata.compile.script import Script
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import read_start, read_states, start_states
 from neuromata.neural.training.hard import Judge, Table
 from neuromata.neural.training.prefix_tree import PrefixTree
 
@@ -23,8 +24,8 @@ class Exam:
     def __init__(self, network: Network, words: Ints) -> None:
         self.network, inputs = network, len(network.inputs)
         parents, symbols = [np.zeros(1, int)], [np.full(1, NONE)]
-        labels, shares = [network._read_start().labels], [np.ones(1)]
-        vectors, nodes, first = network._starts(1), np.zeros(len(words), int), 0
+        labels, shares = [read_start(network).labels], [np.ones(1)]
+        vectors, nodes, first = start_states(network, 1), np.zeros(len(words), int), 0
         for column in words.T:
             going = (column >= 0) & (nodes >= 0)
             cells, children, counts = np.unique(
@@ -39,7 +40,7 @@ class Exam:
                 first + len(vectors),
                 network.step(vectors[cells // inputs], symbols[-1]),
             )
-            reading = network._read(vectors)
+            reading = read_states(network, vectors)
             labels.append(reading.labels)
             nodes[:], nodes[going] = (
                 NONE,
@@ -49,7 +50,7 @@ class Exam:
         self.parents, self.symbols, self.labels = map(np.concatenate, (parents, symbols, labels))
         self._shares: Floats = np.concatenate(shares)
 
-    def error(self, script: Script) -> float:
+    def error(self, script: AnswerTable) -> float:
         """The share of the words on which the script goes wrong somewhere."""
         targets = np.pad(script.targets, ((0, 1), (0, 0)), constant_values=NONE)
         states = np.full(len(self.parents), script.start)
@@ -61,7 +62,7 @@ class Exam:
             states[level] = np.where(wrong, NONE, targets[cells])
         return min(error, 1.0)
 
-    def mended(self, script: Script) -> Iterator[Script]:
+    def mended(self, script: AnswerTable) -> Iterator[AnswerTable]:
         """The script with stray edges moved and states merged, at ever higher prices for a state.
 
         The majority of a loose cluster can point the wrong way, and a cluster can stand for
@@ -74,14 +75,14 @@ class Exam:
             targets = table.targets
             yield self._relabelled(script, table)
 
-    def one_state_less(self, script: Script) -> Iterator[Script]:
+    def one_state_less(self, script: AnswerTable) -> Iterator[AnswerTable]:
         """The script without each of its states, whose ways in go wherever they fit best."""
         if self._can_mend(script):
             judge = Judge(self._tree, len(script.targets))
             for state in range(1, len(script.targets)):
                 yield self._relabelled(script, judge.without(script.targets, state))
 
-    def _can_mend(self, script: Script) -> bool:
+    def _can_mend(self, script: AnswerTable) -> bool:
         small = len(script.targets) <= _MOST_MENDED
         return bool(
             small and (script.targets >= 0).all() and Reading.of(self.labels).output.min() >= SILENT
@@ -98,12 +99,12 @@ class Exam:
         kind = "mealy" if on_edges else "dfa"
         return PrefixTree(kind, self.network.inputs, (), parents, symbols, depths, counts)
 
-    def _relabelled(self, script: Script, table: Table) -> Script:
+    def _relabelled(self, script: AnswerTable, table: Table) -> AnswerTable:
         """The table with the labels that most words saw, or else the script's."""
         targets, tally, on_edges = table.targets, table.usage.tally, self._tree.on_edges
         before = script.labels.ravel() if on_edges else script.entry_labels
         said = np.where(tally.any(axis=1), np.unique(self.labels)[tally.argmax(axis=1)], before)
         labels = said.reshape(targets.shape) if on_edges else said[targets]
-        return Script(
+        return AnswerTable(
             targets, labels, 0, script.first_label if on_edges else said[0], script.inputs
         )

@@ -5,22 +5,33 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neuromata.automata.algorithms.reshape import reachable
-from neuromata.automata.alphabet import Word, decode_word, encode_word, format_word, listed
+from neuromata.automata.alphabet import (
+    Word,
+    decode_word,
+    encode_word,
+    format_word,
+    listed,
+    numbered,
+)
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA
+from neuromata.automata.learning.paths import Paths, as_rows
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import NONE, Tables
-from neuromata.compile.drift import search_drift
+from neuromata.automata.threads import one_blas_thread
 from neuromata.compile.extraction import crisp
 from neuromata.compile.extraction.candidates import Candidates, Found, front
 from neuromata.compile.extraction.classic import CLASSIC
 from neuromata.compile.extraction.loose import LooseSearch
 from neuromata.compile.extraction.probe import Probe
-from neuromata.compile.script import Script, affordable, as_rows, first_differences
+from neuromata.compile.refutation.differences import affordable, first_differences
+from neuromata.compile.refutation.drift import search_drift
 from neuromata.neural.network import Network, checked_network
-from neuromata.neural.threads import one_blas_thread
+from neuromata.neural.readouts import scores_of
 
 _LENGTHS = (5, 10, 20, 50, 100, 200)
 _FRESH_TAIL = 10
@@ -105,7 +116,7 @@ def extract(
         )
     if clusters is not None and (method == "auto" or clusters < 1):
         raise NeuromataError("a number of clusters must be positive, and needs a classic method")
-    if method != "auto" and network.kind == "extended_mealy":
+    if method != "auto" and kind_of(network).epsilon_moves:
         raise NeuromataError("only the method 'auto' can follow ε-moves")
     if max_states < 1 or max_steps < 1:
         raise NeuromataError("the budgets must be positive")
@@ -113,7 +124,7 @@ def extract(
     if sample is not None:
         if not isinstance(sample, Sample) or not any(sample.words):
             raise NeuromataError("the sample must be a Sample with some symbols in it")
-        words = as_rows([encode_word(word, network._input_numbers) for word in sample.words])
+        words = as_rows([encode_word(word, numbered(network.inputs)) for word in sample.words])
     probe = Probe(network, words, checked_seed(seed), max_states, max_steps)
     candidates, by_itself = Candidates(network, max_states), method == "auto" or not network.inputs
     search = LooseSearch(probe, candidates)
@@ -130,7 +141,7 @@ def extract(
             result = replace(result, verdict="approximate")
     return (
         _with_probabilities(network, ranked[0].script, result)
-        if network.kind == "predictor"
+        if kind_of(network).predicts
         else result
     )
 
@@ -142,9 +153,12 @@ def _measured(probe: Probe, ranked: list[Found]) -> Extraction:
 
     def fresh(wanted: int, tail: int) -> Ints:
         """Half are uniform. The rest first go to a state, as uniform words miss the deep ones."""
-        count, tail = affordable(network, script.depth + tail, wanted), tail * bool(script.inputs)
+        count, tail = (
+            affordable(network, Paths(script).depth + tail, wanted),
+            tail * bool(script.inputs),
+        )
         uniform = generator.integers(max(script.inputs, 1), size=(count, tail))
-        return as_rows([*uniform, *script.covering_words(count, tail, generator)])
+        return as_rows([*uniform, *Paths(script).covering_words(count, tail, generator)])
 
     words = fresh(1000, _FRESH_TAIL) if own_words is None else own_words
     differences = first_differences(network, script, words)
@@ -183,12 +197,12 @@ def _measured(probe: Probe, ranked: list[Found]) -> Extraction:
     )
 
 
-def _with_probabilities(network: Network, script: Script, result: Extraction) -> Extraction:
+def _with_probabilities(network: Network, script: AnswerTable, result: Extraction) -> Extraction:
     """A predictor's machine: the steps that it thinks possible, with their probabilities."""
     vectors = np.tile(network.start(), (len(script.targets), 1))
-    for state, (before, symbol) in list(script.ways_in.items())[1:]:
+    for state, (before, symbol) in list(Paths(script).ways_in.items())[1:]:
         vectors[state] = network.step(vectors[before][None], np.array([symbol]))[0]
-    scores = network._scores(vectors).astype(float)
+    scores = scores_of(network, vectors).astype(float)
     chances = scores / scores.sum(axis=1, keepdims=True)
     likely = chances >= min(_LEAST_PROBABILITY, 0.1 / chances.shape[1])
     tables = Tables(np.where(likely[:, :-1], script.targets, NONE), likely[:, -1], script.start)

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from neuromata.automata.arrays import Ints
+from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.learning.paths import Paths, as_rows
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction import classic
 from neuromata.compile.extraction.candidates import SMALL_ERROR, Candidates, Found, front
@@ -13,7 +15,6 @@ from neuromata.compile.extraction.pool import Pool
 from neuromata.compile.extraction.probe import Probe
 from neuromata.compile.extraction.refinement import refine
 from neuromata.compile.extraction.separation import separated
-from neuromata.compile.script import as_rows
 
 _DECAY = 0.7
 """Of random words. The user's own are what the network knows, so they count in full."""
@@ -58,7 +59,7 @@ class LooseSearch:
     def confirmed(self, found: Found) -> Found:
         """The machine of crisp clusters, unless those only show the last few inputs."""
         network = self.probe.network
-        if network.kind == "extended_mealy" or not network.inputs or as_if_compiled(found, network):
+        if kind_of(network).epsilon_moves or not network.inputs or as_if_compiled(found, network):
             return found
         larger = [other for other in self._chain() if other.size > found.size]
         return self._challenged(found, larger) if larger else found
@@ -179,7 +180,7 @@ class LooseSearch:
         """
         probe = self.probe
         for _ in range(_GROWTH_STEPS):
-            tail, size = 4 * found.script.depth + 8, found.size
+            tail, size = 4 * Paths(found.script).depth + 8, found.size
             exam = probe.exam(probe.covering(found.script, 500, 0, tail))
             if not (error := exam.error(found.script)) or probe.steps >= probe.max_steps:
                 return False

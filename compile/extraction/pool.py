@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.breadth_first import Sketch, own_facts
-from neuromata.compile.script import Script
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import read_start, read_states, start_states
 
 _OFF_SAMPLE = 1e-6
 
@@ -36,8 +37,13 @@ class Pool:
         A step counts once more for each word that takes it, so the ways into deep states are not
         outvoted. With `own_words`, the steps that the words do not take count for next to nothing.
         """
-        inputs, first = len(network.inputs), network._read_start()
-        vectors, facts, taken, decays = [network._starts(1)], [own_facts(network, first)], [], [1.0]
+        inputs, first = len(network.inputs), read_start(network)
+        vectors, facts, taken, decays = (
+            [start_states(network, 1)],
+            [own_facts(network, first)],
+            [],
+            [1.0],
+        )
         nodes = np.zeros(len(words), int)
         for column in words.T:
             going = (column >= 0) & (nodes >= 0)
@@ -48,7 +54,7 @@ class Pool:
             if not len(distinct):
                 break
             vectors.append(network.step(vectors[-1][distinct // inputs], distinct % inputs))
-            facts.append(own_facts(network, network._read(vectors[-1])))
+            facts.append(own_facts(network, read_states(network, vectors[-1])))
             decays += [max(decays[-1] * decay, 1e-12)] * len(distinct)
         else:
             taken.append(np.zeros(len(vectors[-1]) * inputs, int))
@@ -58,7 +64,7 @@ class Pool:
         following = network.step(
             sources.repeat(inputs, axis=0), np.tile(np.arange(inputs), len(sources))
         )
-        reading = network._read(following)
+        reading = read_states(network, following)
         points = np.vstack([sketch(sources), sketch(following)])
         if not np.abs(points).max() < 1e15:
             raise NeuromataError(
@@ -76,7 +82,7 @@ class Pool:
     def sources(self) -> int:
         return len(self.labels)
 
-    def script(self, clusters: Ints) -> Script:
+    def script(self, clusters: Ints) -> AnswerTable:
         """Each cluster's transitions by weighted majority. Clusters must not mix `facts`."""
         count, inputs = int(clusters.max()) + 1, self.labels.shape[1]
         cells = (clusters[: self.sources, None] * inputs + np.arange(inputs)).ravel()
@@ -96,7 +102,7 @@ class Pool:
             labels = facts[targets]
         targets[Reading.of(labels).output < SILENT] = NONE
         shape = count, inputs
-        return Script(
+        return AnswerTable(
             targets.reshape(shape),
             labels.reshape(shape),
             int(clusters[0]),

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
+from neuromata.automata.learning.paths import Paths, as_rows
 from neuromata.compile.extraction.breadth_first import Sketch
 from neuromata.compile.extraction.exam import Exam
 from neuromata.compile.extraction.pool import Pool
-from neuromata.compile.script import Script, affordable, as_rows, first_differences
+from neuromata.compile.refutation.differences import affordable, first_differences
 from neuromata.neural.network import Network
 
 _POOL_STEPS = 60_000
@@ -31,9 +33,9 @@ class Probe:
         shape = count, length * bool(self.inputs)
         return self._generator.integers(max(self.inputs, 1), size=shape)
 
-    def covering(self, guide: Script, least: int, per_state: int, tail: int) -> Ints:
+    def covering(self, guide: AnswerTable, least: int, per_state: int, tail: int) -> Ints:
         count = max(least, per_state * min(len(guide.targets), 100))
-        return guide.covering_words(count, tail, self._generator)
+        return Paths(guide).covering_words(count, tail, self._generator)
 
     def exam(self, words: Ints) -> Exam:
         exam = Exam(self.network, words)
@@ -45,22 +47,24 @@ class Probe:
         self.steps += len(pool.points)
         return pool
 
-    def differences(self, script: Script, words: Ints) -> Ints:
+    def differences(self, script: AnswerTable, words: Ints) -> Ints:
         self.steps += int((words >= 0).sum())
         return first_differences(self.network, script, words)
 
-    def error_on_long_words(self, script: Script) -> float:
-        words = self.covering(script, affordable(self.network, script.depth + 30, 1000), 0, 30)
+    def error_on_long_words(self, script: AnswerTable) -> float:
+        words = self.covering(
+            script, affordable(self.network, Paths(script).depth + 30, 1000), 0, 30
+        )
         return float((self.differences(script, words) >= 0).mean())
 
-    def exam_words(self, guide: Script | None, per_state: int = 300) -> Ints:
+    def exam_words(self, guide: AnswerTable | None, per_state: int = 300) -> Ints:
         if self.sample is not None:
             return self._generator.permutation(self.sample)[:3000]
         if guide is None:
             return self.uniform(1500, 12)
         return as_rows([*self.uniform(500, 12), *self.covering(guide, 2000, per_state, _EXAM_TAIL)])
 
-    def pool_words(self, guides: tuple[Script, Script] | None) -> Ints:
+    def pool_words(self, guides: tuple[AnswerTable, AnswerTable] | None) -> Ints:
         """The guides are the best machine so far, and the most accurate one."""
         prefixes = int(np.clip(_POOL_STEPS // (self.inputs + 1), 300, 4000))
         if self.sample is not None:
@@ -75,7 +79,7 @@ class Probe:
         ]
         return as_rows([*self.uniform(prefixes // 24, 10), *covering, *self._near_failures(best)])
 
-    def _near_failures(self, guide: Script) -> list[Ints]:
+    def _near_failures(self, guide: AnswerTable) -> list[Ints]:
         """Words that go on from near where the guide fails, through the states that it lacks."""
         words = self.covering(guide, 4000, 600, 6)
         found = self.differences(guide, words)

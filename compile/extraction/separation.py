@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.probe import Probe
-from neuromata.compile.script import Script
 from neuromata.neural.decoding import SILENT, Reading
+from neuromata.neural.readouts import read_start, scores_of, start_states, traits_of
 
 Symbols = tuple[int, ...]
 Pair = tuple[Symbols, Symbols]
@@ -46,7 +47,7 @@ class _Clustering:
     clusters: Ints
 
 
-def separated(probe: Probe) -> Iterator[Script]:
+def separated(probe: Probe) -> Iterator[AnswerTable]:
     """Ever finer machines, as ever weaker words count."""
     separation, most = _Separation(probe), _MOST_TRANSITIONS // probe.inputs
     try:
@@ -63,13 +64,13 @@ class _Separation:
         self.probe, self.network, self.inputs = probe, probe.network, probe.inputs
         self.tests: list[Symbols] = [(symbol,) for symbol in range(self.inputs)]
         self._searched: dict[Pair, tuple[float, Symbols]] = {}
-        share = _BUDGET_SHARE * min(1, _ORDINARY_STEP_COST / self.network._step_cost)
+        share = _BUDGET_SHARE * min(1, _ORDINARY_STEP_COST / traits_of(self.network).step_cost)
         self._last_step = probe.steps + share * probe.max_steps
 
     def usual_margin(self) -> float:
-        return float(np.median(self._answers(self._successors(self.network._starts(1)))[1]))
+        return float(np.median(self._answers(self._successors(start_states(self.network, 1)))[1]))
 
-    def machine(self, strength: float, most: int) -> Script:
+    def machine(self, strength: float, most: int) -> AnswerTable:
         """Cluster, and add the words that tell a vector from its centre, until there are none."""
         tried: set[Pair] = set()
         while True:
@@ -92,11 +93,11 @@ class _Separation:
         labels = self._read(found.vectors[1:])[0].reshape(-1, self.inputs)
         targets = found.clusters[1:].reshape(labels.shape)
         targets = np.where(Reading.of(labels).output < SILENT, NONE, targets)
-        return Script(targets, labels, 0, int(self.network._read_start().labels[0]), self.inputs)
+        return AnswerTable(targets, labels, 0, int(read_start(self.network).labels[0]), self.inputs)
 
     def _cluster(self, strength: float, most: int) -> _Clustering:
         """Breadth first, so that each centre lies on a shortest word, where drift is least."""
-        vectors, words, centres = self.network._starts(1), [Symbols()], [0]
+        vectors, words, centres = start_states(self.network, 1), [Symbols()], [0]
         labels, margins = self._answers(vectors)
 
         def gaps(rows: Ints | list[int], other: int) -> Floats:
@@ -187,7 +188,7 @@ class _Separation:
         return self.network.step(vectors, symbols)
 
     def _read(self, vectors: Floats) -> tuple[Ints, Floats]:
-        decoder, scores = self.network._decoder, self.network._scores(vectors)
+        decoder, scores = traits_of(self.network).decoder, scores_of(self.network, vectors)
         return decoder.read(scores).labels, decoder.margin(scores)
 
 

@@ -15,21 +15,25 @@ from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.algorithms.reshape import joint_inputs
 from neuromata.automata.algorithms.words import enumerate_words, sample_words
 from neuromata.automata.alphabet import Word, decode_word, listed
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
-from neuromata.compile.answers import disagreement
-from neuromata.compile.drift import search_drift
 from neuromata.compile.extraction.extractor import extract
-from neuromata.compile.proof import images, invariants
-from neuromata.compile.proof.certificate import Certificate, fingerprint
-from neuromata.compile.proof.checker import MAX_UNROLLING, Bands, Boxes, flaw
-from neuromata.compile.script import Script
+from neuromata.compile.proof.search import invariants
+from neuromata.compile.proof.trusted import images
+from neuromata.compile.proof.trusted.certificate import Certificate, fingerprint
+from neuromata.compile.proof.trusted.checker import MAX_UNROLLING, Bands, Boxes, flaw
+from neuromata.compile.refutation.answers import disagreement
+from neuromata.compile.refutation.drift import search_drift
+from neuromata.compile.translation import machine_of, table_of
 from neuromata.neural import rounding
-from neuromata.neural.compiled import CompiledNetwork
+from neuromata.neural.architectures.compiled import CompiledNetwork
+from neuromata.neural.architectures.recurrent import RecurrentNetwork
 from neuromata.neural.network import Network, checked_network
-from neuromata.neural.recurrent import RecurrentNetwork
+from neuromata.neural.readouts import read_start
 from neuromata.neural.sigmoids import LOGISTIC
 
 _WIDTHS = (0.8, 0.4, 0.2, 0.1, 0.05)
@@ -98,16 +102,16 @@ class _Case:
             self.tried.append("short and random words; the network's own machine was not found")
             yield from map(self._refuted, _plain_words(self.machine, network, self.seed))
             return
-        script, provable = Script.of(own, network), type(network) in images.KNOWN
-        proved = partial(self._proved, own, script)
+        table, provable = table_of(own, network), type(network) in images.KNOWN
+        proved = partial(self._proved, own, table)
         if provable and isinstance(network, CompiledNetwork):
             yield proved("the paper's bands", invariants.find_bands(network))
-        yield self._searched(script, self.search_steps // 50)
+        yield self._searched(table, self.search_steps // 50)
         if provable:
-            yield from starmap(proved, _plain_boxes(network, script, self.proof_steps))
-        yield self._searched(script, self.search_steps)
+            yield from starmap(proved, _plain_boxes(network, table, self.proof_steps))
+        yield self._searched(table, self.search_steps)
         if provable:
-            yield from starmap(proved, _unrolled_boxes(network, script, self.proof_steps))
+            yield from starmap(proved, _unrolled_boxes(network, table, self.proof_steps))
         else:
             self.tried.append("no invariant, as the network's arithmetic is unknown")
 
@@ -117,10 +121,10 @@ class _Case:
                 return Verdict("refuted", longer, answers, tuple(self.tried))
         return None
 
-    def _searched(self, script: Script, steps: int) -> Verdict | None:
+    def _searched(self, table: AnswerTable, steps: int) -> Verdict | None:
         if steps <= 0:
             return None
-        search = search_drift(self.network, script, steps, self.seed)
+        search = search_drift(self.network, table, steps, self.seed)
         self.tried.append(f"a search for drift, of {search.steps:,} steps")
         return (
             None
@@ -129,9 +133,9 @@ class _Case:
         )
 
     def _proved(
-        self, own: Deterministic, script: Script, name: str, invariant: Bands | Boxes | None
+        self, own: Deterministic, table: AnswerTable, name: str, invariant: Bands | Boxes | None
     ) -> Verdict | None:
-        cause = "none was found" if invariant is None else flaw(self.network, script, invariant)
+        cause = "none was found" if invariant is None else flaw(self.network, table, invariant)
         self.tried.append(f"{name}: {cause or 'holds'}")
         if invariant is None or cause is not None:
             return None
@@ -142,7 +146,7 @@ class _Case:
 
 
 def _check_interfaces(network: Network, machine: Deterministic) -> None:
-    if network.kind == "predictor":
+    if kind_of(network).predicts:
         raise NeuromataError("a next-symbol predictor gives probabilities, which no machine is")
     if network.is_acceptor != machine.is_acceptor:
         raise NeuromataError(
@@ -170,7 +174,7 @@ def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Determ
     """
     with suppress(NeuromataError):
         if isinstance(network, CompiledNetwork):
-            return invariants.wiring(network).machine(network)
+            return machine_of(invariants.wiring(network), network)
     if "extended_mealy" in (network.kind, machine.kind):
         with suppress(NeuromataError):
             return extract(network, seed).machine
@@ -179,9 +183,9 @@ def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Determ
         labels = minimize(machine) if isinstance(network, RecurrentNetwork) else machine
         if network.kind == "moore" and machine.kind != "moore":
             labels = _as_moore(labels, network)
-        elif network.kind.endswith("mealy"):
+        elif kind_of(network).outputs_on_edges:
             labels = determinize(convert(labels, network.kind))
-        return Script.of(labels, network).machine(network)
+        return machine_of(table_of(labels, network), network)
     return None
 
 
@@ -192,12 +196,12 @@ def _as_moore(machine: Deterministic, network: Network) -> Deterministic:
     tables = moore.tables.rows(rows, np.arange(moore.state_count, dtype=np.int32))
     assert tables.shows is not None
     outputs = tuple(dict.fromkeys((*moore.outputs, *network.outputs)))
-    tables.shows[-1] = outputs.index(network.outputs[max(network._read_start().output[0], 0)])
+    tables.shows[-1] = outputs.index(network.outputs[max(read_start(network).output[0], 0)])
     return moore.from_tables(replace(tables, start=moore.state_count), moore.inputs, outputs)
 
 
 def _plain_words(machine: Deterministic, network: Network, seed: int) -> Iterator[Word]:
-    """Short words and then random ones, for when no script of the network is to be had."""
+    """Short words and then random ones, for when no table of the network is to be had."""
     everything = DFA(
         {"q": dict.fromkeys(joint_inputs(machine.inputs, network.inputs), "q")}, accepting="q"
     )
@@ -210,7 +214,7 @@ def _plain_words(machine: Deterministic, network: Network, seed: int) -> Iterato
 def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]:
     """A wrong step shows in the answer only once the word is accepted."""
     yield word
-    if machine.kind == "extended_mealy" and set(word) <= set(machine.inputs):
+    if kind_of(machine).epsilon_moves and set(word) <= set(machine.inputs):
         _, state, stop = machine._walk(word)
         rest = machine.from_tables(
             replace(machine.tables, start=state), machine.inputs, machine.outputs
@@ -219,33 +223,33 @@ def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]
 
 
 def _plain_boxes(
-    network: Network, script: Script, steps: int
+    network: Network, table: AnswerTable, steps: int
 ) -> Iterator[tuple[str, Boxes | None]]:
     units, recurrent = images.first_state(network).size, isinstance(network, RecurrentNetwork)
     if isinstance(network, RecurrentNetwork) and network.cell == "tanh":
-        yield "a box in each corner visited", invariants.boxes_at_corners(network, script)
-    for unfolded in () if recurrent else invariants.histories(script, units):
+        yield "a box in each corner visited", invariants.boxes_at_corners(network, table)
+    for unfolded in () if recurrent else invariants.histories(table, units):
         name = f"a box for each state and its last {unfolded.length} symbols"
-        yield name, invariants.boxes_by_history(network, script, unfolded)
+        yield name, invariants.boxes_by_history(network, table, unfolded)
     if isinstance(network, CompiledNetwork) and units > _MOST_TRACKED_UNITS:
         return
     # On top of the budget, there is room for a box for each state, as a quantised network needs.
-    budget = steps + script.targets.size * bool(steps)
+    budget = steps + table.targets.size * bool(steps)
     for width in _WIDTHS[: 1 if recurrent else None]:
         yield (
             f"boxes up to {width} wide",
-            invariants.boxes_by_worklist(network, script, width, 1, budget),
+            invariants.boxes_by_worklist(network, table, width, 1, budget),
         )
 
 
 def _unrolled_boxes(
-    network: Network, script: Script, steps: int
+    network: Network, table: AnswerTable, steps: int
 ) -> Iterator[tuple[str, Boxes | None]]:
     if isinstance(network, RecurrentNetwork) and len(network.start()) <= _MOST_TRACKED_UNITS:
         # An image costs the square of the state's size.
         budget = min(steps, steps * 32**2 // len(network.start()) ** 2)
         for width in _WIDTHS:
-            boxes = invariants.boxes_by_worklist(network, script, width, MAX_UNROLLING, budget)
+            boxes = invariants.boxes_by_worklist(network, table, width, MAX_UNROLLING, budget)
             yield f"boxes from {width} wide, with zonotopes between", boxes
 
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
+from neuromata.automata.kind_traits import kind_of
+from neuromata.neural.architectures.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.kernels import repair as kernels
-from neuromata.neural.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.training.prefix_tree import PrefixTree
 
 # A Beta prior on the share of wrong labels: rare, but of no fixed size.
@@ -217,7 +218,7 @@ class HardNetwork:
     def _wanted_scores(self, table: Table) -> Floats:
         """Logits of the frequencies seen. A prior breaks ties, or else the network."""
         network, tally = self.network, table.usage.tally.astype(float)
-        if network.kind == "predictor":
+        if kind_of(network).predicts:
             shares = (tally + 1e-6) / (tally + 1e-6).sum(axis=1, keepdims=True)
             return _logit(shares.clip(1e-7, 1 - 1e-7))
         leaning = self._classes.copy()

@@ -3,9 +3,9 @@
 import numpy as np
 
 from neuromata.automata.arrays import Floats
+from neuromata.neural.architectures.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
-from neuromata.neural.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.training.prefix_tree import PrefixTree
 

@@ -11,10 +11,11 @@ from neuromata.automata.alphabet import Word, fresh_name, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.sample import Sample
+from neuromata.neural.architectures.second_order import END
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned
 from neuromata.neural.network import Network
-from neuromata.neural.second_order import END
+from neuromata.neural.readouts import read_states, start_states
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +101,12 @@ class PrefixTree:
     def errors(self, network: Network) -> int:
         """How many observations the network contradicts."""
         segments, parents = self.levels.segments, self.levels.parents
-        states = network._starts(len(parents))
+        states = start_states(network, len(parents))
         for first, stop, symbol in segments[1:].tolist():
             states[first:stop] = network.step(
                 states[parents[first:stop]], np.full(stop - first, symbol)
             )
-        return self.size - int(self.counts[self.order, network._read(states).output].sum())
+        return self.size - int(self.counts[self.order, read_states(network, states).output].sum())
 
 
 def _task(sample: Sample, inputs: Word, outputs: Word) -> tuple[str, Word]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from neuromata.automata.arrays import Floats
+from neuromata.neural.architectures.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.clustering import forgy, squared_distances
-from neuromata.neural.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.training.model import Model
 from neuromata.neural.training.settings import TrainingSettings
 

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from neuromata.neural.threads import one_blas_thread
+from neuromata.automata.threads import one_blas_thread
 from neuromata.neural.training.run import Fit, Job, Run, Step, run
 
 _MOST_NOISE = 0.25

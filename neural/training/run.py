@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromata.automata.arrays import Floats
-from neuromata.neural.second_order import SecondOrderNetwork
-from neuromata.neural.threads import one_blas_thread
+from neuromata.automata.threads import one_blas_thread
+from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.training.hard import HardNetwork, Judge, Prior
 from neuromata.neural.training.model import Model
 from neuromata.neural.training.prefix_tree import PrefixTree

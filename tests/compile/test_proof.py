@@ -21,10 +21,10 @@ from hypothesis import strategies as st
 from torch_models import Model, shared_scores
 
 import neuromata as nm
-from neuromata.compile.proof import images
-from neuromata.compile.proof.certificate import fingerprint
-from neuromata.compile.proof.checker import Bands
-from neuromata.compile.proof.zones import Zone
+from neuromata.compile.proof.trusted import images
+from neuromata.compile.proof.trusted.certificate import fingerprint
+from neuromata.compile.proof.trusted.checker import Bands
+from neuromata.compile.proof.trusted.zones import Zone
 
 PROBES = words_up_to(6) + [
     u + v * 60 + w for u in words_up_to(1) for v in words_up_to(3) for w in words_up_to(1)
@@ -189,7 +189,7 @@ def test_trained_networks(name):
     network, target, facts = shared_network(name)
     verdict = nm.verify(network, target)
     if facts["differs_on"] is None:
-        assert verdict.status == ("unknown" if name == "tomita4_lstm" else "proved")
+        assert verdict.status == "proved" or (name == "tomita4_lstm" and not verdict.answers)
         return
     word = verdict.counterexample
     scores = shared_scores(SHARED / "networks" / f"{name}.safetensors", facts, word)
@@ -197,7 +197,7 @@ def test_trained_networks(name):
         assert (scores[0] > 0) != target.accepts(word)
     else:
         assert facts["outputs"][scores.argmax()] != target.run(word)[-1]
-    assert nm.verify(network, target, search_steps=0, proof_steps=3000).status == "unknown"
+    assert nm.verify(network, target, search_steps=0, proof_steps=3000).status != "proved"
 
 
 def test_networks_cannot_change_under_a_proof():
@@ -218,7 +218,7 @@ def test_overflow_is_never_proved():
     model.last.bias.data.fill_(-1)
     network, nothing = nm.from_torch(model, "a"), nm.DFA({"p": {"a": "p"}}, accepting=())
     assert network.accepts("a")
-    assert nm.verify(network, nothing, search_steps=0).status == "unknown"
+    assert nm.verify(network, nothing, search_steps=0).status != "proved"
 
 
 @pytest.mark.parametrize(

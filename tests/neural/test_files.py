@@ -10,6 +10,7 @@ from hypothesis import given
 from torch_models import Model
 
 import neuromata as nm
+from neuromata.neural.readouts import start_states
 
 
 @given(machines())
@@ -93,7 +94,7 @@ def test_imported_steps_match_pytorch(options, tmp_path):
         nm.from_torch(model, "abc"),
         nm.load_network(tmp_path / "again.safetensors"),
     ):
-        states = network._starts(len(words))
+        states = start_states(network, len(words))
         for column, logits in zip(words.T.numpy(), model(words).detach().unbind(1), strict=True):
             states = network.step(states, column)
             np.testing.assert_allclose(network.readout(states), logits, atol=5e-6)

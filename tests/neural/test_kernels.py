@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 
 import neuromata as nm
 from neuromata.neural import rounding
+from neuromata.neural.driving import cycles
 from neuromata.neural.kernels.functions import sigmoid, tanh
 from neuromata.neural.kernels.vectors import load, store
+from neuromata.neural.readouts import start_states
 from neuromata.neural.sigmoids import LOGISTIC
 
 
@@ -52,7 +54,7 @@ def test_the_error_bounds_that_proofs_assume():
 def test_both_steps_are_the_papers_equations(machine, word, function):
     compiled = nm.compile_machine(machine, sigmoid=function)
     for network in (compiled, compiled.dense()):
-        lines, vectors = network._cycles(word)
+        lines, vectors = cycles(network, word)
         states, readouts = dense_trace(network, lines)
         np.testing.assert_allclose(network.trace(word), states, atol=1e-5)
         np.testing.assert_allclose(
@@ -113,7 +115,7 @@ def test_batches_agree_with_the_generic_driver(machine, gain, seed):
         generator.integers(60 * (seed % 2), 71, size=130),
     )
     for subject in (network, network.dense()):
-        batch, states = subject.process(words, lengths), subject._starts(130)
+        batch, states = subject.process(words, lengths), start_states(subject, 130)
         outputs, read, stops = nm.Network._drive(subject, words, lengths, states, None)
         assert (batch.outputs.tolist(), batch.read.tolist()) == (outputs.tolist(), read.tolist())
         assert (batch._stops[stops != 0] == stops[stops != 0]).all()

@@ -1,24 +1,24 @@
-"""Commands that make samples and learn from them."""
+"""Commands that learn from examples."""
 
 import json
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import asdict, replace
-from itertools import groupby, product
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING
 
 import click
 
 import neuromata as nm
 from neuromata.cli import options
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
-from neuromata.cli.output import NO, aligned, counted, notice, progress_bar, report
+from neuromata.cli.output import NO, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Sample, Training, TrainingSettings
     from neuromata.neural.training.run import Step
 
-_METHODS = "dolce, forgy, quantize, rigid or none"
+METHODS = "dolce, forgy, quantize, rigid or none"
 _LISTED = 50
 
 preset = click.option(
@@ -49,32 +49,9 @@ def settings_grid(preset: str, assignments: tuple[str, ...] = ()) -> list["Train
 
 
 @click.command(cls=MachineCommand)
-@click.argument("machine")
-@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.")
-@click.option(
-    "-n", "--size", type=int, default=1000, show_default=True, help="The number of words."
-)
-@click.option("--min-length", type=int, default=0, show_default=True)
-@click.option("--max-length", type=int, default=15, show_default=True)
-@click.option("--noise", type=float, default=0.0, help="The share of labels or outputs to change.")
-@click.option("--to-format", type=click.Choice(["tsv", "csv", "abbadingo"]))
-@options.seed
-@json_flag
-@loads(machines=True)
-def sample(
-    machine: str, output: str, to_format: str | None, as_json: bool, load: Loader, **choices: Any
-) -> None:
-    """Write balanced labelled words of an acceptor, or traces of a transducer."""
-    made = nm.make_sample(load.machine(machine), limits=load.limits, **choices)
-    nm.save_sample(made, output, format=to_format)
-    data = {"path": output, "kind": made.kind, "size": len(made)}
-    report(as_json, data, [f"wrote {output}: {len(made):,} {made.kind}"])
-
-
-@click.command(cls=MachineCommand)
 @click.argument("sample")
 @output("The network to write, as NET.safetensors.")
-@click.option("--method", default="dolce", help=f"{_METHODS}.")
+@click.option("--method", default="dolce", help=f"{METHODS}.")
 @click.option("--prior", metavar="MACHINE", help="A roughly right machine to revise.")
 @preset
 @click.option("--set", "assignments", metavar="NAME=VALUE", multiple=True, help="Change a setting.")
@@ -173,71 +150,4 @@ def _story(result: "Training", examples: "Sample") -> Iterator[str]:
         yield from (f"  {change}" for change in result.changes)
 
 
-@click.command(cls=MachineCommand)
-@click.argument("samples", nargs=-1, required=True)
-@output("The results, a JSON line each. What the file already holds is not run again.")
-@click.option(
-    "--method", "methods", multiple=True, default=["dolce"], help=f"{_METHODS}; repeatable."
-)
-@preset
-@click.option(
-    "--set", "assignments", metavar="NAME=VALUE,…", multiple=True, help="A setting's values."
-)
-@click.option("--seeds", type=click.IntRange(min=1), default=1, help="Use the seeds 0 to N − 1.")
-@click.option("--target", metavar="MACHINE", help="Record whether each result is this machine.")
-@options.workers
-@options.scheduler
-@json_flag
-@loads(machines=True)
-def sweep(
-    samples: tuple[str, ...],
-    output: str,
-    methods: tuple[str, ...],
-    preset: str,
-    assignments: tuple[str, ...],
-    seeds: int,
-    target: str | None,
-    workers: int | None,
-    scheduler: str | None,
-    as_json: bool,
-    load: Loader,
-) -> None:
-    """Train and extract for every combination of samples, methods, settings and seeds."""
-    from neuromata.experiments.executors import open_executor
-
-    loaded = {path: nm.load_sample(path, limits=load.limits) for path in samples}
-    grid, goal = (
-        settings_grid(preset, assignments),
-        None if target is None else load.machine(target),
-    )
-    names = [name for method in methods for name in method.split(",")]
-    with open_executor(scheduler, workers) as executor, progress_bar("sweeping") as update:
-        trials = nm.sweep(
-            loaded,
-            output,
-            methods=names,
-            settings=grid,
-            seeds=range(seeds),
-            target=goal,
-            executor=executor,
-            progress=update,
-        )
-    rows: list[tuple[object, ...]] = [
-        ("sample", "method", "settings", "converged", "exact", "states")
-    ]
-    varied = [assignment.partition("=")[0].replace("-", "_") for assignment in assignments]
-    for (name, method, changed), members in groupby(
-        trials, lambda t: (t.sample, t.method, t.settings)
-    ):
-        group, values = list(members), vars(nm.TrainingSettings(**changed))
-        exact = f"{sum(bool(t.exact) for t in group)}/{len(group)}" if goal else "-"
-        sizes = sorted({t.states for t in group if t.states})
-        setting = " ".join(f"{key}={values[key]}" for key in varied) or preset
-        converged = f"{sum(t.converged for t in group)}/{len(group)}"
-        rows.append((name, method, setting, converged, exact, ",".join(map(str, sizes))))
-    for problem in sorted({f"{t.sample}: {t.problem}" for t in trials if t.problem}):
-        notice(f"warning: {problem}")
-    report(as_json, list(map(asdict, trials)), aligned(rows))
-
-
-COMMANDS = sample, train, sweep
+COMMANDS = (train,)

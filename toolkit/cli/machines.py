@@ -1,20 +1,18 @@
-"""Commands on machines. `info`, `run` and `draw` take networks too."""
+"""Commands that describe and transform machines."""
 
-import json
 import sys
-from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import neuromata as nm
 from neuromata.cli import options
-from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads, output, shown
-from neuromata.cli.output import NO, answer_data, counted, notice, report, written
+from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
+from neuromata.cli.output import counted, report, written
 
 if TYPE_CHECKING:
-    from neuromata import Answer, Machine, Network
+    pass
 
 _UNARY = ("complement", "star", "reverse", "complete", "trim")
 _BINARY = ("union", "intersection", "difference", "concatenate", "compose")
@@ -38,62 +36,6 @@ def info(file: str, as_json: bool, load: Loader) -> None:
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
     report(as_json, facts, (f"{name.replace('_', ' ')}: {text(v)}" for name, v in facts.items()))
-
-
-@click.command(cls=MachineCommand)
-@click.argument("file")
-@click.argument("words", nargs=-1)
-@click.option(
-    "--input", "lines", type=click.File(encoding="utf-8-sig"), help="A word per line; - for stdin."
-)
-@json_flag
-@loads(machines=True, networks=True)
-def run(
-    file: str, words: tuple[str, ...], lines: TextIO | None, as_json: bool, load: Loader
-) -> None:
-    """Print the answer of a machine or a network to each word.
-
-    Put blanks between a word's symbols, unless they are single letters. "" is the empty word.
-    """
-    from neuromata.automata.alphabet import parse_word
-    from neuromata.automata.files import naming
-
-    file, *texts = sorted((file, *words), key=lambda argument: not argument.startswith(REGEX))
-    if not texts and lines is None:
-        raise click.UsageError("give at least one WORD, or --input FILE")
-    subject = load.either(file)
-    alphabet = frozenset(subject.inputs)
-
-    def answered(text: str) -> tuple[tuple[str, ...], "Answer"]:
-        word = parse_word(text, alphabet)
-        return word, _answer(subject, word)
-
-    def results() -> Iterator[tuple[tuple[str, ...], "Answer"]]:
-        yield from map(answered, texts)
-        number = 0
-        while lines is not None:
-            with naming(f"{getattr(lines, 'name', 'stdin')}, line {(number := number + 1)}"):
-                if not (line := lines.readline()):
-                    return
-                result = answered(line.rstrip("\r\n"))
-            yield result
-
-    opening = "["
-    for word, answer in results():
-        if as_json:
-            sys.stdout.write(opening + json.dumps({"word": word, **answer_data(answer)}))
-            opening = ",\n"
-        else:
-            report(False, None, [str(answer)])
-    if as_json:
-        click.echo("[]" if opening == "[" else "]")
-
-
-def _answer(subject: "Machine | Network", word: tuple[str, ...]) -> "Answer":
-    if subject.is_acceptor:
-        return nm.Answer(subject.accepts(word))
-    transducer: Any = subject
-    return nm.Answer(True, transducer.run(word))
 
 
 @click.command(cls=MachineCommand)
@@ -129,30 +71,6 @@ def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
     An extended Mealy machine keeps each output on its edge, so a smaller one may exist.
     """
     written(nm.minimize(load.machine(machine), limits=load.limits), output, as_json)
-
-
-@click.command(cls=MachineCommand)
-@click.argument("a")
-@click.argument("b")
-@json_flag
-@loads(machines=True)
-def compare(a: str, b: str, as_json: bool, load: Loader) -> None:
-    """Say whether two machines are equivalent, or give a shortest word on which they differ."""
-    from neuromata.automata.alphabet import format_word
-
-    result = nm.compare(load.machine(a), load.machine(b), limits=load.limits)
-    data: dict[str, object] = {
-        "equivalent": result.equivalent,
-        "counterexample": result.counterexample,
-    }
-    if result.counterexample is None or result.answers is None:
-        return report(as_json, data, ["equivalent"])
-    data["answers"] = list(map(answer_data, result.answers))
-    word = format_word(result.counterexample) + " (the empty word)" * (not result.counterexample)
-    lines = [
-        f"  {shown(name)}: {answer}" for name, answer in zip((a, b), result.answers, strict=True)
-    ]
-    return report(as_json, data, [f"they differ on: {word}", *lines], NO)
 
 
 @click.command(cls=MachineCommand)
@@ -209,32 +127,26 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
 
 
 @click.command(cls=MachineCommand)
-@click.argument("file")
-@output("The picture: .svg, .png or .pdf, or .dot for a machine.")
-@click.option("--word", help="Highlight this word's path. A network is drawn running it.")
-@click.option("--hide-sink", is_flag=True, help="Leave out the states that nothing leaves.")
+@click.argument("machine")
+@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.")
+@click.option(
+    "-n", "--size", type=int, default=1000, show_default=True, help="The number of words."
+)
+@click.option("--min-length", type=int, default=0, show_default=True)
+@click.option("--max-length", type=int, default=15, show_default=True)
+@click.option("--noise", type=float, default=0.0, help="The share of labels or outputs to change.")
+@click.option("--to-format", type=click.Choice(["tsv", "csv", "abbadingo"]))
+@options.seed
 @json_flag
-@loads(machines=True, networks=True)
-def draw(
-    file: str, output: str, word: str | None, hide_sink: bool, as_json: bool, load: Loader
+@loads(machines=True)
+def sample(
+    machine: str, output: str, to_format: str | None, as_json: bool, load: Loader, **choices: Any
 ) -> None:
-    """Draw a machine, or a network's units as it runs a word."""
-    from neuromata.automata.alphabet import parse_word
-
-    subject = load.either(file)
-    symbols = None if word is None else parse_word(word, subject.inputs)
-    if isinstance(subject, nm.Machine):
-        drawing = nm.draw(subject, symbols, hide_sink=hide_sink, limits=load.limits)
-        drawing.save(output)
-        if drawing.edges > 100 and not hide_sink:
-            notice("this is a large drawing: --hide-sink may thin it, and an SVG zooms best")
-    elif symbols is None:
-        raise nm.NeuromataError(
-            "a network is drawn running a --word; for its machine, use extract --draw"
-        )
-    else:
-        nm.plot_run(subject, symbols).save(output)
-    report(as_json, {"path": output}, [f"wrote {output}"])
+    """Write balanced labelled words of an acceptor, or traces of a transducer."""
+    made = nm.make_sample(load.machine(machine), limits=load.limits, **choices)
+    nm.save_sample(made, output, format=to_format)
+    data = {"path": output, "kind": made.kind, "size": len(made)}
+    report(as_json, data, [f"wrote {output}: {len(made):,} {made.kind}"])
 
 
-COMMANDS = info, run, convert, minimize, compare, combine, words, draw
+COMMANDS = info, convert, minimize, combine, words, sample

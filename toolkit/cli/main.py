@@ -11,7 +11,18 @@ from typing import Any
 import click
 
 from neuromata.automata.errors import NeuromataError
-from neuromata.cli import experiments, learning, machines, networks
+from neuromata.cli import (
+    comparing,
+    compiling,
+    drawing,
+    experiments,
+    extracting,
+    learning,
+    machines,
+    proving,
+    running,
+    sweeping,
+)
 from neuromata.cli.output import BAD_INPUT, notice
 
 
@@ -49,7 +60,18 @@ def cli() -> None:
     """
 
 
-for _module in (machines, networks, learning, experiments):
+for _module in (
+    machines,
+    running,
+    comparing,
+    drawing,
+    compiling,
+    extracting,
+    proving,
+    learning,
+    sweeping,
+    experiments,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

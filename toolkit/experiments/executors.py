@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
 from neuromata.automata.errors import NeuromataError, import_extra
-from neuromata.neural.threads import core_count
+from neuromata.automata.threads import core_count
 
 
 @contextmanager

@@ -16,9 +16,9 @@ from neuromata.automata.files import PathLike, naming
 from neuromata.automata.formats import native
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
+from neuromata.automata.threads import core_count
 from neuromata.compile.extraction.extractor import extract
-from neuromata.compile.learning import method_named, train
-from neuromata.neural.threads import core_count
+from neuromata.compile.training import method_named, train
 from neuromata.neural.training.settings import TrainingSettings
 
 _OPENING = b'{"key": "'

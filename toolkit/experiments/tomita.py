@@ -16,9 +16,9 @@ from neuromata.automata.algorithms.words import Census
 from neuromata.automata.alphabet import encode_word, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.catalogue import named_machine
+from neuromata.automata.learning.paths import as_rows
 from neuromata.automata.sample import Sample
-from neuromata.compile.learning import train
-from neuromata.compile.script import as_rows
+from neuromata.compile.training import train
 from neuromata.neural.training.settings import TrainingSettings
 from neuromata.plots import PALETTE, Plot, canvas
 

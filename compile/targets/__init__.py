@@ -1,0 +1,1 @@
+"""Machines into networks, a module for each architecture."""

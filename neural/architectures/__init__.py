@@ -1,0 +1,1 @@
+"""The networks whose weights we hold, a module for each."""

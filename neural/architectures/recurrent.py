@@ -1,0 +1,131 @@
+"""PyTorch's RNN, GRU and LSTM with a linear head, run without PyTorch."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.alphabet import checked_names
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.neural import kernels
+from neuromata.neural.architectures.fixed import FixedNetwork, checked_array, checked_step
+from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
+
+GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One layer's parameters, named and shaped as in PyTorch."""
+
+    weight_ih: Floats
+    weight_hh: Floats
+    bias_ih: Floats
+    bias_hh: Floats
+
+
+class RecurrentNetwork(FixedNetwork):
+    """Starts from zero. A state holds each layer's h and then, in an LSTM, each layer's c.
+
+    An embedding is folded into the first layer, whose input is then one-hot.
+    """
+
+    def __init__(
+        self,
+        *,
+        cell: str,
+        layers: Sequence[Layer],
+        head_weight: Floats,
+        head_bias: Floats,
+        inputs: Iterable[str],
+        outputs: Iterable[str] = (),
+        kind: str | None = None,
+        gain: float | None = None,
+    ) -> None:
+        self.cell, self.gain = cell, None if gain is None else float(gain)
+        self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
+        self._kind = kind or super().kind
+        if self._kind not in (("mealy", "moore") if self.outputs else ("dfa",)):
+            raise NeuromataError(f"a network with {len(self.outputs)} outputs cannot be a {kind}")
+        self.units = units = layers[0].weight_hh.shape[-1]
+        rows = GATES[cell] * units
+        self.layers = tuple(
+            Layer(
+                checked_array(
+                    layer.weight_ih, f"weight_ih_l{n}", (rows, units if n else len(self.inputs))
+                ),
+                checked_array(layer.weight_hh, f"weight_hh_l{n}", (rows, units)),
+                checked_array(layer.bias_ih, f"bias_ih_l{n}", (rows,)),
+                checked_array(layer.bias_hh, f"bias_hh_l{n}", (rows,)),
+            )
+            for n, layer in enumerate(layers)
+        )
+        self.head_weight = checked_array(head_weight, "the head's weight", (None, units))
+        self.head_bias = checked_array(head_bias, "the head's bias", (len(head_weight),))
+        if len(head_weight) not in ((len(self.outputs),) if self.outputs else (1, 2)):
+            raise NeuromataError(
+                f"the head has {len(head_weight)} classes, but {len(self.outputs)} outputs are "
+                "named; give one name per class with --outputs (outputs=), or none for an acceptor"
+            )
+        self._size = units * len(layers) * (2 if cell == "lstm" else 1)
+
+    @property
+    def kind(self) -> str:
+        return self._kind
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        names = "cell", "layers", "head_weight", "head_bias", "inputs", "outputs", "kind", "gain"
+        return {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def _stack(self) -> "kernels.recurrent.Stack":
+        def by_gate(values: Floats) -> Floats:
+            gates = aligned(values.reshape(*values.shape[:-1], GATES[self.cell], self.units))
+            rows = gates.reshape(*values.shape[:-1], GATES[self.cell] * padded(self.units))
+            # Rows a power of two apart would all compete for one place in the cache.
+            return aligned(np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, 1)]))
+
+        first, later = self.layers[0], self.layers[1:]
+        shape = len(later), *first.weight_hh.T.shape
+        return kernels.recurrent.Stack(
+            list(GATES).index(self.cell),
+            self.units,
+            by_gate(first.weight_ih.T + first.bias_ih),
+            by_gate(np.reshape([layer.weight_ih.T for layer in later], shape)),
+            by_gate(np.reshape([layer.bias_ih for layer in later], shape[::2])),
+            by_gate(np.array([layer.weight_hh.T for layer in self.layers])),
+            by_gate(np.array([layer.bias_hh for layer in self.layers])),
+        )
+
+    @cached_property
+    def _head(self) -> tuple[Floats, Floats]:
+        return aligned(self.head_weight.T), aligned(self.head_bias[None])
+
+    def start(self) -> Floats:
+        return np.zeros(self._size, np.float32)
+
+    def step(self, states: Floats, symbols: Ints) -> Floats:
+        states, symbols = checked_step(states, symbols, self._size, len(self.inputs))
+        following, stack = np.empty_like(states), self._stack
+        rows = min(kernels.recurrent.BLOCK, len(states))
+        gates = aligned_zeros(2, rows, GATES[self.cell] * padded(self.units))
+        kernels.recurrent.step_stack(
+            stack, states, symbols, following, gates, aligned_zeros(2, rows, self.units)
+        )
+        return following
+
+    def readout(self, states: Floats) -> Floats:
+        rows, _ = checked_step(states, np.zeros(len(states), int), self._size, 1)
+        scores = np.empty((len(rows), self._head[1].shape[1]), np.float32)
+        kernels.recurrent.apply_head(rows, (len(self.layers) - 1) * self.units, *self._head, scores)
+        return scores[:, : len(self.head_bias)]
+
+    def hidden(self, states: Floats) -> Floats:
+        """An LSTM's c is unbounded, so it counts as tanh(c), which is all that the cell shows."""
+        if self.cell != "lstm":
+            return states
+        return np.hstack([states[:, : self._size // 2], np.tanh(states[:, self._size // 2 :])])

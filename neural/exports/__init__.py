@@ -1,0 +1,1 @@
+"""Our networks, for other frameworks."""

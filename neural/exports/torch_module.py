@@ -1,0 +1,71 @@
+"""A second-order network as a PyTorch module."""
+
+from typing import Any
+
+import torch
+
+from neuromata.automata.errors import NeuromataError
+from neuromata.neural.architectures.second_order import WEIGHTS, Codebook, SecondOrderNetwork
+from neuromata.neural.sigmoids import SIGMOIDS
+
+_FUNCTIONS = {
+    SIGMOIDS["logistic"]: torch.sigmoid,
+    SIGMOIDS["gompertz"]: lambda z: torch.exp(-torch.exp(-z.clamp(min=-10))),
+}
+
+
+class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
+    """Maps int64 `symbols` (batch, length) to `scores` (batch, length, readout units).
+
+    A quantiser is applied going forwards and passed straight through going backwards.
+    """
+
+    def __init__(self, network: SecondOrderNetwork) -> None:
+        super().__init__()
+        if network.sigmoid not in _FUNCTIONS:
+            raise NeuromataError(f"the sigmoid {network.sigmoid.name!r} has no PyTorch form")
+        self.inputs, self.outputs = network.inputs, network.outputs
+        self._interface, self._corners = network._interface, network.corners
+        for name in WEIGHTS:
+            setattr(self, name, torch.nn.Parameter(torch.tensor(getattr(network, name))))
+        self.register_buffer("initial_state", torch.tensor(network.initial_state))
+        for name in ("centres", "precisions", "offsets"):
+            self.register_buffer(
+                name, network.codebook and torch.tensor(vars(network.codebook)[name])
+            )
+
+    def _layer(self, weights: Any, bias: Any, state: Any, symbols: Any) -> Any:
+        function = _FUNCTIONS[self._interface["sigmoid"]]
+        if weights.dim() == 2:
+            return function(state @ weights.T + bias)
+        every = torch.einsum("ijk,bj->bki", weights, state) + bias.T
+        return function(every[torch.arange(len(symbols)), symbols])
+
+    def step(self, state: Any, symbols: Any) -> tuple[Any, Any]:
+        """The next state and its scores, for one symbol per row."""
+        following = snapped = self._layer(self.state_weights, self.state_bias, state, symbols)
+        if self.centres is not None:
+            distances = (following[:, None] - self.centres).square().sum(-1)
+            snapped = self.centres[(self.offsets - self.precisions * distances).argmax(-1)]
+        if self._corners:
+            snapped = (following > 0.5).to(following.dtype)
+        if snapped is not following:
+            following = snapped + (following - following.detach())
+        source = following if self.output_weights.dim() == 2 else state
+        return following, self._layer(self.output_weights, self.output_bias, source, symbols)
+
+    def forward(self, symbols: Any, state: Any = None) -> Any:
+        state = self.initial_state.expand(len(symbols), -1) if state is None else state
+        scores = [state.new_zeros(len(symbols), 0, len(self.output_bias))]
+        for column in symbols.unbind(1):
+            state, score = self.step(state, column)
+            scores.append(score[:, None])
+        return torch.cat(scores, 1)
+
+    def to_network(self) -> SecondOrderNetwork:
+        """The network with today's weights. Its largest output wins, as training assumes."""
+        arrays = {name: value.detach().cpu().numpy() for name, value in self.state_dict().items()}
+        if self.centres is not None:
+            arrays["codebook"] = Codebook(*map(arrays.pop, ("centres", "precisions", "offsets")))
+        arguments: dict[str, Any] = self._interface | arrays | {"bands": None}
+        return SecondOrderNetwork(**arguments, corners=self._corners)

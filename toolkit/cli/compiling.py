@@ -1,0 +1,61 @@
+"""Commands that write networks."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import neuromata as nm
+from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
+from neuromata.cli.output import counted, report
+
+if TYPE_CHECKING:
+    pass
+
+
+def _gain(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
+    try:
+        return text if text in (None, "tight") else float(str(text))
+    except ValueError:
+        raise click.BadParameter("expected a number or 'tight'") from None
+
+
+@click.command("compile", cls=MachineCommand)
+@click.argument("machine")
+@output("The network to write, as NET.safetensors.")
+@click.option(
+    "--gain", metavar="H|tight", callback=_gain, help="By default the paper's bound plus 2%."
+)
+@click.option(
+    "--architecture", type=click.Choice(["second-order", "elman"]), default="second-order"
+)
+@click.option("--sigmoid", type=click.Choice(["logistic", "gompertz"]), default="logistic")
+@click.option(
+    "--epsilon0", type=float, help="The top of the low band; 0.5 leaves nothing forbidden."
+)
+@json_flag
+@loads(machines=True)
+def compile_(machine: str, output: str, as_json: bool, load: Loader, **choices: Any) -> None:
+    """Compile a machine to a network that is right on words of every length."""
+    network = nm.compile_machine(load.machine(machine), limits=load.limits, **choices)
+    nm.save_network(network, output)
+    facts = nm.describe(network)
+    bound = f" (the bound is {facts['bound']:.4f})" if "bound" in facts else ""
+    line = f"wrote {output}: {counted(network.units, 'unit')}, gain {network.gain:.4f}{bound}"
+    report(as_json, {"path": output, **facts}, [line])
+
+
+@click.command()
+@click.argument("network")
+@output("The model to write, as NET.onnx.")
+@click.option("--streaming", is_flag=True, help="Make the state a further input and output.")
+@json_flag
+@loads()
+def export(network: str, output: str, streaming: bool, as_json: bool, load: Loader) -> None:
+    """Write a compiled or trained second-order network as ONNX."""
+    if not output.lower().endswith(".onnx"):
+        raise nm.NeuromataError(f"{output}: the model's name must end in .onnx")
+    nm.export_onnx(load.network(network), output, streaming=streaming, limits=load.limits)
+    report(as_json, {"path": output}, [f"wrote {output}"])
+
+
+COMMANDS = compile_, export
