@@ -1,7 +1,7 @@
 """Deciding whether two machines behave alike, with a shortest word on which they don't."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from neuromata.automata.alphabet import Word, decode_word, format_word, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, WordError
 from neuromata.automata.jit import sized_kernel
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import Moore
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
-from neuromata.automata.tables import NONE
+from neuromata.automata.tables import NONE, Tables
 
 
 @dataclass(frozen=True)
@@ -64,63 +65,106 @@ def answer(machine: Machine, word: Iterable[str]) -> Answer:
         return Answer(False, problem=None if machine.is_acceptor else str(error))
 
 
-def compare(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Comparison:
+def compare(
+    a: Machine, b: Machine, ignore_empty: bool = False, *, limits: Limits = DEFAULT_LIMITS
+) -> Comparison:
     """Whether both accept the same words and write the same output for each.
 
     A symbol that only one of them knows is a missing transition in the other. Two Moore
-    machines must also agree on their initial output.
+    machines must also agree on their initial output, which is their answer to the empty word.
+    With `ignore_empty`, only words of at least one symbol count.
+
+    >>> import neuromata as nm
+    >>> compare(nm.from_regex("a*"), nm.from_regex("a+")).counterexample
+    ()
+    >>> compare(nm.from_regex("a*"), nm.from_regex("a+"), ignore_empty=True).equivalent
+    True
+
+    Raises:
+        NeuromataError: one is an acceptor and the other a transducer.
+        LimitError: determinising, or the search over pairs of states, grows past `limits`.
+
+    References:
+        Hopcroft and Karp, "A linear algorithm for testing equivalence of finite automata", 1971.
     """
+    left, right = comparable(a, b, limits)
+    inputs = joint_inputs(left.inputs, right.inputs)
+    with_epsilon = [kind_of(machine).epsilon_moves for machine in (left, right)]
+    found: Ints | list[int] | None
+    if not any(with_epsilon):
+        found = _differ_in_step(left, right, inputs, ignore_empty)
+    elif all(with_epsilon) and _differ_in_step(left, right, inputs, False) is None:
+        found = None
+    else:
+        found = _differ_in_total(left, right, inputs, ignore_empty, limits)
+    if found is None:
+        return Comparison()
+    word = decode_word(found, inputs)
+    return Comparison(word, answers(left, right, word))
+
+
+def comparable(a: Machine, b: Machine, limits: Limits) -> tuple[Deterministic, Deterministic]:
+    """Both determinised, provided that they give the same sort of answer."""
     left, right = determinize(a, limits=limits), determinize(b, limits=limits)
     if left.is_acceptor != right.is_acceptor:
         raise NeuromataError(
             f"cannot compare an acceptor with a transducer ({left.kind} and {right.kind}); "
             "convert one of them first"
         )
-    inputs = joint_inputs(left.inputs, right.inputs)
-    kinds = {left.kind, right.kind}
-    found: Ints | list[int] | None
-    if "extended_mealy" not in kinds:
-        found = _differ_in_step(left, right, inputs)
-    elif len(kinds) == 1 and _differ_in_step(left, right, inputs) is None:
-        found = None
-    else:
-        found = _differ_in_total(left, right, inputs, limits)
-    if found is None:
-        return Comparison()
-    word = decode_word(found, inputs)
-    if not word and len(kinds) > 1:
-        # Beside another kind, a Moore machine's initial output is no part of its behaviour.
-        silent = Answer(True, ())
-        first, second = (silent if m.kind == "moore" else answer(m, word) for m in (left, right))
-        return Comparison(word, (first, second))
-    return Comparison(word, (answer(left, word), answer(right, word)))
+    return left, right
 
 
-def _differ_in_step(left: Deterministic, right: Deterministic, inputs: Word) -> Ints | None:
+def answers(left: Machine, right: Machine, word: Word) -> tuple[Answer, Answer]:
+    """Both answers. Beside another kind, a Moore machine's initial output does not count."""
+    both_moore = _both_moore(left, right)
+    first, second = (
+        Answer(True, ()) if isinstance(m, Moore) and not (word or both_moore) else answer(m, word)
+        for m in (left, right)
+    )
+    return first, second
+
+
+def _both_moore(left: Machine, right: Machine) -> bool:
+    return kind_of(left).outputs_on_states and kind_of(right).outputs_on_states
+
+
+def _differ_in_step(
+    left: Deterministic, right: Deterministic, inputs: Word, ignore_empty: bool
+) -> Ints | None:
     """A shortest word whose last step tells the two apart."""
     outputs = numbered(dict.fromkeys((*left.outputs, *right.outputs)))
     targets, colours, writes, starts = [], [], list[Ints](), []
     offset = 0
     for machine in (left, right):
         tables = widened(machine, inputs)
+        if ignore_empty:
+            tables = _with_fresh_start(tables)
         renamed = np.array([*(outputs[name] for name in machine.outputs), NONE], np.int32)
         colour = tables.accepting.astype(np.int32)
-        if left.kind == right.kind and tables.shows is not None:
+        if _both_moore(left, right) and tables.shows is not None:
             colour += renamed[tables.shows]
-        if machine.kind == "extended_mealy":
+        if kind_of(machine).epsilon_moves:
             colour += 2 * (tables.targets[:, -1] >= 0)
+        if ignore_empty:
+            colour[tables.start] = 0
         if not machine.is_acceptor:
             written = renamed[tables.edge_outputs()]
             writes.append(np.pad(written, ((0, 1), (0, 0)), constant_values=NONE))
         targets.append(with_sink(tables.targets) + offset)
         colours.append(np.append(colour, np.int32(0)))
         starts.append(tables.start + offset)
-        offset += machine.state_count + 1
+        offset += len(tables.targets) + 1
     table = np.concatenate(targets)
     differ, word = sized_kernel(kernels.distinguish, table.size)(
         table, np.concatenate(colours), np.concatenate(writes or [table[:0]]), starts[0], starts[1]
     )
     return word if differ else None
+
+
+def _with_fresh_start(tables: Tables) -> Tables:
+    """The same behaviour from a copy of the start, which only the empty word reaches."""
+    states = np.arange(len(tables.targets), dtype=np.int32)
+    return replace(tables.rows(np.append(states, tables.start), states), start=len(states))
 
 
 _Lead = tuple[Word, Word] | None
@@ -136,7 +180,7 @@ def _advance(lead: _Lead, left: Word, right: Word) -> _Lead:
 
 
 def _differ_in_total(
-    left: Deterministic, right: Deterministic, inputs: Word, limits: Limits
+    left: Deterministic, right: Deterministic, inputs: Word, ignore_empty: bool, limits: Limits
 ) -> list[int] | None:
     """A shortest word whose whole outputs differ, however they are spread over the steps.
 
@@ -146,9 +190,10 @@ def _differ_in_total(
     a, b = (Steps(useful(widened(m, inputs))[1], len(inputs), m.outputs) for m in (left, right))
     lead = _advance(((), ()), a.initial_output, b.initial_output)
     queue = [(a.start, b.start, lead, NONE, NONE)]
-    leads = {(a.start, b.start): [lead]}
+    leads = {} if ignore_empty else {(a.start, b.start): [lead]}
     for number, (p, q, lead, _, _) in enumerate(queue):
-        if a.accepts(p) != b.accepts(q) or (a.accepts(p) and lead != ((), ())):
+        differ = a.accepts(p) != b.accepts(q) or (a.accepts(p) and lead != ((), ()))
+        if differ and (number > 0 or not ignore_empty):
             word = []
             while number > 0:
                 number, column = queue[number][3:]

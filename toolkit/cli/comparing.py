@@ -1,27 +1,23 @@
 """Commands that set machines side by side."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 import neuromata as nm
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, shown
 from neuromata.cli.output import NO, answer_data, report
 
-if TYPE_CHECKING:
-    pass
-
 
 @click.command(cls=MachineCommand)
 @click.argument("a")
 @click.argument("b")
+@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
 @json_flag
 @loads(machines=True)
-def compare(a: str, b: str, as_json: bool, load: Loader) -> None:
+def compare(a: str, b: str, ignore_empty: bool, as_json: bool, load: Loader) -> None:
     """Say whether two machines are equivalent, or give a shortest word on which they differ."""
     from neuromata.automata.alphabet import format_word
 
-    result = nm.compare(load.machine(a), load.machine(b), limits=load.limits)
+    result = nm.compare(load.machine(a), load.machine(b), ignore_empty, limits=load.limits)
     data: dict[str, object] = {
         "equivalent": result.equivalent,
         "counterexample": result.counterexample,
