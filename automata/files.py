@@ -42,6 +42,31 @@ def read_text(path: PathLike, limits: Limits) -> str:
     return text
 
 
+def check_writable(path: PathLike) -> None:
+    """Refuse a place where a file cannot, or should not, be written."""
+    real = Path(os.path.realpath(path))
+    if real.is_symlink():
+        cause = "its links go round in a loop"
+    elif real.is_dir():
+        cause = "it is a folder"
+    elif not real.parent.is_dir():
+        cause = "its folder does not exist"
+    elif real.exists() and not real.is_file():
+        cause = "it is not a regular file"
+    elif real.exists() and _is_read_only(real):
+        cause = "it is read-only"
+    elif _is_read_only(real.parent):
+        cause = "its folder is read-only"
+    else:
+        return
+    raise NeuromataError(f"cannot write there, as {cause}")
+
+
+def _is_read_only(path: Path) -> bool:
+    # The superuser may write anywhere, but a file that is marked read-only is meant to stay.
+    return not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222
+
+
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Write each file beside its destination, and move them into place once all are whole."""
     drafts: dict[Path, Path] = {}
@@ -49,9 +74,8 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
         for path, content in contents.items():
             with naming(path):
                 data = content.encode() if isinstance(content, str) else content
+                check_writable(path)
                 real = path.resolve()
-                if real.exists() and not real.is_file():
-                    raise NeuromataError("not a regular file")
                 drafts[path] = real.with_name(f".{secrets.token_hex(8)}.tmp")
                 drafts[path].write_bytes(data)
                 if real.exists():

@@ -1,7 +1,7 @@
 """Examples to learn from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import Word, checked_names, format_word, listed
 from neuromata.automata.errors import NeuromataError
@@ -42,6 +42,7 @@ class Sample:
     labels: tuple[bool, ...] | None
     outputs: tuple[Word, ...] | None
     inputs: Word
+    names: tuple[str, ...] | None = field(compare=False)
 
     def __init__(
         self,
@@ -51,8 +52,12 @@ class Sample:
         outputs: Iterable[Iterable[str]] | None = None,
         inputs: Iterable[str] | None = None,
         lines: Sequence[int] | None = None,
+        names: Iterable[str] | None = None,
     ) -> None:
-        """`inputs` defaults to the symbols used. `lines` are the examples' lines in a file."""
+        """`inputs` defaults to the symbols used.
+
+        `lines` are the examples' lines in a file, and `names` their sessions in a log.
+        """
         own = tuple(map(tuple, words))
         used = {symbol for word in own for symbol in word}
         checked_names(used, "input")
@@ -64,6 +69,7 @@ class Sample:
             labels=None if given is None else tuple(map(bool, given)),
             outputs=None if outputs is None else tuple(map(tuple, outputs)),
             inputs=checked_names(sorted(used) if inputs is None else inputs, "input"),
+            names=None if names is None else tuple(map(str, names)),
         )
         self._lines: Sequence[int] | None
         vars(self)["_lines"] = lines
@@ -72,7 +78,7 @@ class Sample:
         if labels is not None and outputs is not None:
             raise NeuromataError("a sample has labels or outputs, not both")
         checked_names({symbol for word in self.outputs or () for symbol in word}, "output")
-        for answers in (self.labels, self.outputs):
+        for answers in (self.labels, self.outputs, self.names):
             if answers is not None and len(answers) != len(own):
                 raise NeuromataError(f"there are {len(own)} words but {len(answers)} answers")
 
@@ -91,6 +97,8 @@ class Sample:
     def describe(self, example: int) -> str:
         """Where an example stands and what it says, for a message."""
         place = f"line {self._lines[example]}" if self._lines else f"example {example + 1}"
+        if self.names:
+            place = f"session {self.names[example]}"
         text = format_word(self.words[example])
         if self.labels is not None:
             text += " → accept" if self.labels[example] else " → reject"

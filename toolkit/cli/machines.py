@@ -40,7 +40,7 @@ def info(file: str, as_json: bool, load: Loader) -> None:
 
 @click.command(cls=MachineCommand)
 @click.argument("machine")
-@output("The machine to write; its suffix gives the format.")
+@output("The machine to write; its suffix gives the format.", in_place=True)
 @click.option("--to", "to_kind", metavar="KIND", help=f"Convert to {options.KINDS}.")
 @click.option("--to-format", metavar="FORMAT", help="The format to write, whatever the suffix.")
 @json_flag
@@ -62,7 +62,7 @@ def convert(
 
 @click.command(cls=MachineCommand)
 @click.argument("machine")
-@output("The machine to write.")
+@output("The machine to write.", in_place=True)
 @json_flag
 @loads(machines=True)
 def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
@@ -76,7 +76,7 @@ def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
 @click.command(cls=MachineCommand)
 @click.argument("operation", type=click.Choice(_BINARY + _UNARY), metavar="OPERATION")
 @click.argument("machines", nargs=-1, required=True)
-@output("The machine to write.")
+@output("The machine to write.", in_place=True)
 @click.option(
     "--missing-output", metavar="SYMBOL", help="complete: what a transducer's new edges write."
 )
@@ -128,7 +128,7 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
 
 @click.command(cls=MachineCommand)
 @click.argument("machine")
-@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.")
+@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.", ".tsv")
 @click.option(
     "-n", "--size", type=int, default=1000, show_default=True, help="The number of words."
 )

@@ -1,16 +1,20 @@
 """The entry point: it gathers the commands, and turns errors into messages and exit statuses."""
 
 import atexit
+import codecs
 import gc
+import io
 import logging
 import os
+import signal
 import sys
+import traceback
 import warnings
 from typing import Any
 
 import click
 
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, NeuromataWarning
 from neuromata.cli import (
     comparing,
     compiling,
@@ -23,19 +27,41 @@ from neuromata.cli import (
     running,
     sweeping,
 )
+from neuromata.cli.destinations import guarded
 from neuromata.cli.output import BAD_INPUT, notice
+
+_JOBS = {
+    "Work with machines": (machines, running, comparing, drawing),
+    "Learn from examples": (learning, sweeping),
+    "Go between machines and networks": (compiling, extracting, proving),
+    "See it at work": (experiments,),
+}
+"""The sections of the help. Each lists the `COMMANDS` of its modules."""
+
+_PLAIN_SPELLINGS = {"ε": "<eps>", "→": "->", "−": "-", "…": "...", "≤": "<=", "≥": ">=", "₀": "0"}
 
 
 class _Group(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, modules in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [
+                        (command.name.ljust(width), command.get_short_help_str(200))
+                        for module in modules
+                        for command in module.COMMANDS
+                    ]
+                )
+
     def invoke(self, context: click.Context) -> Any:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", NeuromataWarning)
             warnings.showwarning = lambda message, *_, **__: notice(f"warning: {message}")
             try:
                 return super().invoke(context)
-            except (NeuromataError, UnicodeEncodeError) as error:
-                notice(f"error: {error}")
-            except MemoryError:
-                notice("error: out of memory")
+            except (click.exceptions.Exit, click.UsageError):
+                raise
             except KeyboardInterrupt:
                 notice("interrupted")
                 context.exit(130)
@@ -43,8 +69,16 @@ class _Group(click.Group):
                 # The reader has gone, as `head` does. Python would complain on flushing at exit.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 context.exit(141)
-            except OSError as error:
+            except (NeuromataError, UnicodeEncodeError, OSError, click.ClickException) as error:
                 notice(f"error: {error}")
+            except MemoryError:
+                notice("error: out of memory")
+            except Exception as error:
+                # Left to Python, this would exit with 1, which scripts read as "no".
+                if os.environ.get("NEUROMATA_TRACEBACK"):
+                    traceback.print_exc()
+                notice(f"internal error: {type(error).__name__}: {error}")
+                notice("this is a fault in neuromata; NEUROMATA_TRACEBACK=1 shows where")
             raise click.exceptions.Exit(BAD_INPUT)
 
 
@@ -60,20 +94,25 @@ def cli() -> None:
     """
 
 
-for _module in (
-    machines,
-    running,
-    comparing,
-    drawing,
-    compiling,
-    extracting,
-    proving,
-    learning,
-    sweeping,
-    experiments,
-):
-    for _command in _module.COMMANDS:
-        cli.add_command(_command)
+def _guard(command: click.Command) -> click.Command:
+    if command.callback:
+        command.callback = guarded(command.callback)
+    for subcommand in getattr(command, "commands", {}).values():
+        _guard(subcommand)
+    return command
+
+
+for _modules in _JOBS.values():
+    for _module in _modules:
+        for _command in _module.COMMANDS:
+            cli.add_command(_guard(_command))
+
+
+def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
+    """Stand in for what the console's encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    letter = error.object[error.start]
+    return _PLAIN_SPELLINGS.get(letter, ascii(letter)[1:-1]), error.start + 1
 
 
 def main() -> None:
@@ -81,6 +120,11 @@ def main() -> None:
     # again and at exit, would take much of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    codecs.register_error("neuromata.plain", _spell_plainly)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="neuromata.plain")
     log = logging.getLogger("neuromata")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -4,22 +4,23 @@ import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from pathlib import Path
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import neuromata as nm
 from neuromata.automata.limits import Limits
+from neuromata.cli import network_options
+from neuromata.cli.destinations import Destination
 
 if TYPE_CHECKING:
-    from neuromata import Machine, Network
+    from neuromata import Machine, Network, Sample
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 KINDS = "dfa, nfa, mealy, moore or extended_mealy"
 REGEX = "\0regex:"
-_NETWORK_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 
 
 class MachineCommand(click.Command):
@@ -45,21 +46,16 @@ def shown(source: str) -> str:
 
 @dataclass(frozen=True)
 class Loader:
+    """Loads what a command's arguments name, as its options say."""
+
     limits: Limits
-    kind: str | None = None
-    format: str | None = None
-    start: str | None = None
-    labels: Any = None
-    ignore_weights: bool = False
-    epsilon: str | None = None
-    input_symbols: str | None = None
-    output_symbols: str | None = None
-    inputs: str | None = None
-    outputs: str | None = None
-    nonlinearity: str | None = None
+    inputs: tuple[str, ...] | None
+    machine_options: dict[str, Any]
+    network_options: dict[str, Any]
+    sample_options: dict[str, Any]
 
     def is_network(self, source: str) -> bool:
-        return not source.startswith(REGEX) and source.lower().endswith(_NETWORK_SUFFIXES)
+        return not source.startswith(REGEX) and network_options.is_network(source)
 
     def machine(self, source: str) -> "Machine":
         if self.is_network(source):
@@ -68,29 +64,29 @@ class Loader:
             )
         machine: Machine
         if source.startswith(REGEX):
-            machine = nm.from_regex(
-                source.removeprefix(REGEX), _names(self.inputs), limits=self.limits
-            )
+            machine = nm.from_regex(source.removeprefix(REGEX), self.inputs, limits=self.limits)
         elif source.startswith("@") and not os.path.lexists(source):
             machine = nm.named_machine(source[1:])
         else:
-            skipped = ("inputs", "outputs", "nonlinearity")
-            return nm.load_machine(
-                source, **{k: v for k, v in vars(self).items() if k not in skipped}
-            )
-        return nm.convert(machine, self.kind, limits=self.limits) if self.kind else machine
+            return nm.load_machine(source, limits=self.limits, **self.machine_options)
+        kind = self.machine_options.get("kind")
+        return nm.convert(machine, kind, limits=self.limits) if kind else machine
 
     def network(self, source: str) -> "Network":
         if source.startswith(REGEX):
             raise nm.NeuromataError("expected a network's file, not a regular expression")
-        names = _names(self.inputs), _names(self.outputs)
-        return nm.load_network(source, *names, self.nonlinearity, limits=self.limits)
+        return network_options.load(source, self.inputs, self.limits, **self.network_options)
 
     def either(self, source: str) -> "Machine | Network":
         return self.network(source) if self.is_network(source) else self.machine(source)
 
+    def sample(self, source: str) -> "Sample":
+        if source.startswith(REGEX):
+            raise nm.NeuromataError("expected a sample's file, not a regular expression")
+        return nm.load_sample(source, limits=self.limits, **self.sample_options)
 
-def _names(text: str | None) -> tuple[str, ...] | None:
+
+def _symbols(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, ...] | None:
     from neuromata.automata.alphabet import split_tokens
 
     return None if text is None else split_tokens(text, ",")
@@ -121,13 +117,13 @@ _MACHINE_OPTIONS = [
     click.option("--input-symbols", metavar="FILE", help="AT&T: the input symbol table."),
     click.option("--output-symbols", metavar="FILE", help="AT&T: the output symbol table."),
 ]
-_NETWORK_OPTIONS = [
-    click.option("--outputs", metavar="X,Y,…", help="A PyTorch network's classes, in order."),
-    click.option("--nonlinearity", type=click.Choice(["tanh", "relu"]), help="That of an nn.RNN."),
-]
+_SAMPLE_OPTIONS: list[Decorator] = []
 _COMMON_OPTIONS = [
     click.option(
-        "--inputs", metavar="A,B,…", help="The alphabet of a regex, or a network's in order."
+        "--inputs",
+        metavar="A,B,…",
+        callback=_symbols,
+        help="The alphabet of a regex, or a network's in order.",
     ),
     click.option(
         "--limit",
@@ -140,45 +136,55 @@ _COMMON_OPTIONS = [
 ]
 
 
-def loads(machines: bool = False, networks: bool = False) -> Decorator:
+def loads(machines: bool = False, networks: bool = False, samples: bool = False) -> Decorator:
     """Add the options for reading, and pass them to the command as one `load`."""
+    groups: list[list[Any]] = [
+        _MACHINE_OPTIONS * machines,
+        network_options.OPTIONS * networks,
+        _SAMPLE_OPTIONS * samples,
+    ]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
-        def gathered(**arguments: Any) -> Any:
-            own = {f.name: arguments.pop(f.name) for f in fields(Loader) if f.name in arguments}
-            return command(load=Loader(**own), **arguments)
+        def gathered(limits: Limits, inputs: tuple[str, ...] | None, **arguments: Any) -> Any:
+            values = [{name: arguments.pop(name) for name in _names(group)} for group in groups]
+            return command(load=Loader(limits, inputs, *values), **arguments)
 
-        for option in reversed(
-            _MACHINE_OPTIONS * machines + _NETWORK_OPTIONS * networks + _COMMON_OPTIONS
-        ):
+        for option in reversed([*chain(*groups), *_COMMON_OPTIONS]):
             gathered = option(gathered)
         return gathered
 
     return decorate
 
 
-def destination(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
-    """Fail now, and not after the work, where a file clearly cannot be written."""
-    if path is not None and (os.path.isdir(path) or not os.path.isdir(Path(path).parent)):  # noqa: PTH112
-        cause = "it is a folder" if os.path.isdir(path) else "its folder does not exist"  # noqa: PTH112
-        raise nm.NeuromataError(f"{path}: cannot write there, as {cause}")
-    return path
+def _names(options: list[Decorator]) -> list[str]:
+    """The keyword arguments that these options give a command."""
+    holder = click.Command(None)
+    for option in options:
+        option(holder)
+    return [p.name for p in holder.params if p.name and p.expose_value]
+
+
+destination = Destination()
 
 
 def plot_destination(
     context: click.Context, parameter: click.Parameter, path: str | None
 ) -> str | None:
-    if path is not None:
+    if path not in (None, "-"):
         from neuromata.plots import check_plot_path
 
-        check_plot_path(path)
-    return destination(context, parameter, path)
+        check_plot_path(str(path))
+    return Destination(".svg")(context, parameter, path)
 
 
-def output(what: str) -> Decorator:
+def output(
+    what: str, suffix: str = ".dot", *, folder: tuple[str, ...] = (), in_place: bool = False
+) -> Decorator:
+    """The option `-o`, with `what` as its help. `Destination` explains the rest."""
+    callback = Destination(suffix, folder, in_place)
     return click.option(
-        "-o", "--output", required=True, metavar="FILE", callback=destination, help=what
+        "-o", "--output", required=True, metavar="FILE", callback=callback, help=what
     )
 
 

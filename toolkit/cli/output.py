@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,18 @@ if TYPE_CHECKING:
     from neuromata import Answer, Machine
 
 NO, BAD_INPUT, UNKNOWN = 1, 2, 3
+STDOUT_FILE = "neuromata.stdout_file"
+"""The key, in a click context's `meta`, of the file that stands in for the output `-`."""
+
+_QUIET_SECONDS = 10  # about when someone starts to wonder whether a silent command has hung
 
 
 def _safe(text: str) -> str:
     from neuromata.automata.alphabet import printable
 
+    context = click.get_current_context(silent=True)
+    if context and STDOUT_FILE in context.meta:
+        text = text.replace(context.meta[STDOUT_FILE], "standard output")
     return printable(text)
 
 
@@ -59,9 +67,9 @@ def written(machine: "Machine", path: str, as_json: bool, format: str | None = N
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    """Yields `update(done, total, text)`. Nothing is drawn unless stderr is a terminal."""
+    """Yields `update(done, total, text)`: a bar on a terminal, and else a line now and then."""
     if not sys.stderr.isatty():
-        yield lambda *_: None
+        yield _progress_lines(title)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
@@ -70,7 +78,24 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
 
-        def update(done: int, total: int, text: str = "") -> None:
-            bar.update(task, completed=done, total=total, description=text or f"{done}/{total}")
+        def update(done: int, total: int | None, text: str = "") -> None:
+            bar.update(task, completed=done, total=total, description=text or _share(done, total))
 
         yield update
+
+
+def _progress_lines(title: str) -> Callable[..., None]:
+    began, due = time.monotonic(), float(_QUIET_SECONDS)
+
+    def update(done: int, total: int | None, text: str = "") -> None:
+        nonlocal due
+        if (elapsed := time.monotonic() - began) >= due:
+            # Ever rarer, so that a night's work does not fill a log.
+            due = elapsed + max(_QUIET_SECONDS, elapsed / 4)
+            notice(f"{title}: {text or _share(done, total)} ({elapsed:.0f} s)")
+
+    return update
+
+
+def _share(done: int, total: int | None) -> str:
+    return f"{done:,}/{total:,}" if total else f"{done:,}"

@@ -14,7 +14,7 @@ from neuromata.cli.output import aligned, notice, progress_bar, report
 
 @click.command(cls=MachineCommand)
 @click.argument("samples", nargs=-1, required=True)
-@output("The results, a JSON line each. What the file already holds is not run again.")
+@output("The results, a JSON line each. What the file already holds is not run again.", ".jsonl")
 @click.option(
     "--method", "methods", multiple=True, default=["dolce"], help=f"{METHODS}; repeatable."
 )
@@ -27,7 +27,7 @@ from neuromata.cli.output import aligned, notice, progress_bar, report
 @options.workers
 @options.scheduler
 @json_flag
-@loads(machines=True)
+@loads(machines=True, samples=True)
 def sweep(
     samples: tuple[str, ...],
     output: str,
@@ -44,7 +44,7 @@ def sweep(
     """Train and extract for every combination of samples, methods, settings and seeds."""
     from neuromata.experiments.executors import open_executor
 
-    loaded = {path: nm.load_sample(path, limits=load.limits) for path in samples}
+    loaded = {path: load.sample(path) for path in samples}
     grid, goal = (
         settings_grid(preset, assignments),
         None if target is None else load.machine(target),

@@ -1,0 +1,129 @@
+"""The one rule for what commands write, checked before any work starts.
+
+An output must be writable, and must be neither another output nor an input. The inputs need no
+declaring: they are the other arguments that name something on disk. `-` is standard output.
+"""
+
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import check_writable, naming
+from neuromata.cli.output import STDOUT_FILE, notice
+
+_DECLARED = "neuromata.destinations"
+_STDOUT = ("-", "/dev/stdout")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The callback of an option that names an output.
+
+    Args:
+        suffix: chooses the format of what goes to standard output.
+        folder: the output may be a folder, which gets files of these names.
+        in_place: the output may replace an argument, being a new version of it.
+    """
+
+    suffix: str = ".dot"
+    folder: tuple[str, ...] = ()
+    in_place: bool = False
+
+    def __call__(
+        self, context: click.Context, parameter: click.Parameter, path: str | None
+    ) -> str | None:
+        if path is not None:
+            context.meta.setdefault(_DECLARED, {})[parameter.name] = self
+        return path
+
+    def files(self, path: str) -> list[Path]:
+        if self.folder and os.path.isdir(path):  # noqa: PTH112 (a name too long is not an error)
+            return [Path(path, name) for name in self.folder]
+        return [Path(path)]
+
+
+def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
+    """A command's callback that holds its outputs to the rule."""
+
+    @functools.wraps(command)
+    def checked(**arguments: Any) -> Any:
+        context = click.get_current_context()
+        declared: dict[str, Destination] = context.meta.get(_DECLARED, {})
+        piped = [name for name in declared if arguments[name] in _STDOUT]
+        _check(context, {name: d for name, d in declared.items() if name not in piped})
+        if not piped:
+            return command(**arguments)
+        if len(piped) + bool(arguments.get("as_json")) > 1:
+            raise NeuromataError("only one output, or --json, can go to standard output (-)")
+        with _to_stdout(declared[piped[0]].suffix) as path:
+            context.meta[STDOUT_FILE] = path
+            return command(**arguments | {piped[0]: path})
+
+    return checked
+
+
+def _check(context: click.Context, declared: dict[str, Destination]) -> None:
+    inputs = list(_inputs(context))
+    taken: list[Path] = []
+    for name, destination in declared.items():
+        for path in destination.files(context.params[name]):
+            with naming(path):
+                check_writable(path)
+                if any(_overlaps(path, other) for other in taken):
+                    raise NeuromataError("two outputs have this name; give each its own")
+                for parameter, source in inputs:
+                    renewed = destination.in_place and isinstance(parameter, click.Argument)
+                    if path.exists() and _overlaps(path, source) and not renewed:
+                        raise NeuromataError(
+                            f"writing there would destroy the input {source}; choose another name"
+                        )
+            taken.append(path)
+
+
+def _inputs(context: click.Context) -> Iterator[tuple[click.Parameter, Path]]:
+    for parameter in context.command.params:
+        if parameter.name in context.meta.get(_DECLARED, {}):
+            continue
+        value = context.params.get(parameter.name or "")
+        for item in value if isinstance(value, tuple) else [value]:
+            text = getattr(item, "name", item) if hasattr(item, "read") else item
+            if isinstance(text, str | Path) and not isinstance(parameter.type, click.Choice):
+                # `model.py:Net` names something inside a file.
+                names = filter(os.path.exists, (str(text), str(text).rpartition(":")[0]))
+                yield from ((parameter, Path(name)) for name in names)
+
+
+def _overlaps(path: Path, other: Path) -> bool:
+    """Whether `path` is `other` under any name, or lies inside it."""
+    if path.exists() and other.exists() and path.samefile(other):
+        return True
+    return any(p.is_relative_to(other.resolve()) for p in (path.resolve(), path.absolute()))
+
+
+@contextmanager
+def _to_stdout(suffix: str) -> Iterator[str]:
+    """A file that is then copied to standard output. The report gives way to stderr."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "stdout" + suffix)
+        try:
+            with redirect_stdout(sys.stderr):
+                yield str(path)
+        finally:
+            if path.is_dir():
+                raise NeuromataError("this output is a folder, which standard output cannot take")
+            if others := sorted(p.suffix for p in Path(folder).iterdir() if p != path):
+                notice(f"warning: standard output leaves out the {' and '.join(others)} files")
+            if path.exists():
+                with path.open("rb") as written:
+                    shutil.copyfileobj(written, sys.stdout.buffer)
+                sys.stdout.flush()
