@@ -15,6 +15,7 @@ from neuromata.automata.alphabet import (
     numbered,
 )
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import KIND_TRAITS
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.tables import NONE, Tables
 
@@ -35,6 +36,10 @@ class Blueprint:
     states: dict[str, None] = field(default_factory=dict)
     edges: dict[tuple[str, str, Word, str], None] = field(default_factory=dict)
     limits: Limits = DEFAULT_LIMITS
+    probabilities: dict[tuple[str, str], float] = field(default_factory=dict)
+    """The probability of each (state, input), for a probabilistic DFA."""
+    end_probabilities: dict[str, float] | None = None
+    """Of ending in each state. None leaves to the end whatever the transitions don't take."""
 
     def add_states(self, *states: str) -> None:
         self.states.update(dict.fromkeys(states))
@@ -51,6 +56,9 @@ class Blueprint:
     def is_deterministic(self) -> bool:
         moves = {edge[:2] for edge in self.edges if edge[1] != EPSILON}
         return len(self.starts) == 1 and len(moves) == len(self.edges)
+
+    def is_probabilistic(self) -> bool:
+        return bool(self.probabilities) or self.end_probabilities is not None
 
     def is_synchronous(self) -> bool:
         """Whether every edge reads one symbol and writes one, and every state accepts."""
@@ -69,6 +77,7 @@ class Blueprint:
             ("start state", self.starts),
             ("accepting state", self.accepting or ()),
             ("state with an output", self.state_outputs),
+            ("state that may end", self.end_probabilities or ()),
         ]:
             for name in names:
                 if name not in self.states:
@@ -115,19 +124,20 @@ class Blueprint:
 
     def tabulate(self, inputs: Word, outputs: Word, kind: str) -> Tables:
         """Fill the tables of a machine of this kind."""
-        states = numbered(self.checked_states())
+        states, traits = numbered(self.checked_states()), KIND_TRAITS[kind]
         if len(self.starts) > 1:
             raise NeuromataError(
                 f"only an NFA may have several start states: {listed(self.starts)}"
             )
-        columns = numbered((*inputs, EPSILON) if kind == "extended_mealy" else inputs)
+        columns = numbered((*inputs, EPSILON) if traits.epsilon_moves else inputs)
         cells = len(states) * len(columns)
         self.limits.check("table_cells", cells, f"the transition table has {cells:,} cells")
         written = numbered(outputs)
         targets = np.full((len(states), len(columns)), NONE, np.int32)
-        writes = targets.copy() if kind.endswith("mealy") else None
+        writes = targets.copy() if traits.outputs_on_edges else None
+        writes_one = traits.outputs_on_edges and not traits.epsilon_moves
         for source, symbol, output, target in self.edges:
-            if symbol not in columns or (kind == "mealy" and len(output) != 1):
+            if symbol not in columns or (writes_one and len(output) != 1):
                 raise NeuromataError(
                     f"a transition from {source!r} does not read exactly one symbol"
                     + (" and write one; use an ExtendedMealy" if outputs else "; use an NFA")
@@ -138,10 +148,11 @@ class Blueprint:
                 writes[cell] = written[output[0]]
         if np.count_nonzero(targets >= 0) < len(self.edges):
             self.check_one_edge_per_symbol()
-        accepting = np.full(len(states), kind != "dfa" and self.accepting is None)
+        is_transducer = traits.outputs_on_edges or traits.outputs_on_states
+        accepting = np.full(len(states), is_transducer and self.accepting is None)
         accepting[[states[name] for name in self.accepting or ()]] = True
         shows = None
-        if kind == "moore":
+        if traits.outputs_on_states:
             if silent := [name for name in states if name not in self.state_outputs]:
                 raise NeuromataError(f"a Moore machine needs an output for {listed(silent)}")
             shows = np.array([written[self.state_outputs[name]] for name in states])

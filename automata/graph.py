@@ -6,8 +6,10 @@ import networkx as nx
 
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.kinds import build
+from neuromata.automata.kind_traits import KIND_TRAITS, kind_of
+from neuromata.automata.kinds import build, kind_named
 from neuromata.automata.machine import Machine
+from neuromata.automata.probabilistic import ProbabilisticDFA
 
 
 def to_graph(machine: Machine) -> "nx.MultiDiGraph[str]":
@@ -19,8 +21,12 @@ def to_graph(machine: Machine) -> "nx.MultiDiGraph[str]":
         graph.add_node(state, start=state in starts, accepting=state in machine.accepting)
     nx.set_node_attributes(graph, machine.state_outputs, "output")
     for source, symbol, output, target in machine.transitions():
-        written = {"output": output} if machine.kind.endswith("mealy") else {}
+        written = {"output": output} if kind_of(machine).outputs_on_edges else {}
         graph.add_edge(source, target, key=symbol, input=symbol, **written)
+    if isinstance(machine, ProbabilisticDFA):
+        nx.set_node_attributes(graph, machine.end_probabilities, "end_probability")
+        for source, _, symbol, data in graph.edges(keys=True, data=True):
+            data["probability"] = machine.probabilities[source, symbol]
     nx.freeze(graph)
     return graph
 
@@ -31,7 +37,8 @@ def from_graph(
     """Build a machine from a directed graph with the attributes of `machine.graph`.
 
     Edges have `input` and, in a Mealy machine, `output`. Nodes may have `start`, `accepting`
-    and, in a Moore machine, `output`. Names and symbols become strings.
+    and, in a Moore machine, `output`. In a probabilistic DFA, edges have `probability` and
+    nodes may have `end_probability`. Names and symbols become strings.
     """
     if not graph.is_directed():
         raise NeuromataError("a machine needs a directed graph")
@@ -45,20 +52,22 @@ def from_graph(
     blueprint.starts = marked if start is None else [str(start)]
     if not blueprint.starts:
         raise NeuromataError("no node has start=True; mark one, or pass start=")
-    if any("accepting" in data for data in nodes.values()) and blueprint.kind not in (
-        "mealy",
-        "moore",
-    ):
+    may_reject = not blueprint.kind or KIND_TRAITS[kind_named(blueprint.kind)].rejecting_states
+    if may_reject and any("accepting" in data for data in nodes.values()):
         blueprint.accepting = {node for node, data in nodes.items() if data.get("accepting")}
     blueprint.state_outputs = {
         n: str(data["output"]) for n, data in nodes.items() if "output" in data
     }
+    ends = {n: data["end_probability"] for n, data in nodes.items() if "end_probability" in data}
+    blueprint.end_probabilities = ends or None
     for source, target, data in graph.edges(data=True):
         if "input" not in data:
             raise NeuromataError(f"the edge from {source!r} to {target!r} has no 'input'")
         blueprint.transducer |= "output" in data
         symbol, output = ("" if data.get(key) is None else str(data[key]) for key in _LABELS)
         blueprint.add(str(source), symbol, str(target), (output,) if output else ())
+        if "probability" in data:
+            blueprint.probabilities[str(source), symbol] = data["probability"]
     # An edited copy of `machine.graph` may use symbols beyond the alphabets that it inherited.
     blueprint.inputs = dict.fromkeys((*declared.get("inputs", ()), *blueprint.input_alphabet()))
     blueprint.outputs = dict.fromkeys((*declared.get("outputs", ()), *blueprint.output_alphabet()))

@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+END = "<end>"
+"""The name of a word's end, where it is listed among the symbols that may come next."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class KindTraits:
+    deterministic: bool = True
+    rejecting_states: bool = False
+    """Whether a state may refuse to be the end of a word."""
     outputs_on_edges: bool = False
     outputs_on_states: bool = False
     epsilon_moves: bool = False
@@ -14,11 +20,11 @@ class KindTraits:
 
 
 KIND_TRAITS = {
-    "dfa": KindTraits(),
-    "nfa": KindTraits(epsilon_moves=True),
+    "dfa": KindTraits(rejecting_states=True),
+    "nfa": KindTraits(deterministic=False, rejecting_states=True, epsilon_moves=True),
     "mealy": KindTraits(outputs_on_edges=True),
     "moore": KindTraits(outputs_on_states=True),
-    "extended_mealy": KindTraits(outputs_on_edges=True, epsilon_moves=True),
+    "extended_mealy": KindTraits(rejecting_states=True, outputs_on_edges=True, epsilon_moves=True),
     "predictor": KindTraits(outputs_on_states=True, predicts=True),
 }
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from neuromata.automata.alphabet import EPSILON, Word, checked_names, encode_wor
 from neuromata.automata.arrays import Array, Ints
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, NeuromataError, WordError
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.tables import NONE, Tables
 
 if TYPE_CHECKING:
@@ -25,6 +26,14 @@ class Transition(NamedTuple):
     input: str
     output: str
     target: str
+
+
+class Walk(NamedTuple):
+    cells: list[tuple[int, int]]
+    """The (state, column) of each transition taken."""
+    state: int
+    stop: str | None
+    """What stopped the walk before the word's end, if anything."""
 
 
 class Machine(ABC):
@@ -82,12 +91,6 @@ class Machine(ABC):
         from neuromata.automata.graph import to_graph
 
         return to_graph(self)
-
-    @classmethod
-    def _from_blueprint(cls, blueprint: Blueprint) -> Self:
-        machine = object.__new__(cls)
-        machine._fill(blueprint)
-        return machine
 
     @cached_property
     def _input_numbers(self) -> dict[str, int]:
@@ -170,22 +173,18 @@ class Deterministic(Machine):
         targets = _frozen(tables.targets, "targets", shape, range(NONE, count))
         accepting = _frozen(tables.accepting, "accepting", (count,), range(2), bool)
         result = Tables(targets, accepting, int(tables.start))
-        if self.kind.endswith("mealy"):
+        kind = kind_of(self)
+        if kind.outputs_on_edges:
             writes = _frozen(tables.writes, "writes", shape, range(NONE, top))
             silent = writes < 0
-            if (silent != (targets < 0))[~silent | (self.kind == "mealy")].any():
+            if (silent != (targets < 0))[~silent | (not kind.epsilon_moves)].any():
                 raise NeuromataError("writes must hold an output exactly where a transition is")
             result = replace(result, writes=writes)
-        if self.kind == "moore":
+        if kind.outputs_on_states:
             result = replace(result, shows=_frozen(tables.shows, "shows", (count,), range(top)))
-        if self.kind in ("mealy", "moore") and not accepting.all():
+        if not kind.rejecting_states and not accepting.all():
             raise NeuromataError("among transducers, only an ExtendedMealy has rejecting states")
         return result
-
-    def _keeping(self, kept: Ints, tables: Tables) -> Self:
-        """A machine like this one on new tables, whose states take the names of `kept`."""
-        names = None if self._names is None else [self._names[state] for state in kept.tolist()]
-        return self.from_tables(tables, self.inputs, self.outputs, names)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_tables, (self.tables, self.inputs, self.outputs, self._names)
@@ -232,8 +231,7 @@ class Deterministic(Machine):
         for source, column, output, target in zip(*(part.tolist() for part in parts), strict=True):
             yield Transition(states[source], columns[column], outputs[output], states[target])
 
-    def _walk(self, word: Iterable[str]) -> tuple[list[tuple[int, int]], int, str | None]:
-        """The cells passed, the state reached, and what stopped the walk early, if anything."""
+    def _walk(self, word: Iterable[str]) -> Walk:
         target_of, epsilon = self.tables.targets.item, len(self.inputs)
         has_epsilon = len(self._columns) > epsilon
         cells: list[tuple[int, int]] = []
@@ -249,10 +247,10 @@ class Deterministic(Machine):
                     f"state {self._name(state)!r} has no transition on "
                     f"{self.inputs[symbol]!r}, at position {position + 1}"
                 )
-                return cells, state, stop
+                return Walk(cells, state, stop)
             cells.append((state, symbol))
             state = target_of(state, symbol)
-        return cells, state, None
+        return Walk(cells, state, None)
 
     def accepts(self, word: Iterable[str]) -> bool:
         _, state, stop = self._walk(word)
@@ -268,7 +266,7 @@ class Deterministic(Machine):
                 outputs[writes[state, column]],
                 self._name(self.tables.targets[state, column]),
             )
-            for state, column in self._walk(word)[0]
+            for state, column in self._walk(word).cells
         )
 
     @cached_property
@@ -288,6 +286,32 @@ class Transducer(Deterministic):
             raise WordError(f"the word is not accepted: it ends in state {self._name(state)!r}")
         written = map(self._edge_outputs.item, cells)
         return tuple(self.outputs[output] for output in written if output >= 0)
+
+
+AnyMachine = TypeVar("AnyMachine", bound=Machine)
+AnyDeterministic = TypeVar("AnyDeterministic", bound=Deterministic)
+
+
+def from_blueprint(kind: type[AnyMachine], blueprint: Blueprint) -> AnyMachine:
+    machine = object.__new__(kind)
+    machine._fill(blueprint)
+    return machine
+
+
+def given_names(machine: Deterministic) -> tuple[str, ...] | None:
+    """The states' names, or None where they are only numbered, which spares listing them."""
+    return machine._names
+
+
+def with_tables(machine: AnyDeterministic, kept: Ints, tables: Tables) -> AnyDeterministic:
+    """A machine of the same kind on new tables, whose states take the names of `kept`."""
+    given = given_names(machine)
+    names = None if given is None else [given[state] for state in kept.tolist()]
+    return machine.from_tables(tables, machine.inputs, machine.outputs, names)
+
+
+def walk(machine: Deterministic, word: Iterable[str]) -> Walk:
+    return machine._walk(word)
 
 
 def _frozen(

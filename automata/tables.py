@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.arrays import Bools, Floats, Ints
 
 NONE = -1
 """In a table: no transition, or no output."""
@@ -21,6 +21,19 @@ class Tables:
     """The output of each transition, for the Mealy kinds."""
     shows: Ints | None = None
     """The output of each state, for a Moore machine."""
+    probabilities: Floats | None = None
+    """For a probabilistic DFA: the probability of each input, and in a last column of the end."""
+
+    @classmethod
+    def probabilistic(cls, targets: Ints, probabilities: Floats, start: int = 0) -> "Tables":
+        """The tables of a probabilistic DFA. What has probability 0 is no transition, or no end.
+
+        >>> Tables.probabilistic(np.array([[0, 0]]), np.array([[0.5, 0, 0.5]])).targets.tolist()
+        [[0, -1]]
+        """
+        possible = np.asarray(probabilities) > 0
+        targets = np.where(possible[:, :-1], targets, NONE)
+        return cls(targets, possible[:, -1], start, probabilities=probabilities)
 
     def edge_outputs(self) -> Ints:
         """What each transition writes. A Moore machine writes what the state entered shows."""
@@ -45,4 +58,5 @@ class Tables:
             int(renumbering[self.start]),
             None if self.writes is None else np.where(targets >= 0, self.writes[kept], NONE),
             None if self.shows is None else self.shows[kept],
+            None if self.probabilities is None else self.probabilities[kept],
         )

@@ -10,7 +10,8 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kinds import DFA, ExtendedMealy, Mealy, Moore, build, kind_named
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, given_names
+from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.automata.sample import LABELS
 from neuromata.automata.tables import NONE, Tables
 
@@ -23,11 +24,13 @@ def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> 
 
     An acceptor becomes a transducer that writes 1 after each accepted prefix and 0 after the
     others, and such a transducer becomes an acceptor. A Mealy machine has no initial output:
-    going there drops it, and coming back borrows one from a transition.
+    going there drops it, and coming back borrows one from a transition. A probabilistic DFA
+    is a DFA already; as any other kind it loses its probabilities, with a warning.
     """
     goal = _LADDER.index(kind_named(kind))
     while (rung := _LADDER.index(machine.kind)) != goal:
         if isinstance(machine, Deterministic):
+            machine = dropping_probabilities(machine, f"the kind {kind!r} cannot hold them")
             machine = _UP[machine.kind](machine) if rung < goal else _DOWN[machine.kind](machine)
         else:
             machine = determinize(machine, limits=limits)
@@ -55,19 +58,21 @@ def _dfa_to_moore(dfa: Deterministic) -> Moore:
     dfa = complete(dfa)
     final = dfa.tables.accepting
     tables = replace(dfa.tables, accepting=np.ones_like(final), shows=final.astype(np.int32))
-    return Moore.from_tables(tables, dfa.inputs, ("0", "1"), dfa._names)
+    return Moore.from_tables(tables, dfa.inputs, ("0", "1"), given_names(dfa))
 
 
 def _moore_to_dfa(moore: Deterministic) -> DFA:
     if strays := [output for output in moore.outputs if output.lower() not in LABELS]:
         raise NeuromataError(f"the output {strays[0]!r} means neither accept nor reject")
     final = np.array([LABELS[output.lower()] for output in moore.outputs])[moore.tables.shows]
-    return DFA.from_tables(replace(moore.tables, accepting=final), moore.inputs, (), moore._names)
+    return DFA.from_tables(
+        replace(moore.tables, accepting=final), moore.inputs, (), given_names(moore)
+    )
 
 
 def _moore_to_mealy(moore: Deterministic) -> Mealy:
     tables = replace(moore.tables, writes=moore.tables.edge_outputs())
-    return Mealy.from_tables(tables, moore.inputs, moore.outputs, moore._names)
+    return Mealy.from_tables(tables, moore.inputs, moore.outputs, given_names(moore))
 
 
 def _mealy_to_moore(mealy: Deterministic) -> Moore:
@@ -92,7 +97,7 @@ def _mealy_to_extended(mealy: Deterministic) -> ExtendedMealy:
         for table in (mealy.tables.targets, mealy.tables.edge_outputs())
     )
     tables = replace(mealy.tables, targets=targets, writes=writes)
-    return ExtendedMealy.from_tables(tables, mealy.inputs, mealy.outputs, mealy._names)
+    return ExtendedMealy.from_tables(tables, mealy.inputs, mealy.outputs, given_names(mealy))
 
 
 def _extended_to_mealy(machine: Deterministic) -> Mealy:
@@ -100,11 +105,11 @@ def _extended_to_mealy(machine: Deterministic) -> Mealy:
     odd = ~machine.tables.accepting | ((targets >= 0) & (writes < 0)).any(axis=1)
     if odd.any():
         raise NeuromataError(
-            f"state {machine._name(int(odd.argmax()))!r} has an ε-move, writes nothing on a "
+            f"state {machine.states[odd.argmax()]!r} has an ε-move, writes nothing on a "
             "transition or does not accept, which only an extended Mealy machine can express"
         )
     tables = replace(machine.tables, targets=targets[:, :-1], writes=writes[:, :-1])
-    return Mealy.from_tables(tables, machine.inputs, machine.outputs, machine._names)
+    return Mealy.from_tables(tables, machine.inputs, machine.outputs, given_names(machine))
 
 
 _UP = {"dfa": _dfa_to_moore, "moore": _moore_to_mealy, "mealy": _mealy_to_extended}

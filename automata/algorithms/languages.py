@@ -1,4 +1,7 @@
-"""The regular operations. Each takes acceptors and gives a minimal DFA over the joint alphabet."""
+"""The regular operations. Each takes acceptors and gives a minimal DFA over the joint alphabet.
+
+They work on languages: of a probabilistic DFA, they take the words that have any probability.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +20,8 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kinds import DFA, NFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Machine
+from neuromata.automata.machine import Machine, from_blueprint, given_names
+from neuromata.automata.probabilistic import without_probabilities
 from neuromata.automata.tables import Tables
 
 
@@ -50,9 +54,9 @@ def complement(
     machine: Machine, *, inputs: Iterable[str] = (), limits: Limits = DEFAULT_LIMITS
 ) -> DFA:
     """The words over the machine's alphabet, and any further `inputs`, that it rejects."""
-    dfa = complete(as_dfa(machine, limits), inputs=inputs)
+    dfa = complete(without_probabilities(as_dfa(machine, limits)), inputs=inputs)
     tables = replace(dfa.tables, accepting=~dfa.tables.accepting)
-    return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=dfa._names)))
+    return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=given_names(dfa))))
 
 
 def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
@@ -96,7 +100,7 @@ def is_subset(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Dec
 
 def minimal_dfa(blueprint: Blueprint, limits: Limits) -> DFA:
     """The minimal DFA of an NFA that we built, whose state names would mean nothing to users."""
-    dfa = as_dfa(NFA._from_blueprint(blueprint), limits)
+    dfa = as_dfa(from_blueprint(NFA, blueprint), limits)
     return as_dfa(minimize(DFA.from_tables(dfa.tables, dfa.inputs)))
 
 

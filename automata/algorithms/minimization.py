@@ -5,11 +5,14 @@ import numpy as np
 from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.reshape import reachable, useful
-from neuromata.automata.arrays import Ints
+from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import sized_kernel
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, with_tables
 from neuromata.automata.tables import Tables
+
+# Relative. Far above what a few float64 operations lose, and far below what any sample can show.
+_ROUNDING = 1e-12
 
 
 def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
@@ -17,17 +20,18 @@ def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determinis
 
     A complete machine stays complete, and a partial one is left without a dead state. An
     extended Mealy machine has its states merged but no output moved from edge to edge, so a
-    smaller equivalent one may exist.
+    smaller equivalent one may exist. A probabilistic DFA has only those states merged that give
+    every continuation the same probability.
     """
     machine = determinize(machine, limits=limits)
-    if machine.is_complete:
+    if machine.is_complete or machine.tables.probabilities is not None:
         kept = reachable(machine.tables)
         tables = machine.tables.rows(kept)
     else:
         kept, tables = useful(machine.tables)
     blocks = equivalence_classes(tables)
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(blocks), prepend=-1))
-    return machine._keeping(kept[firsts], tables.rows(firsts, blocks))
+    return with_tables(machine, kept[firsts], tables.rows(firsts, blocks))
 
 
 def equivalence_classes(tables: Tables) -> Ints:
@@ -35,11 +39,19 @@ def equivalence_classes(tables: Tables) -> Ints:
     colours: Ints = tables.accepting.view(np.int8) if tables.shows is None else tables.shows
     if tables.writes is not None:
         colours = number_rows(np.column_stack([colours, tables.writes]))
+    if tables.probabilities is not None:
+        colours = number_rows(_number_values(tables.probabilities))
     cells, width = tables.targets.size, tables.targets.shape[1]
     members = np.argsort(colours, kind="stable").astype(np.int32)
     offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
     refine = sized_kernel(kernels.refine, cells)
     return refine(offsets, sources, width, colours.astype(np.int32), members)
+
+
+def _number_values(probabilities: Floats) -> Ints:
+    """The same number for probabilities that differ by no more than rounding."""
+    values, places = np.unique(probabilities, return_inverse=True)
+    return np.append(0, np.cumsum(np.diff(values) > _ROUNDING * values[1:]))[places]
 
 
 def number_rows(rows: Ints) -> Ints:

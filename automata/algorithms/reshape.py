@@ -11,8 +11,10 @@ from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbere
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.jit import sized_kernel
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, given_names, with_tables
+from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.automata.tables import NONE, Tables
 
 
@@ -41,9 +43,15 @@ def useful(tables: Tables) -> tuple[Ints, Tables]:
 
 
 def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
-    """Keep only the start and the states on the path of some accepted word."""
+    """Keep only the start and the states on the path of some accepted word.
+
+    A probabilistic DFA keeps every reachable state, as even one that never ends has probability.
+    """
     machine = determinize(machine, limits=limits)
-    return machine._keeping(*useful(machine.tables))
+    if machine.tables.probabilities is None:
+        return with_tables(machine, *useful(machine.tables))
+    kept = reachable(machine.tables)
+    return with_tables(machine, kept, machine.tables.rows(kept))
 
 
 def widened(machine: Deterministic, inputs: Word) -> Tables:
@@ -59,7 +67,10 @@ def widened(machine: Deterministic, inputs: Word) -> Tables:
         return np.pad(table, ((0, 0), (0, 1)), constant_values=NONE).take(columns, axis=1)
 
     writes = None if tables.writes is None else widen(tables.writes)
-    return replace(tables, targets=widen(tables.targets), writes=writes)
+    chances = tables.probabilities
+    if chances is not None:
+        chances = np.pad(chances, ((0, 0), (0, 1))).take([*columns, len(own)], axis=1)
+    return replace(tables, targets=widen(tables.targets), writes=writes, probabilities=chances)
 
 
 def with_sink(targets: Ints) -> Ints:
@@ -83,13 +94,15 @@ def complete(
     """Send missing transitions, also those on any further `inputs`, to a new sink.
 
     The sink of an acceptor or an extended Mealy machine rejects, so behaviour stays the same.
-    A Mealy or Moore machine writes `output` there.
+    A Mealy or Moore machine writes `output` there. A probabilistic DFA that needs a sink becomes
+    a plain DFA, with a warning.
     """
     machine = determinize(machine, limits=limits)
     alphabet = joint_inputs(machine.inputs, inputs)
     if machine.is_complete and alphabet == machine.inputs:
         return machine
-    always_writes = machine.kind in ("mealy", "moore")
+    machine = dropping_probabilities(machine, "a sink is never entered and never ends")
+    always_writes = not kind_of(machine).rejecting_states
     outputs, filler = machine.outputs, NONE
     if always_writes:
         if output is None:
@@ -99,7 +112,7 @@ def complete(
     tables = widened(machine, alphabet)
     targets = np.pad(tables.targets, ((0, 1), (0, 0)), constant_values=NONE)
     missing = targets < 0
-    if machine.kind == "extended_mealy":
+    if kind_of(machine).epsilon_moves:
         missing &= missing[:, -1:]
         missing[:, -1] = False
     targets[missing] = machine.state_count
@@ -110,8 +123,7 @@ def complete(
     if tables.shows is not None:
         shows = np.append(tables.shows, filler)
     accepting = np.append(tables.accepting, always_writes)
-    names = (
-        None if machine._names is None else (*machine.states, fresh_name("sink", machine.states))
-    )
+    given = given_names(machine)
+    names = None if given is None else (*given, fresh_name("sink", given))
     completed = Tables(targets, accepting, tables.start, writes, shows)
     return machine.from_tables(completed, alphabet, outputs, names)

@@ -1,0 +1,221 @@
+"""The DFA that also says how likely each word is."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from types import MappingProxyType
+
+import numpy as np
+
+from neuromata.automata.acceptors import DFA
+from neuromata.automata.alphabet import Word, decode_word, fresh_name, numbered
+from neuromata.automata.arrays import Floats
+from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
+from neuromata.automata.kind_traits import END
+from neuromata.automata.machine import Deterministic, given_names
+from neuromata.automata.notation import checked_state, entries
+from neuromata.automata.tables import NONE, Tables
+
+# How far from 1 a state's probabilities may sum. Other tools print weights to six digits.
+_SUM_TOLERANCE = 1e-4
+# A sum that is this near to 1 is float64's way of writing 1.
+_ROUNDING = 1e-12
+# A word that has not ended by now shows a machine that practically never ends.
+_LONGEST_SAMPLED = 100_000
+
+
+class ProbabilisticDFA(DFA):
+    """A DFA whose states each choose, at random, a transition to take or to end the word.
+
+    Transitions are given as `(target, probability)`. `end` has the probability of ending in each
+    state, which by default is whatever its transitions leave. It accepts exactly the words that
+    have any probability, so a transition of probability 0 is dropped.
+
+    >>> coin = ProbabilisticDFA({"toss": {"tails": ("toss", 0.5), "heads": ("done", 0.5)}})
+    >>> round(math.exp(coin.log_probability(["tails", "heads"])), 6)
+    0.25
+    >>> coin.accepts(["tails"])
+    False
+
+    Raises:
+        NeuromataError: if a state's probabilities do not sum to 1.
+    """
+
+    def __init__(
+        self,
+        transitions: Mapping[str, Mapping[str, tuple[str, float]]],
+        *,
+        end: Mapping[str, float] | None = None,
+        start: str | None = None,
+        inputs: Iterable[str] | None = None,
+    ) -> None:
+        blueprint = Blueprint(inputs=inputs, end_probabilities=None if end is None else dict(end))
+        for source, symbol, move in entries(transitions, start, blueprint):
+            if not isinstance(move, tuple | list) or len(move) != 2:
+                raise NeuromataError(f"a transition must be (target, probability), not {move!r}")
+            blueprint.add(source, symbol, checked_state(move[0]))
+            blueprint.probabilities[source, symbol] = move[1]
+        self._fill(blueprint)
+
+    def _fill(self, blueprint: Blueprint) -> None:
+        inputs = blueprint.input_alphabet()
+        plain = blueprint.tabulate(inputs, (), self.kind)
+        tables = Tables.probabilistic(plain.targets, _tabulated(blueprint, inputs), plain.start)
+        self._adopt(tables, inputs, (), blueprint.states)
+
+    def _checked(self, tables: Tables) -> Tables:
+        plain = super()._checked(tables)
+        possible = np.column_stack([plain.targets >= 0, plain.accepting])
+        given = np.asarray(tables.probabilities)
+        if given.shape != possible.shape or given.dtype.kind not in "fiu":
+            raise NeuromataError(f"probabilities must be numbers in the shape {possible.shape}")
+        table = np.array(given, np.float64, order="C")
+        if not (table >= 0).all() or ((table > 0) != possible).any():
+            raise NeuromataError(
+                "probabilities must be positive on each transition and on the end in each "
+                "accepting state, and 0 elsewhere"
+            )
+        sums = table.sum(axis=1)
+        if (off := np.abs(sums - 1)).max() > _SUM_TOLERANCE:
+            raise NeuromataError(
+                f"the probabilities of state {self._name(int(off.argmax()))!r} sum to "
+                f"{sums[off.argmax()]:.6g}, not to 1"
+            )
+        table /= np.where(off > _ROUNDING, sums, 1)[:, None]
+        table.setflags(write=False)
+        return replace(plain, probabilities=table)
+
+    def _identity(self) -> tuple[object, ...]:
+        return *super()._identity(), self.probabilities, self.end_probabilities
+
+    @cached_property
+    def probabilities(self) -> Mapping[tuple[str, str], float]:
+        """The probability of each transition, by (state, input)."""
+        values = probability_table(self)[:, :-1][self.tables.targets >= 0].tolist()
+        cells = (transition[:2] for transition in self.transitions())
+        return MappingProxyType(dict(zip(cells, values, strict=True)))
+
+    @cached_property
+    def end_probabilities(self) -> Mapping[str, float]:
+        """The probability that the word ends, for every state."""
+        values = probability_table(self)[:, -1].tolist()
+        return MappingProxyType(dict(zip(self.states, values, strict=True)))
+
+    def log_probability(self, word: Iterable[str], *, end: bool = True) -> float:
+        """The natural logarithm of the word's probability; −∞ if it has none or an unknown symbol.
+
+        With `end=False`, it is the probability that a word starts like this.
+
+        >>> ProbabilisticDFA({"p": {"a": ("p", 0.5)}}).log_probability("aa") == math.log(1 / 8)
+        True
+        """
+        try:
+            cells, state, stop = self._walk(word)
+        except WordError:
+            return -math.inf
+        steps = list(map(probability_table(self).item, [*cells, (state, -1)] if end else cells))
+        return -math.inf if stop or 0 in steps else math.fsum(map(math.log, steps))
+
+    def next_probabilities(self, prefix: Iterable[str] = ()) -> dict[str, float]:
+        """The probability of each input after the prefix, and last of all that of `"<end>"`.
+
+        >>> ProbabilisticDFA({"p": {"a": ("p", 0.75)}}).next_probabilities("aa")
+        {'a': 0.75, '<end>': 0.25}
+
+        Raises:
+            WordError: if no word starts with the prefix.
+        """
+        _, state, stop = self._walk(prefix)
+        if stop is not None:
+            raise WordError(stop)
+        outcomes = (*self.inputs, fresh_name(END, self.inputs))
+        return dict(zip(outcomes, probability_table(self)[state].tolist(), strict=True))
+
+    def sample(self, size: int = 1, *, seed: int = 0, max_length: int | None = None) -> list[Word]:
+        """Words drawn independently, each by its probability. Longer ones are cut at `max_length`.
+
+        >>> ProbabilisticDFA({"p": {"a": ("p", 1.0)}}).sample(2, max_length=2)
+        [('a', 'a'), ('a', 'a')]
+
+        Raises:
+            NeuromataError: without `max_length`, if a word does not end.
+        """
+        if size < 0 or (max_length or 0) < 0:
+            raise NeuromataError("a size and a length cannot be negative")
+        generator, tables = np.random.default_rng(checked_seed(seed)), self.tables
+        sums = probability_table(self).cumsum(axis=1)
+        # Complex numbers sort by their real part first, so one search serves every state.
+        steps = (np.arange(len(sums))[:, None] + 1j * (sums / sums[:, -1:])).ravel()
+        active, states = np.arange(size), np.full(size, tables.start)
+        words: list[list[int]] = [[] for _ in active]
+        for length in range(_LONGEST_SAMPLED if max_length is None else max_length):
+            # Checked early too, as many endless words would fill the memory first.
+            endless = length == len(sums) and not tables.accepting.any() and max_length is None
+            if endless or not active.size:
+                break
+            drawn = steps.searchsorted(states + 1j * generator.random(len(states)), "right")
+            symbols = drawn % sums.shape[1]
+            going = symbols < len(self.inputs)
+            active, symbols = active[going], symbols[going]
+            states = tables.targets[states[going], symbols]
+            for number, symbol in zip(active.tolist(), symbols.tolist(), strict=True):
+                words[number].append(symbol)
+        if active.size and max_length is None:
+            raise NeuromataError("this machine's words may never end; give a max_length")
+        return [decode_word(word, self.inputs) for word in words]
+
+    def support(self, threshold: float = 0.0) -> DFA:
+        """The plain DFA of the transitions and ends whose probability is above the threshold.
+
+        >>> noisy = ProbabilisticDFA({"p": {"a": ("p", 0.6), "b": ("p", 0.001)}})
+        >>> noisy.accepts("ab"), noisy.support(0.01).accepts("ab")
+        (True, False)
+        """
+        if not 0 <= threshold <= 1:
+            raise NeuromataError(f"a threshold must lie between 0 and 1, not {threshold!r}")
+        likely = probability_table(self) > threshold
+        targets = np.where(likely[:, :-1], self.tables.targets, NONE)
+        tables = Tables(targets, likely[:, -1], self.tables.start)
+        return DFA.from_tables(tables, self.inputs, states=given_names(self))
+
+
+def probability_table(machine: ProbabilisticDFA) -> Floats:
+    """A row per state, a column per input, and a last one for the end."""
+    assert machine.tables.probabilities is not None
+    return machine.tables.probabilities
+
+
+def without_probabilities(machine: Deterministic) -> Deterministic:
+    return machine.support() if isinstance(machine, ProbabilisticDFA) else machine
+
+
+def dropping_probabilities(machine: Deterministic, reason: str) -> Deterministic:
+    """`without_probabilities`, with a warning, for where users might expect to keep them."""
+    if isinstance(machine, ProbabilisticDFA):
+        warn(f"the probabilities are left out, as {reason}")
+    return without_probabilities(machine)
+
+
+def _tabulated(blueprint: Blueprint, inputs: Word) -> Floats:
+    rows, columns = numbered(blueprint.states), numbered(inputs)
+    table = np.zeros((len(rows), len(columns) + 1))
+    for source, symbol, _, _ in blueprint.edges:
+        value = blueprint.probabilities.get((source, symbol))
+        place = f"the transition from {source!r} on {symbol!r}"
+        table[rows[source], columns[symbol]] = _probability(value, place)
+    if blueprint.end_probabilities is None:
+        left = 1 - table.sum(axis=1)
+        table[:, -1] = np.where(left > _ROUNDING, left, 0)
+    for state, value in (blueprint.end_probabilities or {}).items():
+        table[rows[state], -1] = _probability(value, f"the end in {state!r}")
+    return table
+
+
+def _probability(value: object, place: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1 + _SUM_TOLERANCE:
+        found = "has none" if value is None else f"has {value!r}"
+        raise NeuromataError(f"{place} needs a probability between 0 and 1, but {found}")
+    return float(value)
