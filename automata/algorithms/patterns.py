@@ -1,0 +1,203 @@
+"""Two further syntaxes for regular expressions, each read by translating it into Python's.
+
+The textbook syntax is that of automata courses: `(0+1)*01`. The named syntax has Python's
+operators over whole symbols: `login (get | put)* quit`. In the translation, each symbol is
+one letter that means nothing to Python's parser.
+"""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, Word, checked_names, listed
+from neuromata.automata.errors import NeuromataError, warn
+
+SYNTAXES = ("python", "textbook", "named")
+TEXTBOOK_OPERATORS = {
+    **dict.fromkeys("+|∪", "|"),
+    **dict.fromkeys(["*", "∗", "^*"], "*"),
+    **dict.fromkeys(["⁺", "^+"], "+"),
+    **dict.fromkeys("·∘", ""),
+    **dict.fromkeys((s for s in EPSILON_SPELLINGS if len(s) == 1), "()"),
+    **dict.fromkeys("∅Ø", "[]"),
+    "Σ": ".",
+    "(": "(",
+    ")": ")",
+}
+"""Each with the operator of the named syntax that means the same."""
+PYTHON_ONLY = ".?[]{}^$\\"
+BARE_NAME = r'[^\s()|*+?{}\[\]/."~^,∅]+'
+
+_NAME = rf'\.|~?(?:"(?:[^"]|"")*"|{BARE_NAME})'
+_STEP = rf"(?:{_NAME})(?:\s*/\s*(?:{_NAME}))?"
+_NAMED_TOKEN = re.compile(
+    rf"(?P<step>{_STEP})|\[(?P<set>\^?(?:\"(?:[^\"]|\"\")*\"|[^\]\"])*)\]|\{{\d*,?\d*\}}|\S"
+)
+_FIRST_LETTER = 0x10000  # From here on there are no surrogates, and nothing that Python treats.
+
+Step = tuple[str, ...]
+"""What a pattern reads at once: an input, or an input and an output."""
+_Token = str | frozenset[int]
+"""An operator, or the steps that one place of the pattern matches."""
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A pattern in Python's syntax over `letters`, which stand for `symbols` in that order."""
+
+    pattern: str
+    letters: Word
+    symbols: Word
+
+
+def translate(pattern: str, syntax: str, inputs: Iterable[str] | None) -> Translation:
+    """A textbook or named pattern in Python's syntax. By default, the inputs are those named.
+
+    >>> len(translate("login (get | put)*", "named", None).letters)
+    3
+
+    Raises:
+        NeuromataError: the pattern is malformed, or names a symbol that is not an input.
+    """
+    if syntax not in SYNTAXES[1:]:
+        raise NeuromataError(f"no syntax is called {syntax!r}; choose from {listed(SYNTAXES)}")
+    if syntax == "textbook":
+        pattern = " ".join(_textbook_as_named(pattern))
+    symbols = _symbols_named(pattern) if inputs is None else checked_names(inputs, "input")
+    return Translation(*over_steps(pattern, [(symbol,) for symbol in symbols]), symbols)
+
+
+def over_steps(
+    pattern: str, steps: Sequence[Step], alphabets: Sequence[Word] | None = None
+) -> tuple[str, Word]:
+    """A named pattern in Python's syntax, and the letter of each step.
+
+    `alphabets` are the inputs, and the outputs if any, that it may name.
+    """
+    letters = tuple(chr(_FIRST_LETTER + number) for number in range(len(steps)))
+    known = alphabets or [tuple(step[0] for step in steps)]
+    no_step = chr(_FIRST_LETTER + len(steps))
+    text, opened, operand = list[str](), list[int](), None
+    for token in _tokens(pattern, steps, known):
+        if isinstance(token, frozenset):
+            operand = len(text)
+            text.append("[" + ("".join(letters[n] for n in sorted(token)) or no_step) + "]")
+        elif token in "(|":
+            if token == "|" and operand is None:
+                raise NeuromataError("bad pattern: nothing stands before a union; write ε there")
+            opened += [len(text)] * (token == "(")
+            text.append("(?:" if token == "(" else token)
+            operand = None
+        elif token == ")":
+            if not opened or text[-1] == "|":
+                raise NeuromataError("bad pattern: a ')' closes nothing, or ends a union too soon")
+            operand = opened.pop()
+            text.append(token)
+        elif operand is None:
+            raise NeuromataError(f"bad pattern: {token!r} has nothing to repeat")
+        elif text[-1][-1] in "*+?}":
+            # To Python, a second repeat would make the first lazy or possessive.
+            text[operand] = "(?:" + text[operand]
+            text.append(")" + token)
+        else:
+            text.append(token)
+    if opened or text[-1:] == ["|"]:
+        raise NeuromataError("bad pattern: a '(' is not closed, or a union lacks its last part")
+    return "".join(text), letters
+
+
+def textbook_hint(pattern: str, inputs: Iterable[str] | None = None) -> str | None:
+    """A warning for a pattern, about to be read as Python's, that looks like a textbook's.
+
+    >>> textbook_hint("(0+1)*01") is None, textbook_hint("(0|1)+01") is None
+    (False, True)
+    """
+    signs = set(pattern).intersection("ελϵ∅∪Σ").difference(inputs or ())
+    only_unions = not re.search(r"[|.?\[{\\]|\+(\)|$)", pattern)
+    union = re.search(r"\([^()]*[^(]\+[^()]*[()]|\s\+\s|\*\+", pattern)
+    if not (signs or (only_unions and union)):
+        return None
+    return (
+        "this looks like a textbook's pattern, but in Python's syntax + repeats, and ε and ∅ are "
+        'letters; if + is a union, pass --syntax textbook (syntax="textbook")'
+    )
+
+
+def _textbook_as_named(pattern: str) -> Iterator[str]:
+    for token in re.findall(r"\\.|\^[*+]|\S", pattern, re.DOTALL):
+        if token in PYTHON_ONLY:
+            raise NeuromataError(
+                f"bad pattern: the textbook syntax has no {token!r}; write \\{token} for the letter"
+            )
+        yield TEXTBOOK_OPERATORS.get(token, '"' + token[-1].replace('"', '""') + '"')
+
+
+def _symbols_named(pattern: str) -> Word:
+    without_counts = (
+        match["step"] or (match["set"] or "").removeprefix("^")
+        for match in _NAMED_TOKEN.finditer(pattern)
+    )
+    names = {name for text in without_counts for name in re.findall(_NAME, text)}
+    symbols = tuple(sorted({_unquoted(name) for name in names if name[0] not in ".~"} - {EPSILON}))
+    if any(name[0] in ".~" for name in names) or "[^" in pattern:
+        warn(
+            f"a wildcard matches only the pattern's own symbols ({listed(symbols)}); "
+            "give the alphabet with --inputs (inputs=)"
+        )
+    return symbols
+
+
+def _tokens(pattern: str, steps: Sequence[Step], known: Sequence[Word]) -> Iterator[_Token]:
+    def matching(step: str) -> frozenset[int]:
+        names = re.findall(_NAME, step)
+        if len(names) > len(known):
+            raise NeuromataError(f"{step!r} names an output, but there are only inputs here")
+        tests = list(map(_test, names, known, ("input", "output")))
+        return frozenset(
+            number
+            for number, symbols in enumerate(steps)
+            if all(test(symbol) for test, symbol in zip(tests, symbols, strict=False))
+        )
+
+    for match in _NAMED_TOKEN.finditer(pattern):
+        if match["step"] in EPSILON_SPELLINGS:
+            yield from "()"
+        elif match["step"]:
+            yield matching(match["step"])
+        elif match["set"] is not None:
+            members = match["set"].removeprefix("^")
+            if stray := re.sub(rf"{_STEP}|[\s,]", "", members):
+                raise NeuromataError(f"bad pattern: {stray[0]!r} cannot stand within [ ]")
+            chosen = frozenset[int]().union(*map(matching, re.findall(_STEP, members)))
+            yield chosen if members == match["set"] else frozenset(range(len(steps))) - chosen
+        elif match[0] == "∅":
+            yield frozenset()
+        elif re.fullmatch(r"[()|*+?]|\{(\d+|\d*,\d*)\}", match[0]):
+            yield match[0]
+        else:
+            raise NeuromataError(
+                f"bad pattern: {match[0]!r} at position {match.start() + 1} means nothing there; "
+                "put a symbol with such signs in double quotes"
+            )
+
+
+def _test(name: str, alphabet: Word, what: str) -> Callable[[str], bool]:
+    """Which symbols a name stands for. One that stands for none is most likely mistyped."""
+    if name == ".":
+        return lambda _: True
+    text = _unquoted(name.removeprefix("~"))
+    chosen = {
+        symbol for symbol in alphabet if (text in symbol if name[0] == "~" else text == symbol)
+    }
+    if not chosen:
+        near = [s for s in alphabet if text in s] or difflib.get_close_matches(text, alphabet)
+        advice = f"did you mean {listed(near, 3)}?" if near else f"there are {listed(alphabet)}"
+        raise NeuromataError(f"the pattern's {name} is no {what}; {advice}")
+    return chosen.__contains__
+
+
+def _unquoted(name: str) -> str:
+    if name in EPSILON_SPELLINGS:
+        return EPSILON
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name
