@@ -10,6 +10,7 @@ from types import MappingProxyType
 import numpy as np
 
 from neuromata.automata.acceptors import DFA
+from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, decode_word, fresh_name, numbered
 from neuromata.automata.arrays import Floats
 from neuromata.automata.blueprint import Blueprint
@@ -151,10 +152,9 @@ class ProbabilisticDFA(DFA):
         steps = (np.arange(len(sums))[:, None] + 1j * (sums / sums[:, -1:])).ravel()
         active, states = np.arange(size), np.full(size, tables.start)
         words: list[list[int]] = [[] for _ in active]
-        for length in range(_LONGEST_SAMPLED if max_length is None else max_length):
-            # Checked early too, as many endless words would fill the memory first.
-            endless = length == len(sums) and not tables.accepting.any() and max_length is None
-            if endless or not active.size:
+        endless = ~live(tables)
+        for _ in range(_LONGEST_SAMPLED if max_length is None else max_length):
+            if not active.size or (max_length is None and endless[states].any()):
                 break
             drawn = steps.searchsorted(states + 1j * generator.random(len(states)), "right")
             symbols = drawn % sums.shape[1]

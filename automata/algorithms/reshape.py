@@ -5,28 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.reachability import live as live
+from neuromata.automata.algorithms.reachability import reachable as reachable
 from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbered
-from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, given_names, with_tables
 from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.automata.tables import NONE, Tables
-
-
-def reachable(tables: Tables) -> Ints:
-    return sized_kernel(kernels.breadth_first, tables.targets.size)(tables.targets, tables.start)
-
-
-def live(tables: Tables) -> Bools:
-    """Which states can reach an accepting one."""
-    cells, width = tables.targets.size, tables.targets.shape[1]
-    offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
-    return sized_kernel(kernels.ancestors, cells)(offsets, sources, width, tables.accepting)
 
 
 def useful(tables: Tables) -> tuple[Ints, Tables]:
