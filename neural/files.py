@@ -91,7 +91,7 @@ def load_network(
         with Path(path).open("rb") as file:
             opening = file.read(9)
         if opening.startswith((b"PK\x03\x04", b"\x80")) and opening[8:] != b"{":
-            from neuromata.neural.adapters.pytorch import read_checkpoint
+            from neuromata.neural.adapters.checkpoint import read_checkpoint
 
             return from_state_dict(read_checkpoint(path), inputs, outputs, nonlinearity)
         metadata, tensors = _read_safetensors(Path(path))

@@ -1,12 +1,21 @@
 """A model that is known only by its answers to whole words, such as a transformer or a function."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from neuromata.automata.alphabet import encode_word
 from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.errors import WordError
+from neuromata.automata.kind_traits import kind_of
+from neuromata.neural.decoding import SILENT
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import traits_of
+
+_SYMBOLS_PER_BATCH = 16_384
+"""Enough to hide the cost of a call, and few enough for a small transformer's activations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,33 +37,144 @@ class WordModel(Network):
     has_hidden: bool = False
     counts_words: bool = False
     """Whether a budget counts the words asked, and not their symbols."""
+    source: str = "model"
+    """What it is, in a word or two, for messages."""
 
     @abstractmethod
+    def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
+        """As `evaluate`, for at least one word, of a length that the model takes."""
+
+    def _batch_size(self, length: int) -> int:
+        return _SYMBOLS_PER_BATCH // (length + 1)
+
+    @property
+    def _score_count(self) -> int:
+        return len(self.outputs) or 1
+
     def evaluate(self, words: Ints, hidden: bool = False) -> Evaluation:
-        """Run the model on (words, length) indices into `inputs`."""
+        """Run the model on (words, length) indices into `inputs`, in batches of bounded size.
+
+        Raises `WordError` for words over the model's `max_length`.
+        """
+        count, length = words.shape
+        self._check_length(length)
+        hidden = hidden and self.has_hidden
+        if not count or not (length or traits_of(self).answers_empty):
+            places = length + 1 if self.stepwise else 1
+            scores = np.full((count, places, self._score_count), np.nan, np.float32)
+            return Evaluation(scores, self._no_vectors(count) if hidden else None)
+        size = max(1, self._batch_size(length))
+        parts = [self._evaluate_batch(words[n : n + size], hidden) for n in range(0, count, size)]
+        vectors = [part.hidden for part in parts if part.hidden is not None]
+        scores = np.concatenate([part.scores for part in parts])
+        return Evaluation(scores, np.concatenate(vectors) if vectors else None)
+
+    def _no_vectors(self, count: int) -> Floats:
+        """Zeros in place of hidden vectors that the model does not give."""
+        sample = self._evaluate_batch(np.zeros((1, 1), np.int64), True).hidden
+        return np.zeros((count, np.shape(sample)[1]), np.float32)
+
+    def _check_length(self, length: int) -> None:
+        limit = traits_of(self).max_length
+        if limit is not None and length > limit:
+            raise WordError(
+                f"the word has {length:,} symbols, but the {self.source} takes at most {limit:,} "
+                "(max_length)"
+            )
 
     def start(self) -> Array:
         return _as_states([()])[:, 0]
 
     def step(self, states: Array, symbols: Ints) -> Array:
-        pairs = zip(states[:, 0], np.asarray(symbols).tolist(), strict=True)
+        indices = np.asarray(symbols)
+        if ((indices < 0) | (indices >= len(self.inputs))).any():
+            raise WordError(f"a step takes symbol indices from 0 to {len(self.inputs) - 1}")
+        pairs = zip(states[:, 0], indices.tolist(), strict=True)
         return _as_states([(*prefix, symbol) for prefix, symbol in pairs])
 
     def readout(self, states: Array) -> Floats:
-        return self._gathered(states, hidden=False)
+        return self._after(states[:, 0].tolist(), hidden=False)
 
     def hidden(self, states: Array) -> Floats:
         """The model's own vectors, or else its scores."""
-        return self._gathered(states, self.has_hidden)
+        return self._after(states[:, 0].tolist(), self.has_hidden)
 
-    def _gathered(self, states: Array, hidden: bool) -> Floats:
-        prefixes = states[:, 0].tolist() or [(0,)]
-        lengths, parts = np.array(list(map(len, prefixes))), []
-        for length in np.unique(lengths):
-            words = np.array([prefix for prefix in prefixes if len(prefix) == length], np.int64)
-            found = self.evaluate(words, hidden)
-            parts.append(found.scores[:, -1] if found.hidden is None else found.hidden)
-        return np.concatenate(parts)[lengths.argsort(kind="stable").argsort()][: len(states)]
+    def accepts(self, word: Iterable[str]) -> bool:
+        """As `Network.accepts`. It asks the model one word."""
+        indices = encode_word(word, self._input_numbers)
+        if self.is_acceptor:
+            if not (len(indices) or traits_of(self).answers_empty):
+                raise WordError(f"the {self.source} has no answer for the empty word")
+            reading = traits_of(self).decoder.read(self.evaluate(indices[None]).scores[:, -1])
+            if reading.output[0] < SILENT:
+                raise WordError(f"the {self.source} gives NaN for this word")
+            return bool(reading.accepting[0])
+        return super().accepts(map(self.inputs.__getitem__, indices))
+
+    def _drive(
+        self, words: Ints, lengths: Ints, states: Array, threads: int | None
+    ) -> tuple[Ints, Ints, Ints]:
+        starts = states[:, 0].tolist()
+        rows = zip(starts, words.tolist(), lengths.tolist(), strict=True)
+        wholes = [(*start, *word[:length]) for start, word, length in rows]
+        self._check_length(max(map(len, wholes), default=0))
+        outputs = np.full(words.shape, SILENT, np.int32)
+        read, stops = lengths.copy(), np.zeros(len(words), int)
+        for row, codes in enumerate(self._outputs_along(wholes, lengths.tolist())):
+            if (troubles := np.flatnonzero(codes < SILENT)).size:
+                read[row], stops[row] = troubles[0] + 1, codes[troubles[0]]
+                codes = codes[: troubles[0]]
+            outputs[row, : len(codes)] = codes
+            states[row, 0] = wholes[row][: len(starts[row]) + read[row]]
+        return outputs, read, stops
+
+    def _outputs_along(self, words: list[tuple[int, ...]], counts: list[int]) -> list[Ints]:
+        """For each word, the outputs after its last `count` symbols."""
+        found: list[Ints] = [np.zeros(0, int)] * len(words)
+        decoder = traits_of(self).decoder
+        asked = [row for row, count in enumerate(counts) if count]
+        if self.stepwise:
+            for rows, alike in _by_length([words[row] for row in asked]):
+                for row, scores in zip(rows, self.evaluate(alike).scores, strict=True):
+                    found[asked[row]] = decoder.read(scores[-counts[asked[row]] :]).output
+            return found
+        # Place by place, since all prefixes of all words at once would be quadratic in memory.
+        table = np.zeros((len(words), max(counts, default=0)), int)
+        for place in range(table.shape[1]):
+            asked = [row for row in asked if counts[row] > place]
+            prefixes = [words[row][: len(words[row]) - counts[row] + place + 1] for row in asked]
+            table[asked, place] = decoder.read(self._after(prefixes, hidden=False)).output
+        return [codes[:count] for codes, count in zip(table, counts, strict=True)]
+
+    def _after(self, words: list[tuple[int, ...]], hidden: bool) -> Floats:
+        """The scores or hidden vectors after words of any lengths, each distinct one run once."""
+        distinct = {word: row for row, word in enumerate(dict.fromkeys(words))}
+        groups = _by_length(list(distinct)) or [([], np.zeros((0, 0), np.int64))]
+        found = [self.evaluate(alike, hidden) for _, alike in groups]
+        values = np.concatenate([e.scores[:, -1] if e.hidden is None else e.hidden for e in found])
+        places = np.argsort([row for rows, _ in groups for row in rows])
+        return values[places[[distinct[word] for word in words]]]
+
+    def facts(self) -> dict[str, object]:
+        """What `describe` says of it."""
+        traits = traits_of(self)
+        facts: dict[str, object] = {"network": self.source, "stepwise": self.stepwise}
+        if traits.max_length is not None:
+            facts["max_length"] = traits.max_length
+        if not kind_of(self).outputs_on_edges:
+            facts["answers_empty_word"] = traits.answers_empty
+        return facts
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.kind}, {self.source}, {len(self.inputs)} inputs>"
+
+
+def _by_length(words: Sequence[tuple[int, ...]]) -> list[tuple[list[int], Ints]]:
+    """The words of each length as an array, with their positions among all."""
+    groups: dict[int, list[int]] = {}
+    for row, word in enumerate(words):
+        groups.setdefault(len(word), []).append(row)
+    return [(rows, np.array([words[row] for row in rows], np.int64)) for rows in groups.values()]
 
 
 def _as_states(prefixes: list[tuple[int, ...]]) -> Array:

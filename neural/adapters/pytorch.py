@@ -1,66 +1,64 @@
-"""Networks from PyTorch."""
+"""PyTorch modules as networks. A module's `forward` is the truth."""
 
-import pickle
-from collections.abc import Iterable, Mapping
 from typing import Any
 
-from neuromata.automata.alphabet import listed
-from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError, import_extra
-from neuromata.automata.files import PathLike
+from neuromata.neural.adapters.checkpoint import as_arrays
 from neuromata.neural.adapters.state_dict import from_state_dict
+from neuromata.neural.adapters.token_model import Interface, TokenModel
+from neuromata.neural.adapters.vocabulary import Names, Tokens, Vocabulary
 from neuromata.neural.network import Network
 
 
-def read_checkpoint(path: PathLike) -> dict[str, Array]:
-    """The state dict in a .pt file, which may lie inside a checkpoint."""
-    torch = import_extra("torch", "torch")
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise NeuromataError(
-            "the file pickles a whole module or other objects, and loading those would run code; "
-            "save it again with torch.save(model.state_dict(), path)"
-        ) from None
-    except Exception as error:  # torch raises many kinds on a damaged file
-        cause = str(error).partition("\n")[0][:100]
-        raise NeuromataError(f"not a PyTorch state dict, or a truncated one ({cause})") from None
-    found: dict[str, Mapping[str, Any]] = {}
-    pending, seen = [("the top level", content)], set()
-    for place, value in pending:
-        if id(value) in seen or not isinstance(value, Mapping | list | tuple):
-            continue
-        seen.add(id(value))
-        items = value.items() if isinstance(value, Mapping) else enumerate(value)
-        tensors = {str(key): item for key, item in items if torch.is_tensor(item)}
-        if any("weight_hh" in key for key in tensors):
-            found[place] = tensors
-        else:
-            inner = value.items() if isinstance(value, Mapping) else enumerate(value)
-            pending += [(str(key), item) for key, item in inner]
-    if len(found) != 1:
-        places = f", under {listed(found)}" if found else ""
-        raise NeuromataError(
-            f"the file holds {len(found)} state dicts of a recurrent network{places}; save the "
-            "one you want with torch.save(model.state_dict(), path)"
-        )
-    return _arrays(found.popitem()[1])
-
-
-def _arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:
-    return {name: tensor.detach().cpu().double().numpy() for name, tensor in tensors.items()}
-
-
 def from_torch(
-    module: Any, inputs: Iterable[str] | None = None, outputs: Iterable[str] | None = None
+    module: Any,
+    inputs: Names | None = None,
+    outputs: Names | None = None,
+    *,
+    bos: Tokens = None,
+    eos: Tokens = None,
+    max_length: int | None = None,
+    language_model: bool = False,
 ) -> Network:
-    """A snapshot of a live module: an RNN, GRU or LSTM with its head, or one from `to_torch`."""
-    import_extra("torch", "torch")
+    """A snapshot of a live module."""
+    torch = import_extra("torch", "torch")
+    from neuromata.neural.adapters import torch_runner
     from neuromata.neural.exports.torch_module import SecondOrderModule
 
     if isinstance(module, SecondOrderModule):
         return module.to_network()
-    if not hasattr(module, "modules"):
+    if not isinstance(module, torch.nn.Module):
         raise NeuromataError(f"expected a torch.nn.Module, not {type(module).__name__}")
-    kinds = [part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity")]
-    return from_state_dict(_arrays(module.state_dict()), inputs, outputs, next(iter(kinds), None))
+
+    def weights() -> Network:
+        kinds = [part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity")]
+        tensors = as_arrays(module.state_dict())
+        return from_state_dict(tensors, inputs, outputs, next(iter(kinds), None))
+
+    if type(module).forward is torch.nn.Module.forward or inputs is None:
+        return weights()
+    copy, vocabulary = torch_runner.snapshot(module), Vocabulary.of(inputs, bos, eos)
+    config = getattr(module, "config", None)
+    interface = Interface(
+        vocabulary=vocabulary,
+        outputs=outputs,
+        max_length=max_length,
+        positions=getattr(config, "max_position_embeddings", None),
+        language_model=language_model,
+    )
+    if next(copy.parameters(), torch.zeros(0)).dtype == torch.bfloat16:
+        copy.float()
+    size = sum(weight.numel() for weight in copy.parameters())
+    model = TokenModel(torch_runner.runners(copy, vocabulary.size), interface, "module", size)
+    if bos is None and eos is None and max_length is None and not language_model:
+        import numpy as np
+
+        try:
+            stock = weights()
+        except NeuromataError:
+            return model
+        words = np.random.default_rng(0).integers(len(stock.inputs), size=(64, 12))
+        ours = stock.readout(stock.process(words).states)
+        if np.allclose(ours, model.evaluate(words).scores[:, -1], atol=1e-4):
+            return stock
+    return model

@@ -1,0 +1,120 @@
+"""Finding out how a model answers, by running it on a few words."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.neural.adapters.vocabulary import Vocabulary
+
+PROBE_WORDS = 7
+"""Unlike the short lengths and the usual class counts, so that axes are told apart."""
+
+LONGEST_PROBE = 1025
+"""Just past GPT-2's positions. Attention makes longer probes dear."""
+
+
+class CallError(NeuromataError):
+    """The model itself failed when it was called."""
+
+
+class Runner(Protocol):
+    """One way to call a model. It raises `CallError` if the model fails."""
+
+    assumptions: tuple[str, ...]
+    tolerance: float
+    """How far rounding may move a logit, relative to the largest."""
+
+    def __call__(self, tokens: Ints) -> Sequence[Floats]:
+        """All that it returns for (words, length) tokens, with the words on the first axis."""
+
+    def with_hidden(self, tokens: Ints, place: int) -> tuple[Sequence[Floats], Floats | None]:
+        """The same, and hidden vectors after the token at `place`, if it shows any."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the logits are among a model's results."""
+
+    result: int
+    width: int
+    extra_places: int | None
+    """How many more places than tokens it has, or None if it answers once for the word."""
+
+    def logits(self, results: Sequence[Floats], tokens: Ints) -> Floats:
+        """(words, places, width). Reshaping undoes a `squeeze` of one word or one place."""
+        count, length = tokens.shape
+        places = 1 if self.extra_places is None else length + self.extra_places
+        values = results[self.result]
+        if values.size != count * places * self.width:
+            raise NeuromataError(
+                f"the model gives logits of the shape {values.shape} for {count} words of "
+                f"{length} tokens, unlike those for shorter words"
+            )
+        return values.reshape(count, places, self.width)
+
+
+def random_words(vocabulary: Vocabulary, length: int, count: int = PROBE_WORDS) -> Ints:
+    return np.random.default_rng(length).integers(len(vocabulary.names), size=(count, length))
+
+
+def close(first: Floats, second: Floats, tolerance: float) -> bool:
+    scale = np.abs(first[np.isfinite(first)]).max(initial=0)
+    return bool(np.allclose(first, second, rtol=0, atol=tolerance * scale, equal_nan=True))
+
+
+def find_layout(
+    run: Runner, vocabulary: Vocabulary, max_length: int | None, fits: Callable[[int], bool]
+) -> Layout:
+    """The first result whose width `fits`, or else the first that has a row for each word."""
+    longer = min(4, max_length or 4)
+    batches = [vocabulary.encode(random_words(vocabulary, n)) for n in (max(longer - 1, 1), longer)]
+    layouts = []
+    for number, (short, long) in enumerate(zip(*map(run, batches), strict=False)):
+        if short.shape[:1] != (PROBE_WORDS,) or long.shape[:1] != (PROBE_WORDS,) or not long.size:
+            continue
+        if long.shape == short.shape and (longer > 1 or long.ndim < 3):
+            layouts.append(Layout(number, long[0].size, None))
+        elif long.shape[2:] == short.shape[2:] and len(long[0]) - len(short[0]) == (longer > 1):
+            extra = len(long[0]) - batches[1].shape[1]
+            layouts.append(Layout(number, math.prod(long.shape[2:]), extra))
+    if not layouts:
+        shapes = ", ".join(str(values.shape) for values in run(batches[1])) or "no tensor"
+        raise NeuromataError(
+            f"for {PROBE_WORDS} words of {batches[1].shape[1]} tokens the model returns {shapes}, "
+            "but logits have the shape (batch, ...) or (batch, length, ...)"
+        )
+    layout = next((layout for layout in layouts if fits(layout.width)), layouts[0])
+    _check_repeatable(run, layout, batches[1])
+    return layout
+
+
+def _check_repeatable(run: Runner, layout: Layout, tokens: Ints) -> None:
+    first, again = (layout.logits(run(tokens), tokens) for _ in range(2))
+    if not close(first, again, run.tolerance):
+        raise NeuromataError(
+            "the model gives different logits when it is run twice on the same words, even in "
+            "evaluation mode; it draws random numbers or keeps a state between calls"
+        )
+    others = tokens[:0:-1].copy()
+    if not close(first[:0:-1], layout.logits(run(others), others), run.tolerance):
+        raise NeuromataError("the model's logits for a word depend on the other words in its batch")
+
+
+def find_length_limit(takes: Callable[[int], bool], known: int) -> int | None:
+    """The longest length that a model takes, if it fails on one up to `LONGEST_PROBE`.
+
+    >>> find_length_limit(lambda length: length <= 62, known=4)
+    62
+    """
+    failing = None
+    while failing is None or failing - known > 1:
+        if failing is None and known == LONGEST_PROBE:
+            return None
+        length = min(4 * known + 1, LONGEST_PROBE) if failing is None else (known + failing) // 2
+        known, failing = (length, failing) if takes(length) else (known, length)
+    return known

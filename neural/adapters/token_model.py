@@ -1,0 +1,223 @@
+"""A model that maps tokens to logits, in whatever framework, as a network."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, fresh_name
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.neural.adapters import probing
+from neuromata.neural.adapters.probing import Runner
+from neuromata.neural.adapters.vocabulary import (
+    Names,
+    Vocabulary,
+    checked_max_length,
+    named_tokens,
+)
+from neuromata.neural.architectures.second_order import END
+from neuromata.neural.decoding import Decoder
+from neuromata.neural.readouts import Traits
+from neuromata.neural.word_model import Evaluation, WordModel
+
+_NUMBERS_PER_BATCH = 2**24
+"""64 MB of logits, or of one head's attention weights."""
+
+_CAUSAL_LENGTHS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55)
+"""Prefixes on which causality is tried: all the shortest, and then ever fewer."""
+
+_CALL_COST = 2000
+"""Nanoseconds per token that a framework takes even for a tiny model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interface:
+    """What the user, or the model's own files, say about it."""
+
+    vocabulary: Vocabulary
+    outputs: Names | None = None
+    """The classes in order, or each with its place among the logits."""
+    max_length: int | None = None
+    positions: int | None = None
+    """The most tokens that the model's configuration allows."""
+    language_model: bool = False
+    kind: str | None = None
+    """If None, the outputs and the shape of the logits decide."""
+
+
+class TokenModel(WordModel):
+    """Runs the model itself for every answer. Probes settle what the `Interface` leaves open."""
+
+    def __init__(
+        self, runners: Iterable[Runner], interface: Interface, source: str, weights: int
+    ) -> None:
+        """Takes the first of the `runners` that works, or raises the first one's error."""
+        self.source, self.inputs, self._weights = source, interface.vocabulary.names, weights
+        self._predicts, self._ends = interface.language_model, interface.vocabulary.eos
+        # A language model's end token is something to predict, and not to read.
+        self.vocabulary = replace(interface.vocabulary, eos=() if self._predicts else self._ends)
+        self._max_length = self._stated_limit(interface)
+        self._choose_outputs(interface)
+        self._choose_runner(runners)
+        self._settle_kind(interface)
+        self._max_length = self._probed_limit()
+        self._answers_empty = self._kind != "mealy" and self._takes(0)
+        if self._predicts and not self._answers_empty:
+            raise NeuromataError(
+                "a language model needs a token before the first symbol; give it with bos= (--bos)"
+            )
+        self.stepwise = self.layout.extra_places is not None and self._is_causal()
+        self.has_hidden = self._shows_hidden()
+
+    def _stated_limit(self, interface: Interface) -> int | None:
+        limit = checked_max_length(interface.max_length)
+        if interface.positions is None:
+            return limit
+        room = interface.positions - len(self.vocabulary.bos) - len(self.vocabulary.eos)
+        if room < 1:
+            raise NeuromataError(f"bos and eos fill all {interface.positions} places of the model")
+        return min(room, limit or room)
+
+    def _choose_outputs(self, interface: Interface) -> None:
+        self._columns: list[int] | None = None
+        if self._predicts:
+            if interface.outputs is not None:
+                raise NeuromataError("a language model predicts its inputs, so it has no outputs")
+            predicted = [*self.vocabulary.tokens, *self._ends]
+            if len(set(predicted)) < len(predicted):
+                raise NeuromataError("a language model's inputs and eos must be different tokens")
+            self.outputs, self._columns = (*self.inputs, fresh_name(END, self.inputs)), predicted
+        elif interface.outputs is not None:
+            self.outputs, columns = named_tokens(interface.outputs, "output")
+            self._columns = list(columns) if isinstance(interface.outputs, Mapping) else None
+
+    def _fits(self, width: int) -> bool:
+        if self._columns:
+            return width > max(self._columns)
+        return width == len(self.outputs) if self.outputs else width <= 2
+
+    def _choose_runner(self, runners: Iterable[Runner]) -> None:
+        errors = []
+        for self.runner in runners:
+            try:
+                self.layout = probing.find_layout(
+                    self.runner, self.vocabulary, self._max_length, self._fits
+                )
+                return
+            except NeuromataError as error:
+                errors.append(error)
+        # An error about the answers says more than one about a call in the wrong form.
+        raise min(errors, key=lambda error: isinstance(error, probing.CallError))
+
+    def _settle_kind(self, interface: Interface) -> None:
+        width = self.layout.width
+        if not self.outputs and width > 2:
+            self.outputs = tuple(map(str, range(width)))
+            warn(f"outputs are called 0 to {width - 1}; name them with --outputs (outputs=)")
+        if not self._fits(width):
+            wanted = f"{len(self.outputs)} outputs are named; give one name per class with "
+            wanted += "--outputs (outputs=), or none for an acceptor"
+            if self._columns:
+                wanted = f"the token {max(self._columns)} is named"
+            raise NeuromataError(f"the {self.source} has {width} classes, but {wanted}")
+        transducer = "moore" if self.layout.extra_places is None else "mealy"
+        self._kind = interface.kind or (transducer if self.outputs else "dfa")
+        if self._predicts:
+            self._kind = "predictor"
+        if self._kind == "dfa":
+            self.outputs: Word = ()
+
+    def _probed_limit(self) -> int | None:
+        if self._max_length is not None:
+            return self._max_length
+        return probing.find_length_limit(self._takes, known=4)
+
+    def _takes(self, length: int) -> bool:
+        try:
+            scores = self._prefix_scores(probing.random_words(self.vocabulary, length, 1))[0]
+        except NeuromataError:
+            return False
+        return bool(length) or not np.isnan(scores[:, -1]).any()
+
+    def _is_causal(self) -> bool:
+        """Whether the places of one run hold what separate runs on the prefixes give."""
+        if self.vocabulary.eos and self._kind != "mealy":
+            return False
+        longest = min(_CAUSAL_LENGTHS[-1], self._max_length or _CAUSAL_LENGTHS[-1])
+        words = probing.random_words(self.vocabulary, longest, min(4, self._batch_size(longest)))
+        whole = self._prefix_scores(words)[0]
+        lengths = [n for n in _CAUSAL_LENGTHS if n < longest and (n or self._answers_empty)]
+        parts = [self._prefix_scores(words[:, :n])[0][:, -1] for n in lengths] + [whole[:, -1]]
+        return probing.close(whole[:, [*lengths, -1]], np.stack(parts, 1), self.runner.tolerance)
+
+    def _shows_hidden(self) -> bool:
+        """Whether it gives hidden vectors, and of one size for all lengths."""
+        lengths = [n for n in (0, 1, 2, 3) if n <= (self._max_length or n)]
+        sizes = set()
+        for length in lengths[not self._answers_empty :]:
+            vectors = self._prefix_scores(probing.random_words(self.vocabulary, length), True)[1]
+            sizes.add(0 if vectors is None else vectors.shape[1])
+        return len(sizes) == 1 and 0 not in sizes
+
+    @property
+    def kind(self) -> str:
+        return self._kind
+
+    @property
+    def _score_count(self) -> int:
+        return len(self.outputs or self._columns or range(self.layout.width))
+
+    @cached_property
+    def _traits(self) -> Traits:
+        assumptions = list(self.runner.assumptions)
+        if self.layout.result:
+            assumptions.append(f"the logits are result {self.layout.result + 1} of the model")
+        if self.stepwise:
+            assumptions.append("the model is causal on all words, as it was on those probed")
+        elif self._kind == "mealy":
+            assumptions.append(
+                "the model looks ahead, so a symbol's output is the one that it has as the last"
+            )
+        return Traits(
+            decoder=Decoder(self.is_acceptor),
+            step_cost=_CALL_COST + self._weights // 16,
+            max_length=self._max_length,
+            answers_empty=self._answers_empty,
+            assumptions=tuple(assumptions),
+        )
+
+    def _batch_size(self, length: int) -> int:
+        tokens = len(self.vocabulary.bos) + length + len(self.vocabulary.eos) + 1
+        by_memory = _NUMBERS_PER_BATCH // (tokens * max(tokens, self.layout.width))
+        return max(1, min(super()._batch_size(tokens), by_memory))
+
+    def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
+        scores, vectors = self._prefix_scores(words, hidden)
+        return Evaluation(scores if self.stepwise else scores[:, -1:], vectors)
+
+    def _prefix_scores(self, words: Ints, hidden: bool = False) -> tuple[Floats, Floats | None]:
+        """The scores at the place of each prefix, NaN where there is none, and hidden vectors."""
+        tokens, length = self.vocabulary.encode(words), words.shape[1]
+        if hidden:
+            results, vectors = self.runner.with_hidden(tokens, -1 - len(self.vocabulary.eos))
+        else:
+            results, vectors = self.runner(tokens), None
+        logits = self.layout.logits(results, tokens)
+        if self.layout.extra_places is None:
+            return self._scores(logits), vectors
+        if self._kind == "mealy":  # a symbol's output stands at its own place, and not at eos
+            logits = logits[:, : logits.shape[1] - len(self.vocabulary.eos)]
+        known = self._scores(logits[:, -(length + (self._kind != "mealy")) :])
+        scores = np.full((len(words), length + 1, known.shape[2]), np.nan, np.float32)
+        scores[:, length + 1 - known.shape[1] :] = known
+        return scores, vectors
+
+    def _scores(self, logits: Floats) -> Floats:
+        if not self._predicts:
+            return logits if self._columns is None else logits[..., self._columns]
+        weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        chances = weights[..., self._columns] / weights.sum(axis=-1, keepdims=True)
+        symbols, ends = np.split(chances, [len(self.inputs)], axis=-1)
+        return np.concatenate([symbols, ends.sum(axis=-1, keepdims=True)], axis=-1)

@@ -1,0 +1,83 @@
+"""How words become a model's tokens, and the checks that all adapters share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, checked_names
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError
+
+Names: TypeAlias = Iterable[str] | Mapping[str, int]
+"""Names in token order, or each with its token."""
+
+Tokens: TypeAlias = int | Iterable[int] | None
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The inputs with their tokens, and the tokens that go before and after each word."""
+
+    names: Word
+    tokens: tuple[int, ...]
+    bos: tuple[int, ...] = ()
+    eos: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, inputs: Names, bos: Tokens = None, eos: Tokens = None) -> "Vocabulary":
+        """
+        >>> Vocabulary.of({"a": 5, "b": 7}, bos=0, eos=[1, 2]).encode(np.array([[1, 0]])).tolist()
+        [[0, 7, 5, 1, 2]]
+        """
+        names, tokens = named_tokens(inputs, "input")
+        if not names:
+            raise NeuromataError("name at least one input")
+        return cls(names, tokens, checked_tokens(bos, "bos"), checked_tokens(eos, "eos"))
+
+    @property
+    def size(self) -> int:
+        """The fewest tokens that the model can have."""
+        return max(*self.tokens, *self.bos, *self.eos, 0) + 1
+
+    def encode(self, words: Ints) -> Ints:
+        before, after = (np.tile(np.array(t, int), (len(words), 1)) for t in (self.bos, self.eos))
+        return np.hstack([before, np.array(self.tokens)[words], after], dtype=np.int64)
+
+
+def named_tokens(names: Names, what: str) -> tuple[Word, tuple[int, ...]]:
+    if isinstance(names, set | frozenset) or not isinstance(names, Iterable):
+        raise NeuromataError(
+            f"give the {what}s as a list in token order, or as {{name: token}}, not as "
+            f"{type(names).__name__}"
+        )
+    checked = checked_names(names, what)
+    if isinstance(names, Mapping):
+        return checked, checked_tokens(list(names.values()), f"each {what}'s token")
+    return checked, tuple(range(len(checked)))
+
+
+def checked_tokens(tokens: Any, what: str) -> tuple[int, ...]:
+    if tokens is None:
+        return ()
+    tokens = tokens.tolist() if hasattr(tokens, "tolist") else tokens
+    several = isinstance(tokens, Iterable) and not isinstance(tokens, str)
+    return tuple(_whole(token, what, 0) for token in (tokens if several else [tokens]))
+
+
+def checked_max_length(max_length: int | None) -> int | None:
+    return None if max_length is None else _whole(max_length, "max_length", 1)
+
+
+def _whole(value: Any, what: str, least: int) -> int:
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not whole or not least <= value <= np.iinfo(np.int64).max:
+        raise NeuromataError(f"{what} must be a whole number from {least} up, not {value!r:.40}")
+    return int(value)
+
+
+def cause_of(error: BaseException) -> str:
+    """Someone else's error, in one short line."""
+    line = str(error).strip().partition("\n")[0][:160]
+    return line if isinstance(error, NeuromataError) else f"{type(error).__name__}: {line}"
