@@ -1,69 +1,70 @@
-"""From a machine to a network: choosing the architecture, the gain and the bands."""
+"""From a machine to a network, in any architecture of the registry."""
 
-import math
-from typing import Literal
+from typing import Any, Literal
 
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
-from neuromata.compile.targets.bound import MARGIN, solve
-from neuromata.compile.targets.elman import encode_elman
-from neuromata.compile.targets.h_scheme import encode, unit_count
-from neuromata.neural.architectures.compiled import CompiledNetwork
-from neuromata.neural.architectures.recurrent import RecurrentNetwork
-from neuromata.neural.sigmoids import LOGISTIC, Sigmoid, sigmoid_named
-
-_BAND_TOLERANCE = 1e-6
-"""float32 cannot tell 1 − ε₀ from 1 in a large network, so both bands are this much wider."""
+from neuromata.compile.targets.options import Options
+from neuromata.compile.targets.registry import target_named
+from neuromata.neural.sigmoids import Sigmoid, sigmoid_named
 
 
 def compile_machine(
     machine: Machine,
     gain: float | Literal["tight"] | None = None,
     *,
-    architecture: Literal["second-order", "elman"] = "second-order",
+    architecture: str = "second-order",
+    max_length: int | None = None,
+    mix: bool = False,
+    width: int | None = None,
+    seed: int = 0,
     sigmoid: str | Sigmoid = "logistic",
     epsilon0: float | None = None,
     limits: Limits = DEFAULT_LIMITS,
-) -> CompiledNetwork | RecurrentNetwork:
-    """A network that behaves as the machine does. State unit i stands for `machine.states[i]`.
+) -> Any:
+    """A network that behaves as the machine does.
+
+    >>> import neuromata as nm
+    >>> network = compile_machine(nm.named_machine("login"), architecture="lstm")
+    >>> network.run(["get"]) == nm.named_machine("login").run(["get"])
+    True
 
     Args:
-        gain: the weight H. By default the paper's bound plus 2%, which is right on words of
-            every length. "tight" finds the smallest that can be proved for this machine.
-        architecture: "elman" gives a stock tanh RNN in place of the paper's network.
-        epsilon0: the top of the low band, by default the bound's. 0.5 leaves nothing forbidden,
+        gain: the weight H. By default the bound plus 2%, which is right on words of every
+            length. "tight" finds the smallest that can be proved for a second-order network.
+        architecture: "second-order", whose state unit i stands for `machine.states[i]`, or a
+            stock "elman" RNN, "gru", "lstm" or "transformer".
+        max_length: the longest word that a transformer must answer, by default 256. The other
+            architectures are right at every length.
+        mix: spread the machine's state over all units, so that no unit shows it alone.
+            The network's `ground_truth` then has the change of basis.
+        width: the number of hidden units, if more than the machine needs.
+        seed: of the mixing and the spare units.
+        sigmoid: the activation function of a second-order network.
+        epsilon0: the top of its low band, by default the bound's. 0.5 leaves nothing forbidden,
             and is what "tight" uses.
+
+    Raises:
+        NeuromataError: if the architecture cannot hold this machine, or has no such option.
+        LimitError: if the network would be too large. Nothing has been allocated by then.
+
+    The second-order network is that of Ñeco, Forcada, Carrasco and Valdés-Muñoz, "Encoding of
+    Sequential Translators in Discrete-Time Recurrent Neural Nets". docs/architectures.md derives
+    the others.
     """
-    machine, g = determinize(machine, limits=limits), sigmoid_named(sigmoid)
-    if gain not in (None, "tight") and (isinstance(gain, str) or not 0 < gain < math.inf):
-        raise NeuromataError(f"the gain must be a positive number or 'tight', not {gain!r}")
-    if architecture == "elman":
-        if gain == "tight" or g != LOGISTIC or epsilon0 is not None:
-            raise NeuromataError("the elman architecture takes no tight gain, sigmoid or ε₀")
-        return encode_elman(machine, gain, limits)
-    if architecture != "second-order":
-        raise NeuromataError(f"the architecture is 'second-order' or 'elman', not {architecture!r}")
-
-    units = unit_count(machine)
-    # Below three units the bound's bands all but touch, so those of three serve by default.
-    least, safe = solve(units, g), solve(max(units, 3), g)
-    default = safe[0] * MARGIN
-    _, low, high = least if isinstance(gain, float | int) and gain < safe[0] else safe
-    bands = low + _BAND_TOLERANCE, high - _BAND_TOLERANCE
-    middle = (g.floor + g.ceiling) / 2
-    if epsilon0 is not None:
-        if not g.floor < epsilon0 <= middle:
-            raise NeuromataError(f"ε₀ must be above {g.floor:g} and at most {middle:g}")
-        bands = epsilon0, 2 * middle - epsilon0
-    if gain == "tight":
-        from neuromata.compile.targets.tight import tightest
-
-        return tightest(machine, default, bands if epsilon0 else (middle, middle), g)
-    if gain is not None and gain < least[0]:
-        warn(
-            f"the gain {gain:g} is below the bound {least[0]:.4f} for {units} units, so long words "
-            "may come out wrong; check the network with verify"
-        )
-    return encode(machine, default if gain is None else gain, bands, g)
+    target = target_named(architecture)
+    options = Options(
+        gain=gain,
+        sigmoid=sigmoid_named(sigmoid),
+        epsilon0=epsilon0,
+        max_length=max_length,
+        mix=mix,
+        width=width,
+        seed=seed,
+        limits=limits,
+    )
+    if refused := sorted(options.chosen - target.TAKES):
+        raise NeuromataError(f"the {architecture} architecture takes no {' or '.join(refused)}")
+    return target.build(determinize(machine, limits=limits), options)

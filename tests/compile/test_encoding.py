@@ -1,9 +1,5 @@
-import json
-
 import numpy as np
 import pytest
-import safetensors.torch
-import torch
 from helpers import behaviour, machines, words_up_to
 from hypothesis import given
 from scipy.optimize import minimize_scalar
@@ -99,40 +95,3 @@ def test_tight_gains_are_small_and_proved():
         assert nm.compare(nm.extract(network).machine, machine)
         ratios.append(network.gain / nm.weight_bound(states).gain)
     assert np.median(ratios) <= 0.75
-
-
-@pytest.mark.parametrize("kind", ["dfa", "mealy", "moore"])
-@pytest.mark.parametrize("states", [1, 9, 60])
-def test_the_stock_rnn_runs_in_pytorch_alone(kind, states, tmp_path):
-    machine = nm.random_machine(kind, states, 3, 4, seed=states)
-    nm.save_network(
-        nm.compile_machine(machine, architecture="elman"), path := tmp_path / "n.safetensors"
-    )
-    weights = safetensors.torch.load_file(path)
-    classes, units = weights["head.weight"].shape
-    model = torch.nn.ModuleDict(
-        {"rnn": torch.nn.RNN(3, units), "head": torch.nn.Linear(units, classes)}
-    )
-    model.load_state_dict(weights)
-    word = torch.randint(3, (3000,), generator=torch.Generator().manual_seed(0))
-    with torch.no_grad():
-        logits = model["head"](model["rnn"](torch.eye(3)[word])[0])
-    said = logits[:, 0] > 0 if kind == "dfa" else logits.argmax(1)
-    assert (said.numpy() == nm.compile_machine(machine).run_batch(word[None])).all()
-    assert units <= machine.transition_count + 1
-    with safetensors.safe_open(path, "pt") as file:
-        assert json.loads(file.metadata()["inputs"]) == ["a", "b", "c"]
-    assert nm.verify(nm.load_network(path), machine).status == "proved"
-
-
-@given(machines(["dfa", "nfa"]))
-def test_stock_rnns_of_partial_acceptors(machine):
-    network = nm.compile_machine(machine, architecture="elman")
-    assert all(network.accepts(word) == machine.accepts(word) for word in words_up_to(3))
-
-
-def test_what_a_stock_rnn_cannot_hold():
-    with pytest.raises(nm.NeuromataError, match="ε-moves"):
-        nm.compile_machine(nm.named_machine("bit-stuffing"), architecture="elman")
-    with pytest.raises(nm.LimitError):
-        nm.compile_machine(nm.random_machine("dfa", 50_000), architecture="elman")

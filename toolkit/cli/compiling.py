@@ -1,15 +1,13 @@
 """Commands that write networks."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import neuromata as nm
-from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
+from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output, seed
 from neuromata.cli.output import counted, report
-
-if TYPE_CHECKING:
-    pass
+from neuromata.compile.targets.registry import TARGETS
 
 
 def _gain(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
@@ -21,13 +19,22 @@ def _gain(_: click.Context, __: click.Parameter, text: str | None) -> float | st
 
 @click.command("compile", cls=MachineCommand)
 @click.argument("machine")
-@output("The network to write, as NET.safetensors.")
+@output("The network to write: NET.safetensors, or a transformer's folder.", ".safetensors")
 @click.option(
-    "--gain", metavar="H|tight", callback=_gain, help="By default the paper's bound plus 2%."
+    "--architecture", type=click.Choice(list(TARGETS)), default="second-order", show_default=True
 )
 @click.option(
-    "--architecture", type=click.Choice(["second-order", "elman"]), default="second-order"
+    "--max-length",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The longest word for a transformer; by default 256.",
 )
+@click.option("--mix", is_flag=True, help="Spread the machine's state over all hidden units.")
+@click.option(
+    "--width", type=click.IntRange(min=1), metavar="N", help="Pad with spare units to this width."
+)
+@seed
+@click.option("--gain", metavar="H|tight", callback=_gain, help="By default the bound plus 2%.")
 @click.option("--sigmoid", type=click.Choice(["logistic", "gompertz"]), default="logistic")
 @click.option(
     "--epsilon0", type=float, help="The top of the low band; 0.5 leaves nothing forbidden."
@@ -35,7 +42,10 @@ def _gain(_: click.Context, __: click.Parameter, text: str | None) -> float | st
 @json_flag
 @loads(machines=True)
 def compile_(machine: str, output: str, as_json: bool, load: Loader, **choices: Any) -> None:
-    """Compile a machine to a network that is right on words of every length."""
+    """Compile a machine to a network that gives the same answers.
+
+    A recurrent network is right on words of every length, and a transformer up to --max-length.
+    """
     network = nm.compile_machine(load.machine(machine), limits=load.limits, **choices)
     nm.save_network(network, output)
     facts = nm.describe(network)
@@ -46,7 +56,7 @@ def compile_(machine: str, output: str, as_json: bool, load: Loader, **choices: 
 
 @click.command()
 @click.argument("network")
-@output("The model to write, as NET.onnx.")
+@output("The model to write, as NET.onnx.", ".onnx")
 @click.option("--streaming", is_flag=True, help="Make the state a further input and output.")
 @json_flag
 @loads()

@@ -1,0 +1,38 @@
+"""The paper's second-order network: choosing its gain and its bands."""
+
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.machine import Deterministic
+from neuromata.compile.targets.bound import MARGIN, solve
+from neuromata.compile.targets.h_scheme import encode, unit_count
+from neuromata.compile.targets.options import Options
+from neuromata.neural.network import Network
+
+TAKES = {"gain", "tight gain", "sigmoid", "epsilon0"}
+
+_BAND_TOLERANCE = 1e-6
+"""float32 cannot tell 1 − ε₀ from 1 in a large network, so both bands are this much wider."""
+
+
+def build(machine: Deterministic, options: Options) -> Network:
+    gain, g, epsilon0 = options.gain, options.sigmoid, options.epsilon0
+    units = unit_count(machine)
+    # Below three units the bound's bands all but touch, so those of three serve by default.
+    least, safe = solve(units, g), solve(max(units, 3), g)
+    default = safe[0] * MARGIN
+    _, low, high = least if isinstance(gain, float) and gain < safe[0] else safe
+    bands = low + _BAND_TOLERANCE, high - _BAND_TOLERANCE
+    middle = (g.floor + g.ceiling) / 2
+    if epsilon0 is not None:
+        if not g.floor < epsilon0 <= middle:
+            raise NeuromataError(f"ε₀ must be above {g.floor:g} and at most {middle:g}")
+        bands = epsilon0, 2 * middle - epsilon0
+    if gain == "tight":
+        from neuromata.compile.targets.tight import tightest
+
+        return tightest(machine, default, bands if epsilon0 else (middle, middle), g)
+    if gain is not None and gain < least[0]:
+        warn(
+            f"the gain {gain:g} is below the bound {least[0]:.4f} for {units} units, so long words "
+            "may come out wrong; check the network with verify"
+        )
+    return encode(machine, default if gain is None else gain, bands, g)

@@ -1,0 +1,145 @@
+"""The weights and the gain that the Elman network, the GRU and the LSTM share.
+
+Let P be 1 if the current state is one of a unit's sources, and 0 if not. The unit's net input is
+H·(2·P − 1 + 2·drive): at least +H where it should be on, and at most −H where it should be off.
+docs/architectures.md derives the gain H.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.arrays import Floats
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import dropping_probabilities
+from neuromata.compile.targets.bound import MARGIN, weight_bound
+from neuromata.compile.targets.options import Options
+from neuromata.compile.targets.step_codes import Code, StepKinds, mixed_code, plain_code
+from neuromata.compile.targets.steps import Steps, answer_names, state_names
+from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
+from neuromata.neural.rounding import ROUNDOFF, TANH_ABSOLUTE
+
+SATURATED = 32.0
+"""The logistic function of this, and tanh of half of it, are exactly 1 in float32."""
+
+_MOST_ROUNDING = 0.25
+"""The share of a net input that rounding may take before the gain simply saturates."""
+_DRAWS = 8
+"""A mixed code that is nearly square is now and then too ill-conditioned, and is drawn again."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """How a stock cell computes g(steepness·z) of a net input z, for the logistic function g."""
+
+    name: str
+    levels: tuple[float, float]
+    """h where g is 0, and where it is 1."""
+    steepness: int
+    stretch: int
+    """h moves by at most this times as much as g."""
+    layer: Callable[[Layer], Layer]
+    """From the weights of the net input to those of the whole cell."""
+
+
+def build_network(machine: Deterministic, options: Options, cell: Cell) -> RecurrentNetwork:
+    machine = dropping_probabilities(machine, f"a compiled {cell.name} network only accepts")
+    if not (machine.is_acceptor or machine.is_complete):
+        raise NeuromataError("complete this machine with an error output")
+    steps = Steps.of(machine)
+    kinds = StepKinds.of(steps)
+    # Half as many units again keep a random code well-conditioned.
+    width = options.width_from(len(kinds) + 1, 3 * len(kinds) // 2 + 2 if options.mix else None)
+    size = GATES[cell.name] * width * (width + len(machine.inputs))
+    options.limits.check("dense_weights", size, f"the network has {size:,} weights")
+
+    classes = np.array([1]) if machine.is_acceptor else np.arange(len(machine.outputs))
+    random, draw = np.random.default_rng(options.seed), mixed_code if options.mix else plain_code
+    for _ in range(_DRAWS):
+        code = draw(kinds, width, cell.levels, random)
+        sources = code.sources
+        at_start = np.append(sources[:, steps.start], classes == steps.first_answer)
+        chosen = np.vstack([sources[:, kinds.entered], classes[:, None] == kinds.answer])
+        weights, bias = 2 * code.reader(chosen, at_start), 2.0 * at_start - 1
+        if (rounding := _rounding(weights, code)) < _MOST_ROUNDING or not options.mix:
+            break
+    else:
+        raise NeuromataError(
+            f"float32 is too coarse to unmix {len(kinds):,} kinds of step from {width:,} units; "
+            "choose another width, or do not mix"
+        )
+    spread = (
+        np.abs(weights).sum(axis=1).max() if options.mix else 2 * len(kinds) / np.ptp(cell.levels)
+    )
+    gain = _checked_gain(options, cell, float(spread), rounding)
+
+    # Every unit's error is weighted by 1, but the marker's by up to the width. So it saturates.
+    biases = np.where(code.own < 0, SATURATED / cell.steepness, gain * bias[:width])
+    drive = 2 * gain * code.drive * (code.own >= 0)[:, None]
+    return RecurrentNetwork(
+        cell=cell.name,
+        layers=[cell.layer(Layer(drive, gain * weights[:width], np.zeros(width), biases))],
+        head_weight=weights[width:],
+        head_bias=bias[width:],
+        inputs=machine.inputs,
+        outputs=machine.outputs,
+        kind=machine.kind,
+        gain=gain,
+    )
+
+
+def gated_layer(net_input: Layer, pinned: list[float]) -> Layer:
+    """The first gate takes the net input. The others have only these biases."""
+    units = len(net_input.bias_hh)
+
+    def stacked(first: Floats) -> Floats:
+        return np.pad(first, ((0, units * len(pinned)), (0, 0)))
+
+    biases = np.append(net_input.bias_hh, np.repeat(pinned, units))
+    weights = stacked(net_input.weight_ih), stacked(net_input.weight_hh)
+    return Layer(*weights, np.zeros_like(biases), biases)
+
+
+def _rounding(weights: Floats, code: Code) -> float:
+    """The worst that float32 adds to a net input, as a share of H, and twice that for safety."""
+    sizes = np.abs(weights)
+    # The largest that a unit gets bounds what it adds. In the plain 0/1 code, two are on at once.
+    mass = spread = float(sizes.sum(axis=1).max(initial=0))
+    if not code.mixed and code.levels[0] == 0:
+        mass = 2 * float(sizes.max(initial=0))
+    return 2 * ((len(code.own) + 4) * ROUNDOFF * (mass + 4) + spread * TANH_ABSOLUTE)
+
+
+def _checked_gain(options: Options, cell: Cell, spread: float, rounding: float) -> float:
+    """If each g is within ε of 0 or 1, a net input is off by at most H·stretch·spread·ε."""
+    bound = weight_bound(max(3, math.ceil(cell.stretch * spread))).gain / cell.steepness
+    if not isinstance(options.gain, float):
+        saturates = rounding >= _MOST_ROUNDING
+        return SATURATED / cell.steepness if saturates else bound * MARGIN / (1 - rounding)
+    if options.gain < bound:
+        warn(
+            f"the gain {options.gain:g} is below the bound {bound:.4f}; check the network with "
+            "verify"
+        )
+    return options.gain
+
+
+def _ground_truth(machine: Deterministic, code: Code) -> dict[str, Any]:
+    kinds, states, answers = code.kinds, state_names(machine), (*answer_names(machine), None)
+    truth: dict[str, Any] = {
+        "steps": [
+            {"input": machine.inputs[symbol], "output": answers[answer], "state": states[entered]}
+            for symbol, answer, entered in zip(
+                kinds.symbol, kinds.answer, kinds.entered, strict=True
+            )
+        ],
+        "levels": list(code.levels),
+        "mixed": code.mixed,
+    }
+    if code.mixed:
+        truth["basis"] = [row.tobytes().decode() for row in code.on.view(np.uint8) + ord("0")]
+    return truth

@@ -1,0 +1,101 @@
+"""The Elman network, the GRU and the LSTM, in stock PyTorch and in our own kernels."""
+
+import json
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from helpers import behaviour, machines, words_up_to
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from protocols import PROTOCOLS, answers_along
+
+import neuromata as nm
+
+CELLS = {"elman": torch.nn.RNN, "gru": torch.nn.GRU, "lstm": torch.nn.LSTM}
+
+
+def in_pytorch(path, architecture, word, dtype=torch.float32):
+    """The hidden vectors and logits after each symbol, with none of our code."""
+    weights = safetensors.torch.load_file(path)
+    (classes, units), symbols = weights["head.weight"].shape, weights["rnn.weight_ih_l0"].shape[1]
+    model = torch.nn.ModuleDict(
+        {"rnn": CELLS[architecture](symbols, units), "head": torch.nn.Linear(units, classes)}
+    )
+    model.load_state_dict(weights)
+    with torch.no_grad():
+        hidden = model.to(dtype)["rnn"](torch.eye(symbols, dtype=dtype)[word])[0]
+        return hidden.float().numpy(), model["head"](hidden).float().numpy()
+
+
+def check_in_pytorch(machine, architecture, path, length, dtype=torch.float32, **options):
+    nm.save_network(nm.compile_machine(machine, architecture=architecture, **options), path)
+    word = np.random.default_rng(0).integers(len(machine.inputs), size=length)
+    _, logits = in_pytorch(path, architecture, word, dtype)
+    said = logits[:, 0] > 0 if machine.is_acceptor else logits.argmax(1)
+    assert said.tolist() == answers_along(machine, word)
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+@pytest.mark.parametrize(("kind", "states"), [("dfa", 1), ("dfa", 40), ("mealy", 9), ("moore", 20)])
+@pytest.mark.parametrize("mix", [False, True])
+def test_stock_pytorch_runs_it(architecture, kind, states, mix, tmp_path):
+    machine, path = nm.random_machine(kind, states, 3, 4, seed=states), tmp_path / "n.safetensors"
+    check_in_pytorch(machine, architecture, path, 500, mix=mix)
+    with safetensors.safe_open(path, "pt") as file:
+        assert json.loads(file.metadata()["inputs"]) == ["a", "b", "c"]
+    network = nm.load_network(path)
+    assert mix or network.units <= machine.transition_count + 1
+    assert mix or architecture != "elman" or nm.verify(network, machine).status == "proved"
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+@pytest.mark.parametrize("path", PROTOCOLS, ids=lambda path: path.stem)
+def test_protocols(architecture, path, tmp_path):
+    check_in_pytorch(nm.load_machine(path), architecture, tmp_path / "n.safetensors", 300)
+
+
+@pytest.mark.parametrize("architecture", ["gru", "lstm"])
+def test_the_plain_gated_code_survives_bfloat16(architecture, tmp_path):
+    machine = nm.random_machine("mealy", 30, 3, 4)
+    check_in_pytorch(machine, architecture, tmp_path / "n.safetensors", 300, torch.bfloat16)
+
+
+@settings(max_examples=60)
+@given(
+    machines(["dfa", "nfa"]),
+    st.sampled_from(list(CELLS)),
+    st.booleans(),
+    st.sampled_from([None, 40]),
+)
+def test_partial_machines_too(machine, architecture, mix, width):
+    network = nm.compile_machine(machine, architecture=architecture, mix=mix, width=width)
+    assert width in (None, network.units)
+    assert all(behaviour(network, word) == behaviour(machine, word) for word in words_up_to(3))
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+def test_the_least_width_and_no_inputs(architecture):
+    machine = nm.random_machine("moore", 12, 5, 3)
+    least = nm.compile_machine(machine, architecture=architecture).units
+    network = nm.compile_machine(machine, architecture=architecture, mix=True, width=np.int8(least))
+    assert network.run("abcde" * 50) == machine.run("abcde" * 50)
+    with pytest.raises(nm.NeuromataError, match=f"at least {least}"):
+        nm.compile_machine(machine, architecture=architecture, width=least - 1)
+    for mix in (False, True):
+        lonely = nm.DFA({"q": {}}, accepting=["q"])
+        assert nm.compile_machine(lonely, architecture=architecture, mix=mix).accepts("")
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+def test_what_is_refused(architecture):
+    parity = nm.named_machine("parity")
+    with pytest.raises(nm.NeuromataError, match="ε-moves"):
+        nm.compile_machine(nm.named_machine("bit-stuffing"), architecture=architecture)
+    with pytest.raises(nm.LimitError, match="weights"):
+        nm.compile_machine(nm.random_machine("dfa", 50_000), architecture=architecture)
+    with pytest.raises(nm.NeuromataError, match="takes no tight gain"):
+        nm.compile_machine(parity, "tight", architecture=architecture)
+    with pytest.warns(nm.NeuromataWarning, match="below the bound"):
+        nm.compile_machine(parity, np.float32(0.5), architecture=architecture)
