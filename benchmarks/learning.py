@@ -12,7 +12,7 @@ from measure import from_aalpy, table, timed
 import neuromata as nm
 from neuromata.experiments.executors import open_executor
 from neuromata.experiments.tomita import PROTOCOL, training_sample
-from neuromata.neural.training.prefix_tree import PrefixTree
+from neuromata.neural.training.batches import BatchedTree
 
 FIRST_SEED = 100
 PEER_SECONDS = 10
@@ -119,7 +119,7 @@ def predict(method):
     generator = np.random.default_rng(FIRST_SEED)
     sample, fresh = (
         nm.Sample(reber_words(300, generator)),
-        PrefixTree.of(nm.Sample(reber_words(3000, generator))),
+        BatchedTree.of(nm.Sample(reber_words(3000, generator))),
     )
     network = nm.train(sample, method, threads=1).network
     return method, f"{fresh.errors(network) / fresh.size:.3f}"

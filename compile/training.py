@@ -11,6 +11,7 @@ from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.reshape import complete
 from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.learning.description import Prior
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Conflict, Sample
@@ -20,8 +21,7 @@ from neuromata.compile.targets.h_scheme import encode
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.readouts import read_states
 from neuromata.neural.sigmoids import LOGISTIC
-from neuromata.neural.training.hard import Prior
-from neuromata.neural.training.prefix_tree import PrefixTree
+from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.quantizers import METHODS, PAPER_NAMES
 from neuromata.neural.training.restarts import restart
 from neuromata.neural.training.run import Job, Revision, Snapshot, Step
@@ -84,10 +84,10 @@ def train(
         )
     machine = revision = None
     if prior is None:
-        tree = PrefixTree.of(sample)
+        tree = BatchedTree.of(sample)
     else:
         machine = _prepared(prior, sample)
-        tree = PrefixTree.of(sample, machine.inputs, machine.outputs)
+        tree = BatchedTree.of(sample, machine.inputs, machine.outputs)
         revision = _revision(machine, tree)
     units = 2 * settings.units + (0 if machine is None else machine.state_count)
     cells = len(tree.parents) * (3 * units + 4 * settings.centres + 2 * tree.output_units)
@@ -145,7 +145,7 @@ def _prepared(prior: Machine, sample: Sample) -> Deterministic:
     return machine.from_tables(machine.tables.rows(order), machine.inputs, machine.outputs, names)
 
 
-def _revision(machine: Deterministic, tree: PrefixTree) -> Revision:
+def _revision(machine: Deterministic, tree: BatchedTree) -> Revision:
     tables = machine.tables
     widened = machine.from_tables(tables, machine.inputs, tree.outputs)
     gain = _PRIOR_GAIN * weight_bound(max(3, machine.state_count)).gain

@@ -7,12 +7,13 @@ import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.edge_search import improved, without_state
+from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 from neuromata.automata.tables import NONE
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start, read_states, start_states
-from neuromata.neural.training.hard import Judge, Table
-from neuromata.neural.training.prefix_tree import PrefixTree
 
 _STATE_PRICES = (1, 4, 16)
 _MOST_MENDED = 100
@@ -70,17 +71,16 @@ class Exam:
         """
         targets = script.targets
         for price in _STATE_PRICES if self._can_mend(script) else ():
-            judge = Judge(self._tree, len(targets), state_price=price)
-            table = judge.mend(judge.table(targets), trust_labels=False)
+            table = improved(DescriptionLength(self._tree, state_price=price), targets)
             targets = table.targets
             yield self._relabelled(script, table)
 
     def one_state_less(self, script: AnswerTable) -> Iterator[AnswerTable]:
         """The script without each of its states, whose ways in go wherever they fit best."""
         if self._can_mend(script):
-            judge = Judge(self._tree, len(script.targets))
+            measure = DescriptionLength(self._tree)
             for state in range(1, len(script.targets)):
-                yield self._relabelled(script, judge.without(script.targets, state))
+                yield self._relabelled(script, without_state(measure, script.targets, state))
 
     def _can_mend(self, script: AnswerTable) -> bool:
         small = len(script.targets) <= _MOST_MENDED
@@ -92,16 +92,17 @@ class Exam:
     def _tree(self) -> PrefixTree:
         classes, seen = np.unique(self.labels, return_inverse=True)
         on_edges = self.network.kind == "mealy"
-        counts = np.zeros((len(seen), len(classes)), np.int32)
-        counts[np.arange(on_edges, len(seen)), seen[on_edges:]] = 1
-        depths = np.searchsorted(self._ends, np.arange(len(seen)), "right")
-        parents, symbols = self.parents.astype(np.int32), self.symbols.astype(np.int32)
-        kind = "mealy" if on_edges else "dfa"
-        return PrefixTree(kind, self.network.inputs, (), parents, symbols, depths, counts)
+        words: list[list[int]] = [[]]
+        for parent, symbol in zip(
+            self.parents[1:].tolist(), self.symbols[1:].tolist(), strict=True
+        ):
+            words.append([*words[parent], symbol])
+        width = len(self.network.inputs)
+        return prefix_tree(words, width, at_ends=seen, on_edges=on_edges, class_count=len(classes))
 
-    def _relabelled(self, script: AnswerTable, table: Table) -> AnswerTable:
+    def _relabelled(self, script: AnswerTable, table: Hypothesis) -> AnswerTable:
         """The table with the labels that most words saw, or else the script's."""
-        targets, tally, on_edges = table.targets, table.usage.tally, self._tree.on_edges
+        targets, tally, on_edges = table.targets, table.tally, self._tree.on_edges
         before = script.labels.ravel() if on_edges else script.entry_labels
         said = np.where(tally.any(axis=1), np.unique(self.labels)[tally.argmax(axis=1)], before)
         labels = said.reshape(targets.shape) if on_edges else said[targets]

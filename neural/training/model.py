@@ -7,7 +7,7 @@ from neuromata.neural.architectures.second_order import Codebook, SecondOrderNet
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
 from neuromata.neural.sigmoids import LOGISTIC
-from neuromata.neural.training.prefix_tree import PrefixTree
+from neuromata.neural.training.batches import BatchedTree
 
 _NETWORK = ("recurrent", "bias", "start", "head", "head_bias")
 _ABSENT = -1e30
@@ -34,7 +34,7 @@ class Model:
     Centre i has the variance σ_i² = exp(a_i) / β and the prior q_i ∝ exp(−b_i²).
     """
 
-    def __init__(self, tree: PrefixTree, units: int, centres: int) -> None:
+    def __init__(self, tree: BatchedTree, units: int, centres: int) -> None:
         self.tree, self.units, self.centres = tree, units, centres
         inputs, outputs = len(tree.inputs), tree.output_units
         heads = inputs if tree.on_edges else 1

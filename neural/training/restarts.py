@@ -72,7 +72,7 @@ def _choose(job: Job, runs: list[Run]) -> tuple[Outcome, bool]:
         """Errors can be noise only if they are few, also beside those of a constant guess."""
         few = fit.errors <= min(_MOST_NOISE * tree.size, guessing / 2)
         return (
-            tree.kind == "predictor"
+            tree.prefixes.predicts
             or not fit.errors
             or (mended and not settings.trust_labels and few)
         )

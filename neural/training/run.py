@@ -1,17 +1,19 @@
 """One training run, from fresh weights to the best network that it passed through."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from neuromata.automata.arrays import Floats
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis, Prior
+from neuromata.automata.learning.edge_search import improved
 from neuromata.automata.threads import one_blas_thread
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
-from neuromata.neural.training.hard import HardNetwork, Judge, Prior
+from neuromata.neural.training.batches import BatchedTree
+from neuromata.neural.training.centre_table import CentreTable
 from neuromata.neural.training.model import Model
-from neuromata.neural.training.prefix_tree import PrefixTree
 from neuromata.neural.training.quantizers import CHECK_EVERY, METHODS, GaussianMixture
 from neuromata.neural.training.settings import TrainingSettings
 
@@ -49,7 +51,7 @@ class Revision:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    tree: PrefixTree
+    tree: BatchedTree
     method: str
     settings: TrainingSettings
     seed: int
@@ -101,7 +103,9 @@ class _Trainer:
         if job.revision is not None:
             model.start_from(job.revision.network)
         self.quantizer = METHODS[job.method](model, settings)
-        self.judge = Judge(job.tree, centres, job.revision.prior if job.revision else None)
+        prior = job.revision.prior if job.revision else None
+        self.measure = DescriptionLength(job.tree.prefixes, prior=prior)
+        self.trusting = replace(self.measure, noise=0)
         self.mends = settings.repair and job.method == "dolce"
         self.history: list[Step] = []
         self.fits: list[Fit] = []
@@ -176,37 +180,42 @@ class _Trainer:
 
     def _check(self, thorough: bool) -> bool:
         """Keep what the method has to offer now. Returns whether that explains every example."""
-        tree = self.job.tree
+        tree, predicts = self.job.tree, self.job.tree.prefixes.predicts
         for network in self.quantizer.networks():
-            hard = None if network.codebook is None else HardNetwork(network, self.judge)
-            if self.mends and hard is not None:
-                if thorough or hard.table.errors == 0:
-                    self._mend(hard)
+            centres = None if network.codebook is None else CentreTable(network, self.measure)
+            if self.mends and centres is not None:
+                if thorough or _errors(centres.table) == 0:
+                    self._mend(centres)
                 continue
-            errors = tree.errors(network) if hard is None else hard.errors()
-            if hard is not None and tree.kind != "predictor" and (errors == 0 or thorough):
-                network = hard.pruned()
+            errors = tree.errors(network) if centres is None else centres.errors()
+            if centres is not None and not predicts and (errors == 0 or thorough):
+                network = centres.pruned()
             size = 0 if network.codebook is None else len(network.codebook.centres)
-            cost = hard.table.bits if hard and tree.kind == "predictor" else errors + size / 1e6
+            cost = centres.table.bits if centres and predicts else errors + size / 1e6
             self._keep(Fit(network, errors, cost))
             if errors == 0:
                 break
         return any(fit.errors == 0 for fit in self.fits)
 
-    def _mend(self, hard: HardNetwork) -> None:
-        tables = [self.judge.mend(hard.table, trust_labels=True)]
-        if not self.settings.trust_labels and self.job.tree.kind != "predictor":
-            tables += [
-                self.judge.mend(start, trust_labels=False) for start in (tables[0], hard.table)
-            ]
-        if (prior := self.judge.prior) is not None:
+    def _mend(self, centres: CentreTable) -> None:
+        learned = centres.table.targets
+        measure = self.trusting if self.settings.trust_labels else self.measure
+        tables = [improved(self.trusting, learned).targets]
+        if not self.settings.trust_labels and not self.job.tree.prefixes.predicts:
+            tables += [improved(measure, start).targets for start in (tables[0], learned)]
+        if (prior := measure.prior) is not None:
             # Training may have moved more than it had to, so undoing all of it is tried too.
-            undone = np.vstack([prior.targets, hard.table.targets[len(prior.targets) :]])
-            tables.append(self.judge.mend(self.judge.table(undone), self.settings.trust_labels))
-        for table in tables:
-            self._keep(Fit(hard.realizing(table), table.errors, table.bits))
+            undone = np.vstack([prior.targets, learned[len(prior.targets) :]])
+            tables.append(improved(measure, undone).targets)
+        for table in map(self.measure.of, tables):
+            self._keep(Fit(centres.realizing(table), _errors(table), table.bits))
 
     def _keep(self, fit: Fit) -> None:
         """Hold on to the cheapest fit, and to the one with the fewest errors."""
         fits = [*self.fits, fit]
         self.fits = [min(fits, key=lambda f: f.cost), min(fits, key=lambda f: (f.errors, f.cost))]
+
+
+def _errors(table: Hypothesis) -> int:
+    """For prediction too, where the likeliest symbol counts as the answer."""
+    return int(table.tally.sum() - table.tally.max(axis=1).sum())

@@ -9,8 +9,8 @@ from helpers import SHARED, expected, needs_shared, words_up_to
 
 import neuromata as nm
 from neuromata.experiments.tomita import PROTOCOL, training_sample
+from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.model import Model
-from neuromata.neural.training.prefix_tree import PrefixTree
 
 TOMITA4 = nm.named_machine("tomita4")
 
@@ -26,7 +26,7 @@ def test_every_gradient_against_finite_differences(task, blend, squared):
     sample = nm.make_sample(
         nm.random_machine("mealy" if task == "outputs" else "dfa", 4, 2, 3), 300, max_length=9
     )
-    tree = PrefixTree.of(nm.Sample(sample.words) if task == "next" else sample)
+    tree = BatchedTree.of(nm.Sample(sample.words) if task == "next" else sample)
     model, generator = Model(tree, 5, 19), np.random.default_rng(0)
     model.randomize(generator, 1.5)
     model.values["a"][:], model.values["b"][:] = generator.normal(0, 0.3, (2, 19))

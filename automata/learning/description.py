@@ -1,0 +1,179 @@
+"""The description length of a table: the bits of the machine, and of the sample given it.
+
+A table has a row for each state and a target for each symbol, and starts in state 0. Only what the
+sample uses is paid for:
+
+- Each edge names its target. A target is the cheaper the more edges enter it already, so a sink
+  costs little, and the numbering of the states is refunded.
+- Each slot names its class, the majority of what it saw. A common class is cheaper.
+- The errors are listed. Their rate is unknown, so the first are dear and later ones cheaper.
+- For prediction, each state codes what came next adaptively, under a Dirichlet prior.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.learning import edge_kernels as kernels
+from neuromata.automata.learning.prefix_tree import PrefixTree
+
+_NOISE_PRIOR = 0.5, 50.0
+"""A Beta prior on the share of wrong observations: about 1%, with a long tail."""
+_LEAST_ERROR_BITS = 0.1
+"""An error never pays, even where most observations are wrong."""
+_TRUSTED_ERROR_BITS = 1e4
+"""More than any change of a few edges can cost."""
+_RELABELLING_BITS = 4.0
+"""To change a prior machine's class costs about as much as to move one of its edges."""
+PSEUDOCOUNT = 0.2
+"""Of each outcome, for prediction. Below 1, as most states allow few of the symbols."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A roughly right machine, which costs nothing: its targets, and the class of each slot."""
+
+    targets: Ints
+    classes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A table of targets, with what it makes of a prefix tree."""
+
+    targets: Ints
+    bits: float
+    errors: int
+    """The observations that differ from their slot's class; 0 for prediction."""
+    classes: Ints
+    """The majority in each slot: a state, or `state * width + symbol`. −1 where none was seen."""
+    tally: Ints
+    """How often each slot saw each class."""
+    uses: Ints
+    """How many nodes take each edge."""
+    in_use: Bools
+    """The states that the tree reaches, and those of the prior."""
+    node_states: Ints
+
+    @property
+    def states(self) -> int:
+        return int(self.in_use.sum())
+
+    @property
+    def visits(self) -> Ints:
+        """How many nodes reach each state."""
+        return np.bincount(self.node_states, minlength=len(self.targets))
+
+
+@dataclass(frozen=True, eq=False)
+class DescriptionLength:
+    """Prices tables against one tree.
+
+    >>> from neuromata.automata.learning.prefix_tree import prefix_tree
+    >>> tree = prefix_tree([[0] * n for n in range(20)], 1, at_ends=[1, 0] * 10)
+    >>> measure = DescriptionLength(tree)
+    >>> measure.of([[0]]).errors, measure.of([[1], [0]]).errors
+    (10, 0)
+    """
+
+    tree: PrefixTree
+    noise: float | None = None
+    """The share of wrong observations, if it is known. With 0, fewer errors beat any saving."""
+    state_price: float = 1.0
+    """A factor on the machine's bits."""
+    prior: Prior | None = None
+    pseudocount: float = PSEUDOCOUNT
+
+    def of(self, targets: Ints) -> Hypothesis:
+        """Run and price a table. Raises `ValueError` unless it is complete and fits the tree."""
+        _, usage, bits = self.run(targets)
+        return Hypothesis(
+            usage.targets.reshape(-1, self.tree.width),
+            bits,
+            int(usage.counts[kernels.ERRORS]),
+            np.where(
+                usage.seen > 0, usage.tally.argmax(1) if self.tree.predicts else usage.majority, -1
+            ),
+            usage.tally,
+            usage.uses.reshape(-1, self.tree.width),
+            usage.entries > 0,
+            usage.node_states,
+        )
+
+    def run(self, targets: Ints) -> tuple[kernels.Prices, kernels.Usage, float]:
+        """What the kernels need to move the table's edges, and its bits."""
+        tree, table = self.tree, np.array(targets, np.int32, order="C")
+        given = 1 if self.prior is None else len(self.prior.targets)
+        states = len(table)
+        if table.shape != (states, tree.width) or ((table < 0) | (table >= states)).any():
+            raise ValueError("a table needs a target among its states for each symbol")
+        slots, nodes = table.size if tree.on_edges else states, len(tree.parents)
+        prices = self._prices(states, slots)
+        logs, zeros = prices.log_factorials, partial(np.zeros, dtype=np.int32)
+        usage = kernels.Usage(
+            targets=table.ravel(),
+            node_states=zeros(nodes),
+            node_edges=zeros(nodes),
+            uses=zeros(table.size),
+            entries=zeros(states),
+            tally=zeros((slots, tree.class_count)),
+            seen=zeros(slots),
+            majority=zeros(slots),
+            counts=np.array([given, given, 0, 0]),
+            sums=np.array([2 * logs[given - 1] - logs[2 * given - 1], 0.0]),
+        )
+        usage.entries[:given] = 1
+        return prices, usage, kernels.run_table(tree, prices, usage)
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        """The prior of a slot's class: one row, or on edges one for each symbol.
+
+        Half is the class's share of the observations, and half is spread evenly, since a rare
+        class may yet have many slots.
+        """
+        tree = self.tree
+        counts = np.zeros((tree.width if tree.on_edges else 1, tree.class_count))
+        rows = tree.symbols[tree.observers] * tree.on_edges
+        np.add.at(counts, (rows, tree.classes), tree.amounts)
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        return np.asarray((shares + 1 / tree.class_count) / 2)
+
+    @cached_property
+    def error_bits(self) -> Floats:
+        """By the number of errors: which observations they are, and what was seen instead."""
+        size, (a, b) = 0 if self.tree.predicts else self.tree.size, _NOISE_PRIOR
+        before = np.arange(size)
+        if self.noise is None:
+            each = np.log2((size - before - 1 + b) / (before + a))
+        else:
+            bits = math.log2(1 / self.noise - 1) if self.noise else _TRUSTED_ERROR_BITS
+            each = np.full(size, bits)
+        each = each + math.log2(max(self.tree.class_count - 1, 1))
+        return np.append(0, each.clip(_LEAST_ERROR_BITS).cumsum())
+
+    @cached_property
+    def prediction_bits(self) -> tuple[Floats, Floats]:
+        """The logarithms of the rising factorials in the Dirichlet-multinomial."""
+        counts = np.arange(self.tree.size if self.tree.predicts else 0)
+        one, every = self.pseudocount, self.pseudocount * self.tree.class_count
+        return _log_products(counts + one), _log_products(counts + every)
+
+    def _prices(self, states: int, slots: int) -> kernels.Prices:
+        width, shares = self.tree.width, self.class_shares
+        labels = np.tile(-np.log2(shares), (slots // len(shares), 1))
+        free = np.full(states * width, -1, np.int32)
+        if (prior := self.prior) is not None:
+            free[: prior.targets.size] = prior.targets.ravel()
+            labels[: len(prior.classes)] = _RELABELLING_BITS
+            labels[np.arange(len(prior.classes)), prior.classes] = 0
+        logs = _log_products(np.arange(1.0, states * (width + 2) + 1))
+        weight = float(self.state_price)
+        return kernels.Prices(logs, labels, self.error_bits, *self.prediction_bits, free, weight)
+
+
+def _log_products(factors: Floats) -> Floats:
+    return np.append(0, np.log2(factors).cumsum())

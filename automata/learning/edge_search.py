@@ -1,0 +1,127 @@
+"""Improving a table by moving one edge at a time, or all the edges that enter one state."""
+
+import sys
+
+import numpy as np
+
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning import edge_kernels as kernels
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+
+_MOST_SWEEPS = 12
+"""A descent nearly always ends within four."""
+_CUTOFF_BITS, _CUTOFF_ERRORS = 24.0, 6
+"""A target that falls this far behind the present one hardly ever catches up."""
+
+
+class EdgeSearch:
+    """A table that is being improved. `steps` counts the work, which stops at `most_steps`."""
+
+    def __init__(
+        self, measure: DescriptionLength, targets: Ints, most_steps: int = sys.maxsize
+    ) -> None:
+        self.measure, self.most_steps = measure, most_steps
+        self._prices, self._usage, _ = measure.run(targets)
+        self.targets = self._usage.targets.reshape(-1, measure.tree.width)
+        nodes = len(measure.tree.parents)
+        self._scratch = np.empty((3, max(nodes, self.targets.size + 1)), np.int32), np.empty(nodes)
+
+    @property
+    def steps(self) -> int:
+        return int(self._usage.counts[kernels.STEPS])
+
+    def descend(self) -> None:
+        """Merge states, rarest first, and move edges, for as long as that saves bits."""
+        for _ in range(_MOST_SWEEPS):
+            visits = np.bincount(self._usage.node_states, minlength=len(self.targets))
+            if not self._sweep(np.append(~np.argsort(visits, kind="stable"), self._edges()))[0]:
+                break
+        self._guess_unused()
+
+    def sample(self, generator: np.random.Generator, clone_bits: float) -> None:
+        """Draw each edge's target from its posterior (Gibbs), which lets the table leave a rut.
+
+        While a state is spare, a copy of the present target is on offer, so a state can split.
+        """
+        self._sweep(generator.permutation(self.targets.size), generator, clone_bits)
+
+    def margins(self) -> Floats:
+        """After a descent: the bits by which each edge's target beats the next. 0 if unused."""
+        return self._sweep(np.arange(self.targets.size))[1].reshape(self.targets.shape)
+
+    def _edges(self) -> Ints:
+        return np.argsort(-self._usage.uses, kind="stable")
+
+    def _sweep(
+        self, moves: Ints, generator: np.random.Generator | None = None, clone_bits: float = np.inf
+    ) -> tuple[int, Floats]:
+        self._guess_unused()
+        size, errors = len(moves) + len(self.targets), self._prices.errors
+        luck, draws = np.zeros(size), np.zeros(len(moves), np.int64)
+        if generator is not None:
+            luck, draws = generator.gumbel(size=size) / np.log(2), generator.permutation(len(moves))
+        made = min(self._usage.counts[kernels.ERRORS], len(errors) - 2)
+        cutoff = max(_CUTOFF_BITS, _CUTOFF_ERRORS * (errors[made + 1] - errors[made]))
+        margins = np.where(self._usage.uses[moves.clip(0)] > 0, np.inf, 0)
+        sweep = kernels.Sweep(moves, luck, draws, cutoff, clone_bits, self.most_steps, margins)
+        arguments = self.measure.tree, self._prices, self._usage, sweep, *self._scratch
+        return kernels.sweep_edges(*arguments), margins
+
+    def _guess_unused(self) -> None:
+        used = self._usage.uses.reshape(self.targets.shape) > 0
+        free = self._prices.free_targets.reshape(used.shape)
+        self.targets[:] = completed(np.where(used, self.targets, free))
+
+
+def completed(targets: Ints) -> Ints:
+    """The table with a guess for each −1: whatever most edges of that symbol and that state do.
+
+    They may go to one state, often a sink, or loop.
+
+    >>> completed(np.array([[1, 0], [2, 1], [2, -1]])).tolist()
+    [[1, 0], [2, 1], [2, 2]]
+    """
+    states, symbols = np.nonzero(targets >= 0)
+    goals, count = targets[states, symbols], len(targets)
+    entering = np.zeros((targets.shape[1], count))
+    np.add.at(entering, (symbols, goals), 1)
+    entering += entering.sum(axis=0) / (len(goals) + 1)
+    popular, loops = entering.argmax(axis=1), targets == np.arange(count)[:, None]
+    follow = entering.max(axis=1) + (targets == popular).sum(axis=1, keepdims=True)
+    stay = loops.sum(axis=0) + loops.sum(axis=1, keepdims=True)
+    guesses = np.where(stay > follow, np.arange(count)[:, None], popular)
+    return np.where(targets >= 0, targets, guesses).astype(np.int32)
+
+
+def improved(measure: DescriptionLength, targets: Ints) -> Hypothesis:
+    """The table after every merge and move of an edge that saves bits. States keep their rows.
+
+    >>> from neuromata.automata.learning.prefix_tree import prefix_tree
+    >>> tree = prefix_tree([[0] * n for n in range(20)], 1, at_ends=[1, 0] * 10)
+    >>> improved(DescriptionLength(tree), np.array([[1], [2], [3], [0]])).states
+    2
+    """
+    search = EdgeSearch(measure, targets)
+    search.descend()
+    return measure.of(search.targets)
+
+
+def without_state(measure: DescriptionLength, targets: Ints, state: int) -> Hypothesis:
+    """The table with a state other than 0 merged into whichever one fits best."""
+    others = np.flatnonzero(measure.of(targets).in_use)
+    tables = (np.where(targets == state, other, targets) for other in others if other != state)
+    return min(map(measure.of, tables), key=lambda hypothesis: hypothesis.bits)
+
+
+def trimmed(hypothesis: Hypothesis) -> Ints:
+    """The table of the states in use, in the order of a breadth-first walk along the used edges."""
+    rows = np.where(hypothesis.uses > 0, hypothesis.targets, -1)
+    order, listed = {0: 0}, rows.tolist()
+    for state in (queue := [0]):
+        for target in listed[state]:
+            if target >= 0 and target not in order:
+                order[target] = len(queue)
+                queue.append(target)
+    numbers = np.full(len(rows) + 1, -1)
+    numbers[queue] = np.arange(len(queue))
+    return completed(numbers[rows[queue]])

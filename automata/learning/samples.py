@@ -1,0 +1,39 @@
+"""From the names in a sample to the integers of a prefix tree."""
+
+from neuromata.automata.alphabet import Word, numbered
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
+from neuromata.automata.sample import Sample
+
+
+def sample_tree(sample: Sample, inputs: Word, outputs: Word = ()) -> tuple[PrefixTree, Word]:
+    """The sample's tree, and for traces the names of its classes, which begin with `outputs`.
+
+    Raises:
+        NeuromataError: if the sample is empty, or a trace has not one output for each input.
+
+    >>> tree, outputs = sample_tree(Sample(["ab", "a"], outputs=["yx", "y"]), ("a", "b"))
+    >>> outputs, tree.classes.tolist(), tree.amounts.tolist()
+    (('x', 'y'), [1, 0], [2, 1])
+    """
+    if not any(sample.words):
+        raise NeuromataError("the sample is empty: it has no symbols to learn from")
+    words = _numbers(sample.words, inputs)
+    if sample.outputs is None:
+        return prefix_tree(words, len(inputs), at_ends=sample.labels), ()
+    for example, (word, trace) in enumerate(zip(sample.words, sample.outputs, strict=True)):
+        if len(word) != len(trace):
+            raise NeuromataError(
+                f"{sample.describe(example)} has {len(word)} inputs but {len(trace)} outputs; "
+                "learning needs one output for each input"
+            )
+    written = sorted({symbol for trace in sample.outputs for symbol in trace})
+    outputs = tuple(dict.fromkeys((*outputs, *written)))
+    steps = _numbers(sample.outputs, outputs)
+    tree = prefix_tree(words, len(inputs), at_steps=steps, on_edges=True, class_count=len(outputs))
+    return tree, outputs
+
+
+def _numbers(words: tuple[Word, ...], alphabet: Word) -> list[list[int]]:
+    number = numbered(alphabet).__getitem__
+    return [list(map(number, word)) for word in words]
