@@ -2,6 +2,7 @@ from .automata.algorithms.comparison import Answer, Comparison, compare
 from .automata.algorithms.composition import compose
 from .automata.algorithms.conversion import convert
 from .automata.algorithms.determinize import determinize
+from .automata.algorithms.divergence import Divergence, divergence
 from .automata.algorithms.generation import make_sample, random_machine
 from .automata.algorithms.languages import (
     Decision,
@@ -36,6 +37,7 @@ from .automata.graph import from_graph
 from .automata.kinds import DFA, NFA, ExtendedMealy, Mealy, Moore
 from .automata.limits import Limits
 from .automata.machine import Machine, Transition
+from .automata.probabilistic import ProbabilisticDFA
 from .automata.sample import Sample
 from .automata.tables import Tables
 from .compile.compiler import compile_machine
@@ -46,6 +48,7 @@ from .compile.targets.bound import weight_bound
 from .compile.training import Training, train
 from .experiments.sweeps import Trial, sweep
 from .facts import describe
+from .neural.adapters.function import from_function
 from .neural.adapters.pytorch import from_torch
 from .neural.architectures.compiled import CompiledNetwork
 from .neural.architectures.recurrent import RecurrentNetwork
@@ -72,6 +75,7 @@ __all__ = [
     "Comparison",
     "CompiledNetwork",
     "Decision",
+    "Divergence",
     "Drawing",
     "ExtendedMealy",
     "Extraction",
@@ -85,6 +89,7 @@ __all__ = [
     "NeuromataError",
     "NeuromataWarning",
     "Plot",
+    "ProbabilisticDFA",
     "RecurrentNetwork",
     "Sample",
     "SecondOrderNetwork",
@@ -108,10 +113,12 @@ __all__ = [
     "describe",
     "determinize",
     "difference",
+    "divergence",
     "draw",
     "enumerate_words",
     "export_onnx",
     "extract",
+    "from_function",
     "from_graph",
     "from_regex",
     "from_torch",
