@@ -15,6 +15,8 @@ from neuromata.neural.decoding import Decoder
 from neuromata.neural.driving import Batch
 from neuromata.neural.readouts import Traits, scores_of, start_states, traits_of
 
+CHECK_STEPS = 2
+
 
 class Network(ABC):
     """A recurrent network that reads symbols.
@@ -123,6 +125,23 @@ class Network(ABC):
     def _state_name(self, state: Floats) -> str:
         return "the current state"
 
+    def _check(self) -> None:
+        """Raise if a subclass breaks the protocol. This takes `CHECK_STEPS` steps."""
+        checked_names(self.inputs, "input")
+        if np.ndim(self.start()) != 1:
+            raise NeuromataError("a network's start() must return one vector")
+        states = start_states(self, CHECK_STEPS)
+        if self.inputs and np.shape(self.step(states, np.zeros(CHECK_STEPS, int))) != states.shape:
+            raise NeuromataError(
+                "a network's step() must return states of the shape that it was given"
+            )
+        shape, controls = scores_of(self, states).shape, len(traits_of(self).decoder.controls)
+        widths = (1, 2) if self.is_acceptor else (len(self.outputs) + controls,)
+        if shape not in [(CHECK_STEPS, width) for width in widths]:
+            raise NeuromataError(
+                f"readout() must return {widths[0]} scores per state, not {shape[1:]}"
+            )
+
     def __repr__(self) -> str:
         units = self.hidden(start_states(self, 1)).shape[1]
         return f"<{type(self).__name__}: {self.kind}, {units} units, {len(self.inputs)} inputs>"
@@ -135,13 +154,4 @@ def checked_network(network: Network) -> None:
             f"expected a neuromata.Network, not {type(network).__name__}; a PyTorch module "
             "becomes one with from_torch"
         )
-    checked_names(network.inputs, "input")
-    if np.ndim(network.start()) != 1:
-        raise NeuromataError("a network's start() must return one vector")
-    states = start_states(network, 2)
-    if network.inputs and np.shape(network.step(states, np.zeros(2, int))) != states.shape:
-        raise NeuromataError("a network's step() must return states of the shape that it was given")
-    shape, controls = scores_of(network, states).shape, len(traits_of(network).decoder.controls)
-    widths = (1, 2) if network.is_acceptor else (len(network.outputs) + controls,)
-    if shape not in [(2, width) for width in widths]:
-        raise NeuromataError(f"readout() must return {widths[0]} scores per state, not {shape[1:]}")
+    network._check()
