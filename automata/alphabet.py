@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
@@ -47,6 +48,20 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     everything = list(names)
     more = f" and {len(everything) - most:,} more" if len(everything) > most else ""
     return ", ".join(map(repr, everything[:most])) + more
+
+
+def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two names that differ only in letter case, in how accents are stored, or by a full stop.
+
+    >>> lookalikes(["Open", "shut", "open"])
+    ('Open', 'open')
+    """
+    seen: dict[str, str] = {}
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold()
+        if (first := seen.setdefault(key.removesuffix(".") or key, name)) != name:
+            return first, name
+    return None
 
 
 def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:

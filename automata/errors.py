@@ -1,9 +1,14 @@
 """Every error that bad input can cause, under one root."""
 
 import importlib
+import sys
 import warnings
+from contextvars import ContextVar
 from numbers import Integral
 from types import ModuleType
+
+FILE_IN_HAND: ContextVar[str | None] = ContextVar("file_in_hand", default=None)
+"""The file that this thread is reading or writing, which warnings then name."""
 
 
 class NeuromataError(Exception):
@@ -27,7 +32,12 @@ class NeuromataWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, NeuromataWarning, stacklevel=3)
+    """Warn at the user's own line, naming the file that is being read or written."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("neuromata."):
+        frame, level = frame.f_back, level + 1
+    file = FILE_IN_HAND.get()
+    warnings.warn(f"{file}: {message}" if file else message, NeuromataWarning, stacklevel=level)
 
 
 def checked_seed(seed: int) -> int:

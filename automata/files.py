@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import FILE_IN_HAND, NeuromataError
 from neuromata.automata.limits import Limits
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -16,7 +16,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 @contextmanager
 def naming(path: PathLike) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong with it."""
+    """Put the file's name in front of whatever goes wrong with it, and of warnings."""
+    token = FILE_IN_HAND.set(str(path))
     try:
         yield
     except NeuromataError as error:
@@ -25,6 +26,8 @@ def naming(path: PathLike) -> Iterator[None]:
         raise NeuromataError(f"{path}: {error.strerror or error}") from None
     except UnicodeError:
         raise NeuromataError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    finally:
+        FILE_IN_HAND.reset(token)
 
 
 def check_size(path: PathLike, limits: Limits) -> None:

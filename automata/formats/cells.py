@@ -3,12 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from neuromata.automata.errors import NeuromataError
 
 _FORMULA = r"'*[=+\-@]"
+_RULE = re.compile(r"|:?[-=+_]{3,}:?")
+_TELLING_LINES = 1000  # enough to outvote any titles, and quick on a log of millions
 
 
 class Row(NamedTuple):
@@ -16,35 +19,78 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def first_lines(text: str) -> list[str]:
+    """Enough whole lines, none of them blank, to tell a file's layout by."""
+    lines = (found[0] for found in re.finditer(".+", text) if not found[0].isspace())
+    return list(islice(lines, _TELLING_LINES))
+
+
 def find_delimiter(text: str, candidates: Sequence[str]) -> str | None:
     """The candidate that stands outside quotes on most lines, and on at least half of them."""
-    unquoted = re.sub(r'"[^"]*"', "x", text[:100_000])
-    lines = [line for line in unquoted.split("\n") if line.strip()]
+    lines = re.sub(r'"[^"]*"', "x", "\n".join(first_lines(text))).split("\n")
     counts = {candidate: sum(candidate in line for line in lines) for candidate in candidates}
     best = max(counts, key=counts.__getitem__)
     return best if 2 * counts[best] >= len(lines) else None
 
 
-def read_rows(text: str, delimiter: str) -> list[Row]:
-    """The rows that hold anything, stripped, padded to one width, without empty columns."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [Row(reader.line_num, [_text(cell) for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise NeuromataError(f"line {reader.line_num}: bad quoting or cell: {error}") from None
-    rows = [row for row in rows if any(row.cells) and not _is_decoration(row.cells)]
+def split_rows(text: str, delimiter: str) -> Iterator[Row]:
+    """The rows that hold anything, with their cells stripped."""
+    guarded = "'" in text
+    for line, raw in _records(text, delimiter):
+        cells = list(map(str.strip, raw))
+        if guarded:
+            cells = [re.sub(f"^'(?={_FORMULA})", "", c) if c[:1] == "'" else c for c in cells]
+        if not is_decoration(cells):
+            yield Row(line, cells)
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Python's csv refuses long cells, unless a setting of the whole process is changed."""
+    end = rf"{re.escape(delimiter)}|\n|\Z"
+    blanks = "" if delimiter == " " else " *+"
+    cell = re.compile(rf' *+(?:"((?:[^"]++|"")*+)"{blanks}|(?!")(.*?))({end})')
+    position = line = 0
+    while position < len(text):
+        line += 1
+        stop = text.find("\n", position) + 1 or len(text)
+        if '"' not in (plain := text[position:stop]):
+            yield line, plain.split() if delimiter == " " else plain.split(delimiter)
+            position = stop
+            continue
+        cells, start, ending = [], position, delimiter
+        while ending == delimiter:
+            if not (found := cell.match(text, position)):
+                raise NeuromataError(
+                    f"line {line}: bad quoting: a cell must end where its quotes do"
+                )
+            quoted, bare, ending = found.groups()
+            cells.append(bare if quoted is None else quoted.replace('""', '"'))
+            position = found.end()
+        yield line, cells
+        line += text.count("\n", start, position - 1)
+
+
+def is_decoration(cells: list[str]) -> bool:
+    """An empty row, a ruled line, Excel's `sep=` line or a code fence."""
+    if not cells or cells[0][:4].lower().startswith(("sep=", "```")):
+        return True
+    return not cells[0][:1].isalnum() and all(map(_RULE.fullmatch, cells))
+
+
+def squared(rows: Iterable[Row]) -> list[Row]:
+    """The rows padded to one width, without the columns that are empty."""
+    rows = list(rows)
     used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
+    if len(used) * len(rows) > 100 * sum(len(row.cells) for row in rows):
+        widest = max(rows, key=lambda row: len(row.cells))
+        raise NeuromataError(f"line {widest.line} has far more cells than the others")
     return [Row(line, [cells[c] if c < len(cells) else "" for c in used]) for line, cells in rows]
 
 
-def _is_decoration(cells: list[str]) -> bool:
-    """Excel's `sep=` line, a ruled line or a code fence."""
-    ruled = all(re.fullmatch(r"|:?[-=+_]{3,}:?", cell) for cell in cells)
-    return ruled or cells[0].lower().startswith(("sep=", "```"))
-
-
-def _text(cell: str) -> str:
-    return re.sub(f"^'(?={_FORMULA})", "", cell.strip())
+def named_lines(lines: Sequence[int]) -> str:
+    """For a message: `line 3`, or `lines 3, 5, 8 and 2 more`."""
+    more = f" and {len(lines) - 3:,} more" if len(lines) > 3 else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:3]))}{more}"
 
 
 def write_rows(rows: Iterable[Iterable[str]], delimiter: str) -> str:

@@ -1,28 +1,34 @@
 """Writing samples, so that `sample_reader` gives back the same."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from neuromata.automata.alphabet import (
-    EPSILON_SPELLINGS,
-    EPSILON_WORDS,
-    Word,
-    format_word,
-    listed,
-    quote_symbol,
-)
+from neuromata.automata.alphabet import Word, format_word, listed, quote_symbol
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, naming, write_file
 from neuromata.automata.formats.cells import write_rows
-from neuromata.automata.formats.sample_reader import paired
+from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.sample_reader import from_text
 from neuromata.automata.sample import Sample
 
 SAMPLE_FORMATS = ("tsv", "csv", "abbadingo")
 
 
 def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) -> None:
-    """Write a sample as "tsv", or as "csv" or "abbadingo" if `format` or the suffix says so."""
+    """Write a sample as "tsv", or as "csv" or "abbadingo" if `format` or the suffix says so.
+
+    The words and answers are kept, but not the names of a log's sessions.
+
+    Raises:
+        NeuromataError: the format cannot hold the sample, or the file cannot be written.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_sample(Sample(["ab", ""], labels=[True, False]), path := Path(folder, "s.csv"))
+    ...     path.read_text().split()
+    ['word,label', 'ab,1', 'ε,0']
+    """
     by_suffix = {".csv": "csv", ".abbadingo": "abbadingo", ".dat": "abbadingo"}
     format = format or by_suffix.get(Path(path).suffix.lower(), "tsv")
     with naming(path):
@@ -34,15 +40,37 @@ def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) ->
         unfit = r"\s|\0" if format == "abbadingo" else "[\0-\x1f]"
         if strays := sorted(s for s in symbols if re.search(unfit, s)):
             raise NeuromataError(f"{format} cannot hold the symbol {listed(strays)}")
-        text = _as_abbadingo(sample) if format == "abbadingo" else _as_table(sample, format)
+        text = next((text for text in _spellings(sample, format) if _reads_as(text, sample)), None)
+        if text is None:
+            raise NeuromataError(f"{format} cannot hold this sample: it would read back otherwise")
     write_file(path, text)
+
+
+def _spellings(sample: Sample, format: str) -> Iterator[str]:
+    """Ways to write the sample, the plainest first."""
+    if format == "abbadingo":
+        yield _as_abbadingo(sample)
+        return
+    symbols = set().union(*sample.words, *(sample.outputs or ()))
+    if all(len(symbol) == 1 and symbol.isalnum() for symbol in symbols):
+        yield _as_table(sample, format, "".join)
+    yield _as_table(sample, format, format_word)
+    yield _as_table(sample, format, lambda word: " ".join(map(quote_symbol, word)))
+
+
+def _reads_as(text: str, sample: Sample) -> bool:
+    if not sample.words:
+        return True
+    try:
+        back = from_text(text, SampleOptions(doubt=lambda _: None))
+    except NeuromataError:
+        return False
+    return (back.words, back.labels, back.outputs) == (sample.words, sample.labels, sample.outputs)
 
 
 def _as_abbadingo(sample: Sample) -> str:
     if sample.outputs is not None or not any(sample.words):
         raise NeuromataError("the Abbadingo format cannot hold traces, or only empty words")
-    if len(set(sample.labels or ())) < 2 and paired(list(sample.words), []):
-        raise NeuromataError("the Abbadingo format cannot hold these symbols: they read as in/out")
     labels = [-1] * len(sample) if sample.labels is None else list(map(int, sample.labels))
     rows = [(label, len(word), *word) for label, word in zip(labels, sample.words, strict=True)]
     return "".join(
@@ -50,27 +78,15 @@ def _as_abbadingo(sample: Sample) -> str:
     )
 
 
-def _as_table(sample: Sample, format: str) -> str:
-    delimiter = "," if format == "csv" else "\t"
-    words = _spelled(sample.words)
+def _as_table(sample: Sample, format: str, spell: Callable[[Word], str]) -> str:
+    words = [spell(word) or "ε" for word in sample.words]
     if sample.outputs is not None:
-        rows = [("input", "output"), *zip(words, _spelled(sample.outputs), strict=True)]
+        outputs = [spell(output) or "ε" for output in sample.outputs]
+        rows = [("input", "output"), *zip(words, outputs, strict=True)]
     elif sample.labels is not None:
         rows = [(word, str(int(label))) for word, label in zip(words, sample.labels, strict=True)]
-        if format == "csv" or any(" " in word or len(word) < 2 for word in words[:1]):
+        if format == "csv" or any(not word.isalnum() or len(word) < 2 for word in words[:1]):
             rows.insert(0, ("word", "label"))
     else:
-        return write_rows([("word", ""), *((word, "") for word in words)], delimiter)
-    return write_rows(rows, delimiter)
-
-
-def _spelled(words: Sequence[Word]) -> list[str]:
-    symbols = {symbol for word in words for symbol in word}
-    if all(len(s) == 1 and s.isalnum() and s not in EPSILON_SPELLINGS for s in symbols):
-        return [(" " if "".join(w).lower() in EPSILON_WORDS else "").join(w) or "ε" for w in words]
-    telling = any(len(word) > 1 and max(map(len, word)) > 1 for word in words)
-    if telling and not any(
-        re.search(r"[,;|>→#:[]", s) or s.lower() in EPSILON_WORDS for s in symbols
-    ):
-        return [format_word(word) for word in words]
-    return [" ".join(map(quote_symbol, word)) or "ε" for word in words]
+        rows = [("word", ""), *((word, "") for word in words)]
+    return write_rows(rows, "," if format == "csv" else "\t")

@@ -7,7 +7,7 @@ from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, EPSILON_WORD
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.cells import Row, find_delimiter, read_rows, write_rows
+from neuromata.automata.formats.cells import Row, find_delimiter, split_rows, squared, write_rows
 from neuromata.automata.formats.options import ReadOptions
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import LABELS
@@ -27,7 +27,7 @@ _ROLES = {
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
     text = read_text(path, options.limits)
-    rows = read_rows(text, find_delimiter(text, "\t;,|") or ",")
+    rows = squared(split_rows(text, find_delimiter(text, "\t;,|") or ","))
     header, rows = _header_and_body(rows)
     blueprint = Blueprint(accepting=set())
     roles = {_role(title): column for column, title in enumerate(header.cells)}

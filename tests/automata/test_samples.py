@@ -105,6 +105,6 @@ def test_writing_loses_nothing_or_refuses(data, name, answers):
             assert nm.load_sample(Path(folder, name)) == sample
 
 
-def test_one_word_that_changes_how_all_are_split_is_named(file):
-    with pytest.warns(nm.NeuromataWarning, match="line 2 has symbols of several letters"):
+def test_one_word_that_is_split_otherwise_is_named(file):
+    with pytest.warns(nm.NeuromataWarning, match="line 2: .ab ba. is read letter by letter"):
         nm.load_sample(file("s", "ab,1\nab ba,0\nba,0\nabb,1\nbb,0\naab,1\n"))

@@ -83,13 +83,21 @@ class Loader:
     def sample(self, source: str) -> "Sample":
         if source.startswith(REGEX):
             raise nm.NeuromataError("expected a sample's file, not a regular expression")
-        return nm.load_sample(source, limits=self.limits, **self.sample_options)
+        options = dict(self.sample_options)
+        format = options.pop("sample_format", None)
+        return nm.load_sample(source, format=format, limits=self.limits, **options)
 
 
 def _symbols(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, ...] | None:
     from neuromata.automata.alphabet import split_tokens
 
     return None if text is None else split_tokens(text, ",")
+
+
+def _columns(_: click.Context, __: click.Parameter, choices: tuple[str, ...]) -> dict[str, str]:
+    if not all(choice.partition("=")[2] for choice in choices):
+        raise click.BadParameter("expected ROLE=TITLE, such as session=case_id")
+    return dict(choice.partition("=")[::2] for choice in choices)
 
 
 def _limits(_: click.Context, __: click.Parameter, settings: tuple[str, ...]) -> Limits:
@@ -117,7 +125,24 @@ _MACHINE_OPTIONS = [
     click.option("--input-symbols", metavar="FILE", help="AT&T: the input symbol table."),
     click.option("--output-symbols", metavar="FILE", help="AT&T: the output symbol table."),
 ]
-_SAMPLE_OPTIONS: list[Decorator] = []
+_SAMPLE_OPTIONS = [
+    click.option(
+        "--sample-format",
+        metavar="FORMAT",
+        help="Read samples as labelled, traces, words, log, abbadingo or pautomac.",
+    ),
+    click.option("--delimiter", metavar="TEXT", help="Between columns; or tab, blank, none."),
+    click.option("--separator", metavar="TEXT", help="Between symbols; or letters, blank, none."),
+    click.option(
+        "--column",
+        "columns",
+        metavar="ROLE=TITLE",
+        multiple=True,
+        callback=_columns,
+        help="The column of the word, label or output; in a log, of the session, event or time.",
+    ),
+    click.option("--time-format", metavar="PATTERN", help="A log's times, such as '%d %b %Y'."),
+]
 _COMMON_OPTIONS = [
     click.option(
         "--inputs",

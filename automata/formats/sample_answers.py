@@ -1,0 +1,129 @@
+"""Samples with a row for each word: what the column beside the words says about them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from neuromata.automata.alphabet import Word, listed
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.cells import named_lines
+from neuromata.automata.formats.sample_columns import Columns
+from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.sample_words import nearly_all, split_words
+from neuromata.automata.sample import LABELS, Sample
+
+_INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
+_OVERRULE = "say --sample-format labelled or traces (format=)"
+
+
+def read(table: Columns, options: SampleOptions) -> Sample:
+    answers = table.cells.keys() - {"word"}
+    if not answers or options.format == "words":
+        words = split_words(table.cells["word"], table.lines, options)
+        if table.titled and options.format is None:
+            return Sample(words, lines=table.lines)
+        return unanswered(words, table.lines, options)
+    (role,) = answers
+    if options.format == "labelled" or (
+        options.format is None and _are_labels(table, role, options)
+    ):
+        is_label = [cell.lower() in LABELS for cell in table.cells[role]]
+        table = _without_titles(table, is_label, options)
+        labels = read_labels(table.cells[role], table.lines, options)
+        words = split_words(table.cells["word"], table.lines, options)
+        return Sample(words, labels=labels, lines=table.lines)
+    return _traces(table, role, options)
+
+
+def read_labels(cells: Sequence[str], lines: Sequence[int], options: SampleOptions) -> list[bool]:
+    spellings = [_INITIALS.get(text, text) for text in map(str.lower, cells)]
+    if bad := [row for row, text in enumerate(spellings) if text not in LABELS]:
+        raise NeuromataError(
+            f"{named_lines([lines[row] for row in bad])}: {cells[bad[0]][:40]!r} is no label; "
+            "write 1/0, true/false or +/-"
+        )
+    counts = Counter(spellings)
+    if "0" in counts and "-1" in counts:
+        line = lines[spellings.index(min("0", "-1", key=counts.__getitem__))]
+        options.doubt(f"line {line}: the labels 0 and -1 both occur, and both are read as reject")
+    return [LABELS[text] for text in spellings]
+
+
+def unanswered(words: Sequence[Word], lines: Sequence[int], options: SampleOptions) -> Sample:
+    """Unlabelled words, or traces if they are written as `in/out in/out …`."""
+    paired = {symbol: "/" in symbol[1:-1] for symbol in set().union(*words)}
+    odd = [n for n, word in zip(lines, words, strict=True) if not all(map(paired.get, word))]
+    filled = sum(map(bool, words))
+    if options.format == "labelled":
+        raise NeuromataError("found no labels; say where they are with --delimiter or --column")
+    if options.format != "traces" and (
+        options.format == "words" or not nearly_all(filled - len(odd), filled)
+    ):
+        return Sample(words, lines=lines)
+    if odd:
+        raise NeuromataError(
+            f"{named_lines(odd)}: expected input/output pairs; --sample-format words (format=) "
+            "takes slashes as part of the symbols"
+        )
+    pairs = [[symbol.split("/", 1) for symbol in word] for word in words]
+    inputs, outputs = ([[pair[side] for pair in trace] for trace in pairs] for side in (0, 1))
+    return Sample(inputs, outputs=outputs, lines=lines)
+
+
+def _quietly(table: Columns, role: str, options: SampleOptions) -> list[Word]:
+    return split_words(table.cells[role], table.lines, replace(options, doubt=lambda _: None))
+
+
+def _are_labels(table: Columns, role: str, options: SampleOptions) -> bool:
+    """A label is one mark for a whole word, where a trace has an output for each input."""
+    if role == "label" or role in options.columns:
+        return role == "label"
+    cells = [cell.lower() for cell in table.cells[role]]
+    labels = sum(cell in LABELS for cell in cells)
+    if 2 * labels < len(cells):
+        return False
+    words, outputs = _quietly(table, "word", options), _quietly(table, role, options)
+    in_step = all(len(word) == len(output) for word, output in zip(words, outputs, strict=True))
+    if labels == len(cells):
+        return role != "output" or not in_step
+    # Outputs that are 0 and 1 look like labels wherever a trace has just one.
+    like_labels = all(symbol.lower() in LABELS for output in outputs for symbol in output)
+    if role == "output" and like_labels and not in_step and nearly_all(labels, len(cells)):
+        odd = [line for line, cell in zip(table.lines, cells, strict=True) if cell not in LABELS]
+        options.doubt(f"{named_lines(odd)}: no label, so all are read as outputs; {_OVERRULE}")
+    return not in_step and not (role == "output" and like_labels)
+
+
+def _without_titles(table: Columns, is_example: Sequence[bool], options: SampleOptions) -> Columns:
+    """Leave out what stands above the first example, also where it comes again."""
+    first = is_example.index(True) if True in is_example and not table.titled else 0
+    if not first:
+        return table
+    options.doubt(f"everything above line {table.lines[first]} is taken as a title or header")
+    rows = list(zip(*table.cells.values(), strict=True))
+    titles = set(rows[:first])
+    return table.keeping([n for n, row in enumerate(rows) if row not in titles])
+
+
+def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
+    if not table.titled and len(table.lines) > 5:
+        # A heading shows by symbols that no later line has.
+        pairs = zip(_quietly(table, "word", options), _quietly(table, role, options), strict=True)
+        symbols = [{*word, *output} for word, output in pairs]
+        later = set().union(*symbols[2:])
+        table = _without_titles(table, [2 * len(s - later) <= len(s) for s in symbols], options)
+    words, outputs = (split_words(table.cells[r], table.lines, options) for r in ("word", role))
+    uneven = [n for n, w, o in zip(table.lines, words, outputs, strict=True) if len(w) != len(o)]
+    if uneven and options.format is None:
+        if nearly_all(len(words) - len(uneven), len(words)):
+            options.doubt(f"{named_lines(uneven)}: the inputs and outputs differ in number")
+        elif role != "output":
+            answers = listed(
+                (re.sub("(?<=.{20}).+", "…", c) for c in sorted(set(table.cells[role]))), 3
+            )
+            options.doubt(
+                f"the second column ({answers}) is read as outputs, since labels are 1/0, "
+                f"true/false or +/-; {_OVERRULE}"
+            )
+    return Sample(words, outputs=outputs, lines=table.lines)

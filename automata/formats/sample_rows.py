@@ -1,0 +1,144 @@
+"""From a sample's text, its JSON records or a data frame to rows of cells."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from neuromata.automata.alphabet import quote_symbol
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.cells import (
+    Row,
+    find_delimiter,
+    first_lines,
+    named_lines,
+    split_rows,
+)
+from neuromata.automata.formats.sample_columns import HEADER_ROWS, find_header
+from neuromata.automata.formats.sample_options import SampleOptions, character
+from neuromata.automata.formats.sample_words import nearly_all
+from neuromata.automata.sample import LABELS
+
+_ARROWS = ("→", "->", "=>", ": ")
+_DELIMITERS = ("\t", "→", "->", "=>", ";", ",", "|", ": ")
+_BEYOND_CHANCE = 10  # words that would all have to end in 0 or 1 by accident
+
+
+def of_text(text: str, options: SampleOptions) -> Iterator[Row]:
+    delimiter = character(options.delimiter) if options.delimiter else _delimiter(text, options)
+    if delimiter in _ARROWS:
+        return (Row(n, [p.strip() for p in s.partition(delimiter)[::2]]) for n, s in _lines(text))
+    if delimiter == "none":
+        return (Row(n, [line]) for n, line in _lines(text))
+    return iter(_undelimited(text, options)) if delimiter is None else split_rows(text, delimiter)
+
+
+def header_delimiter(text: str, options: SampleOptions) -> str | None:
+    """The delimiter that shows a header of several columns, if one does."""
+    top = "\n".join(first_lines(text)[:HEADER_ROWS]).replace('"', "")
+    for delimiter in "\t;,|":
+        rows = list(split_rows(top, delimiter))
+        if (found := find_header(rows, options)) is not None and len(rows[found].cells) > 1:
+            return delimiter
+    return None
+
+
+def _delimiter(text: str, options: SampleOptions) -> str | None:
+    if delimiter := header_delimiter(text, options):
+        return delimiter
+    top = next(_lines(text), (0, ""))[1]
+    if re.fullmatch(r'"?\w+"?', top) and find_header([Row(1, [top])], options) is not None:
+        # One column. Quotes around a whole line are then those of CSV, if they hide a comma.
+        return "\t" if top[0] == '"' or re.search(r'(?m)^"[^"\n]*,[^"\n]*"$', text) else "none"
+    return find_delimiter(text, _DELIMITERS)
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    lines = enumerate((found[0].strip() for found in re.finditer(r".*\n?", text)), 1)
+    return ((n, line) for n, line in lines if line and not line.startswith("```"))
+
+
+def _undelimited(text: str, options: SampleOptions) -> list[Row]:
+    """A line is a word, unless nearly all lines begin or end with a label that is no symbol."""
+    lines = [(n, re.sub(r"(?<=\S)\s+/\s+", "/", line)) for n, line in _lines(text)]
+    top = [Row(n, line.split()) for n, line in lines[:1]]
+    if options.columns or (top and _is_log_header(top[0], options)):
+        return list(split_rows(text, " "))
+    if options.format in ("words", "traces"):
+        return [Row(n, [line]) for n, line in lines]
+    unsigned = [n for n, line in lines if line[0] not in "+-"]
+    if nearly_all(len(lines) - len(unsigned), len(lines)):
+        if unsigned and unsigned != [lines[0][0]]:
+            raise NeuromataError(
+                f"{named_lines(unsigned)}: unlike the others, no + or - comes first"
+            )
+        return [Row(n, [line[1:].strip(), line[0]]) for n, line in lines]
+    ends = [Row(n, list(line.rpartition(" ")[::2])) for n, line in lines]
+    beginnings = [Row(n, list(line.partition(" ")[::-2])) for n, line in lines]
+    for rows in (ends, beginnings):
+        if _are_labelled(rows, options):
+            return [Row(n, [cell.strip() for cell in cells]) for n, cells in rows]
+    return [Row(n, [line]) for n, line in lines]
+
+
+def _is_log_header(row: Row, options: SampleOptions) -> bool:
+    titles = {cell.lower() for cell in row.cells}
+    return {"session", "event"} <= titles and find_header([row], options) is not None
+
+
+def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
+    """Whether the token that was split off each line is its label. The first may be a title."""
+    marks = [row.cells[1] for row in rows[rows[0].cells[1].lower() not in LABELS :]] if rows else []
+    if len(rows) < 2 or not nearly_all(sum(mark.lower() in LABELS for mark in marks), len(marks)):
+        return False
+    labels = {mark for mark in marks if mark.lower() in LABELS}
+    words = [symbols for row in rows if (symbols := set(row.cells[0].split()))]
+    clashing = sum(not labels.isdisjoint(word) for word in words)
+    numerals = sum(any(len(s) > 1 and s.isdecimal() for s in word) for word in words)
+    if words and (options.format or 2 * clashing < len(words) or 3 * numerals >= len(words)):
+        return True
+    if len(words) >= _BEYOND_CHANCE and 2 * sum(not w <= labels for w in words) > len(words):
+        options.doubt("what may be labels is read as symbols; say --sample-format (format=)")
+    return False
+
+
+def of_json(text: str) -> Iterator[Row]:
+    """An array of objects, or an object on each line."""
+    numbered = list(_lines(text)) if text.lstrip()[0] == "{" else [(0, text)]
+    records: list[tuple[int, Any]] = []
+    for line, source in numbered:
+        try:
+            value = json.loads(source)
+        except (ValueError, RecursionError) as error:
+            raise NeuromataError(f"line {line}: " * bool(line) + f"bad JSON: {error}") from None
+        records += [(line, value)] if line else enumerate(value, 1)
+    if strays := [line for line, record in records if not isinstance(record, dict)]:
+        raise NeuromataError(f"{named_lines(strays)}: expected a JSON object")
+    titles = list({key: None for _, record in islice(records, 1000) for key in record})
+    return _of_records(titles, ((line, map(record.get, titles)) for line, record in records))
+
+
+def of_frame(frame: Any) -> Iterator[Row]:
+    """The rows of a pandas data frame, which count as lines from 1."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+    return _of_records(frame.columns, enumerate(values, 1))
+
+
+def _of_records(titles: Iterable[Any], records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    yield Row(0, [str(title).strip() for title in titles])
+    for line, values in records:
+        cells = list(map(_cell, values))
+        if any(cells) or len(cells) == 1:
+            yield Row(line, cells)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, Iterable):
+        return " ".join(quote_symbol(str(symbol)) for symbol in value)
+    # A gap in a column of whole numbers makes floats of them all.
+    return "" if value is None else str(value).removesuffix(".0")

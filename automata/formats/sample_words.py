@@ -1,0 +1,142 @@
+"""From a column of cells to words. The whole column decides how, and odd rows are named."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, Word, split_tokens
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.cells import named_lines
+from neuromata.automata.formats.sample_options import SampleOptions, character
+
+_OVERRULE = "say how words are split with --separator (separator=)"
+_NAMES = {",": "commas", ";": "semicolons", " ": "blanks"}
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_BRACKETED = re.compile(r"\[.*\]|\(.*\)", re.DOTALL)
+_SURELY_LIST = re.compile(
+    r"""\[.*[,'"].*|\( *(?:np\.|['"]|[\w.-]++,)[^()]*.*|\[[\w ]* \w+\]""", re.S
+)
+_DAMAGED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
+
+
+def split_words(cells: Sequence[str], lines: Sequence[int], options: SampleOptions) -> list[Word]:
+    cells = ["" if c in EPSILON_SPELLINGS or c.lower() in EPSILON_WORDS else c for c in cells]
+    if options.separator is not None:
+        return [_split(cell, character(options.separator)) for cell in cells]
+    _refuse_damage(cells, lines)
+    filled = [cell for cell in cells if cell]
+    bracketed = list(filter(_BRACKETED.fullmatch, filled))
+    if nearly_all(len(bracketed), len(filled)) and any(map(_SURELY_LIST.fullmatch, bracketed)):
+        return _lists(cells, lines)
+    separators = _separators(cells, lines, options)
+    words = [_split(cell, s or "none") for cell, s in zip(cells, separators, strict=True)]
+    if _are_letters(cells, words, lines, options):
+        return [tuple("".join(word)) for word in words]
+    return words
+
+
+def nearly_all(count: int, total: int) -> bool:
+    """Whether the rest are few enough to be slips: a tenth, or one among four or more."""
+    return count > 0 and total - count <= max(total // 10, total > 3)
+
+
+def _split(cell: str, separator: str) -> Word:
+    if not cell or separator == "none":
+        return (cell,) if cell else ()
+    if separator == "letters":
+        return tuple("".join(cell.split()))
+    if len(separator) > 1:
+        return tuple(filter(None, map(str.strip, cell.split(separator))))
+    return tuple(filter(None, split_tokens(cell, separator)))
+
+
+def _refuse_damage(cells: Sequence[str], lines: Sequence[int]) -> None:
+    damaged = [row for row, cell in enumerate(cells) if _DAMAGED.fullmatch(cell)]
+    # Where other words have a plus sign too, the language is one of numerals.
+    if damaged and not any("+" in cell and not _DAMAGED.fullmatch(cell) for cell in cells):
+        raise NeuromataError(
+            f"{named_lines([lines[row] for row in damaged])}: a spreadsheet has turned a word into "
+            f"{cells[damaged[0]]}; save the column as text, or keep it with --separator letters"
+        )
+
+
+def _lists(cells: Sequence[str], lines: Sequence[int]) -> list[Word]:
+    """Lists, tuples and arrays as Python prints them, and so as pandas saves them."""
+    commas = any("," in re.sub(_QUOTED, "", cell) for cell in cells)
+    item = re.compile(_QUOTED + (r"|[^\s,][^,]*" if commas else r"|\S+"))
+    words = []
+    for line, cell in zip(lines, cells, strict=True):
+        items = item.findall(re.sub(rf"np\.\w+\(({_QUOTED}|[^()]*)\)", r"\1", cell[1:-1]))
+        if (cell and not _BRACKETED.fullmatch(cell)) or "..." in items:
+            raise NeuromataError(f"line {line}: unlike the others, {cell[:40]!r} is no whole list")
+        words.append(tuple(_unquoted(text.strip(), line) for text in items))
+    return words
+
+
+def _unquoted(item: str, line: int) -> str:
+    if item[0] not in "'\"":
+        return item
+    try:
+        return str(ast.literal_eval(item)) if "\\" in item else item[1:].removesuffix(item[0])
+    except (SyntaxError, ValueError):
+        raise NeuromataError(f"line {line}: bad quoting in {item[:40]}") from None
+
+
+def _separators(cells: Sequence[str], lines: Sequence[int], options: SampleOptions) -> list[str]:
+    """What stands between the symbols of each cell, or "" where it is all one piece."""
+    shown = list(map(_separator, cells))
+    listed = [(cell, s) for cell, s in zip(cells, shown, strict=True) if s in (",", ";")]
+    if phrases := {item for cell, s in listed for item in _split(cell, s) if " " in item}:
+        # Between commas a symbol may hold blanks, and then it may also stand alone.
+        spaced = {cell for cell, s in zip(cells, shown, strict=True) if s == " "} - phrases
+        if len(spaced) <= len(listed):
+            shown = [s if '"' in c else s.strip() for c, s in zip(cells, shown, strict=True)]
+    if len(votes := Counter(filter(None, shown))) > 1:
+        usual = votes.most_common(1)[0][0]
+        odd = [row for row, s in enumerate(shown) if s not in ("", usual)]
+        options.doubt(
+            f"{named_lines([lines[row] for row in odd])}: split at {_NAMES[shown[odd[0]]]}, "
+            f"although most words are split at {_NAMES[usual]}; {_OVERRULE}"
+        )
+    return shown
+
+
+def _separator(cell: str) -> str:
+    if '"' in cell:
+        return " "
+    return next((s for s in ",;" if s in cell.strip(s)), " " * (len(cell.split(None, 1)) > 1))
+
+
+def _are_letters(
+    cells: Sequence[str], words: Sequence[Word], lines: Sequence[int], options: SampleOptions
+) -> bool:
+    """Whether a cell such as `abb` is three symbols, rather than one."""
+    pieces = {row for row, word in enumerate(words) if len(word) > 1 or '"' in cells[row]}
+    symbols = {symbol for row in pieces for symbol in words[row]}
+    runs = [
+        row
+        for row, word in enumerate(words)
+        if row not in pieces and word and len(word[0]) > 1 and word[0] not in symbols
+    ]
+    long = [r for r in sorted(pieces) if '"' in cells[r] or any(len(s) > 1 for s in words[r])]
+    mostly_runs = len({words[row] for row in runs}) >= len({words[row] for row in pieces})
+    symbols.update(words[row][0] for row in runs)
+    # Words mistaken for symbols make a large alphabet, where real names make a small one.
+    letters = not long or (mostly_runs and len(set("".join(symbols))) < len(symbols))
+
+    def doubt(rows: Sequence[int], reading: str) -> None:
+        place = named_lines([lines[row] for row in rows])
+        options.doubt(f"{place}: {cells[rows[0]][:40]!r} {reading}; {_OVERRULE}")
+
+    if letters and long:
+        doubt(long, "is read letter by letter, as most words are")
+    elif letters and runs and not mostly_runs:
+        doubt(runs, "is read letter by letter, although most words have separators")
+    elif (
+        letters and runs and (marked := [r for r in sorted(pieces) if _separator(cells[r]) != " "])
+    ):
+        doubt(marked, "loses its punctuation, which is taken to separate symbols")
+    elif not letters and len(runs) > 2 * len(pieces):
+        doubt(long, "has symbols of several letters, so no word is split into letters")
+    return letters
