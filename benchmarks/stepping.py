@@ -9,13 +9,13 @@ from torch_models import Model as TorchModel
 
 import neuromata as nm
 from neuromata.neural.readouts import start_states
+from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.model import Model
-from neuromata.neural.training.prefix_tree import PrefixTree
 
 
 def training_step(words, length, units, centres):
     """Forward, backward and Adam, on the same prefix tree in float32."""
-    tree = PrefixTree.of(nm.make_sample(nm.random_machine("dfa", 8), words, max_length=length))
+    tree = BatchedTree.of(nm.make_sample(nm.random_machine("dfa", 8), words, max_length=length))
     model = Model(tree, units, centres)
     model.randomize(np.random.default_rng(0), 0.25)
     model.blend, model.beta, model.entropy_cost = 1.0, 2.0, 0.003

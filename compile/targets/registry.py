@@ -16,6 +16,7 @@ TARGETS = {
     "elman": "elman",
     "gru": "gru",
     "lstm": "lstm",
+    "transformer": "transformer",
 }
 
 

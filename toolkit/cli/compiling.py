@@ -19,7 +19,11 @@ def _gain(_: click.Context, __: click.Parameter, text: str | None) -> float | st
 
 @click.command("compile", cls=MachineCommand)
 @click.argument("machine")
-@output("The network to write: NET.safetensors, or a transformer's folder.", ".safetensors")
+@output(
+    "The network to write: NET.safetensors, or a transformer's folder.",
+    ".safetensors",
+    folder=("config.json", "model.safetensors"),
+)
 @click.option(
     "--architecture", type=click.Choice(list(TARGETS)), default="second-order", show_default=True
 )
@@ -49,9 +53,18 @@ def compile_(machine: str, output: str, as_json: bool, load: Loader, **choices: 
     network = nm.compile_machine(load.machine(machine), limits=load.limits, **choices)
     nm.save_network(network, output)
     facts = nm.describe(network)
-    bound = f" (the bound is {facts['bound']:.4f})" if "bound" in facts else ""
-    line = f"wrote {output}: {counted(network.units, 'unit')}, gain {network.gain:.4f}{bound}"
-    report(as_json, {"path": output, **facts}, [line])
+    report(as_json, {"path": output, **facts}, [f"wrote {output}: {_summary(facts)}"])
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    phrases = {
+        "gain": ", gain {:.4f}",
+        "bound": " (the bound is {:.4f})",
+        "parameters": ", {:,} parameters",
+        "max_length": ", for words of up to {:,} symbols",
+    }
+    said = (phrase.format(facts[name]) for name, phrase in phrases.items() if name in facts)
+    return counted(facts["units"], "unit") + "".join(said)
 
 
 @click.command()

@@ -1,0 +1,215 @@
+"""The compiled transformer, in stock `transformers` and in our own forward pass."""
+
+import json
+from collections import Counter
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+from helpers import behaviour, machines, words_up_to
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from protocols import PROTOCOLS, answers_along
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import neuromata as nm
+from neuromata.neural.architectures.transformer_folder import read_folder, write_folder
+
+
+def compiled(machine, max_length, **options):
+    return nm.compile_machine(machine, architecture="transformer", max_length=max_length, **options)
+
+
+def stock(machine, folder, max_length, **options):
+    write_folder(compiled(machine, max_length, **options), folder)
+    model, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
+    assert not any(report.values())
+    return model
+
+
+def run_stock(model, words):
+    first = np.full((len(words), 1), model.config.bos_token_id)
+    with torch.no_grad():
+        return model(torch.tensor(np.hstack([first, words])), output_hidden_states=True)
+
+
+def check_every_place(model, machine, count=4):
+    length = model.config.n_positions - 1
+    words = np.random.default_rng(0).integers(len(machine.inputs), size=(count, length))
+    names = ("reject", "accept") if machine.is_acceptor else machine.outputs
+    tokens = np.array([model.config.automaton["outputs"][name] for name in names])
+    assert model.config.automaton["inputs"] == {s: n for n, s in enumerate(machine.inputs)}
+    said = run_stock(model, words).logits.argmax(-1)[:, 1:]
+    assert said.tolist() == [tokens[answers_along(machine, word)].tolist() for word in words]
+
+
+def symmetric_group(on_itself):
+    """S₅ from a swap and a rotation: acting on five points, or on its own 120 elements."""
+    moves = {"swap": (1, 0, 2, 3, 4), "turn": (1, 2, 3, 4, 0)}
+    states = list(permutations(range(5))) if on_itself else [(n,) for n in range(5)]
+    table = {
+        str(state): {name: str(tuple(move[n] for n in state)) for name, move in moves.items()}
+        for state in states
+    }
+    return nm.Moore(table, state_outputs={name: name for name in table})
+
+
+@pytest.mark.parametrize("mix", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "states", "length"),
+    [("dfa", 1, 1), ("dfa", 7, 257), ("mealy", 5, 2), ("mealy", 9, 64), ("moore", 4, 100)],
+)
+def test_random_machines_in_stock_transformers(kind, states, length, mix, tmp_path):
+    machine = nm.random_machine(kind, states, 3, 4, seed=states)
+    model = stock(machine, tmp_path, length, mix=mix)
+    check_every_place(model, machine)
+    assert model.config.n_layer <= np.log2(length) + 2
+    assert model.num_parameters() == read_folder(tmp_path).parameters
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_parity_and_the_symmetric_group(dtype, tmp_path):
+    parity = stock(nm.named_machine("parity"), tmp_path / "parity", 256)
+    assert parity.num_parameters() < 1_000_000
+    check_every_place(parity.to(dtype), nm.named_machine("parity"), 2)
+    group = symmetric_group(on_itself=False)
+    check_every_place(stock(group, tmp_path / "group", 256).to(dtype), group, 1)
+
+
+def test_the_cheaper_code_is_chosen(tmp_path):
+    group = symmetric_group(on_itself=True)
+    check_every_place(stock(group, tmp_path, 8), group)
+    assert read_folder(tmp_path).ground_truth["window_code"]["name"] == "monoid"
+    on_points = compiled(symmetric_group(on_itself=False), 8)
+    assert on_points.ground_truth["window_code"]["name"] == "function"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", PROTOCOLS, ids=lambda path: path.stem)
+def test_protocols(path, tmp_path):
+    machine = nm.load_machine(path)
+    model = stock(machine, tmp_path, 256)
+    assert model.num_parameters() < 100_000_000
+    check_every_place(model, machine, 1)
+
+
+@settings(max_examples=50)
+@given(machines(["dfa", "nfa", "mealy", "moore"], outputs="xba"), st.booleans(), st.integers(3, 5))
+def test_our_own_forward_on_partial_machines(machine, mix, length):
+    network = compiled(machine, length, mix=mix)
+    assert all(behaviour(network, word) == behaviour(machine, word) for word in words_up_to(3))
+
+
+def test_our_forward_is_that_of_transformers_on_any_weights(tmp_path):
+    model = stock(nm.random_machine("moore", 3, 3, 4), tmp_path, 20)
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    model.config.layer_norm_epsilon = 1e-5
+    model.save_pretrained(tmp_path)
+    words = np.random.default_rng(0).integers(3, size=(5, 20))
+    network, model = read_folder(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
+    theirs = run_stock(model, words).logits[..., list(network.vocabulary.outputs.values())]
+    assert network.evaluate(words).scores == pytest.approx(theirs.numpy(), abs=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"width": 90}, {"mix": True, "width": np.int64(90)}])
+@pytest.mark.parametrize("machine", [symmetric_group(False), nm.named_machine("parity")])
+def test_the_ground_truth_says_what_each_layer_holds(machine, options, tmp_path):
+    model = stock(machine, tmp_path, 16, **options)
+    assert model.config.n_embd == options.get("width", model.config.n_embd)
+    truth = json.loads((tmp_path / "ground_truth.json").read_text())
+    word, targets = np.random.default_rng(0).integers(2, size=16), machine.tables.targets
+    streams = [stream[0].numpy() for stream in run_stock(model, word[None]).hidden_states]
+    if truth["mixed"]:
+        streams = [stream @ np.array(truth["basis"]).T for stream in streams]
+    blocks = {name: slice(b["start"], b["stop"]) for name, b in truth["blocks"].items()}
+    elements = {tuple(e["images"]): e["code"] for e in truth["window_code"].get("elements", [])}
+    for stream, layer in zip(streams[1:], truth["layers"], strict=True):
+        for place in range(17):
+            images = np.arange(len(targets))
+            for symbol in word[max(place - layer["window"], 0) : place]:
+                images = targets[images, symbol]
+            listed = [bit for image in images for bit in truth["states"][image]["code"]]
+            code = elements.get(tuple(images), listed)
+            assert stream[place, blocks["window"]] == pytest.approx(code, abs=1e-3)
+    final = truth["states"][images[machine.tables.start]]["code"]
+    assert streams[-1][-1, blocks["state"]] == pytest.approx(final, abs=1e-3)
+    assert "| 3 | 8 | `window`, for the last 16" in (tmp_path / "README.md").read_text("utf-8")
+
+
+def test_the_tokenizer_and_a_missing_transition(tmp_path):
+    table = {"p": {"SYN ACK": ("q", "é"), "a": ("p", "a")}, "q": {"<start>": ("p", "é")}}
+    model, tokenizer = stock(nm.Mealy(table), tmp_path, 8), AutoTokenizer.from_pretrained(tmp_path)
+    batch = tokenizer(["aa SYN ACK <start>", "SYN ACK a a"], return_tensors="pt", padding=True)
+    said = [tokenizer.convert_ids_to_tokens(row[1:4]) for row in model(**batch).logits.argmax(-1)]
+    assert said == [["a", "a", "é"], ["é", "<undefined>", "<undefined>"]]
+    with pytest.raises(Exception, match="UNK"):
+        tokenizer("a z")
+    with pytest.raises(nm.WordError, match="no transition on 'a', at position 2"):
+        read_folder(tmp_path).run(["SYN ACK", "a"])
+    with pytest.raises(nm.WordError, match="at most 8"):
+        read_folder(tmp_path).run(["a"] * 9)
+
+
+@pytest.mark.parametrize("mix", [False, True])
+def test_a_probabilistic_machine_becomes_a_language_model(mix, tmp_path):
+    machine = nm.ProbabilisticDFA(
+        {"p": {"a": ("q", 0.7), "b": ("p", 0.1)}, "q": {"b": ("r", 0.5)}, "r": {"a": ("p", 0.2)}}
+    )
+    model, tokenizer = (
+        stock(machine, tmp_path, 32, mix=mix),
+        AutoTokenizer.from_pretrained(tmp_path),
+    )
+    chances = run_stock(model, [[1, 0, 1, 0]]).logits.softmax(-1)[0, :, :3].numpy()
+    wanted = [list(machine.next_probabilities("baba"[:n]).values()) for n in range(5)]
+    assert chances == pytest.approx(np.array(wanted), abs=1e-5)
+    ours = read_folder(tmp_path).evaluate(np.array([[1, 0, 1, 0]])).scores[0]
+    assert ours == pytest.approx(chances, abs=1e-5)
+    torch.manual_seed(0)
+    drawn = model.generate(num_return_sequences=1000)
+    counts = Counter(tokenizer.batch_decode(drawn, skip_special_tokens=True))
+    assert all(machine.accepts(text.split()) for text in counts)
+    for text, count in counts.most_common(4):
+        assert count / 1000 == pytest.approx(
+            np.exp(machine.log_probability(text.split())), abs=0.05
+        )
+
+
+@pytest.mark.parametrize(("states", "length"), [(300, 256), (50_000, 256), (2, 10**12)])
+def test_one_too_large_is_refused_with_its_size(states, length):
+    with pytest.raises(nm.LimitError, match=r"the transformer has [\d,]{11,} parameters"):
+        compiled(nm.random_machine("mealy", states), length)
+
+
+def test_the_size_is_known_beforehand():
+    machine = nm.random_machine("mealy", 6)
+    size = compiled(machine, 40, width=99).parameters
+    with pytest.raises(nm.LimitError, match=f"{size:,} parameters"):
+        compiled(machine, 40, width=99, limits=nm.Limits(dense_weights=size - 1))
+
+
+def test_nothing_else_is_overwritten(tmp_path):
+    network = compiled(nm.named_machine("parity"), 4)
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    for path, cause in [("", "other files"), ("config.json", "names a file"), ("a/b", "not exist")]:
+        with pytest.raises(nm.NeuromataError, match=cause):
+            write_folder(network, tmp_path / path)
+    write_folder(network, tmp_path / "ours")
+    (tmp_path / "ours" / "notes.txt").write_text("mine")
+    write_folder(compiled(nm.named_machine("parity"), 9), tmp_path / "ours")
+    assert read_folder(tmp_path / "ours").max_length == 9
+    assert (tmp_path / "ours" / "notes.txt").read_text() == "mine"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "ours"]
+
+
+def test_a_damaged_folder(tmp_path):
+    write_folder(compiled(nm.named_machine("parity"), 4), tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(config.read_text().replace('"bos_token_id": 4', '"bos_token_id": 40'))
+    with pytest.raises(nm.NeuromataError, match="numbered from 0 to 4"):
+        read_folder(tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"\0" * 20)
+    with pytest.raises(nm.NeuromataError, match="truncated"):
+        read_folder(tmp_path)
