@@ -12,38 +12,28 @@ from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, check_size, naming, write_file
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.neural.adapters.state_dict import from_state_dict, to_state_dict
-from neuromata.neural.architectures.compiled import CompiledNetwork
-from neuromata.neural.architectures.recurrent import RecurrentNetwork
-from neuromata.neural.architectures.second_order import WEIGHTS, Codebook, SecondOrderNetwork
+from neuromata.neural.adapters.state_dict import chosen_cell, from_state_dict
+from neuromata.neural.architectures.recurrent import GATES
+from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import traits_of
 from neuromata.neural.sigmoids import SIGMOIDS
 
 VERSION = 1
+
+_NOTES = ("assumptions", "ground_truth")
+"""Optional metadata beside the settings, so that it changes neither the version nor a digest."""
 
 _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "BOOL": "?"}
 
 
 def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
     """All that defines a network: its settings, fit for JSON, and its tensors."""
-    settings: dict[str, Any] = {"version": VERSION}
-    if isinstance(network, RecurrentNetwork):
-        settings |= {"type": "recurrent", "kind": network.kind, "cell": network.cell}
-        return settings | {"gain": network.gain}, to_state_dict(network)
-    if not isinstance(network, CompiledNetwork | SecondOrderNetwork):
+    architecture = architecture_of(network)
+    if architecture is None:
         raise NeuromataError(f"a {type(network).__name__} has no weights that neuromata knows")
-    tensors = {"initial_state": network.initial_state, "initial_scores": network.initial_scores}
-    settings |= {
-        name: getattr(network, name) for name in ("kind", "controls", "bands", "unit_names")
-    }
-    settings["sigmoid"] = network.sigmoid.name
-    if isinstance(network, CompiledNetwork):
-        return settings | {"type": "compiled", "gain": network.gain}, tensors | {
-            "feeds": network.feeds
-        }
-    tensors |= {name: getattr(network, name) for name in WEIGHTS}
-    tensors |= vars(network.codebook) if network.codebook else {}
-    return settings | {"type": "dense", "corners": network.corners}, tensors
+    settings, tensors = architecture.contents(network)
+    return {"version": VERSION, "type": architecture.name} | settings, tensors
 
 
 def check_network_path(path: PathLike) -> None:
@@ -64,6 +54,8 @@ def save_network(network: Network, path: PathLike) -> None:
             )
     fields = {"neuromata": settings, "inputs": network.inputs, "outputs": network.outputs}
     metadata = {name: json.dumps(value) for name, value in fields.items()}
+    notes = traits_of(network).assumptions, getattr(network, "ground_truth", None)
+    metadata |= {name: json.dumps(note) for name, note in zip(_NOTES, notes, strict=True) if note}
     write_file(path, safetensors.numpy.save(tensors, metadata))
 
 
@@ -145,12 +137,11 @@ def _assemble(
             f"format version {version!r} is newer than or unknown to this release, which reads "
             f"version {VERSION}; upgrade neuromata"
         )
-    form = settings.pop("type")
-    if form == "recurrent":
-        cell = nonlinearity or (settings["cell"] if settings["cell"] in ("tanh", "relu") else None)
-        return from_state_dict(tensors, inputs, outputs, cell, settings["kind"], settings["gain"])
-    if "centres" in tensors:
-        tensors["codebook"] = Codebook(*map(tensors.pop, ("centres", "precisions", "offsets")))
-    build: Any = {"compiled": CompiledNetwork, "dense": SecondOrderNetwork}[form]
-    network: Network = build(inputs=inputs, outputs=outputs, **settings, **tensors)
+    architecture = ARCHITECTURES[settings.pop("type")]
+    if nonlinearity is not None and "cell" in settings:
+        settings["cell"] = chosen_cell(GATES[settings["cell"]], nonlinearity)
+    settings |= {name: json.loads(metadata[name]) for name in _NOTES if name in metadata}
+    network: Network = architecture.network_class(
+        inputs=inputs, outputs=outputs, **settings, **architecture.arguments(tensors)
+    )
     return network

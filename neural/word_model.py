@@ -72,7 +72,10 @@ class WordModel(Network):
     def _no_vectors(self, count: int) -> Floats:
         """Zeros in place of hidden vectors that the model does not give."""
         sample = self._evaluate_batch(np.zeros((1, 1), np.int64), True).hidden
-        return np.zeros((count, np.shape(sample)[1]), np.float32)
+        return np.zeros((count, 0 if sample is None else sample.shape[1]), np.float32)
+
+    def _check(self) -> None:
+        """An adapter checks each answer as it comes, so no word is spent on a trial."""
 
     def _check_length(self, length: int) -> None:
         limit = traits_of(self).max_length

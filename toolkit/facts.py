@@ -36,26 +36,17 @@ def _of_machine(machine: Machine) -> dict[str, object]:
 def _of_network(network: "Network") -> dict[str, object]:
     from neuromata.compile.targets.bound import weight_bound
     from neuromata.neural.architectures.compiled import CompiledNetwork
-    from neuromata.neural.architectures.recurrent import RecurrentNetwork
-    from neuromata.neural.architectures.second_order import SecondOrderNetwork
+    from neuromata.neural.architectures.registry import architecture_of
+    from neuromata.neural.readouts import traits_of
+    from neuromata.neural.word_model import WordModel
 
-    if isinstance(network, RecurrentNetwork):
-        gain = {"gain": network.gain} if network.gain else {}
-        return {
-            "network": network.cell,
-            "layers": len(network.layers),
-            "units": network.units,
-            **gain,
-        }
-    if not isinstance(network, CompiledNetwork | SecondOrderNetwork):
-        return {"network": type(network).__name__, "units": len(network.start())}
-    facts: dict[str, object] = {"network": "second-order", "units": network.units}
-    if isinstance(network, CompiledNetwork):
-        bound = weight_bound(network.units, network.sigmoid).gain
-        facts |= {"network": "compiled second-order", "gain": network.gain, "bound": bound}
-    elif network.codebook is not None:
-        facts["centres"] = len(network.codebook.centres)
-    if network.bands:
-        facts |= {"epsilon0": network.bands[0], "epsilon1": network.bands[1]}
-    facts["sigmoid"] = network.sigmoid.name
-    return facts | {"controls": list(network.controls)} if network.controls else facts
+    if (architecture := architecture_of(network)) is not None:
+        facts = architecture.facts(network)
+    elif isinstance(network, WordModel):
+        facts = network.facts()
+    else:
+        facts = {"network": type(network).__name__, "units": len(network.start())}
+    if isinstance(network, CompiledNetwork):  # the bound is the compiler's, a layer above
+        facts["bound"] = weight_bound(network.units, network.sigmoid).gain
+    assumptions = traits_of(network).assumptions
+    return facts | {"assumptions": list(assumptions)} if assumptions else facts

@@ -25,9 +25,13 @@ class CallError(NeuromataError):
 class Runner(Protocol):
     """One way to call a model. It raises `CallError` if the model fails."""
 
-    assumptions: tuple[str, ...]
-    tolerance: float
-    """How far rounding may move a logit, relative to the largest."""
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What is guessed about the way to call it."""
+
+    @property
+    def tolerance(self) -> float:
+        """How far rounding may move a logit, relative to the largest."""
 
     def __call__(self, tokens: Ints) -> Sequence[Floats]:
         """All that it returns for (words, length) tokens, with the words on the first axis."""

@@ -37,8 +37,10 @@ def from_state_dict(
     names = None if inputs is None else tuple(inputs)
     head_weight, head_bias = _take_head(rest, units, width, names)
     embeddings = [n for n, t in rest.items() if n.endswith("weight") and t.shape[1:] == (width,)]
+    unfolded = None
     if len(embeddings) == 1:
-        folded = layers[0].weight_ih.astype(float) @ rest.pop(embeddings[0]).T
+        unfolded = rest.pop(embeddings[0]), layers[0].weight_ih
+        folded = unfolded[1].astype(float) @ unfolded[0].T
         layers[0] = Layer(folded, layers[0].weight_hh, layers[0].bias_ih, layers[0].bias_hh)
     if rest:
         raise NeuromataError(
@@ -66,6 +68,7 @@ def from_state_dict(
         outputs=outputs or (),
         kind=kind,
         gain=gain,
+        unfolded=unfolded,
     )
 
 
@@ -124,11 +127,11 @@ def _take_head(
     return weight, tensors.pop(bias_of(heads[0]), np.zeros(len(weight)))
 
 
-def to_state_dict(network: RecurrentNetwork) -> dict[str, Array]:
-    """The parameters of a module with the attributes `rnn` and `head`."""
-    tensors = {
-        f"rnn.{name}_l{number}": values
-        for number, layer in enumerate(network.layers)
-        for name, values in vars(layer).items()
-    }
-    return tensors | {"head.weight": network.head_weight, "head.bias": network.head_bias}
+def chosen_cell(gates: int, nonlinearity: str | None) -> str:
+    """The cell with so many gates. Only a plain RNN has a choice of nonlinearity."""
+    if nonlinearity not in (None, "tanh", "relu"):
+        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+    cell = next(name for name, count in GATES.items() if count == gates)
+    if nonlinearity == "relu" and gates > 1:
+        raise NeuromataError(f"this is a {cell.upper()}, which has no choice of nonlinearity")
+    return "relu" if nonlinearity == "relu" else cell

@@ -135,7 +135,7 @@ class TorchRunner:
         if self.time_first and values.shape[:2] == (length, count):
             return values.swapaxes(0, 1)
         if values.shape[:2] == (1, count) and count > 1:  # the head was applied to h_n as it is
-            return values[0]
+            return values.squeeze(0)
         return values[None] if self.singly and values.shape[:1] != (1,) else values
 
     def with_hidden(self, tokens: Ints, place: int) -> tuple[Sequence[Floats], Floats | None]:
@@ -145,7 +145,7 @@ class TorchRunner:
             vectors = [found for _, found in each if found is not None]
             results = [np.concatenate(part) for part in zip(*(r for r, _ in each), strict=True)]
             return results, np.concatenate(vectors) if vectors else None
-        seen: dict[object, Any] = {}
+        seen: dict[object, tuple[Any, int, bool]] = {}
 
         def note_linear(_: Any, arguments: tuple[Any, ...], __: Any) -> None:
             seen["head"] = arguments[0] if arguments else None, -1, self.time_first

@@ -1,7 +1,7 @@
 """PyTorch's RNN, GRU and LSTM with a linear head, run without PyTorch."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,9 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural import kernels
 from neuromata.neural.architectures.fixed import FixedNetwork, checked_array, checked_step
+from neuromata.neural.decoding import Decoder
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
+from neuromata.neural.readouts import Traits
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
 
@@ -31,6 +33,20 @@ class RecurrentNetwork(FixedNetwork):
     """Starts from zero. A state holds each layer's h and then, in an LSTM, each layer's c.
 
     An embedding is folded into the first layer, whose input is then one-hot.
+
+    Args:
+        partial: whether a step at which no logit is above 0 is a missing transition.
+        unfolded: the embedding and the first `weight_ih`, before they were multiplied.
+        ground_truth: for a compiled network, what each unit holds.
+        assumptions: what was taken on trust about the model that it stands for.
+
+    Raises:
+        NeuromataError: if the weights are not finite, or their shapes do not fit.
+
+    >>> last = Layer(np.array([[1, -1]]), np.zeros((1, 1)), np.zeros(1), np.zeros(1))
+    >>> head = {"head_weight": np.ones((1, 1)), "head_bias": np.zeros(1)}
+    >>> RecurrentNetwork(cell="tanh", layers=[last], inputs="ab", **head).accepts("ba")
+    True
     """
 
     def __init__(
@@ -44,7 +60,13 @@ class RecurrentNetwork(FixedNetwork):
         outputs: Iterable[str] = (),
         kind: str | None = None,
         gain: float | None = None,
+        partial: bool = False,
+        unfolded: tuple[Floats, Floats] | None = None,
+        ground_truth: Mapping[str, Any] | None = None,
+        assumptions: Iterable[str] = (),
     ) -> None:
+        self.partial, self.ground_truth = bool(partial), ground_truth
+        self._assumptions = checked_names(assumptions, "assumption")
         self.cell, self.gain = cell, None if gain is None else float(gain)
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
         self._kind = kind or super().kind
@@ -70,6 +92,14 @@ class RecurrentNetwork(FixedNetwork):
                 f"the head has {len(head_weight)} classes, but {len(self.outputs)} outputs are "
                 "named; give one name per class with --outputs (outputs=), or none for an acceptor"
             )
+        if partial and not self.outputs:
+            raise NeuromataError(
+                "an acceptor rejects where it has no transition, so is not partial"
+            )
+        self.unfolded = unfolded and (
+            checked_array(unfolded[0], "the embedding", (len(self.inputs), None)),
+            checked_array(unfolded[1], "weight_ih_l0", (rows, unfolded[0].shape[1])),
+        )
         self._size = units * len(layers) * (2 if cell == "lstm" else 1)
 
     @property
@@ -79,7 +109,14 @@ class RecurrentNetwork(FixedNetwork):
     @property
     def _arguments(self) -> dict[str, Any]:
         names = "cell", "layers", "head_weight", "head_bias", "inputs", "outputs", "kind", "gain"
-        return {name: getattr(self, name) for name in names}
+        extras = "partial", "unfolded", "ground_truth"
+        arguments = {name: getattr(self, name) for name in names + extras}
+        return arguments | {"assumptions": self._assumptions}
+
+    @cached_property
+    def _traits(self) -> Traits:
+        decoder = Decoder(self.is_acceptor, ("defined",) if self.partial else ())
+        return replace(super()._traits, decoder=decoder, assumptions=self._assumptions)
 
     @cached_property
     def _stack(self) -> "kernels.recurrent.Stack":
@@ -122,7 +159,8 @@ class RecurrentNetwork(FixedNetwork):
         rows, _ = checked_step(states, np.zeros(len(states), int), self._size, 1)
         scores = np.empty((len(rows), self._head[1].shape[1]), np.float32)
         kernels.recurrent.apply_head(rows, (len(self.layers) - 1) * self.units, *self._head, scores)
-        return scores[:, : len(self.head_bias)]
+        logits = scores[:, : len(self.head_bias)]
+        return np.hstack([logits, logits.max(axis=1, keepdims=True)]) if self.partial else logits
 
     def hidden(self, states: Floats) -> Floats:
         """An LSTM's c is unbounded, so it counts as tanh(c), which is all that the cell shows."""
