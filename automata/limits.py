@@ -15,6 +15,10 @@ class Limits:
     table_cells: int = 100_000_000
     regex_depth: int = 100
     regex_repeat: int = 10_000
+    regex_length: int = 100_000
+    suite_symbols: int = 20_000_000
+    diff_pairs: int = 100_000
+    counting_steps: int = 2_000_000_000
     kiss2_bits: int = 16
     drawn_edges: int = 500
     dense_weights: int = 250_000_000

@@ -3,10 +3,12 @@
 import importlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from neuromata.automata.algorithms.languages import minimal_dfa
-from neuromata.automata.alphabet import EPSILON, Word, checked_names, listed
+from neuromata.automata.algorithms.patterns import textbook_hint, translate
+from neuromata.automata.alphabet import EPSILON, Word, checked_names, listed, numbered
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, NeuromataError, warn
 from neuromata.automata.kinds import DFA
@@ -21,83 +23,150 @@ _ASCII = "".join(map(chr, range(128)))
 _CATEGORIES = {"CATEGORY_DIGIT": r"\d", "CATEGORY_WORD": r"\w", "CATEGORY_SPACE": r"\s"}
 
 
+class _Node(NamedTuple):
+    name: str
+    argument: Any
+    flags: int
+    copies: int
+    """How many times the repetitions around it spell it out."""
+
+
 def from_regex(
-    pattern: str, inputs: Iterable[str] | None = None, *, limits: Limits = DEFAULT_LIMITS
+    pattern: str,
+    inputs: Iterable[str] | None = None,
+    *,
+    syntax: str = "python",
+    limits: Limits = DEFAULT_LIMITS,
 ) -> DFA:
     """The minimal DFA for the words over `inputs` that `re.fullmatch` matches.
 
-    Without `inputs`, the alphabet is the letters that the pattern names, with the ASCII ones of
-    `\\d`, `\\w` and `\\s`. A dot or a negated class matches within the alphabet.
+    Without `inputs`, the alphabet is the letters that the pattern names, in both cases under
+    `(?i)`, with the ASCII ones of `\\d`, `\\w` and `\\s`. A dot or a negated class matches within
+    the alphabet. `syntax` may also be "textbook", as in `(0+1)*01`, or "named", as in
+    `login (get | put)* quit`.
+
+    Raises:
+        NeuromataError: the pattern is malformed, or looks around or refers back.
+        LimitError: the machine would be too large.
 
     >>> from_regex("(ab)*").accepts("abab")
     True
     """
+    if syntax != "python":
+        translation = translate(pattern, syntax, inputs)
+        dfa = from_regex(translation.pattern, translation.letters, limits=limits)
+        return DFA.from_tables(dfa.tables, translation.symbols)
+    given = None if inputs is None else checked_names(inputs, "input")
+    if hint := textbook_hint(pattern, given):
+        warn(hint)
     tree = _parse(pattern, limits)
     nodes = list(_nodes(tree, limits))
-    alphabet = _named_letters(nodes) if inputs is None else checked_names(inputs, "input")
+    alphabet = _named_letters(nodes) if given is None else given
     if long := [symbol for symbol in alphabet if len(symbol) > 1]:
-        raise NeuromataError(f"a regular expression reads single letters, not {listed(long)}")
-    size = sum(copies for _, _, copies in nodes)
+        raise NeuromataError(
+            f"a regular expression reads single letters, not {listed(long)}; "
+            'pass --syntax named (syntax="named")'
+        )
+    size = sum(node.copies for node in nodes)
     limits.check("states", size, f"the repetitions expand to {size:,} states")
-    return minimal_dfa(_thompson(tree, alphabet, limits), limits)
+    # A machine has a state for each letter of its shortest word, and of its longest if any.
+    length = max(width for width in (0, *tree.getwidth()) if width <= size)
+    limits.check("determinized_states", length, f"the pattern counts {length:,} letters")
+
+    # Letters that the pattern treats alike share a column until the end, so classes cost little.
+    matches = _matches(nodes, alphabet)
+    firsts: dict[tuple[int, ...], str] = {}
+    sets: dict[str, list[int]] = {letter: [] for letter in alphabet}
+    for number, letters in enumerate(matches.values()):
+        for letter in letters:
+            sets[letter].append(number)
+    stand_ins = [firsts.setdefault(tuple(sets[letter]), letter) for letter in alphabet]
+    columns = numbered(firsts.values())
+    reads = {key: [s for s in letters if s in columns] for key, letters in matches.items()}
+    tables = minimal_dfa(_thompson(tree, reads, tuple(columns), limits), limits).tables
+    cells = len(tables.targets) * len(alphabet)
+    limits.check("table_cells", cells, f"the transition table has {cells:,} cells")
+    targets = tables.targets[:, [columns[letter] for letter in stand_ins]]
+    return DFA.from_tables(replace(tables, targets=targets), alphabet)
 
 
 def _parse(pattern: str, limits: Limits) -> Any:
     depth = 0
-    for token in re.findall(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[()]", pattern, re.DOTALL):
+    for token in re.findall(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|[()]", pattern, re.DOTALL):
         depth += (token == "(") - (token == ")")
         limits.check("regex_depth", depth, "the regular expression nests too deeply")
     try:
         return _parser.parse(pattern)
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, ValueError) as error:
         raise NeuromataError(f"bad regular expression: {error}") from None
     except RecursionError:
         raise LimitError("the regular expression nests too deeply for Python's parser") from None
 
 
-def _nodes(tree: Any, limits: Limits) -> Iterator[tuple[str, Any, int]]:
-    """Each node with its number of copies, refusing what no finite automaton can do."""
-    pending = [(tree, 1, True, True)]
+def _scoped(flags: int, group: Any) -> int:
+    """The flags inside a group. ASCII and Unicode each put an end to the other."""
+    _, added, removed, _ = group
+    if added & (re.ASCII | re.UNICODE):
+        flags &= ~int(re.ASCII | re.UNICODE)
+    return int((flags | added) & ~removed)
+
+
+def _never_matches(name: str, argument: Any) -> bool:
+    """`(?!)`, the usual way to write the empty language."""
+    return name == "FAILURE" or (name == "ASSERT_NOT" and not argument[1])
+
+
+def _nodes(tree: Any, limits: Limits) -> Iterator[_Node]:
+    """Each node of the pattern, refusing those that we cannot turn into a machine."""
+    pending = [(tree, tree.state.flags, 1, True, True)]
     while pending:
-        sequence, copies, at_start, at_end = pending.pop()
+        sequence, flags, copies, at_start, at_end = pending.pop()
+        inner = [place for place, node in enumerate(sequence) if str(node[0]) != "AT"]
         for position, (operation, argument) in enumerate(sequence):
             name = str(operation)
-            first, last = at_start and position == 0, at_end and position == len(sequence) - 1
+            first = at_start and (not inner or position <= inner[0])
+            last = at_end and (not inner or position >= inner[-1])
             if name == "BRANCH":
-                pending += [(branch, copies, first, last) for branch in argument[1]]
+                pending += [(branch, flags, copies, first, last) for branch in argument[1]]
             elif name == "SUBPATTERN":
-                pending.append((argument[3], copies, first, last))
+                pending.append((argument[3], _scoped(flags, argument), copies, first, last))
             elif name in _REPEATS:
                 low, high, body = argument
                 count = low + 1 if high == _parser.MAXREPEAT else high
                 limits.check("regex_repeat", max(low, count - 1), f"a repetition counts to {count}")
-                pending.append((body, copies * max(count, 1), False, False))
+                once = high <= 1
+                pending.append((body, flags, copies * max(count, 1), first and once, last and once))
             elif name == "AT":
                 anchor = str(argument)
+                if "BOUNDARY" in anchor:
+                    raise NeuromataError(r"the word boundaries \b and \B are not supported")
                 if not ((first and "BEGINNING" in anchor) or (last and "END" in anchor)):
                     raise NeuromataError("anchors are supported only at the ends of the pattern")
-            elif name not in _LETTERS:
+            elif name not in _LETTERS and not _never_matches(name, argument):
                 raise NeuromataError(
                     "back-references, look-arounds, conditionals, atomic groups and possessive "
                     "repeats are not supported"
                 )
-            yield name, argument, copies
+            yield _Node(name, argument, flags, copies)
 
 
-def _named_letters(nodes: list[tuple[str, Any, int]]) -> Word:
-    items = [(name, argument) for name, argument, _ in nodes]
-    items += [
-        (str(name), value) for kind, members, _ in nodes if kind == "IN" for name, value in members
-    ]
+def _named_letters(nodes: list[_Node]) -> Word:
+    items = {(n.name, n.argument, n.flags) for n in nodes if n.name in _LETTERS - {"IN"}}
+    items |= {(str(k), v, n.flags) for n in nodes if n.name == "IN" for k, v in n.argument}
     letters: set[str] = set()
     open_ended = False
-    for name, argument in items:
+    for name, argument, flags in items:
+        named = []
         if name in ("LITERAL", "NOT_LITERAL"):
-            letters.add(chr(argument))
+            named = [chr(argument)]
         elif name == "RANGE":
-            letters.update(map(chr, range(argument[0], argument[1] + 1)))
+            named = list(map(chr, range(argument[0], argument[1] + 1)))
         elif name == "CATEGORY":
-            letters.update(re.findall(_CATEGORIES[str(argument).replace("NOT_", "")], _ASCII))
+            named = re.findall(_CATEGORIES[str(argument).replace("NOT_", "")], _ASCII)
+        letters.update(named)
+        if flags & re.IGNORECASE:
+            cased = [letter for letter in named if letter.isascii() or not flags & re.ASCII]
+            letters.update(o for s in cased for o in (s.lower(), s.upper()) if len(o) == 1)
         open_ended |= name in ("ANY", "NOT_LITERAL", "NEGATE")
         open_ended |= name == "CATEGORY" and "NOT" in str(argument)
     alphabet = tuple(sorted(letters))
@@ -109,21 +178,26 @@ def _named_letters(nodes: list[tuple[str, Any, int]]) -> Word:
     return alphabet
 
 
-def _thompson(tree: Any, alphabet: Word, limits: Limits) -> Blueprint:
+def _matches(nodes: list[_Node], alphabet: Word) -> dict[tuple[str, int], list[str]]:
+    """The letters that each letter or class matches under its flags, as `re` itself finds them."""
+    matches, text = {}, "".join(alphabet)
+    for name, argument, flags, _ in nodes:
+        if name in _LETTERS and (key := (f"{name}{argument}", flags)) not in matches:
+            single = _parser.SubPattern(_parser.State(), [(getattr(_parser, name), argument)])
+            single.state.flags = flags
+            matches[key] = _compiler.compile(single).findall(text)
+    return matches
+
+
+def _thompson(
+    tree: Any, reads: dict[tuple[str, int], list[str]], alphabet: Word, limits: Limits
+) -> Blueprint:
     """Wire each piece between two states. Loops get states of their own, so none leaks out."""
     nfa = Blueprint(["start"], {"end"}, inputs=alphabet, limits=limits)
     nfa.add_states("start", "end")
-    matches: dict[tuple[str, int], list[str]] = {}
 
     def state() -> str:
         return nfa.new_state(str(len(nfa.states)))
-
-    def letters(node: Any, flags: int) -> list[str]:
-        key = repr(node), flags
-        if key not in matches:
-            single = _compiler.compile(_parser.SubPattern(_parser.State(), [node]), flags)
-            matches[key] = [letter for letter in alphabet if single.fullmatch(letter)]
-        return matches[key]
 
     pending = [(tree, "start", "end", tree.state.flags)]
     while pending:
@@ -134,12 +208,12 @@ def _thompson(tree: Any, alphabet: Word, limits: Limits) -> Blueprint:
             name, argument = str(node[0]), node[1]
             target = end if position == len(sequence) else state()
             if name in _LETTERS:
-                for letter in letters(node, flags):
+                for letter in reads[f"{name}{argument}", flags]:
                     nfa.add(source, letter, target)
             elif name == "BRANCH":
                 pending += [(branch, source, target, flags) for branch in argument[1]]
             elif name == "SUBPATTERN":
-                pending.append((argument[3], source, target, (flags | argument[1]) & ~argument[2]))
+                pending.append((argument[3], source, target, _scoped(flags, argument)))
             elif name in _REPEATS:
                 low, high, body = argument
                 endless = high == _parser.MAXREPEAT
@@ -151,7 +225,7 @@ def _thompson(tree: Any, alphabet: Word, limits: Limits) -> Blueprint:
                     nfa.add(source, EPSILON, source := state())
                     pending.append((body, source, source, flags))
                 nfa.add(source, EPSILON, target)
-            else:
+            elif not _never_matches(name, argument):
                 nfa.add(source, EPSILON, target)
             source = target
         limits.check("states", len(nfa.edges), "the pattern expands to too many transitions")

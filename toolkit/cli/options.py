@@ -54,6 +54,10 @@ class Loader:
     network_options: dict[str, Any]
     sample_options: dict[str, Any]
 
+    @property
+    def syntax(self) -> str | None:
+        return self.machine_options.get("syntax")
+
     def is_network(self, source: str) -> bool:
         return not source.startswith(REGEX) and network_options.is_network(source)
 
@@ -64,11 +68,13 @@ class Loader:
             )
         machine: Machine
         if source.startswith(REGEX):
-            machine = nm.from_regex(source.removeprefix(REGEX), self.inputs, limits=self.limits)
+            pattern, syntax = source.removeprefix(REGEX), self.syntax or "python"
+            machine = nm.from_regex(pattern, self.inputs, syntax=syntax, limits=self.limits)
         elif source.startswith("@") and not os.path.lexists(source):
             machine = nm.named_machine(source[1:])
         else:
-            return nm.load_machine(source, limits=self.limits, **self.machine_options)
+            options = {k: v for k, v in self.machine_options.items() if k != "syntax"}
+            return nm.load_machine(source, limits=self.limits, **options)
         kind = self.machine_options.get("kind")
         return nm.convert(machine, kind, limits=self.limits) if kind else machine
 
@@ -113,6 +119,11 @@ def _limits(_: click.Context, __: click.Parameter, settings: tuple[str, ...]) ->
 _MACHINE_OPTIONS = [
     click.option(
         "--regex", metavar="PATTERN", expose_value=False, help="In place of a machine's file."
+    ),
+    click.option(
+        "--syntax",
+        type=click.Choice(["python", "textbook", "named"]),
+        help="That of a regex; python by default.",
     ),
     click.option("--kind", help=f"Read machines as {KINDS}."),
     click.option("--format", help="Read machines as dot, json, jflap, kiss2, att, csv or tsv."),
