@@ -15,6 +15,12 @@ from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters.state_dict import chosen_cell, from_state_dict
 from neuromata.neural.architectures.recurrent import GATES
 from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
+from neuromata.neural.architectures.transformer import Transformer
+from neuromata.neural.architectures.transformer_folder import (
+    is_compiled_folder,
+    read_folder,
+    write_folder,
+)
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.sigmoids import SIGMOIDS
@@ -45,6 +51,8 @@ def check_network_path(path: PathLike) -> None:
 
 def save_network(network: Network, path: PathLike) -> None:
     """Write a safetensors file. That of an RNN, GRU or LSTM is also a plain state dict."""
+    if isinstance(network, Transformer):
+        return write_folder(network, path)
     check_network_path(path)
     with naming(path):
         settings, tensors = describe(network)
@@ -78,6 +86,8 @@ def load_network(
         from neuromata.neural.adapters.pytorch import from_torch
 
         return from_torch(path, inputs, outputs)
+    if Path(path).is_dir() and is_compiled_folder(path):
+        return read_folder(path, limits)
     with naming(path):
         check_size(path, limits)
         with Path(path).open("rb") as file:

@@ -1,5 +1,6 @@
 """The options for reading networks, and the loading that they steer."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -20,7 +21,7 @@ OPTIONS = [
 
 
 def is_network(source: str) -> bool:
-    return source.lower().endswith(_SUFFIXES)
+    return source.lower().endswith(_SUFFIXES) or Path(source, "config.json").is_file()
 
 
 def load(
