@@ -1,0 +1,110 @@
+"""Many words as one flat array, run through a machine or a next-symbol predictor."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, numbered
+from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.jit import sized_kernel
+from neuromata.neural.network import Network
+from neuromata.neural.readouts import scores_of, start_states
+from neuromata.neural.word_model import WordModel
+
+UNKNOWN = -1
+"""In place of a symbol that is not in the alphabet."""
+
+# The most scores or state units held at once: 32 MB of float64.
+_NUMBERS_PER_BATCH = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Each word's symbols and then its end, whose code is the number of inputs."""
+
+    codes: Ints
+    ends: Ints
+    """The place of each word's end."""
+
+    @classmethod
+    def of(cls, words: Sequence[Word], inputs: Word) -> "Events":
+        symbols = map(numbered(inputs).get, chain.from_iterable(words), repeat(UNKNOWN))
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        codes = np.insert(np.fromiter(symbols, np.int32), lengths.cumsum(), len(inputs))
+        return cls(codes, (lengths + 1).cumsum() - 1)
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.ends, prepend=-1) - 1
+
+    @property
+    def starts(self) -> Ints:
+        return self.ends - self.lengths
+
+    def only(self, kept: Bools) -> "Events":
+        """Without the other events. A word stays if its end does."""
+        return Events(self.codes[kept], kept.cumsum()[self.ends[kept[self.ends]]] - 1)
+
+    def first(self, marked: Bools) -> Ints:
+        """For each word, the place of its first marked event, or else −1."""
+        places = np.append(np.flatnonzero(marked), len(marked))
+        found = places[places.searchsorted(self.starts)]
+        return np.where(found <= self.ends, found, -1)
+
+    def by_length(self, numbers_per_event: int = 1) -> Iterator[tuple[Ints, Ints]]:
+        """Batches of words of one length: their numbers, and a row of places for each."""
+        lengths, starts = self.lengths, self.starts
+        order = lengths.argsort(kind="stable")
+        for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+            width = int(lengths[alike[0]]) + 1 if alike.size else 1
+            size = max(1, _NUMBERS_PER_BATCH // (width * numbers_per_event))
+            for first in range(0, len(alike), size):
+                words = alike[first : first + size]
+                yield words, starts[words, None] + np.arange(width)
+
+
+def states_before(targets: Ints, start: int, events: Events) -> Ints:
+    """The machine's state at each event. It stays where it is on one that it cannot take."""
+    return sized_kernel(_states_before, len(events.codes))(targets, start, events.codes)
+
+
+def _states_before(targets: Ints, start: int, codes: Ints) -> Ints:
+    states, state = np.empty(len(codes), np.int32), start
+    for place in range(len(codes)):
+        states[place] = state
+        if codes[place] == targets.shape[1]:
+            state = start
+        elif codes[place] >= 0 and targets[state, codes[place]] >= 0:
+            state = targets[state, codes[place]]
+    return states
+
+
+def predictions(network: Network, events: Events) -> Iterator[tuple[Ints, Floats]]:
+    """Batch by batch: places of events, and the predictor's scores just before each."""
+    if isinstance(network, WordModel) and network.stepwise:
+        for _, places in events.by_length(len(network.outputs)):
+            scores = network.evaluate(events.codes[places[:, :-1]]).scores
+            yield places.ravel(), scores.reshape(places.size, -1)
+        return
+    size = max(1, _NUMBERS_PER_BATCH // (len(network.start()) + len(network.outputs)))
+    for places in np.array_split(events.starts, len(events.ends) // size + 1):
+        states = start_states(network, len(places))
+        while places.size:
+            yield places, scores_of(network, states)
+            going = events.codes[places] < len(network.inputs)
+            if (places := places[going] + 1).size:
+                states = network.step(states[going], events.codes[places - 1])
+
+
+def normalised(scores: Floats) -> Floats:
+    """A predictor's scores as distributions over its inputs and the end."""
+    scores = scores.astype(np.float64)
+    sums = scores.sum(axis=1, keepdims=True)
+    if not (np.isfinite(sums).all() and (sums > 0).all() and (scores >= 0).all()):
+        raise NeuromataError(
+            "a predictor's scores must be probabilities, but some are negative, NaN or all zero"
+        )
+    return np.asarray(scores / sums)

@@ -1,0 +1,1 @@
+"""Judging a machine or a network on a sample."""
