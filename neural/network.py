@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromata.automata.alphabet import Word, checked_names, encode_word, numbered
+from neuromata.automata.alphabet import Word, checked_names, decode_word, encode_word, numbered
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural import driving
@@ -79,7 +79,7 @@ class Network(ABC):
         if not batch.accepted[0]:
             raise driving.failure(self, batch, indices, 0)
         written = batch.outputs[0]
-        return tuple(map(self.outputs.__getitem__, written[written >= 0].tolist()))
+        return decode_word(written[written >= 0], self.outputs)
 
     def trace(self, word: Iterable[str]) -> Floats:
         """The hidden units at the start and after each step, ε-moves included."""
