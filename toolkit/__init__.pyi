@@ -44,6 +44,8 @@ from .compile.compiler import compile_machine
 from .compile.extraction.extractor import Candidate, Extraction, extract
 from .compile.proof.trusted.certificate import Certificate, Check, check_certificate
 from .compile.proof.verifier import Verdict, verify
+from .compile.scoring.result import Score
+from .compile.scoring.scorer import score
 from .compile.targets.bound import weight_bound
 from .compile.training import Training, train
 from .experiments.sweeps import Trial, sweep
@@ -92,6 +94,7 @@ __all__ = [
     "ProbabilisticDFA",
     "RecurrentNetwork",
     "Sample",
+    "Score",
     "SecondOrderNetwork",
     "Sigmoid",
     "Tables",
@@ -140,6 +143,7 @@ __all__ = [
     "save_machine",
     "save_network",
     "save_sample",
+    "score",
     "star",
     "state_colors",
     "sweep",
