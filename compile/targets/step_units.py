@@ -48,8 +48,6 @@ class Cell:
 
 def build_network(machine: Deterministic, options: Options, cell: Cell) -> RecurrentNetwork:
     machine = dropping_probabilities(machine, f"a compiled {cell.name} network only accepts")
-    if not (machine.is_acceptor or machine.is_complete):
-        raise NeuromataError("complete this machine with an error output")
     steps = Steps.of(machine)
     kinds = StepKinds.of(steps)
     # Half as many units again keep a random code well-conditioned.
@@ -89,6 +87,8 @@ def build_network(machine: Deterministic, options: Options, cell: Cell) -> Recur
         outputs=machine.outputs,
         kind=machine.kind,
         gain=gain,
+        partial=not (machine.is_acceptor or machine.is_complete),
+        ground_truth=_ground_truth(machine, code),
     )
 
 

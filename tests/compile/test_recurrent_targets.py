@@ -47,7 +47,7 @@ def test_stock_pytorch_runs_it(architecture, kind, states, mix, tmp_path):
         assert json.loads(file.metadata()["inputs"]) == ["a", "b", "c"]
     network = nm.load_network(path)
     assert mix or network.units <= machine.transition_count + 1
-    assert mix or architecture != "elman" or nm.verify(network, machine).status == "proved"
+    assert nm.verify(network, machine).status == "proved"
 
 
 @pytest.mark.parametrize("architecture", CELLS)
@@ -64,7 +64,7 @@ def test_the_plain_gated_code_survives_bfloat16(architecture, tmp_path):
 
 @settings(max_examples=60)
 @given(
-    machines(["dfa", "nfa"]),
+    machines(["dfa", "nfa", "mealy", "moore"]),
     st.sampled_from(list(CELLS)),
     st.booleans(),
     st.sampled_from([None, 40]),
@@ -73,6 +73,36 @@ def test_partial_machines_too(machine, architecture, mix, width):
     network = nm.compile_machine(machine, architecture=architecture, mix=mix, width=width)
     assert width in (None, network.units)
     assert all(behaviour(network, word) == behaviour(machine, word) for word in words_up_to(3))
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+def test_after_a_missing_transition_no_logit_is_positive(architecture, tmp_path):
+    machine = nm.Mealy({"p": {"a": ("q", "x")}, "q": {"a": ("p", "y"), "b": ("q", "x")}})
+    path = tmp_path / "n.safetensors"
+    nm.save_network(nm.compile_machine(machine, architecture=architecture), path)
+    _, logits = in_pytorch(path, architecture, [0, 1, 0, 1, 0])
+    assert (logits > 0).tolist() == [[1, 0], [1, 0], [0, 1], [0, 0], [0, 0]]
+    with pytest.raises(nm.WordError, match="no transition on 'b', at position 4"):
+        nm.load_network(path).run("ababa")
+    assert nm.verify(nm.load_network(path), machine).status == "proved"
+
+
+@pytest.mark.parametrize("architecture", CELLS)
+@pytest.mark.parametrize("mix", [False, True])
+def test_the_ground_truth_reads_the_state(architecture, mix, tmp_path):
+    machine, path = nm.random_machine("mealy", 7, 3, 2), tmp_path / "n.safetensors"
+    nm.save_network(nm.compile_machine(machine, architecture=architecture, mix=mix, width=64), path)
+    truth, word = nm.load_network(path).ground_truth, np.random.default_rng(0).integers(3, size=99)
+    hidden, _ = in_pytorch(path, architecture, word)
+    if mix:
+        on = np.array([list(map(int, row)) for row in truth["basis"]])
+        assert 0.3 < on.mean() < 0.7
+        hidden = hidden @ np.linalg.pinv(np.array(truth["levels"])[on])
+    steps = [truth["steps"][unit] for unit in hidden[:, : len(truth["steps"])].argmax(1)]
+    edges, state = {edge[:2]: edge[2:] for edge in machine.transitions()}, machine.starts[0]
+    for symbol, step in zip(word, steps, strict=True):
+        output, state = edges[state, machine.inputs[symbol]]
+        assert step == {"input": machine.inputs[symbol], "output": output, "state": state}
 
 
 @pytest.mark.parametrize("architecture", CELLS)
