@@ -17,26 +17,33 @@ _INTERPRETED_CELLS = 5_000
 
 
 @functools.cache
-def _numba() -> Any:
-    import numba
-    from numba.core import event
+def _announce() -> None:
+    logging.getLogger("neuromata").info("compiling kernels that this job is the first to use")
 
-    class Announcer(event.Listener):  # type: ignore[misc]
-        announced = False
 
-        def on_start(self, compilation: Any) -> None:
-            ours = compilation.data["dispatcher"].py_func.__module__.startswith("neuromata")
-            if ours and not self.announced:
-                self.announced = True
-                logging.getLogger("neuromata").info(
-                    "compiling kernels that this job is the first to use"
-                )
+@functools.cache
+def _forgiving_cache() -> Any:
+    from numba.core.caching import FunctionCache
 
-        def on_end(self, compilation: Any) -> None:
-            pass
+    class ForgivingCache(FunctionCache):  # type: ignore[misc]
+        """A cache only saves time, so one that is damaged or full costs only time."""
 
-    event.register("numba:compile", Announcer())
-    return numba
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            found = None
+            try:
+                found = super().load_overload(signature, context)
+            except Exception:  # unpickling a damaged file may raise anything
+                with suppress(OSError):
+                    self.flush()
+            if found is None:
+                _announce()
+            return found
+
+        def save_overload(self, signature: Any, result: Any) -> None:
+            with suppress(Exception):  # saving reads the index too
+                super().save_overload(signature, result)
+
+    return ForgivingCache
 
 
 def kernel(function: Function, allocates: bool = False) -> Function:
@@ -44,16 +51,22 @@ def kernel(function: Function, allocates: bool = False) -> Function:
 
     A kernel that allocates nothing counts no references, which inner loops would pay for.
     """
-    compiled = _numba().njit(nogil=True, error_model="numpy", _nrt=allocates)(function)
+    import numba
+
+    options = {"no_cfunc_wrapper": True, "_nrt": allocates}
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # numba has no public way to choose a cache, and raises if no folder is writable.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _forgiving_cache()(function)
     return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers."""
+    import numba
+
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, _numba().njit(error_model="numpy", forceinline=True, **options)(function))
+    return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))
 
 
 _compiled: Callable[[Any], Any] = functools.cache(functools.partial(kernel, allocates=True))

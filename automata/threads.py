@@ -19,19 +19,23 @@ def core_count() -> int:
 def one_blas_thread() -> Iterator[None]:
     """Our matrices are too small to share, and results must not depend on how they are shared.
 
-    The setting is the whole process's, so the last thread to leave restores it.
+    Each thread puts back what it found, as some libraries keep a setting for each. For those with
+    one setting in all, a latecomer found our limit, so the last to leave puts back the user's.
     """
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
+    libraries = ThreadpoolController()
     with _LOCK:
-        _holders.append(_holders[0] if _holders else threadpool_limits(1))
+        _holders.append(_holders[0] if _holders else libraries.select(user_api="blas").limit())
     try:
-        yield
+        with libraries.limit(limits=1):
+            yield
     finally:
         with _LOCK:
-            limit = _holders.pop()
+            users = _holders.pop()
             if not _holders:
-                limit.restore_original_limits()
+                with users:  # as a context, so that threadpoolctl lets go of the libraries again
+                    pass
 
 
 def over_rows(work: Callable[[slice], None], rows: int, threads: int, multiple: int = 1) -> None:
