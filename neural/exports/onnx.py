@@ -17,6 +17,7 @@ from neuromata.neural.sigmoids import LOGISTIC, SIGMOIDS
 
 _OPSET, _IR_VERSION = 17, 8
 _PROTOBUF_BYTES = 2**31 - 2**26
+_NO_INDEX = 2**31 - 1
 
 
 class _Graph:
@@ -79,6 +80,14 @@ def export_onnx(
 
     An acceptor's outputs are "reject" and "accept". Control units come as `controls`. With
     `streaming`, `state` (batch, units) is a further input and `next_state` a further output.
+    Words are padded with −1, as for `run_batch`. There every score is 0, and the state stays.
+
+    >>> import neuromata as nm
+    >>> export_onnx(nm.compile_machine(nm.named_machine("parity")), "p.onnx")  # doctest: +SKIP
+
+    Raises:
+        NeuromataError: if the network is not second-order, or has a sigmoid of your own.
+        LimitError: if it has too many weights for the limits, or for one ONNX file.
     """
     if not isinstance(network, CompiledNetwork | SecondOrderNetwork):
         raise NeuromataError(
@@ -95,13 +104,11 @@ def export_onnx(
         raise LimitError(f"{size:,} weights do not fit the 2 GB that one ONNX file can hold")
 
     graph, units = _Graph("main"), network.units
-    batch, length = (graph("Shape", "symbols", start=axis, end=axis + 1) for axis in (0, 1))
     state = "state"
     if not streaming:
+        batch = graph("Shape", "symbols", end=1)
         state = graph("Expand", network.initial_state, graph("Concat", batch, [units], axis=0))
-    # Scan cannot run zero times, so it gets one idle step more, which is then cut off.
-    symbols = graph("Transpose", graph("Pad", "symbols", [0, 0, 0, 1]))
-    live = graph("Pad", graph("Expand", [True], length), [0, 1])
+    symbols, live = _checked_symbols(graph)
     graph.node(
         "Scan",
         [state, symbols, live],
@@ -109,13 +116,23 @@ def export_onnx(
         body=_body(network, streaming),
         num_scan_inputs=2,
     )
-    readouts = graph("Transpose", graph("Slice", "readouts", [0], [-1], [0]), perm=[1, 0, 2])
+    readouts, present = (
+        graph("Transpose", graph("Slice", steps, [0], [-1], [0]), perm=[1, 0, 2])
+        for steps in ("readouts", graph.cast(live, np.float32))
+    )
+    readouts = graph("Mul", readouts, present)
     names = ("reject", "accept") if network.is_acceptor else network.outputs
     width = len(network.initial_scores) - len(network.controls)
     span = np.float32(network.sigmoid.floor + network.sigmoid.ceiling)
     first = network.initial_scores[:width]
     if network.is_acceptor:
-        graph("Concat", graph("Sub", span, readouts), readouts, axis=2, to_name="scores")
+        graph(
+            "Concat",
+            graph("Sub", graph("Mul", present, span), readouts),
+            readouts,
+            axis=2,
+            to_name="scores",
+        )
         first = np.append(span - first, first)
     else:
         graph.columns(readouts, 0, width, "scores")
@@ -134,6 +151,22 @@ def export_onnx(
     write_file(path, graph.serialized(inputs, outputs, metadata))
 
 
+def _checked_symbols(graph: _Graph) -> tuple[str, str]:
+    """The symbols as (steps, batch), and as (steps, batch, 1) whether each is more than padding.
+
+    Scan cannot run zero times, so it gets one step of padding more, which is later cut off.
+    """
+    longer = graph("Pad", graph("Transpose", "symbols"), [0, 0, 2, 0], np.int64(-1))
+    symbols, following = (
+        graph("Slice", longer, [n], [stop], [0]) for n, stop in [(0, -1), (1, _NO_INDEX)]
+    )
+    padding = graph("And", *(graph("Equal", each, np.int64(-1)) for each in (symbols, following)))
+    # Gather would count a negative index from the end. It refuses one that is too large.
+    symbols = graph("Where", graph("Less", symbols, np.int64(0)), np.int64(_NO_INDEX), symbols)
+    live = graph("Unsqueeze", graph("Not", padding), [2])
+    return graph("Where", padding, np.int64(0), symbols), live
+
+
 def _body(network: CompiledNetwork | SecondOrderNetwork, streaming: bool) -> Any:
     step = _Graph("step")
     if isinstance(network, CompiledNetwork):
@@ -144,7 +177,7 @@ def _body(network: CompiledNetwork | SecondOrderNetwork, streaming: bool) -> Any
         state = step("Where", "live", state, "x")
     vector = np.float32, ["batch", network.units]
     return step.finish(
-        {"x": vector, "k": (np.int64, ["batch"]), "live": (np.bool_, [])},
+        {"x": vector, "k": (np.int64, ["batch"]), "live": (np.bool_, ["batch", 1])},
         {state: vector, scores: (np.float32, ["batch", len(network.initial_scores)])},
     )
 
