@@ -62,10 +62,14 @@ def process(
     return Batch(outputs, accepted, current, read, stops)
 
 
+def failed(network: "Network", batch: Batch) -> Bools:
+    """The words that have no answer. An acceptor's "reject" is one."""
+    return batch._stops != 0 if network.is_acceptor else ~batch.accepted
+
+
 def raise_first_failure(network: "Network", batch: Batch, words: Ints, resumed: bool) -> None:
-    failed = batch._stops != 0 if network.is_acceptor else ~batch.accepted
-    if failed.any():
-        word = int(failed.argmax())
+    if (unanswered := failed(network, batch)).any():
+        word = int(unanswered.argmax())
         error = failure(network, batch, words, word, resumed)
         raise type(error)(f"word {word + 1}: {error}")
 

@@ -1,74 +1,128 @@
 """The command that answers words."""
 
+import codecs
+import functools
+import io
 import json
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import neuromata as nm
 from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import answer_data, report
 
 if TYPE_CHECKING:
-    from neuromata import Answer, Machine, Network
+    from neuromata import Machine, Network
+    from neuromata.automata.alphabet import Word
+
+_BYTES_AT_ONCE = 2**18
+"""Thousands of lines, which hides the cost of a batch."""
 
 
 @click.command(cls=MachineCommand)
 @click.argument("file")
 @click.argument("words", nargs=-1)
-@click.option(
-    "--input", "lines", type=click.File(encoding="utf-8-sig"), help="A word per line; - for stdin."
-)
+@click.option("--input", "stream", type=click.File("rb"), help="A word per line; - for stdin.")
 @json_flag
 @loads(machines=True, networks=True)
 def run(
-    file: str, words: tuple[str, ...], lines: TextIO | None, as_json: bool, load: Loader
+    file: str, words: tuple[str, ...], stream: io.BufferedReader | None, as_json: bool, load: Loader
 ) -> None:
     """Print the answer of a machine or a network to each word.
 
     Put blanks between a word's symbols, unless they are single letters. "" is the empty word.
     """
-    from neuromata.automata.alphabet import parse_word
     from neuromata.automata.files import naming
 
     file, *texts = sorted((file, *words), key=lambda argument: not argument.startswith(REGEX))
-    if not texts and lines is None:
+    if not texts and stream is None:
         raise click.UsageError("give at least one WORD, or --input FILE")
-    subject = load.either(file)
-    alphabet = frozenset(subject.inputs)
-
-    def answered(text: str) -> tuple[tuple[str, ...], "Answer"]:
-        word = parse_word(text, alphabet)
-        return word, _answer(subject, word)
-
-    def results() -> Iterator[tuple[tuple[str, ...], "Answer"]]:
-        yield from map(answered, texts)
-        number = 0
-        while lines is not None:
-            with naming(f"{getattr(lines, 'name', 'stdin')}, line {(number := number + 1)}"):
-                if not (line := lines.readline()):
-                    return
-                result = answered(line.rstrip("\r\n"))
-            yield result
-
-    opening = "["
-    for word, answer in results():
-        if as_json:
-            sys.stdout.write(opening + json.dumps({"word": word, **answer_data(answer)}))
-            opening = ",\n"
-        else:
-            report(False, None, [str(answer)])
+    printer = _Printer(load.either(file), as_json)
+    printer.answer(texts)
+    name = getattr(stream, "name", "stdin")
+    for lines in _arriving_lines(stream, name) if stream else ():
+        try:
+            printer.answer(lines)
+        except nm.NeuromataError:
+            with naming(f"{name}, line {printer.count - len(texts) + 1}"):
+                raise
     if as_json:
-        click.echo("[]" if opening == "[" else "]")
+        click.echo("]" if printer.count else "[]")
 
 
-def _answer(subject: "Machine | Network", word: tuple[str, ...]) -> "Answer":
-    if subject.is_acceptor:
-        return nm.Answer(subject.accepts(word))
-    transducer: Any = subject
-    return nm.Answer(True, transducer.run(word))
+def _arriving_lines(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
+    """The whole lines that have arrived, so that a pipe gets its answers without waiting."""
+    from neuromata.automata.files import naming
+
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), True)
+    begun, data = list[str](), b"..."
+    while data:
+        with naming(name):
+            data = stream.read1(_BYTES_AT_ONCE)
+            *lines, rest = decoder.decode(data, final=not data).split("\n")
+        if lines:
+            lines[0], begun = "".join([*begun, lines[0]]), []
+            yield lines
+        begun.append(rest)
+    if last := "".join(begun):
+        yield [last]
+
+
+class _Printer:
+    """Prints a line for each word, up to the first that has no answer."""
+
+    def __init__(self, subject: "Machine | Network", as_json: bool) -> None:
+        from neuromata.automata.alphabet import format_word, printable
+
+        self.count = 0
+        self._subject, self._as_json, self._alphabet = subject, as_json, frozenset(subject.inputs)
+        self._shown = functools.cache(lambda symbol: printable(format_word([symbol])))
+
+    def answer(self, texts: list[str]) -> None:
+        from neuromata.automata.alphabet import parse_word
+
+        words: list[Word] = []
+        try:
+            words.extend(parse_word(text, self._alphabet) for text in texts)
+        finally:
+            self._print(words)
+
+    def _print(self, words: "list[Word]") -> None:
+        lines: list[str] = []
+        try:
+            found = _answers(self._subject, words)
+            lines.extend(map(self._json, words, found) if self._as_json else map(self._text, found))
+        finally:
+            if lines and self._as_json:
+                sys.stdout.write((",\n" if self.count else "[") + ",\n".join(lines))
+            elif lines:
+                sys.stdout.write("\n".join(lines) + "\n")
+            sys.stdout.flush()
+            self.count += len(lines)
+
+    def _text(self, answer: "bool | Word") -> str:
+        if isinstance(answer, tuple):
+            return " ".join(map(self._shown, answer)) or "ε"
+        return "accept" if answer else "reject"
+
+    def _json(self, word: "Word", answer: "bool | Word") -> str:
+        if isinstance(answer, tuple):
+            return json.dumps({"word": word, "accepted": True, "output": answer})
+        return json.dumps({"word": word, "accepted": answer})
+
+
+def _answers(subject: Any, words: "list[Word]") -> "Iterable[bool | Word]":
+    if isinstance(subject, nm.Machine):
+        transducer: Any = subject
+        alone: Callable[[Word], bool | Word] = (
+            subject.accepts if subject.is_acceptor else transducer.run
+        )
+        return map(alone, words)
+    from neuromata.neural.answering import answers
+
+    return answers(subject, words)
 
 
 COMMANDS = (run,)
