@@ -9,10 +9,26 @@ from neuromata.automata.alphabet import listed
 from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError
 
+_NEAR = np.linspace(-50, 50, 1001)
+_FAR = np.geomspace(50, 3.4e38, 400)
+"""Out to the largest float32."""
+_SLACK = 1e-12
+"""What float64 rounding may do to a function that is right on paper."""
+
 
 @dataclass(frozen=True)
 class Sigmoid:
-    """`function` maps float64 arrays into [floor, ceiling]. Only named ones can be saved."""
+    """An activation function of your own, for `compile_machine` and `SecondOrderNetwork`.
+
+    `function` maps float64 arrays into [floor, ceiling], and grows. Only named ones can be saved.
+
+    >>> soft = Sigmoid("soft", lambda z: 0.5 + 0.5 * z / (1 + abs(z)))
+    >>> float(soft(1.0))
+    0.75
+
+    Raises:
+        NeuromataError: if it falls or leaves its range, anywhere that it is tried.
+    """
 
     name: str
     function: Callable[[Floats], Floats]
@@ -20,14 +36,21 @@ class Sigmoid:
     ceiling: float = 1.0
 
     def __post_init__(self) -> None:
-        values = self(np.linspace(-50, 50, 1001))
-        inside = self.floor <= values[0] < values[-1] <= self.ceiling
-        if not (self.floor >= 0 and inside and (np.diff(values) >= 0).all()):
-            raise NeuromataError(f"{self.name} must grow from a floor ≥ 0 to its ceiling")
+        with np.errstate(all="ignore"):
+            near = self.function(_NEAR)
+            values = np.concatenate([self.function(-_FAR[::-1]), near, self.function(_FAR)])
+        # A formula such as exp(z) / (1 + exp(z)) overflows far out, where no network goes.
+        values = np.concatenate([[self.floor], values[~np.isnan(values)], [self.ceiling]])
+        grows = near[0] < near[-1] and (np.diff(values) >= -_SLACK).all()
+        if not (self.floor >= 0 and grows and np.isfinite(near).all()):
+            raise NeuromataError(
+                f"{self.name} must grow from a floor ≥ 0 to its ceiling, and stay between the two"
+            )
 
     def __call__(self, z: Floats | float) -> Floats:
+        """Clipped, so that proofs can rely on the range where it was not tried."""
         with np.errstate(over="ignore"):
-            return self.function(np.asarray(z, np.float64))
+            return np.clip(self.function(np.asarray(z, np.float64)), self.floor, self.ceiling)
 
 
 def _logistic(z: Floats) -> Floats:
