@@ -2,9 +2,12 @@
 
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import ProbabilisticDFA, dropping_probabilities
 from neuromata.compile.targets.bound import MARGIN, solve
 from neuromata.compile.targets.h_scheme import encode, unit_count
 from neuromata.compile.targets.options import Options
+from neuromata.compile.targets.predictor import compile_predictor
+from neuromata.compile.targets.second_order_codes import widened_network
 from neuromata.neural.network import Network
 
 TAKES = {"gain", "tight gain", "sigmoid", "epsilon0"}
@@ -14,6 +17,16 @@ _BAND_TOLERANCE = 1e-6
 
 
 def build(machine: Deterministic, options: Options) -> Network:
+    if isinstance(machine, ProbabilisticDFA):
+        if options.mix or options.width:
+            raise NeuromataError(
+                "a second-order predictor cannot be mixed or padded; a transformer can"
+            )
+        if not options.chosen:
+            return compile_predictor(machine, options.limits)
+        machine = dropping_probabilities(machine, "a predictor's gain, sigmoid and bands are fixed")
+    if options.mix or options.width not in (None, unit_count(machine)):
+        return widened_network(machine, options)
     gain, g, epsilon0 = options.gain, options.sigmoid, options.epsilon0
     units = unit_count(machine)
     # Below three units the bound's bands all but touch, so those of three serve by default.

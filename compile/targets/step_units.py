@@ -19,7 +19,7 @@ from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.compile.targets.bound import MARGIN, weight_bound
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.step_codes import Code, StepKinds, mixed_code, plain_code
-from neuromata.compile.targets.steps import Steps, answer_names, state_names
+from neuromata.compile.targets.steps import Steps, answer_names, as_digits, state_names
 from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
 from neuromata.neural.rounding import ROUNDOFF, TANH_ABSOLUTE
 
@@ -141,5 +141,5 @@ def _ground_truth(machine: Deterministic, code: Code) -> dict[str, Any]:
         "mixed": code.mixed,
     }
     if code.mixed:
-        truth["basis"] = [row.tobytes().decode() for row in code.on.view(np.uint8) + ord("0")]
+        truth["basis"] = as_digits(code.on)
     return truth

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuromata.automata.algorithms.reshape import with_sink
-from neuromata.automata.arrays import Ints
+from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic
@@ -52,6 +52,11 @@ class Steps:
 def state_names(machine: Deterministic) -> list[str | None]:
     """The name of each row of `Steps`, for the ground truth. The sink has none."""
     return [*machine.states, *([] if machine.is_complete else [None])]
+
+
+def as_digits(on: Bools) -> list[str]:
+    """Each row as a string of 0 and 1, which keeps a large ground truth small."""
+    return [row.tobytes().decode() for row in on.astype(np.uint8) + ord("0")]
 
 
 def answer_names(machine: Deterministic) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Second-order networks with any weights: the paper's, perturbed ones and trained ones."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from neuromata.neural.architectures.fixed import checked_array
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.kernels.memory import aligned
+from neuromata.neural.readouts import Traits
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 
 WEIGHTS = ("state_weights", "state_bias", "output_weights", "output_bias")
@@ -56,6 +57,18 @@ class SecondOrderNetwork(SigmoidNetwork):
             have a last input line for ε.
         bands: (ε₀, ε₁). Exactly one output must then be high; without them, the largest wins.
         codebook, corners: quantise each new state to a centre, or to a corner of the unit cube.
+        assumptions: what was taken on trust about where the weights came from.
+        ground_truth: what the units of a compiled network hold.
+
+    >>> toggle = SecondOrderNetwork(
+    ...     inputs="a", outputs="xy", initial_state=[1, 0],
+    ...     state_weights=[[[-9], [9]], [[9], [-9]]], output_weights=[[[9], [-9]], [[-9], [9]]],
+    ... )
+    >>> toggle.run("aaa")
+    ('x', 'y', 'x')
+
+    Raises:
+        NeuromataError: if the shapes do not fit each other, or a weight is not finite.
     """
 
     def __init__(
@@ -76,7 +89,10 @@ class SecondOrderNetwork(SigmoidNetwork):
         unit_names: Iterable[str] | None = None,
         codebook: Codebook | None = None,
         corners: bool = False,
+        assumptions: Iterable[str] = (),
+        ground_truth: Mapping[str, Any] | None = None,
     ) -> None:
+        self._assumptions, self.ground_truth = tuple(assumptions), ground_truth
         super().__init__(
             inputs=inputs,
             outputs=outputs,
@@ -120,7 +136,12 @@ class SecondOrderNetwork(SigmoidNetwork):
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        return self._interface | {n: getattr(self, n) for n in (*WEIGHTS, "codebook", "corners")}
+        own = {n: getattr(self, n) for n in (*WEIGHTS, "codebook", "corners", "ground_truth")}
+        return self._interface | own | {"assumptions": self._assumptions}
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return replace(super()._traits, assumptions=self._assumptions)
 
     def replace(self, **changes: Any) -> "SecondOrderNetwork":
         """A copy with some of the constructor's arguments changed."""

@@ -24,6 +24,11 @@ _KINDS = ("dfa", "mealy", "moore", "extended_mealy", "predictor")
 _WORK_PER_THREAD = 2_000_000
 
 
+def interface_of(network: "SigmoidNetwork") -> dict[str, Any]:
+    """The constructor's arguments other than weights."""
+    return network._interface
+
+
 class SigmoidNetwork(FixedNetwork):
     """A state vector holds the state units x, and then the readout units y of the same cycle."""
 

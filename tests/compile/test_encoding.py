@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from helpers import behaviour, machines, words_up_to
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
 import neuromata as nm
@@ -95,3 +96,47 @@ def test_tight_gains_are_small_and_proved():
         assert nm.compare(nm.extract(network).machine, machine)
         ratios.append(network.gain / nm.weight_bound(states).gain)
     assert np.median(ratios) <= 0.75
+
+
+@settings(max_examples=40)
+@given(machines(), st.booleans(), st.sampled_from([20, None]))
+def test_mixed_and_padded_networks_behave_the_same(machine, mix, width):
+    network = nm.compile_machine(machine, mix=mix, width=width)
+    assert width in (None, network.units)
+    assert all(behaviour(network, word) == behaviour(machine, word) for word in words_up_to(3))
+
+
+def test_the_ground_truth_unmixes_a_second_order_network(tmp_path):
+    machine = nm.random_machine("mealy", 40, 3)
+    nm.save_network(nm.compile_machine(machine, mix=True), tmp_path / "n.safetensors")
+    network = nm.load_network(tmp_path / "n.safetensors")
+    word = np.random.default_rng(0).choice(machine.inputs, 2000).tolist()
+    basis = np.array([list(map(int, row)) for row in network.ground_truth["basis"]])
+    states = (network.trace(word) @ np.linalg.pinv(basis)).argmax(1)[1:]
+    assert [network.ground_truth["states"][n] for n in states] == [
+        step.target for step in machine.path(word)
+    ]
+    assert network.run(word) == machine.run(word)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: 0.1 + 0.8 * SIGMOIDS["logistic"](z) + 0.001 * z,
+        lambda z: np.where(z > 1e6, 0.9, SIGMOIDS["logistic"](z)),
+    ],
+)
+def test_a_sigmoid_that_fails_far_out_is_refused(function):
+    with pytest.raises(nm.NeuromataError, match="must grow"):
+        nm.Sigmoid("leaky", function)
+
+
+def test_a_sigmoid_may_overflow_far_out():
+    assert nm.Sigmoid("naive", lambda z: np.exp(z) / (1 + np.exp(z)))(0.0) == 0.5
+
+
+def test_a_probabilistic_machine_keeps_its_probabilities_or_says_so():
+    machine = nm.ProbabilisticDFA({"p": {"a": ("p", 0.75)}})
+    assert nm.compile_machine(machine).kind == "predictor"
+    with pytest.warns(nm.NeuromataWarning, match="probabilities are left out"):
+        assert nm.compile_machine(machine, architecture="gru").accepts("aa")

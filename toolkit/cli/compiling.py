@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import neuromata as nm
+from neuromata.automata.kind_traits import KIND_TRAITS
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output, seed
 from neuromata.cli.output import counted, report
 from neuromata.compile.targets.registry import TARGETS
@@ -64,7 +65,8 @@ def _summary(facts: dict[str, Any]) -> str:
         "max_length": ", for words of up to {:,} symbols",
     }
     said = (phrase.format(facts[name]) for name, phrase in phrases.items() if name in facts)
-    return counted(facts["units"], "unit") + "".join(said)
+    predicts = ", for next-symbol probabilities" * KIND_TRAITS[facts["kind"]].predicts
+    return counted(facts["units"], "unit") + "".join(said) + predicts
 
 
 @click.command()
