@@ -140,6 +140,7 @@ def export_onnx(
     inputs: dict[str, Any] = {"symbols": (np.int64, ["batch", "length"])}
     outputs: dict[str, Any] = {"scores": (np.float32, ["batch", "length", len(names)])}
     metadata = {"inputs": network.inputs, "outputs": names, "initial_scores": first.tolist()}
+    metadata["kind"] = network.kind
     if network.controls:
         graph.columns(readouts, width, len(network.initial_scores), "controls")
         outputs["controls"] = np.float32, ["batch", "length", len(network.controls)]
