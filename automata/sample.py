@@ -96,15 +96,12 @@ class Sample:
 
     def describe(self, example: int) -> str:
         """Where an example stands and what it says, for a message."""
-        place = f"line {self._lines[example]}" if self._lines else f"example {example + 1}"
-        if self.names:
-            place = f"session {self.names[example]}"
         text = format_word(self.words[example])
         if self.labels is not None:
             text += " → accept" if self.labels[example] else " → reject"
         if self.outputs is not None:
             text += f" → {format_word(self.outputs[example])}"
-        return f"{place} ({text})"
+        return f"{place_of(self, example)} ({text})"
 
     def conflicts(self) -> list[Conflict]:
         """Each example that contradicts an earlier one, beside the first such."""
@@ -130,3 +127,10 @@ class Sample:
         return [
             Conflict(a, b, f"{self.describe(a)} contradicts {self.describe(b)}") for a, b in pairs
         ]
+
+
+def place_of(sample: Sample, example: int) -> str:
+    """Where an example stands: its session, its line in the file, or else its number."""
+    if sample.names:
+        return f"session {sample.names[example]}"
+    return f"line {sample._lines[example]}" if sample._lines else f"example {example + 1}"

@@ -17,6 +17,9 @@ Move = tuple[str, str | None]
 
 _REFERENCE = re.compile(r"&(?:#(\d{1,7})|#[xX]([0-9a-fA-F]{1,6})|\w+);")
 _ALWAYS_ESCAPED = r'["\\\x00-\x1f\x7f]|&(?=#?\w+;)|(?<=-)>|^\s|\s\Z|_(?=_start)'
+_RANGE = re.compile(r"(\w) ?(?:-|–|\.\.\.?|…) ?(\w)")
+_CLASS = re.compile(r"\[\^?\w[\w, -]+\]|\{[^{}]+,[^{}]+\}")
+_EVERYTHING = {"Σ", "else", "otherwise"}
 WEIGHT = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?")
 
 
@@ -43,6 +46,7 @@ def lines(label: str) -> list[str]:
         text = re.sub(r"<[^>]*>", "", re.sub(r"</td>", " ", text, flags=re.IGNORECASE))
     else:
         text = re.sub(r"\\[nr]|\\l(?!ambda)", "\n", label.replace("\\\\", "&#92;"))
+        text = re.sub(r"\\([|{}<> ])", lambda found: f"&#{ord(found[1])};", text)
     # A list that was wrapped has a comma at the end of a line.
     text = re.sub(r",[ \t]*\n(?=\s*\S)", ",", text)
     return [line.strip() for line in text.split("\n") if line.strip()]
@@ -50,13 +54,47 @@ def lines(label: str) -> list[str]:
 
 def items(text: str, separators: str = ",;|") -> list[str]:
     """Split a list, but not inside brackets or quotes, and not if an item would be empty."""
+    for separator in separators:
+        # Among single letters, the places tell a separator from a symbol that looks like one.
+        if re.fullmatch(rf"\S( ?[{separator}] ?\S)+", text) and (letters := text.replace(" ", "")):
+            return list(letters[::2])
     depth, cuts = 0, [-1]
     for found in re.finditer(rf"&#?\w+;|'.'|[][(){{}}{separators}]", text):
         depth += (found[0] in "([{") - (found[0] in ")]}")
         if found[0] in separators and depth == 0:
             cuts.append(found.start())
     parts = [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)]
-    return parts if all(parts) else [text]
+    if all(parts):
+        return parts
+    return items(text, ",") if len(separators) > 1 else [text]
+
+
+def members(symbol: str) -> list[str]:
+    """The symbols of a range or a set, such as `[0-2]`, `a-z` or `{a,b}`."""
+    if _CLASS.fullmatch(symbol) and "^" not in symbol:
+        inner = symbol[1:-1]
+        parts = items(inner) if "," in inner else re.findall(r"\w-\w|\S", inner)
+        return [member for part in parts for member in members(part)]
+    if (ends := _RANGE.fullmatch(symbol)) and ends[1] < ends[2]:
+        return list(map(chr, range(ord(ends[1]), ord(ends[2]) + 1)))
+    return [symbol]
+
+
+def doubt(text: str, in_acceptor: bool) -> str | None:
+    """How these inputs, still escaped, may not be read as their author meant."""
+    parts = items(text.strip())
+    for part in parts:
+        if _CLASS.fullmatch(part) or len(members(part)) > 1:
+            return (
+                f"{part!r} is read as one symbol; --labels list (labels=) expands ranges and sets"
+            )
+        if in_acceptor and part in _EVERYTHING:
+            return f"{part!r} is read as one symbol, not as all the others; list them"
+        if len(part) > 1 and "," in (part[0], part[-1]):
+            return f"{part!r} is read as one symbol; in a list, write the symbol comma as &#44;"
+    if in_acceptor and parts != items(text, ",") and max(map(len, map(unescape, parts))) > 1:
+        return f"{text!r} is read as a list of inputs; --labels whole (labels=) keeps it as one"
+    return None
 
 
 def is_epsilon(symbol: str, in_acceptor: bool) -> bool:
@@ -85,6 +123,8 @@ def paired_moves(separator: str) -> Callable[[list[str], bool], list[Move]]:
         for line in pairs:
             for pair in [line] if whole else _pairs(line, separator):
                 reads, _, writes = pair.partition(separator)
+                if not reads and writes.lstrip().startswith(separator):  # the separator as input
+                    reads, writes = separator, writes.lstrip()[1:]
                 inputs = [reads] if whole else items(reads)
                 found += [(_symbol(symbol), _symbol(writes)) for symbol in inputs]
         return found
@@ -101,12 +141,13 @@ def _pairs(line: str, separator: str) -> list[str]:
 
 def spelled(symbol: str, output: str | None) -> str:
     """The label for one move, with its separators escaped only if it would read back otherwise."""
-    for separators in ("", ",;| "):
+    for separators in ("", ",;| ", ",;| []{}-–.…Σe"):
         label = escape(symbol, separators + ("/:" if output is None else "/")) or "ε"
         if output is not None:
             label += "/" + (escape(output, separators) or "ε")
         read = plain_moves if output is None else paired_moves("/")
-        if read([label], False) == [(symbol, output)]:
+        plain = output is None
+        if read([label], False) == [(symbol, output)] and not doubt(label.partition("/")[0], plain):
             break
     return label
 
@@ -116,10 +157,13 @@ def stacked_moves(label: list[str], whole: bool) -> list[Move]:
     return [(_symbol(s), _symbol(label[1])) for s in ([label[0]] if whole else items(label[0]))]
 
 
-def state_output(label: list[str]) -> str | None:
-    """The output in `name|output`, `{name|output}` or `name/output`."""
-    text = " ".join(label)
-    if text.startswith("{") and text.endswith("}") and "|" in text:
-        text = text[1:-1]
-    _, found, output = text.partition("|" if "|" in text else "/")
-    return unescape(output) if found and output.strip() else None
+def name_and_output(text: str, node: str, is_record: bool) -> tuple[str, str | None]:
+    """The parts of a state's label: a record's fields, `name|output` or `name/output`."""
+    if "|" in text and (is_record or (text.startswith("{") and text.endswith("}"))):
+        # Braces only turn a record's layout, and <port> only names a field.
+        name, *fields = map(unescape, re.sub(r"<[^<>|]*>|[{}]", "", text).split("|"))
+        return name, "|".join(filter(None, fields))
+    if is_record:
+        text = re.sub(r"<[^<>|]*>|[{}]", "", text)
+    found = re.fullmatch(rf"({re.escape(node)}\s*|[^|/]*)[|/](.*)", text)
+    return (unescape(found[1]), unescape(found[2])) if found else (unescape(text), None)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pygraphviz
 from pygraphviz import graphviz as cgraph
@@ -18,6 +18,11 @@ from neuromata.automata.errors import NeuromataError, warn
 HTML = "\x01"
 """Put before an HTML-like value, because pygraphviz returns it like any other string."""
 
+LONGEST_RUN = 4000
+"""Graphviz reads at most 16,384 bytes of a string at once, and a letter takes up to four."""
+
+_EDGE_ATTRIBUTES = b"label xlabel style dir arrowhead arrowtail probability".split()
+_ARROWS = {"", "normal", "onormal", "vee", "open", "empty"}
 _MAX_NESTING = 200
 _LOCK = threading.Lock()
 _TOKEN = re.compile(
@@ -27,13 +32,20 @@ _TOKEN = re.compile(
 )
 
 
+class Edge(NamedTuple):
+    tail: str
+    head: str
+    label: str
+    probability: str
+
+
 @dataclass(frozen=True)
 class DotGraph:
-    """Nodes in the order named, with their attributes, and edges as (tail, head, label)."""
+    """Nodes in the order named, with their attributes, and edges as their arrows point."""
 
     attributes: dict[str, str]
     nodes: dict[str, dict[str, str]]
-    edges: list[tuple[str, str, str]]
+    edges: list[Edge]
 
 
 @contextmanager
@@ -54,6 +66,8 @@ def graphviz_session() -> Iterator[list[str]]:
 
 
 def parse(text: str) -> DotGraph:
+    # Copied from a chat or a README, a graph comes in a code fence.
+    text = re.sub(r"\A\s*```\w*|\n```\s*\Z", "", text)
     marked, strict = _scan(text)
     graph = _parse(marked)
     if not graph.is_directed():
@@ -65,20 +79,46 @@ def parse(text: str) -> DotGraph:
         warn("a strict digraph keeps one edge between two states; remove 'strict' to keep all")
     # Straight through cgraph: pygraphviz's edge objects take five times as long.
     names = _attribute_names(graph, cgraph.AGNODE)
-    nodes, edges = {}, []
+    edge_names = [n for n in _attribute_names(graph, cgraph.AGEDGE) if n in _EDGE_ATTRIBUTES]
+    nodes, edges, undirected = {}, [], False
     for node in _chain(lambda g, _: cgraph.agfstnode(g), cgraph.agnxtnode, graph.handle, None):
         values = ((name, cgraph.agget(node, name)) for name in names)
         tail = _name(node)
         nodes[tail] = {name.decode().lower(): value.decode() for name, value in values}
         for edge in _chain(cgraph.agfstout, cgraph.agnxtout, graph.handle, node):
-            label = cgraph.agget(edge, b"label") or cgraph.agget(edge, b"xlabel") or b""
-            ends = tail, _name(cgraph.aghead(edge))
-            if cgraph.agget(edge, b"dir") == b"back":
-                ends = ends[::-1]
-            # An invisible edge without a label is there for the layout.
-            if label or b"invis" not in (cgraph.agget(edge, b"style") or b""):
-                edges.append((*ends, label.decode()))
+            values = ((name, cgraph.agget(edge, name)) for name in edge_names)
+            data = {name.decode(): value.decode() for name, value in values}
+            undirected |= data.get("dir") == "none" and bool(data.get("label"))
+            edges += _as_drawn(tail, _name(cgraph.aghead(edge)), data)
+    if undirected:
+        warn("edges with dir=none have no arrow, and are read from left to right")
     return DotGraph(dict(graph.graph_attr), nodes, edges)
+
+
+def _as_drawn(tail: str, head: str, data: dict[str, str]) -> list[Edge]:
+    label, direction = data.get("label") or data.get("xlabel", ""), data.get("dir")
+    if not label and "invis" in data.get("style", ""):
+        return []  # it is there for the layout
+    forward = Edge(tail, head, label, data.get("probability", ""))
+    if direction == "back" or (
+        direction == "both" and label and data.get("arrowtail", "") in _ARROWS
+    ):
+        backward = forward._replace(tail=head, head=tail)
+        return (
+            [backward]
+            if direction == "back" or data.get("arrowhead") == "none"
+            else [forward, backward]
+        )
+    return [forward]
+
+
+def wrapped(line: str) -> str:
+    """A line of DOT whose long strings are continued over several lines, for Graphviz's sake."""
+
+    def wrap(string: re.Match[str]) -> str:
+        return "\\\n".join(re.findall(rf"(?:\\.|.){{1,{LONGEST_RUN}}}", string[0], re.DOTALL))
+
+    return line if len(line) <= LONGEST_RUN else re.sub(r'"(?:[^"\\]|\\.)*+"', wrap, line)
 
 
 def _name(node: Any) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree as ET
 
@@ -14,10 +15,12 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import check_size
 from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Machine
 
 _SPACING = 140
 _COLUMN_HEIGHT = 8
+_LAST_MOVES = "JFLAP stops at the last input symbol, but we also write what λ-moves write after it"
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
@@ -38,6 +41,9 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     blueprint = Blueprint(transducer=kind == "mealy", kind=root.get("kind"))
     names = _read_states(body, kind, blueprint)
 
+    if len(blueprint.starts) > 1 and options.start is None:
+        warn(f"JFLAP keeps only the last of several initial states, {blueprint.starts[-1]!r}")
+        del blueprint.starts[:-1]
     style = options.labels or root.get("labels")
     spelled: dict[tuple[str, str], str] = {}
     for transition in body.findall("transition"):
@@ -66,6 +72,8 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         )
         if kind == "mealy":
             blueprint.accepting = set(names.values())
+    if kind == "mealy" and any(not symbol and output for _, symbol, output, _ in blueprint.edges):
+        warn(_LAST_MOVES)
     for name in ("inputs", "outputs"):
         if declared := root.get(name):
             setattr(blueprint, name, _alphabet(declared))
@@ -77,7 +85,7 @@ def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str,
     elements = [element for element in body if element.tag in ("state", "block")]
     uses = Counter(element.get("name") for element in elements)
     names: dict[str, str] = {}
-    accepting = set()
+    accepting, initial = set(), []
     for element in elements:
         key, name = element.get("id", "").strip(), element.get("name")
         if key in names:
@@ -85,13 +93,14 @@ def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str,
         name = f"q{key}" if not name else name if uses[name] == 1 else f"{name}#{key}"
         names[key] = name = blueprint.new_state(name)
         if element.find("initial") is not None:
-            blueprint.starts.append(name)
+            initial.append((len(key), key, name))
         if element.find("final") is not None:
             accepting.add(name)
         if kind == "moore":
             if not (output := element.findtext("output")):
                 raise NeuromataError(f"the Moore state {name!r} has no output")
             blueprint.state_outputs[name] = output
+    blueprint.starts = [name for _, _, name in sorted(initial)]  # JFLAP reads in order of id
     blueprint.accepting = accepting if kind == "fa" else None
     return names
 
@@ -102,9 +111,16 @@ def _words(read: str, style: str | None, kind: str) -> list[Word]:
         return [(read,) if read else ()]
     if style == "list" and read.strip(","):
         return [(item.strip(),) if item.strip() else () for item in read.split(",")]
-    if kind == "fa" and (span := re.fullmatch(r"\[(.)-(.)\]", read)):
-        return [(chr(code),) for code in range(ord(span[1]), ord(span[2]) + 1)]
-    return [tuple(read)]
+    if kind != "fa" or "[" not in read:
+        return [tuple(read)]
+    # Wherever a bracket stands, JFLAP takes the first and third letters after it as a range.
+    after = read.partition("[")[2]
+    if len(after) < 3:
+        warn(f"JFLAP fails on the read {read!r}, for its bracket; here it is plain text")
+        return [tuple(read)]
+    if not re.fullmatch(r"\[.-.\]", read) or after[0] > after[2]:
+        warn(f"{read!r} is read as the range from {after[0]!r} to {after[2]!r}, as in JFLAP")
+    return [(chr(code),) for code in range(ord(after[0]), ord(after[2]) + 1)]
 
 
 def _alphabet(text: str) -> list[str]:
@@ -116,7 +132,8 @@ def _alphabet(text: str) -> list[str]:
 
 def write(machine: Machine) -> str:
     transitions = list(machine.transitions())
-    if machine.kind == "extended_mealy":
+    traits = kind_of(machine)
+    if traits.outputs_on_edges:
         resting = set(machine.states) - {t.source for t in transitions if not t.input}
         if machine.accepting != resting:
             raise NeuromataError("JFLAP's Mealy machines cannot hold states that do not accept")
@@ -126,17 +143,27 @@ def write(machine: Machine) -> str:
     if unfit := [name for name in names if re.search("[\0-\x1f\ud800-\udfff\ufffe\uffff]", name)]:
         raise NeuromataError(f"XML cannot hold the control character in {listed(unfit)}")
 
+    bracketed = [symbol for symbol in machine.inputs if "[" in symbol and machine.is_acceptor]
+    if bracketed:
+        warn(f"JFLAP takes a bracket as the start of a range, so it will misread {bracketed[0]!r}")
+    if any(not t.input and t.output for t in transitions):
+        warn(_LAST_MOVES)
+    for short, long in pairwise(sorted(machine.inputs)):
+        if long.startswith(short):
+            warn(f"JFLAP reads letter by letter, so it may take {long!r} to begin with {short!r}")
+            break
+
     # JFLAP passes over attributes that it does not know, so these keep what it has no place for.
     root = ET.Element("structure")
-    if machine.kind in ("nfa", "extended_mealy"):
+    if traits.epsilon_moves:
         root.set("kind", machine.kind)
-    if any(len(symbol) > 1 for symbol in machine.inputs):
+    if bracketed or any(len(symbol) > 1 for symbol in machine.inputs):
         root.set("labels", "whole")
     if machine.inputs != tuple(sorted({t.input for t in transitions} - {EPSILON})):
         root.set("inputs", json.dumps(machine.inputs))
     if machine.outputs != tuple(sorted({t.output for t in transitions} - {EPSILON})):
         root.set("outputs", json.dumps(machine.outputs))
-    kind = "fa" if machine.is_acceptor else machine.kind.removeprefix("extended_")
+    kind = "fa" if machine.is_acceptor else "mealy" if traits.outputs_on_edges else "moore"
     ET.SubElement(root, "type").text = kind
     body = ET.SubElement(root, "automaton")
     ids = {state: str(number) for number, state in enumerate(machine.states)}

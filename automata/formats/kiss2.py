@@ -3,65 +3,101 @@
 import re
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
-from neuromata.automata.blueprint import Blueprint
+import numpy as np
+
+from neuromata.automata.alphabet import listed, numbered
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
 from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.kinds import Mealy
 from neuromata.automata.machine import Machine
+from neuromata.automata.tables import NONE, Tables
 
 _ANY = ("*", "-", "ANY")
 
 
-def read(path: Path, options: ReadOptions) -> Blueprint:
+class _Row(NamedTuple):
+    line: int
+    cube: str
+    present: str
+    following: str
+    output: str
+
+
+def read(path: Path, options: ReadOptions) -> Machine:
     header, rows = _sections(read_text(path, options.limits))
     if not rows:
         raise NeuromataError("the table has no rows")
     bits, output_bits = len(rows[0][1]), len(rows[0][4])
     bits, output_bits = _count(header, ".i", bits), _count(header, ".o", output_bits)
     options.limits.check("kiss2_bits", bits, f"the machine is too wide: it has {bits} input bits")
-    blueprint = Blueprint(kind="mealy", inputs=_expand("-" * bits))
-    blueprint.add_states(*(state for row in rows for state in row[2:4] if state not in _ANY))
-    cells = len(blueprint.states) * 2**bits
-    options.limits.check("table_cells", cells, f"the transition table has {cells:,} cells")
-
-    defined: dict[tuple[str, str], tuple[str, str, int]] = {}
-    for line, cube, present, following, output in rows:
-        if not re.fullmatch(f"[01-]{{{bits}}}", cube) or not re.fullmatch(
-            f"[01-]{{{output_bits}}}", output
-        ):
+    for line, cube, _, _, output in rows:
+        if (len(cube), len(output)) != (bits, output_bits) or (cube + output).strip("01-"):
             raise NeuromataError(
                 f"line {line}: expected {bits} input and {output_bits} output bits, "
                 f"but found {cube!r} and {output!r}"
             )
-        sources = list(blueprint.states) if present in _ANY else [present]
-        for source, symbol in product(sources, () if following in _ANY else _expand(cube)):
-            first = defined.setdefault((source, symbol), (following, output, line))
-            if first[:2] != (following, output):
-                raise NeuromataError(
-                    f"nondeterministic: lines {first[2]} and {line} disagree about state "
-                    f"{source!r} on {symbol}"
-                )
-            blueprint.add(source, symbol, following, (output,))
-    for name, what, count in ((".p", "rows", len(rows)), (".s", "states", len(blueprint.states))):
+    states = numbered(dict.fromkeys(s for row in rows for s in row[2:4] if s not in _ANY))
+    for name, what, count in ((".p", "rows", len(rows)), (".s", "states", len(states))):
         if _count(header, name, count) != count:
             warn(f"the header announces {header[name]} {what} but there are {count}")
-    if ".r" in header:
-        blueprint.starts = [header[".r"]]
-    elif blueprint.states and options.start is None:
-        blueprint.starts = [next(iter(blueprint.states))]
-        warn(
-            f"there is no .r line, so the first state, {blueprint.starts[0]!r}, is assumed to start"
-        )
-    return blueprint
+    if not states:
+        raise NeuromataError("the machine has no states")
+    if (start := header.get(".r") if options.start is None else options.start) is None:
+        start = next(iter(states))
+        warn(f"there is no .r line, so the first state, {start!r}, is assumed to start")
+    if start not in states:
+        raise NeuromataError(f"the start state {start!r} is not among {listed(states)}")
+
+    rows = [row for row in rows if row.following not in _ANY]
+    covered = sum(2 ** r.cube.count("-") * (len(states) if r.present in _ANY else 1) for r in rows)
+    cells = max(covered, len(states) * 2**bits)
+    options.limits.check("table_cells", cells, f"the rows expand to {cells:,} cells")
+    outputs = numbered(sorted({row.output for row in rows}))
+    moves = {m: n for n, m in enumerate(dict.fromkeys(row[3:] for row in rows))}
+    table = _filled(rows, states, moves, bits)
+    # The extra last entry is what NONE, as an index, picks.
+    small = np.min_scalar_type(-len(states) - len(outputs))
+    targets = np.array([*(states[following] for following, _ in moves), NONE], small)[table]
+    writes = np.array([*(outputs[output] for _, output in moves), NONE], small)[table]
+    tables = Tables(targets, np.ones(len(states), bool), states[start], writes)
+    return Mealy.from_tables(tables, map("".join, product("01", repeat=bits)), outputs, states)
 
 
-def _sections(text: str) -> tuple[dict[str, str], list[tuple[int, str, str, str, str]]]:
+def _filled(
+    rows: list[_Row], states: dict[str, int], moves: dict[tuple[str, str], int], bits: int
+) -> Ints:
+    """The number of each cell's move. With an axis for each bit, a row is one slice."""
+    table = np.full((len(states), *[2] * bits), NONE, np.min_scalar_type(-len(moves) - 1))
+    for row in rows:
+        state = slice(None) if row.present in _ANY else states[row.present]
+        cube = (slice(None) if bit == "-" else int(bit) for bit in row.cube)
+        cells, move = table[(state, *cube, ...)], moves[row[3:]]
+        if ((cells != NONE) & (cells != move)).any():
+            first = next(other for other in rows if _disagree(other, row))
+            raise NeuromataError(
+                f"nondeterministic: lines {first.line} and {row.line} disagree about state "
+                f"{first.present if row.present in _ANY else row.present!r} on {row.cube}"
+            )
+        cells[...] = move
+    return table.reshape(len(states), -1)
+
+
+def _disagree(a: _Row, b: _Row) -> bool:
+    same_state = a.present == b.present or a.present in _ANY or b.present in _ANY
+    same_input = all(x == y or "-" in (x, y) for x, y in zip(a.cube, b.cube, strict=True))
+    return same_state and same_input and a[3:] != b[3:]
+
+
+def _sections(text: str) -> tuple[dict[str, str], list[_Row]]:
     header: dict[str, str] = {}
     rows = []
     ended = False
     for number, line in enumerate(text.split("\n"), 1):
-        fields = line.partition("#")[0].split()
+        fields = line.partition("#")[0].partition("```")[0].split()
         if fields and fields[0].startswith("."):
             header[fields[0].lower()] = " ".join(fields[1:])
             ended |= fields[0].lower() in (".e", ".end", ".end_kiss")
@@ -70,7 +106,7 @@ def _sections(text: str) -> tuple[dict[str, str], list[tuple[int, str, str, str,
                 f"line {number}: rows go on after the end; keep one machine to a file"
             )
         elif len(fields) == 4:
-            rows.append((number, fields[0], fields[1], fields[2], fields[3]))
+            rows.append(_Row(number, *fields))
         elif fields:
             raise NeuromataError(
                 f"line {number}: expected 'input state next output' but found {line[:60]!r}"
@@ -84,19 +120,15 @@ def _count(header: dict[str, str], name: str, default: int) -> int:
     return int(value)
 
 
-def _expand(cube: str) -> list[str]:
-    return ["".join(bits) for bits in product(*("01" if bit == "-" else bit for bit in cube))]
-
-
 def write(machine: Machine) -> str:
-    if machine.kind != "mealy" or not (machine.inputs and machine.outputs):
+    if not isinstance(machine, Mealy) or not (machine.inputs and machine.outputs):
         raise NeuromataError("KISS2 holds only Mealy machines with inputs and outputs")
     for alphabet, digits in ((machine.inputs, "01"), (machine.outputs, "01-")):
         for symbol in alphabet:
             if not re.fullmatch(f"[{digits}]{{{len(alphabet[0])}}}", symbol):
                 raise NeuromataError(f"KISS2 holds only bit strings of one width, not {symbol!r}")
     for state in machine.states:
-        if state in _ANY or re.search(r"[\s#\0]", state):
+        if state in _ANY or re.search(r"[\s#\0]|```", state):
             raise NeuromataError(f"KISS2 cannot hold the state name {state!r}")
     bits, output_bits = len(machine.inputs[0]), len(machine.outputs[0])
     transitions = list(machine.transitions())

@@ -14,6 +14,8 @@ class ReadOptions:
     kind: str | None = None
     start: str | None = None
     labels: Literal["whole", "list"] | None = None
+    accepting: str | None = None
+    state_labels: bool = False
     ignore_weights: bool = False
     epsilon: str | None = None
     input_symbols: PathLike | None = None

@@ -1,33 +1,46 @@
 """Loading and saving machines in any format.
 
-A format is a module with `read(path, options) -> Blueprint` and `write(machine) -> str`. One
-that needs further files beside the main one also has `companions(machine) -> {suffix: text}`.
+A format has a module with `read(path, options)`, which gives a `Blueprint` or a finished machine,
+and one with `write(machine) -> str`. A writer that needs further files beside the main one also
+has `companions(machine) -> {suffix: text}`.
 """
 
 import importlib
 import re
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from neuromata.automata.algorithms.conversion import convert
-from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, listed
+from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, listed, lookalikes
+from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, naming, write_files
 from neuromata.automata.formats.options import ReadOptions
 from neuromata.automata.kinds import build, kind_named
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
+from neuromata.automata.probabilistic import ProbabilisticDFA, dropping_probabilities
 
-# name: (module, suffixes)
+_LEAST_BYTES_PER_TRANSITION = 8  # two states and the punctuation, beside the input
+
+
+class Format(NamedTuple):
+    reader: str
+    writer: str
+    suffixes: tuple[str, ...]
+    holds_probabilities: bool = False
+
+
 FORMATS = {
-    "dot": ("dot", (".dot", ".gv")),
-    "json": ("native", (".json",)),
-    "jflap": ("jflap", (".jff",)),
-    "kiss2": ("kiss2", (".kiss2", ".kiss")),
-    "att": ("att", (".att", ".txt")),
-    "csv": ("table", (".csv",)),
-    "tsv": ("table_tsv", (".tsv",)),
+    "dot": Format("dot", "dot_writer", (".dot", ".gv"), holds_probabilities=True),
+    "json": Format("native", "native", (".json",), holds_probabilities=True),
+    "jflap": Format("jflap", "jflap", (".jff",)),
+    "kiss2": Format("kiss2", "kiss2", (".kiss2", ".kiss")),
+    "att": Format("att", "att_writer", (".att", ".txt"), holds_probabilities=True),
+    "csv": Format("table", "table_writer", (".csv",)),
+    "tsv": Format("table", "table_tsv", (".tsv",)),
 }
 
 
@@ -38,6 +51,8 @@ def load_machine(
     format: str | None = None,
     start: str | None = None,
     labels: Literal["whole", "list"] | None = None,
+    accepting: str | None = None,
+    state_labels: bool = False,
     ignore_weights: bool = False,
     epsilon: str | None = None,
     input_symbols: PathLike | None = None,
@@ -49,10 +64,21 @@ def load_machine(
     Args:
         kind: read the file as this kind of machine, converting if need be.
         start: the start state, in place of the one marked or assumed.
-        labels: DOT and JFLAP: a label is one symbol ("whole") or a comma-separated "list".
-        ignore_weights: AT&T and DOT: drop weights instead of refusing them.
+        labels: DOT, JFLAP and tables: a label is one symbol ("whole") or a "list" of them.
+        accepting: DOT: the attribute that marks accepting states, such as "color=green".
+        state_labels: DOT: name the states by their labels, provided that those are distinct.
+        ignore_weights: drop probabilities, and drop other weights instead of refusing them.
         epsilon: AT&T: the file's only spelling of ε.
         input_symbols, output_symbols: AT&T: symbol tables that do not lie beside the file.
+
+    Raises:
+        NeuromataError: the file cannot be read, is ambiguous, or holds no machine of our kinds.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := Path(folder, "even.csv")).write_text("state,a\\n->*even,odd\\nodd,even")
+    ...     load_machine(path).accepts("aa")
+    True
     """
     if labels not in (None, "whole", "list"):
         raise NeuromataError(f"labels must be 'whole' or 'list', not {labels!r}")
@@ -60,6 +86,8 @@ def load_machine(
         kind=None if kind is None else kind_named(kind),
         start=start,
         labels=labels,
+        accepting=accepting,
+        state_labels=state_labels,
         ignore_weights=ignore_weights,
         epsilon=epsilon,
         input_symbols=input_symbols,
@@ -67,21 +95,34 @@ def load_machine(
         limits=limits,
     )
     with naming(path):
-        blueprint = _module(path, format).read(Path(path), options)
-        blueprint.limits = limits
-        if start is not None:
-            blueprint.starts = [start]
-        if blueprint.states and not blueprint.starts:
-            raise NeuromataError("no state is marked as the start; name one with --start (start=)")
-        machine = build(blueprint)
-        if labels is None and format_of(path, format) != "json":
-            _warn_of_lookalikes(machine.inputs)
+        format = format_of(path, format)
+        if accepting is not None and format != "dot":
+            warn("--accepting (accepting=) is for DOT, and is not used here")
+        found = _module(FORMATS[format].reader).read(Path(path), options)
+        machine = found if isinstance(found, Machine) else _built(found, options)
+        if labels is None and format in ("dot", "jflap", "att", "csv", "tsv"):
+            _warn_of_lookalikes(machine)
         return machine if kind is None else convert(machine, kind, limits=limits)
 
 
-def _warn_of_lookalikes(inputs: tuple[str, ...]) -> None:
-    known = set(inputs)
-    for symbol in inputs:
+def _built(blueprint: Blueprint, options: ReadOptions) -> Machine:
+    blueprint.limits = options.limits
+    if options.start is not None:
+        blueprint.starts = [options.start]
+    if blueprint.states and not blueprint.starts:
+        raise NeuromataError("no state is marked as the start; name one with --start (start=)")
+    if options.ignore_weights:
+        blueprint = replace(blueprint, probabilities={}, end_probabilities=None)
+    return build(blueprint)
+
+
+def _warn_of_lookalikes(machine: Machine) -> None:
+    """Name what is more often a slip of typing than meant."""
+    for what, names in (("states", machine.states), ("inputs", machine.inputs)):
+        if pair := lookalikes(name for name in names if len(name) > 1):
+            warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
+    known = set(machine.inputs)
+    for symbol in machine.inputs:
         parts = re.split(r"[,;|\s]+", symbol.strip("{}[]"))
         if len(parts) > 1 and known.issuperset(parts):
             warn(f"{symbol!r} is read as one symbol, although its parts are symbols too")
@@ -89,33 +130,56 @@ def _warn_of_lookalikes(inputs: tuple[str, ...]) -> None:
             warn(f"{symbol!r} is read as an ordinary symbol here, and not as ε")
 
 
-def save_machine(machine: Machine, path: PathLike, *, format: str | None = None) -> None:
-    """Write a machine, or refuse and say what the format cannot hold."""
+def save_machine(
+    machine: Machine, path: PathLike, *, format: str | None = None, limits: Limits = DEFAULT_LIMITS
+) -> None:
+    """Write a machine, in the `format` that the suffix implies unless one is given.
+
+    JSON, DOT and AT&T keep probabilities. The other formats leave them out, with a warning.
+
+    Raises:
+        NeuromataError: the format cannot hold the machine, or the file cannot be written.
+
+    >>> import tempfile
+    >>> from neuromata import named_machine
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_machine(named_machine("parity"), path := Path(folder, "parity.csv"))
+    ...     path.read_text().split()
+    ['state,0,1', '>*q0,q0,q1', 'q1,q1,q0']
+    """
     if not isinstance(machine, Machine):
         raise NeuromataError(f"expected a machine to save, not {type(machine).__name__}")
     with naming(path):
-        module = _module(path, format)
-        contents = {Path(path): module.write(machine)}
-        if hasattr(module, "companions"):
-            for suffix, text in module.companions(machine).items():
-                contents[Path(path).with_suffix(suffix)] = text
+        chosen = FORMATS[format := format_of(path, format)]
+        if isinstance(machine, ProbabilisticDFA) and not chosen.holds_probabilities:
+            machine = dropping_probabilities(machine, f"{format} has none; JSON, DOT and AT&T do")
+        shortest = min(map(len, machine.inputs), default=0)
+        size = machine.transition_count * (shortest + _LEAST_BYTES_PER_TRANSITION)
+        limits.check("file_bytes", size, f"the file would have at least {size:,} bytes")
+        writer = _module(chosen.writer)
+        contents = {Path(path): writer.write(machine)}
+        if hasattr(writer, "companions"):
+            for suffix, text in writer.companions(machine).items():
+                if (companion := Path(path).with_suffix(suffix)) in contents:
+                    raise NeuromataError("a symbol table goes under this name; choose another")
+                contents[companion] = text
     write_files(contents)
 
 
 def format_of(path: PathLike, name: str | None = None) -> str:
     """The key in `FORMATS` for a format's name, or else for the file's suffix."""
     suffix = Path(path).suffix.lower() if name is None else "." + name.lower()
-    for key, (_, suffixes) in FORMATS.items():
-        if suffix in (*suffixes, f".{key}"):
+    for key, format in FORMATS.items():
+        if suffix in (*format.suffixes, f".{key}"):
             return key
     if name:
         raise NeuromataError(f"no format is called {name!r}; choose from {listed(FORMATS)}")
-    endings = " ".join(suffix for _, known in FORMATS.values() for suffix in known)
+    endings = " ".join(suffix for format in FORMATS.values() for suffix in format.suffixes)
     raise NeuromataError(
         f"a machine's file must end in one of {endings}; or give its format with --format when "
         "reading, or convert --to-format when writing (format=)"
     )
 
 
-def _module(path: PathLike, name: str | None) -> ModuleType:
-    return importlib.import_module(f"{__package__}.{FORMATS[format_of(path, name)][0]}")
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{name}")

@@ -1,28 +1,16 @@
 """Transition tables as typed into a spreadsheet: a row per state, or a row per transition."""
 
 import re
+from itertools import product
 from pathlib import Path
 
-from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, EPSILON_WORDS, listed
+from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.cells import Row, find_delimiter, split_rows, squared, write_rows
+from neuromata.automata.formats.cells import Row, find_delimiter, split_rows, squared
 from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.machine import Machine
-from neuromata.automata.sample import LABELS
-
-_MARKS = re.compile(r"(?:->|-->|=>|[→>*\s])*")
-_NOTHING = {"", "-", "--", "–", "—", "∅", "Ø", "ϕ", "φ", "{}"}
-_EPSILONS = EPSILON_SPELLINGS | EPSILON_WORDS
-_ROLES = {
-    "start": {"start", "initial"},
-    "accepting": {"accepting", "accept", "accepts", "final"},
-    "output": {"output", "out"},
-    "source": {"from", "source", "state", "current", "current state", "present state"},
-    "input": {"input", "symbol", "read", "event", "trigger", "label"},
-    "target": {"to", "target", "next", "next state", "dest", "destination"},
-}
+from neuromata.automata.formats.table_marks import MARKS, NOTHING, read_flag, read_symbol, role_of
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
@@ -30,11 +18,10 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     rows = squared(split_rows(text, find_delimiter(text, "\t;,|") or ","))
     header, rows = _header_and_body(rows)
     blueprint = Blueprint(accepting=set())
-    roles = {_role(title): column for column, title in enumerate(header.cells)}
-    if {"source", "input", "target"} <= roles.keys():
-        _read_transitions(header, rows, roles, blueprint)
+    if {"source", "input", "target"} <= set(map(role_of, header.cells)):
+        _read_transitions(header, rows, blueprint, options)
     else:
-        _read_grid(header, rows, blueprint)
+        _read_grid(header, rows, blueprint, options)
     if blueprint.transducer or blueprint.state_outputs:
         blueprint.accepting = blueprint.accepting or None
     elif not blueprint.accepting and options.kind is None:
@@ -45,28 +32,45 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     return blueprint
 
 
-def _role(title: str) -> str | None:
-    title = title.lower().rstrip("?").replace("_", " ").removeprefix("is ")
-    title = re.sub(r"^(start|initial|accept|accepting|final) states?$", r"\1", title)
-    return next((role for role, titles in _ROLES.items() if title in titles), None)
-
-
 def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
     """The header is the first row that reaches the last column. Any above it are titles."""
     first = next((n for n, row in enumerate(rows) if row.cells[-1]), len(rows))
-    if first + 1 >= len(rows):
+    for row in rows[:first]:
+        if sum(map(bool, row.cells)) > 2 or re.match(r"(->|→|>) ?\*?\w", rows[first].cells[0]):
+            raise NeuromataError(
+                f"line {rows[first].line} has more cells than line {row.line}; "
+                "give every column a title"
+            )
+    titles = [cell.lower() for row in rows[first : first + 1] for cell in row.cells]
+    # Where files were joined, the header comes again.
+    body = [
+        row
+        for row in rows[first + 1 :]
+        if [cell.lower().lstrip("\ufeff") for cell in row.cells] != titles
+        or (titles[0] and not role_of(titles[0]))
+    ]
+    if body and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", cell) for cell in body[0].cells):
+        if not any(re.search(r"^-$|[(\[]", row.cells[0]) for row in body[1:]) and body[1:]:
+            warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
+    if not body:
         raise NeuromataError(
             "expected a header with a title for every column, and a row for each state"
         )
-    for row in rows[:first]:
-        if sum(map(bool, row.cells)) > 2:
-            raise NeuromataError(f"line {rows[first].line} has more cells than line {row.line}")
-    return rows[first], rows[first + 1 :]
+    return rows[first], body
+
+
+def _inputs(cell: str, line: int, options: ReadOptions) -> list[str]:
+    parts = [part.strip() for part in cell.split(",")]
+    if len(parts) > 1 and all(parts) and options.labels == "list":
+        return list(map(read_symbol, parts))
+    if len(parts) > 1 and all(parts) and options.labels is None:
+        warn(f"line {line}: {cell!r} is read as one input; --labels list (labels=) splits it")
+    return [read_symbol(cell)]
 
 
 def _state(cell: str, blueprint: Blueprint, line: int) -> str:
     """Add a state, and note the start and accepting marks around its name."""
-    marks = re.match(_MARKS, cell)
+    marks = re.match(MARKS, cell)
     assert marks is not None
     assert blueprint.accepting is not None
     name = cell[marks.end() :].rstrip("* ")
@@ -80,55 +84,63 @@ def _state(cell: str, blueprint: Blueprint, line: int) -> str:
     return name
 
 
-def _flag(cell: str, line: int) -> bool:
-    marks = dict.fromkeys(["x", "y", "*", "✓", "->", "→"], True) | {"": False, "n": False}
-    if (flag := (LABELS | marks).get(cell.lower())) is None:
-        raise NeuromataError(f"line {line}: expected yes or no but found {cell!r}")
-    return flag
-
-
-def _symbol(cell: str) -> str:
-    return EPSILON if cell.lower() in _EPSILONS else cell
-
-
 def _read_transitions(
-    header: Row, rows: list[Row], roles: dict[str | None, int], blueprint: Blueprint
+    header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions
 ) -> None:
-    if unknown := [title for title in header.cells if _role(title) in (None, "start", "accepting")]:
-        raise NeuromataError(
-            f"line {header.line}: a list of transitions has no column {listed(unknown)}; "
-            "mark states with -> and *"
-        )
+    roles: dict[str, int] = {}
+    for column, title in enumerate(header.cells):
+        role = role_of(title)
+        if role in ("start", "accepting"):
+            raise NeuromataError(
+                f"line {header.line}: a list of transitions has no column {title!r}; "
+                "mark states with -> and *"
+            )
+        if role is None:
+            warn(f"the column {title!r} is passed over")
+        elif roles.setdefault(role, column) != column and role != "notes":
+            raise NeuromataError(
+                f"line {header.line}: both {header.cells[roles[role]]!r} and {title!r} may be "
+                f"the {role}; rename one"
+            )
+    read: dict[str, list[str]] = {}
     blueprint.transducer = "output" in roles
     for line, cells in rows:
         source, cell = _state(cells[roles["source"]], blueprint, line), cells[roles["target"]]
-        names = [] if cell in _NOTHING else cell.strip("{}").split(",")
-        output = _symbol(cells[roles["output"]]) if blueprint.transducer else EPSILON
-        for name in names:
+        names = [] if cell in NOTHING else cell.strip("{}").split(",")
+        output = read_symbol(cells[roles["output"]]) if blueprint.transducer else EPSILON
+        if (label := cells[roles["input"]]) not in read:
+            read[label] = _inputs(label, line, options)
+            if not label and names:
+                warn(f"line {line}: an empty input is read as an ε-move; write ε to say so")
+        for name, symbol in product(names, read[label]):
             target = _state(name.strip(), blueprint, line)
-            blueprint.add(
-                source, _symbol(cells[roles["input"]]), target, (output,) if output else ()
-            )
+            blueprint.add(source, symbol, target, (output,) if output else ())
 
 
-def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
+def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions) -> None:
     titles = [title.lower() for title in header.cells]
-    if "state" in titles and all(titles) and not all(_MARKS.fullmatch(r.cells[0]) for r in rows):
+    if "state" in titles and all(titles) and not all(MARKS.fullmatch(r.cells[0]) for r in rows):
         # The names may stand further right, so each row is turned to begin with them.
         turn = titles.index("state")
         header, *rows = (Row(n, cells[turn:] + cells[:turn]) for n, cells in (header, *rows))
     # Marks may have a column of their own before the names.
     first = 0
     while first < len(header.cells) - 1 and (
-        all(_MARKS.fullmatch(row.cells[first]) for row in rows)
-        or _role(header.cells[first]) in ("start", "accepting")
+        all(MARKS.fullmatch(row.cells[first]) for row in rows)
+        or role_of(header.cells[first]) in ("start", "accepting")
     ):
         first += 1
-    flags = [c for c in range(first) if _role(header.cells[c]) in ("start", "accepting")]
+    flags = [c for c in range(first) if role_of(header.cells[c]) in ("start", "accepting")]
+    heads = [" ".join(row.cells[c] for c in range(first + 1) if c not in flags) for row in rows]
+    # Textbooks write a Moore machine's rows as A/0.
+    with_outputs = all(re.fullmatch("[^*/]+/[^*]+", head) for head in heads)
+    with_outputs &= not {"accepting", "output"} & set(map(role_of, header.cells))
     names: list[str] = []
-    for line, cells in rows:
-        marked = " ".join(cells[c] for c in range(first + 1) if c not in flags)
-        names.append(_state(marked, blueprint, line))
+    for head, (line, _) in zip(heads, rows, strict=True):
+        name, _, output = head.partition("/") if with_outputs else (head, "", "")
+        names.append(_state(name, blueprint, line))
+        if with_outputs:
+            blueprint.state_outputs[names[-1]] = output.strip()
         if len(blueprint.states) < len(names):
             raise NeuromataError(f"line {line}: the state {names[-1]!r} has a second row")
 
@@ -136,17 +148,22 @@ def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
     marks = {"start": bool(blueprint.starts), "accepting": bool(blueprint.accepting)}
     marks["output"] = marks["accepting"]
     for column in [*flags, *range(first + 1, len(header.cells))]:
-        title, role = header.cells[column], _role(header.cells[column])
+        title, role = header.cells[column], role_of(header.cells[column])
         cells = [row.cells[column] for row in rows]
         if role in marks and not _is_input(title, cells, blueprint, marks[role]):
             _read_property(role, list(zip(names, rows, cells, strict=True)), blueprint)
             continue
+        wordy = inputs and len(title) > 1 and set(cells) - NOTHING
+        if (role == "notes" or wordy) and _is_notes(cells, blueprint):
+            if role != "notes":
+                warn(f"the column {title!r} names no state, so it is passed over")
+            continue
         if not title:
             raise NeuromataError(f"line {header.line}: column {column + 1} has no input")
-        inputs.append(_symbol(title))
+        inputs += (symbols := _inputs(title, header.line, options))
         for name, row, cell in zip(names, rows, cells, strict=True):
-            for target, output in _moves(cell, blueprint, row.line):
-                blueprint.add(name, inputs[-1], target, (output,) if output else ())
+            for symbol, (target, output) in product(symbols, _moves(cell, blueprint, row.line)):
+                blueprint.add(name, symbol, target, (output,) if output else ())
     blueprint.inputs = [symbol for symbol in inputs if symbol]
     touched = {state for edge in blueprint.edges for state in (edge[0], edge[3])}
     if touched and (idle := [name for name in names if name not in touched]):
@@ -155,9 +172,21 @@ def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint) -> None:
         blueprint.kind = "extended_mealy"
 
 
+def _is_notes(cells: list[str], blueprint: Blueprint) -> bool:
+    """Whether no cell is a move, nor even one with a slip in a state's name."""
+    for cell in set(cells) - NOTHING:
+        bare = MARKS.sub("", cell, count=1).strip("{} *")
+        first = re.split(r"\s*[/,;]", bare)[0]
+        slips = {first, first.lower(), first.upper(), first.capitalize()}
+        slips |= {cell, bare, cell.partition("/")[0]}
+        if not blueprint.states.keys().isdisjoint(slips):
+            return False
+    return True
+
+
 def _is_input(title: str, cells: list[str], blueprint: Blueprint, marked: bool) -> bool:
     """An input may be called "start" or "output" too: then its cells name states."""
-    targets = {cell.partition("/")[0].strip() for cell in cells} - _NOTHING
+    targets = {cell.partition("/")[0].strip() for cell in cells} - NOTHING
     if not targets or not targets <= blueprint.states.keys():
         return False
     if marked or not all(map(str.isdecimal, targets)) or any("/" in cell for cell in cells):
@@ -173,7 +202,7 @@ def _read_property(role: str, entries: list[tuple[str, Row, str]], blueprint: Bl
             if not cell:
                 raise NeuromataError(f"line {row.line}: the state {name!r} has no output")
             blueprint.state_outputs[name] = cell
-        elif _flag(cell, row.line):
+        elif read_flag(cell, row.line):
             if role == "accepting":
                 blueprint.accepting.add(name)
             elif name not in blueprint.starts:
@@ -184,11 +213,13 @@ def _moves(cell: str, blueprint: Blueprint, line: int) -> list[tuple[str, str]]:
     """The (target, output) pairs in a cell: `q`, `q/x` or `{p, q}`."""
     if cell in blueprint.states:
         return [(cell, EPSILON)]
-    if cell in _NOTHING:
+    if cell in NOTHING:
         return []
-    if (bare := _MARKS.sub("", cell, count=1).rstrip("*")) in blueprint.states:
+    if (bare := MARKS.sub("", cell, count=1).rstrip("*")) in blueprint.states:
         return [(bare, EPSILON)]
     target, slash, output = (part.strip() for part in cell.partition("/"))
+    if slash and blueprint.state_outputs.get(target) == output:
+        return [(target, EPSILON)]
     blueprint.transducer |= bool(slash)
     targets = [target] if slash else re.split(r"\s*[,;]\s*", cell.strip("{} "))
     for state in targets:
@@ -199,58 +230,4 @@ def _moves(cell: str, blueprint: Blueprint, line: int) -> list[tuple[str, str]]:
             )
     if cell.startswith("{") and not slash:
         blueprint.kind = "nfa"
-    return [(state, _symbol(output)) for state in targets]
-
-
-def write(machine: Machine, delimiter: str = ",") -> str:
-    _check(machine)
-    cells: dict[tuple[str, str], list[str]] = {}
-    for source, symbol, output, target in machine.transitions():
-        move = f"{target}/{output or 'ε'}" if machine.kind.endswith("mealy") else target
-        cells.setdefault((source, symbol), []).append(move)
-    columns = list(machine.inputs)
-    if machine.kind == "extended_mealy" or any(symbol == EPSILON for _, symbol in cells):
-        columns.append(EPSILON)
-    shown, marks = machine.state_outputs, machine.kind not in ("mealy", "moore")
-    rows = [["state", *(symbol or "ε" for symbol in columns), *["output"] * bool(shown)]]
-    for state in machine.states:
-        row = [
-            ">" * (state in machine.starts) + "*" * (marks and state in machine.accepting) + state
-        ]
-        for symbol in columns:
-            moves = ",".join(cells.get((state, symbol), ()))
-            row.append(f"{{{moves}}}" if moves and machine.kind == "nfa" else moves)
-        rows.append([*row, shown[state]] if shown else row)
-    return write_rows(rows, delimiter)
-
-
-def _check(machine: Machine) -> None:
-    """Refuse what would read back as something else."""
-    reserved = {"nfa": "|[,{}/]", "mealy": "|/", "extended_mealy": "|/"}.get(machine.kind, "")
-    unfit = [
-        s
-        for s in machine.states
-        if s in _NOTHING or re.search(r"^(->|-->|=>|[→>*])|\*$" + reserved, s)
-    ]
-    unfit += [s for s in machine.inputs if not _symbol(s) or _role(s) not in (None, "source")]
-    unfit += [s for s in machine.outputs if not _symbol(s)]
-    names = (*machine.states, *machine.inputs, *machine.outputs)
-    unfit += [s for s in names if s != s.strip() or re.search("[\0-\x1f;]", s)]
-    shown = list(machine.state_outputs.values())
-    named = set(shown) - _NOTHING
-    if (
-        named
-        and {name.partition("/")[0].strip() for name in named} - _NOTHING <= set(machine.states)
-        and not all(map(str.isdecimal, named))
-    ):
-        unfit += shown
-    if unfit:
-        raise NeuromataError(f"a transition table cannot hold the name {listed(unfit, 3)}")
-    if not (
-        machine.inputs and (machine.is_acceptor or (machine.transition_count and machine.accepting))
-    ):
-        raise NeuromataError(
-            "a transition table cannot hold a machine that reads or writes nothing"
-        )
-    if set(machine.outputs) - {t.output for t in machine.transitions()} - set(shown):
-        warn("a transition table lists no output alphabet, so unused outputs are lost")
+    return [(state, read_symbol(output)) for state in targets]

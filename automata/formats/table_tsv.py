@@ -1,8 +1,7 @@
-"""The transition table of `table`, written with tabs."""
+"""The transition table of `table_writer`, written with tabs."""
 
 from functools import partial
 
-from neuromata.automata.formats import table
+from neuromata.automata.formats import table_writer
 
-read = table.read
-write = partial(table.write, delimiter="\t")
+write = partial(table_writer.write, delimiter="\t")

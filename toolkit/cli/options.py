@@ -61,7 +61,7 @@ class Loader:
     def is_network(self, source: str) -> bool:
         return not source.startswith(REGEX) and network_options.is_network(source)
 
-    def machine(self, source: str) -> "Machine":
+    def machine(self, source: str, **overrides: Any) -> "Machine":
         if self.is_network(source):
             raise nm.NeuromataError(
                 f"{source} is a network; extract gives its machine, and verify compares"
@@ -74,7 +74,7 @@ class Loader:
             machine = nm.named_machine(source[1:])
         else:
             options = {k: v for k, v in self.machine_options.items() if k != "syntax"}
-            return nm.load_machine(source, limits=self.limits, **options)
+            return nm.load_machine(source, limits=self.limits, **options | overrides)
         kind = self.machine_options.get("kind")
         return nm.convert(machine, kind, limits=self.limits) if kind else machine
 
@@ -83,8 +83,10 @@ class Loader:
             raise nm.NeuromataError("expected a network's file, not a regular expression")
         return network_options.load(source, self.inputs, self.limits, **self.network_options)
 
-    def either(self, source: str) -> "Machine | Network":
-        return self.network(source) if self.is_network(source) else self.machine(source)
+    def either(self, source: str, **overrides: Any) -> "Machine | Network":
+        return (
+            self.network(source) if self.is_network(source) else self.machine(source, **overrides)
+        )
 
     def sample(self, source: str) -> "Sample":
         if source.startswith(REGEX):
@@ -128,10 +130,10 @@ _MACHINE_OPTIONS = [
     click.option("--kind", help=f"Read machines as {KINDS}."),
     click.option("--format", help="Read machines as dot, json, jflap, kiss2, att, csv or tsv."),
     click.option("--start", metavar="STATE", help="The start state."),
-    click.option(
-        "--labels", type=click.Choice(["whole", "list"]), help="DOT, JFLAP: what a label is."
-    ),
-    click.option("--ignore-weights", is_flag=True, help="Drop weights instead of refusing them."),
+    click.option("--labels", type=click.Choice(["whole", "list"]), help="What an edge's label is."),
+    click.option("--accepting", metavar="NAME=VALUE", help="DOT: what marks acceptance."),
+    click.option("--state-labels", is_flag=True, help="DOT: name states by their labels."),
+    click.option("--ignore-weights", is_flag=True, help="Drop weights and probabilities."),
     click.option("--epsilon", metavar="TEXT", help="AT&T: the spelling of ε."),
     click.option("--input-symbols", metavar="FILE", help="AT&T: the input symbol table."),
     click.option("--output-symbols", metavar="FILE", help="AT&T: the output symbol table."),

@@ -58,9 +58,10 @@ def answer_data(answer: "Answer") -> dict[str, Any]:
 
 def written(machine: "Machine", path: str, as_json: bool, format: str | None = None) -> None:
     """Save a command's machine, and say so."""
-    from neuromata import save_machine
+    from neuromata import Limits, save_machine
 
-    save_machine(machine, path, format=format)
+    limits = click.get_current_context().params.get("limits", Limits())
+    save_machine(machine, path, format=format, limits=limits)
     line = f"wrote {path}: {machine.kind}, {counted(machine.state_count, 'state')}"
     report(as_json, {"path": path, "kind": machine.kind, "states": machine.state_count}, [line])
 
