@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +23,9 @@ EPSILON = ""
 EPSILON_SPELLINGS = frozenset({"ε", "ϵ", "ɛ", "𝜀", "λ", "<eps>", "<epsilon>"})
 EPSILON_WORDS = frozenset({"eps", "epsilon", "lambda"})
 """These mean ε in some places and are ordinary symbols in others."""
+
+_CHUNK = 4096
+"""Symbols that are looked up in one call, and whose results stay in the cache."""
 
 
 def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
@@ -70,6 +76,8 @@ def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
         word = parse_word(word, numbers)
     symbols = word if isinstance(word, Sequence) else list(word)
     try:
+        if len(symbols) > _CHUNK and len(numbers) < 256 and isinstance(symbols, str | list | tuple):
+            return np.frombuffer(_as_bytes(symbols, numbers), np.uint8).astype(np.int32)
         return np.fromiter(map(numbers.__getitem__, symbols), np.int32, len(symbols))
     except KeyError as error:
         raise WordError(
@@ -78,7 +86,25 @@ def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
         ) from None
 
 
+def _as_bytes(symbols: Sequence[str], numbers: Mapping[str, int]) -> bytes:
+    """A long word's numbers, with no Python call per symbol. Raises `KeyError`."""
+    if all(len(name) == 1 and "\0" < name < "\x80" for name in numbers):
+        with suppress(TypeError):
+            text = "\0".join(symbols).encode(errors="surrogatepass")
+            table = bytes(numbers.get(chr(code), 255) for code in range(256))
+            found = text[::2].translate(table)
+            # n − 1 separators that avoid n letters leave each symbol exactly one of them.
+            if len(text) == 2 * len(symbols) - 1 and 255 not in found:
+                return found
+    starts = range(0, len(symbols) - 1, _CHUNK)
+    # An itemgetter of one key gives no tuple, so the last chunk is never that short.
+    chunks = (symbols[start:stop] for start, stop in pairwise([*starts, len(symbols)]))
+    return b"".join([bytearray(itemgetter(*chunk)(numbers)) for chunk in chunks])
+
+
 def decode_word(indices: Iterable[int] | Ints, symbols: Sequence[str]) -> Word:
+    if isinstance(indices, np.ndarray) and len(indices) > len(symbols):
+        return tuple(np.array(list(symbols), object).take(indices).tolist())
     return tuple(symbols[index] for index in indices)
 
 
@@ -100,10 +126,13 @@ def parse_word(text: str, alphabet: Collection[str]) -> Word:
     if not text.strip() or text.strip() in EPSILON_SPELLINGS:
         return ()
     tokens = split_tokens(text)
-    letters = all(len(symbol) == 1 for symbol in alphabet)
+    known = all(map(alphabet.__contains__, tokens))
+    if known and " " not in alphabet:
+        return tokens
+    letters = max(map(len, alphabet), default=1) == 1
     if letters and " " in alphabet and '"' not in text:
         return tuple(text)
-    if all(token in alphabet for token in tokens):
+    if known:
         return tokens
     if "," in text and "," not in alphabet:
         between_commas = split_tokens(text, ",")

@@ -116,9 +116,7 @@ def _start(rows: list[_Row], has_table: bool, options: ReadOptions) -> str:
     if first == "0" or not from_hfst or all(found[0] != "0" for _, found in rows):
         return first
     if options.start is None:
-        warn(
-            f"state 0 is taken as the start, as in HFST and foma; for OpenFst's, say --start {first}"
-        )
+        warn(f"state 0 is the start, as in HFST and foma; for OpenFst's, say --start {first}")
     return "0"
 
 

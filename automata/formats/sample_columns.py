@@ -162,7 +162,7 @@ def _log_places(found: dict[str, list[int]], header: Row, options: SampleOptions
                 f"line {header.line}: which of {listed(header.cells)} is the {role}? Say "
                 f"--column {role}=TITLE (columns=)" + ", or =none for one" * (role == "session")
             )
-    places = {role: found[role][0] for role in ("session", "event", "time") if role in found}
+    places = {role: found[role][0] for role in found if role in ("session", "event", "time")}
     # Beside events, a result or a class is just one more detail, unless the user names it.
     for role in ("label", "output"):
         if role in found and (role in options.columns or titles[places["event"]] == "input"):

@@ -66,7 +66,7 @@ def load_sample(
     (('ann', 'bob'), (('open', 'close'), ('open',)))
     """
     if format in ("csv", "tsv"):  # as `save_sample` calls them
-        format, delimiter = None, delimiter or {"csv": ",", "tsv": "\t"}[format]
+        format, delimiter = None, delimiter or ("," if format == "csv" else "\t")
     options = SampleOptions(
         format=format,
         delimiter=delimiter,

@@ -49,9 +49,9 @@ def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
         if [cell.lower().lstrip("\ufeff") for cell in row.cells] != titles
         or (titles[0] and not role_of(titles[0]))
     ]
-    if body and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", cell) for cell in body[0].cells):
-        if not any(re.search(r"^-$|[(\[]", row.cells[0]) for row in body[1:]) and body[1:]:
-            warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
+    units = body[1:] and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", cell) for cell in body[0].cells)
+    if units and not any(re.search(r"^-$|[(\[]", row.cells[0]) for row in body[1:]):
+        warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
     if not body:
         raise NeuromataError(
             "expected a header with a title for every column, and a row for each state"
@@ -144,7 +144,7 @@ def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint, options: Read
         if len(blueprint.states) < len(names):
             raise NeuromataError(f"line {line}: the state {names[-1]!r} has a second row")
 
-    inputs = []
+    inputs: list[str] = []
     marks = {"start": bool(blueprint.starts), "accepting": bool(blueprint.accepting)}
     marks["output"] = marks["accepting"]
     for column in [*flags, *range(first + 1, len(header.cells))]:

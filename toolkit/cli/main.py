@@ -25,6 +25,7 @@ from neuromata.cli import (
     machines,
     proving,
     running,
+    scoring,
     sweeping,
 )
 from neuromata.cli.destinations import guarded
@@ -32,7 +33,7 @@ from neuromata.cli.output import BAD_INPUT, notice
 
 _JOBS = {
     "Work with machines": (machines, running, comparing, drawing),
-    "Learn from examples": (learning, sweeping),
+    "Learn from examples": (learning, scoring, sweeping),
     "Go between machines and networks": (compiling, extracting, proving),
     "See it at work": (experiments,),
 }
