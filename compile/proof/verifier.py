@@ -1,147 +1,214 @@
-"""`verify`: prove that a network is a machine, refute it with a word, or say what was tried."""
+"""`verify`: prove that a network is a machine, refute it with a word, or say how far they agree."""
 
+import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import islice, starmap
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from neuromata.automata.algorithms.comparison import Answer, compare
-from neuromata.automata.algorithms.conversion import convert
+from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.algorithms.reshape import joint_inputs
-from neuromata.automata.algorithms.words import enumerate_words, sample_words
 from neuromata.automata.alphabet import Word, decode_word, listed
-from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
-from neuromata.compile.extraction.extractor import extract
-from neuromata.compile.proof.search import invariants
-from neuromata.compile.proof.trusted import images
-from neuromata.compile.proof.trusted.certificate import Certificate, fingerprint
-from neuromata.compile.proof.trusted.checker import MAX_UNROLLING, Bands, Boxes, flaw
-from neuromata.compile.refutation.answers import disagreement
+from neuromata.automata.probabilistic import without_probabilities
+from neuromata.compile.proof import labelling
+from neuromata.compile.proof.prover import PROOF_STEPS, Proof, Prover
+from neuromata.compile.proof.registry import support_for
+from neuromata.compile.proof.trusted.machines import answers_due
+from neuromata.compile.proof.verdict import Verdict
+from neuromata.compile.refutation.answers import confirmed, random_words, short_words
 from neuromata.compile.refutation.drift import search_drift
-from neuromata.compile.translation import machine_of, table_of
-from neuromata.neural import rounding
-from neuromata.neural.architectures.compiled import CompiledNetwork
-from neuromata.neural.architectures.recurrent import RecurrentNetwork
+from neuromata.compile.refutation.exhaustive import Exhaustive, Progress, length_covering
 from neuromata.neural.network import Network, checked_network
-from neuromata.neural.readouts import read_start
-from neuromata.neural.sigmoids import LOGISTIC
+from neuromata.neural.readouts import read_start, traits_of
 
-_WIDTHS = (0.8, 0.4, 0.2, 0.1, 0.05)
-_MOST_TRACKED_UNITS = 256
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`status` is "proved", "refuted" or "unknown". Only "proved" is true."""
-
-    status: str
-    counterexample: Word | None = None
-    answers: tuple[Answer, Answer] | None = None
-    """The network's and the machine's, on the counterexample."""
-    tried: tuple[str, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    certificate: Certificate | None = None
-
-    def __bool__(self) -> bool:
-        return self.status == "proved"
+SEARCH_STEPS = 2_000_000
+_FIRST_LOOK = 50
+"""Most networks that differ do so soon, so one part in this many of a search comes first."""
+_NO_NEAR_TIES = "no checked answer hangs on rounding, which can differ between batches and exports"
 
 
 def verify(
     network: Network,
     machine: Machine,
+    ignore_empty: bool = False,
     *,
+    up_to: int | None = None,
     seed: int = 0,
-    search_steps: int = 2_000_000,
-    proof_steps: int = 12_000,
+    search_steps: int = SEARCH_STEPS,
+    proof_steps: int = PROOF_STEPS,
+    progress: Progress | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Verdict:
     """Decide whether network and machine give the same answer on every word.
 
+    Any model can be refuted, or checked on all short words. Only our own architectures and stock
+    RNNs, GRUs and LSTMs can be proved.
+
+    >>> import neuromata as nm
+    >>> parity = nm.named_machine("parity")
+    >>> verify(nm.compile_machine(parity), parity).status
+    'proved'
+
     Args:
-        search_steps: steps of the network to spend on looking for drift; 0 turns that off.
+        ignore_empty: leave out the empty word, on which many networks were never trained.
+        up_to: short of a proof, try every word up to this length, however long that takes.
+            By default, a million words, or as many as a slow model answers in a minute.
+        search_steps: steps of the network to spend on looking for drift along long words. It
+            also scales the default for short words, and 0 turns both off.
         proof_steps: images of regions to spend on each attempt at an invariant.
+        progress: called with the words tried, their total, and a line of text.
+
+    Raises:
+        NeuromataError: the two cannot be compared, as when only one is an acceptor.
     """
     checked_network(network)
-    machine = determinize(machine, limits=limits)
+    machine = without_probabilities(determinize(machine, limits=limits))
     _check_interfaces(network, machine)
-    case = _Case(network, machine, checked_seed(seed), search_steps, proof_steps, limits)
+    if up_to is not None and not (isinstance(up_to, Integral) and up_to >= 0):
+        raise NeuromataError(f"up_to must be a length from 0 up, not {up_to!r}")
+    has_no_answer = not (traits_of(network).answers_empty or kind_of(network).outputs_on_edges)
+    settings = None if up_to is None else int(up_to), int(search_steps), int(proof_steps)
+    ignore_empty = bool(ignore_empty or has_no_answer)
+    case = _Case(network, machine, ignore_empty, *settings, checked_seed(seed), progress, limits)
     with np.errstate(all="ignore"):
-        decided = next((verdict for verdict in case.attempts() if verdict is not None), None)
-    return Verdict("unknown", tried=tuple(case.tried)) if decided is None else decided
+        return next(verdict for verdict in case.attempts() if verdict is not None)
 
 
 @dataclass
 class _Case:
     network: Network
     machine: Deterministic
-    seed: int
+    ignore_empty: bool
+    up_to: int | None
     search_steps: int
     proof_steps: int
+    seed: int
+    progress: Progress | None
     limits: Limits
     tried: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    checked: float = -1
 
     def attempts(self) -> Iterator[Verdict | None]:
-        """Cheapest first. Each gives a verdict, or None."""
-        network, own = self.network, _in_step_with(self.network, self.machine, self.seed)
-        difference = (
-            None if own is None else compare(own, self.machine, limits=self.limits).counterexample
-        )
-        if difference is not None:
-            yield self._refuted(difference)
-        if own is None or difference is not None:
-            self.tried.append("short and random words; the network's own machine was not found")
-            yield from map(self._refuted, _plain_words(self.machine, network, self.seed))
-            return
-        table, provable = table_of(own, network), type(network) in images.KNOWN
-        proved = partial(self._proved, own, table)
-        if provable and isinstance(network, CompiledNetwork):
-            yield proved("the paper's bands", invariants.find_bands(network))
-        yield self._searched(table, self.search_steps // 50)
-        if provable:
-            yield from starmap(proved, _plain_boxes(network, table, self.proof_steps))
-        yield self._searched(table, self.search_steps)
-        if provable:
-            yield from starmap(proved, _unrolled_boxes(network, table, self.proof_steps))
+        """Cheapest first. Each gives a verdict or None, and the last always a verdict."""
+        labels = labelling.labels_for(self.network, self.machine, self.seed)
+        if labels is None:
+            yield from self._word_by_word()
         else:
+            self.table = answers_due(labels, self.network.outputs)
+            self.walk = Exhaustive(self.network, self.table, self.ignore_empty, self.progress)
+            found = compare(labels, self.machine, self.ignore_empty, limits=self.limits)
+            if found.counterexample is None:
+                yield from self._in_step(labels)
+            else:
+                yield self._refuted_by_labels(labels, found.counterexample)
+                yield from self._word_by_word()
+        yield self._verdict("unknown", advice=tuple(self.advice), more=(_NO_NEAR_TIES,))
+
+    def _in_step(self, labels: Deterministic) -> Iterator[Verdict | None]:
+        support = support_for(self.network)
+        prover = self._prover(labels, self.machine)
+        yield self._proved(prover.prove_somehow(support.first))
+        yield self._walked(min(self._length(self.search_steps // _FIRST_LOOK // 10), self._reach))
+        yield self._searched(self.search_steps // _FIRST_LOOK)
+        yield self._proved(prover.prove(support.quick))
+        yield self._walked(min(self._length(self.search_steps), self._reach))
+        yield self._searched(self.search_steps)
+        yield self._proved(prover.prove(support.slow) or prover.prove_for_kernels(support.quick))
+        yield self._walked(self._reach)
+        self.tried.append(self.walk.account)
+        if support.enclosure is None:
             self.tried.append("no invariant, as the network's arithmetic is unknown")
+        if self.checked != traits_of(self.network).max_length and not self.walk.closed:
+            self.advice += self.walk.advice
+            self.advice.append("--search-steps (search_steps=) looks further along long words")
+        if prover.ran_out:
+            self.advice.append("--proof-steps (proof_steps=) lets the attempts that ran out go on")
+
+    def _prover(self, labels: Deterministic, machine: Deterministic) -> Prover:
+        return Prover(
+            self.network, labels, machine, self.ignore_empty, self.proof_steps, self.tried
+        )
+
+    def _length(self, steps: int) -> int:
+        """Short words get half as many steps as long ones, and a word of the tree costs one."""
+        return length_covering(steps // 2, len(self.network.inputs))
+
+    @property
+    def _reach(self) -> int:
+        return self._length(self.search_steps) if self.up_to is None else self.up_to
+
+    def _walk(self, length: int) -> Word | None:
+        found = self.walk.check(length, hurried=self.up_to is None)
+        self.checked = self.walk.length
+        return None if found is None else decode_word(found, self.network.inputs)
+
+    def _walked(self, length: int) -> Verdict | None:
+        return None if (word := self._walk(length)) is None else self._refuted(word)
+
+    def _searched(self, steps: int) -> Verdict | None:
+        steps = self.walk.affordable(steps)
+        if steps <= 0 or self.checked == traits_of(self.network).max_length:
+            return None
+        table = self.table
+        if self.ignore_empty:
+            table = replace(table, first_label=int(read_start(self.network).labels[0]))
+        search = search_drift(self.network, table, steps, self.seed)
+        outcome = "no difference" if search.word is None else "a difference"
+        self.tried.append(f"a search for drift, of {search.steps:,} steps: {outcome}")
+        if search.word is None:
+            return None
+        return self._refuted_soonest(decode_word(search.word, self.network.inputs))
+
+    def _refuted_by_labels(self, labels: Deterministic, word: Word) -> Verdict | None:
+        """`word` is a shortest on which the labels differ, so also for a network that is they."""
+        if not self._prover(labels, labels).prove_somehow(support_for(self.network).first):
+            return self._refuted_soonest(word)
+        self.checked = len(word) - 1
+        return self._refuted(word)
+
+    def _refuted_soonest(self, word: Word) -> Verdict | None:
+        shorter = self._walked(min(len(word) - 1, self._reach))
+        return self._refuted(word) if shorter is None else shorter
+
+    def _word_by_word(self) -> Iterator[Verdict | None]:
+        """With no table to hold each step against, only whole answers can be compared."""
+        self.tried.append("short and random words, one by one: no machine in step was found")
+        longest = traits_of(self.network).max_length
+        for word in short_words(self.network, self.machine, self.up_to):
+            if longest is not None and len(word) > longest:
+                self.checked = longest
+                return
+            self.checked = max(self.checked, len(word) - 1)
+            yield self._refuted(word) if self.up_to is None or len(word) <= self.up_to else None
+        yield from map(self._refuted, random_words(self.machine, self.seed))
 
     def _refuted(self, word: Word) -> Verdict | None:
-        for longer in _with_accepted_endings(self.machine, word):
-            if answers := disagreement(self.network, self.machine, longer):
-                return Verdict("refuted", longer, answers, tuple(self.tried))
-        return None
+        found = confirmed(self.network, self.machine, word, self.ignore_empty)
+        return found and self._verdict("refuted", counterexample=found[0], answers=found[1])
 
-    def _searched(self, table: AnswerTable, steps: int) -> Verdict | None:
-        if steps <= 0:
+    def _proved(self, proof: Proof | None) -> Verdict | None:
+        if proof is None:
             return None
-        search = search_drift(self.network, table, steps, self.seed)
-        self.tried.append(f"a search for drift, of {search.steps:,} steps")
-        return (
-            None
-            if search.word is None
-            else self._refuted(decode_word(search.word, self.network.inputs))
-        )
+        proved = self._verdict("proved", certificate=proof.certificate)
+        return replace(proved, assumptions=proof.assumptions, checked_length=math.inf)
 
-    def _proved(
-        self, own: Deterministic, table: AnswerTable, name: str, invariant: Bands | Boxes | None
-    ) -> Verdict | None:
-        cause = "none was found" if invariant is None else flaw(self.network, table, invariant)
-        self.tried.append(f"{name}: {cause or 'holds'}")
-        if invariant is None or cause is not None:
-            return None
-        certificate = Certificate(own, invariant, fingerprint(self.network))
+    def _verdict(self, status: str, more: tuple[str, ...] = (), **fields: Any) -> Verdict:
+        traits = traits_of(self.network)
         return Verdict(
-            "proved", None, None, tuple(self.tried), _assumptions(self.network), certificate
+            status,
+            tried=tuple(self.tried),
+            assumptions=(*traits.assumptions, *more),
+            checked_length=self.checked,
+            ignores_empty=self.ignore_empty,
+            max_length=traits.max_length,
+            **fields,
         )
 
 
@@ -153,111 +220,10 @@ def _check_interfaces(network: Network, machine: Deterministic) -> None:
             f"the network's kind is {network.kind} and the machine's {machine.kind}; an acceptor "
             "cannot be a transducer (to read a head as outputs, name them with --outputs)"
         )
-    for side in ("inputs", "outputs"):
+    for side in ("inputs", "outputs") if support_for(network).named_by_user else ():
         ours, theirs = getattr(network, side), getattr(machine, side)
-        if (
-            ours
-            and theirs
-            and set(ours).isdisjoint(theirs)
-            and isinstance(network, RecurrentNetwork)
-        ):
+        if ours and theirs and set(ours).isdisjoint(theirs):
             raise NeuromataError(
                 f"the network's {side} ({listed(ours, 4)}) share no name with the machine's "
                 f"({listed(theirs, 4)}); name them in order with --{side} ({side}=)"
             )
-
-
-def _in_step_with(network: Network, machine: Deterministic, seed: int) -> Deterministic | None:
-    """The machine that the network would be if it is right, cycle for cycle.
-
-    It is only a guess, until an invariant ties it to the network and `compare` to the machine.
-    """
-    with suppress(NeuromataError):
-        if isinstance(network, CompiledNetwork):
-            return machine_of(invariants.wiring(network), network)
-    if "extended_mealy" in (network.kind, machine.kind):
-        with suppress(NeuromataError):
-            return extract(network, seed).machine
-    with suppress(NeuromataError):
-        # A second-order network may have a unit for each of two equivalent states.
-        labels = minimize(machine) if isinstance(network, RecurrentNetwork) else machine
-        if network.kind == "moore" and machine.kind != "moore":
-            labels = _as_moore(labels, network)
-        elif kind_of(network).outputs_on_edges:
-            labels = determinize(convert(labels, network.kind))
-        return machine_of(table_of(labels, network), network)
-    return None
-
-
-def _as_moore(machine: Deterministic, network: Network) -> Deterministic:
-    """The machine with a start of its own, which shows the network's initial output."""
-    moore = determinize(convert(machine, "moore"))
-    rows = np.append(np.arange(moore.state_count), moore.tables.start)
-    tables = moore.tables.rows(rows, np.arange(moore.state_count, dtype=np.int32))
-    assert tables.shows is not None
-    outputs = tuple(dict.fromkeys((*moore.outputs, *network.outputs)))
-    tables.shows[-1] = outputs.index(network.outputs[max(read_start(network).output[0], 0)])
-    return moore.from_tables(replace(tables, start=moore.state_count), moore.inputs, outputs)
-
-
-def _plain_words(machine: Deterministic, network: Network, seed: int) -> Iterator[Word]:
-    """Short words and then random ones, for when no table of the network is to be had."""
-    everything = DFA(
-        {"q": dict.fromkeys(joint_inputs(machine.inputs, network.inputs), "q")}, accepting="q"
-    )
-    yield from islice(enumerate_words(everything), 300)
-    for length in range(4, 40):
-        with suppress(NeuromataError):
-            yield from sample_words(machine, length, 10, seed=seed)
-
-
-def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]:
-    """A wrong step shows in the answer only once the word is accepted."""
-    yield word
-    if kind_of(machine).epsilon_moves and set(word) <= set(machine.inputs):
-        _, state, stop = machine._walk(word)
-        rest = machine.from_tables(
-            replace(machine.tables, start=state), machine.inputs, machine.outputs
-        )
-        yield from (word + ending for ending in islice(enumerate_words(rest), 0 if stop else 20))
-
-
-def _plain_boxes(
-    network: Network, table: AnswerTable, steps: int
-) -> Iterator[tuple[str, Boxes | None]]:
-    units, recurrent = images.first_state(network).size, isinstance(network, RecurrentNetwork)
-    if isinstance(network, RecurrentNetwork) and network.cell == "tanh":
-        yield "a box in each corner visited", invariants.boxes_at_corners(network, table)
-    for unfolded in () if recurrent else invariants.histories(table, units):
-        name = f"a box for each state and its last {unfolded.length} symbols"
-        yield name, invariants.boxes_by_history(network, table, unfolded)
-    if isinstance(network, CompiledNetwork) and units > _MOST_TRACKED_UNITS:
-        return
-    # On top of the budget, there is room for a box for each state, as a quantised network needs.
-    budget = steps + table.targets.size * bool(steps)
-    for width in _WIDTHS[: 1 if recurrent else None]:
-        yield (
-            f"boxes up to {width} wide",
-            invariants.boxes_by_worklist(network, table, width, 1, budget),
-        )
-
-
-def _unrolled_boxes(
-    network: Network, table: AnswerTable, steps: int
-) -> Iterator[tuple[str, Boxes | None]]:
-    if isinstance(network, RecurrentNetwork) and len(network.start()) <= _MOST_TRACKED_UNITS:
-        # An image costs the square of the state's size.
-        budget = min(steps, steps * 32**2 // len(network.start()) ** 2)
-        for width in _WIDTHS:
-            boxes = invariants.boxes_by_worklist(network, table, width, MAX_UNROLLING, budget)
-            yield f"boxes from {width} wide, with zonotopes between", boxes
-
-
-def _assumptions(network: Network) -> tuple[str, ...]:
-    arithmetic = "IEEE float32, rounded to nearest, in any order of sums"
-    if getattr(network, "sigmoid", LOGISTIC) != LOGISTIC:
-        return arithmetic, "the sigmoid is monotone, and right to float32 precision"
-    return (
-        arithmetic,
-        f"neuromata's own sigmoid, within {rounding.SIGMOID_ABSOLUTE:g} of the real one",
-    )

@@ -21,10 +21,8 @@ from hypothesis import strategies as st
 from torch_models import Model, shared_scores
 
 import neuromata as nm
-from neuromata.compile.proof.trusted import images
-from neuromata.compile.proof.trusted.certificate import fingerprint
-from neuromata.compile.proof.trusted.checker import Bands
-from neuromata.compile.proof.trusted.zones import Zone
+from neuromata.compile.proof.certificate import fingerprint
+from neuromata.compile.proof.trusted.compiled import Bands
 
 PROBES = words_up_to(6) + [
     u + v * 60 + w for u in words_up_to(1) for v in words_up_to(3) for w in words_up_to(1)
@@ -81,31 +79,6 @@ def test_soundness_under_a_changed_weight(machine, data):
     held_to_account(
         nm.CompiledNetwork(feeds=feeds, gain=network.gain, **network._interface), machine
     )
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"cell": "RNN"}, {"cell": "RNN", "nonlinearity": "relu"}, {"cell": "GRU"}, {"cell": "LSTM"}],
-)
-@pytest.mark.parametrize("width", [0, 1e-3, 0.05, 1])
-def test_zones_enclose_what_the_kernels_compute(options, width):
-    torch.manual_seed(1)
-    model, generator = Model(units=6, num_layers=2, classes=2, **options), np.random.default_rng(0)
-    for parameter in model.parameters():
-        parameter.data *= 3
-    network = nm.from_torch(model, "abc")
-    size = len(network.start())
-    offsets = generator.uniform(-3, 3, (2000, size)).clip(-1, 1)
-    points = (generator.uniform(-0.5, 0.5, size) + width * offsets).astype(np.float32)
-    zone = Zone.box(
-        points.min(0, keepdims=True).astype(float), points.max(0, keepdims=True).astype(float)
-    )
-    for line in generator.integers(3, size=8):
-        points = network.step(points, np.full(2000, line))
-        zone, scores = images.image(network, zone.correlated(), line)
-        for bounds, values in (zone, points), (scores, network.readout(points)):
-            assert ((bounds.low <= values) & (values <= bounds.high)).all()
-    assert width > 0 or zone.reach.max() < 0.01
 
 
 def test_an_equivalent_machine_with_its_output_spread_otherwise():
@@ -170,7 +143,7 @@ def test_certificates_are_checked_not_believed(tmp_path):
     forgeries.append((replace(nm.verify(safe, machine).certificate, machine=other), safe, other))
     assert not any(nm.check_certificate(*forgery) for forgery in forgeries)
     document = json.loads(path.read_text())
-    document["proof"]["boxes"]["high"][1][0] += 1e-9
+    document["proof"]["ignores_empty"] = True
     path.write_text(json.dumps(document))
     assert "changed" in nm.check_certificate(path, network, machine).flaw
 
@@ -183,6 +156,7 @@ def test_version_1_certificates_still_hold(name, machine):
     )
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("name", shared_networks())
 def test_trained_networks(name):

@@ -1,5 +1,6 @@
 """Commands that decide whether a network is a machine."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -7,7 +8,7 @@ import click
 import neuromata as nm
 from neuromata.cli import options
 from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import NO, UNKNOWN, answer_data, report
+from neuromata.cli.output import NO, UNKNOWN, answer_data, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Machine, Network
@@ -22,13 +23,22 @@ def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine
 @click.command(cls=MachineCommand)
 @click.argument("network")
 @click.argument("machine")
-@click.option("--certificate", metavar="FILE", callback=options.destination, help="Save the proof.")
+@click.option(
+    "--certificate", metavar="FILE", callback=options.Destination(".json"), help="Save the proof."
+)
+@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@click.option(
+    "--up-to",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Short of a proof, try every word up to this length; by default a million words.",
+)
 @click.option(
     "--search-steps",
     type=click.IntRange(min=0),
     default=2_000_000,
     show_default=True,
-    help="For the drift search.",
+    help="For the search along long words.",
 )
 @click.option(
     "--proof-steps",
@@ -43,35 +53,24 @@ def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine
 def verify(
     network: str, machine: str, certificate: str | None, as_json: bool, load: Loader, **choices: Any
 ) -> None:
-    """Prove that a network is a machine on every word (0), refute it (1), or give up (3)."""
-    from neuromata.automata.alphabet import format_word
+    """Prove or refute that a network is a machine.
 
-    verdict = nm.verify(*_pair(load, network, machine), limits=load.limits, **choices)
-    data = vars(verdict) | {"answers": verdict.answers and list(map(answer_data, verdict.answers))}
-    data["certificate"] = certificate if verdict else None
-    if verdict.certificate is not None:
-        lines = [
-            "proved: the network and the machine agree on every word",
-            f"  by {verdict.tried[-1]}",
-        ]
-        lines += [f"  assuming {assumption}" for assumption in verdict.assumptions]
-        if certificate:
-            verdict.certificate.save(certificate)
-            lines.append(f"wrote {certificate}")
-    elif verdict.counterexample is not None and verdict.answers is not None:
-        word = format_word(verdict.counterexample) + " (the empty word)" * (
-            not verdict.counterexample
-        )
-        lines = [
-            f"refuted on: {word}",
-            f"  network: {verdict.answers[0]}",
-            f"  machine: {verdict.answers[1]}",
-        ]
-    else:
-        lines = [
-            "unknown: neither a difference nor a proof was found",
-            *(f"  tried {t}" for t in verdict.tried),
-        ]
+    Exits with 0 if they agree on every word, and 1 with a word on which they differ. Otherwise
+    it exits with 3, and says up to what length they agree.
+    """
+    pair = _pair(load, network, machine)
+    with progress_bar("trying all words") as progress:
+        verdict = nm.verify(*pair, progress=progress, limits=load.limits, **choices)
+    lines = str(verdict).split("\n")
+    if certificate and verdict.certificate is not None:
+        verdict.certificate.save(certificate)
+        lines.append(f"wrote {certificate}")
+    data = vars(verdict) | {
+        "answers": verdict.answers and list(map(answer_data, verdict.answers)),
+        "certificate": certificate if verdict else None,
+        "checked_length": None if verdict.checked_length == math.inf else verdict.checked_length,
+        "shortest": verdict.shortest,
+    }
     report(as_json, data, lines, {"proved": 0, "refuted": NO, "unknown": UNKNOWN}[verdict.status])
 
 
@@ -86,10 +85,8 @@ def check(certificate: str, network: str, machine: str, as_json: bool, load: Loa
     if certificate.startswith(REGEX):
         certificate, network, machine = network, machine, certificate
     result = nm.check_certificate(certificate, *_pair(load, network, machine), limits=load.limits)
-    line = (
-        "valid: the network is the machine on every word" if result else f"invalid: {result.flaw}"
-    )
-    report(as_json, {"valid": bool(result), "flaw": result.flaw}, [line], 0 if result else NO)
+    data = {"valid": bool(result), **vars(result)}
+    report(as_json, data, str(result).split("\n"), 0 if result else NO)
 
 
 COMMANDS = verify, check

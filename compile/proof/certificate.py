@@ -1,0 +1,210 @@
+"""A proof as a file, and checking it again. Whatever is read here still goes before the checker."""
+
+import base64
+import hashlib
+import json
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.algorithms.comparison import compare
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.alphabet import format_word
+from neuromata.automata.arrays import Array
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import PathLike, naming, read_text, write_file
+from neuromata.automata.formats import native
+from neuromata.automata.kinds import build
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine
+from neuromata.compile.proof.registry import support_for
+from neuromata.compile.proof.trusted.boxes import Boxes
+from neuromata.compile.proof.trusted.checker import ANOTHER_MACHINE, Invariant, flaw_in_proof
+from neuromata.compile.proof.trusted.compiled import Bands
+from neuromata.compile.proof.trusted.enclosure import Enclosure
+from neuromata.neural.files import describe
+from neuromata.neural.network import Network
+from neuromata.neural.readouts import traits_of
+
+FORMAT = "neuromata-certificate"
+VERSION = 2
+_INVARIANTS: dict[str, Any] = {"bands": Bands, "boxes": Boxes}
+_WHOLE_NUMBERS = ("states", "pools")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """An invariant whose regions are labelled with the states of `machine`.
+
+    >>> import neuromata as nm
+    >>> parity = nm.named_machine("parity")
+    >>> nm.verify(nm.compile_machine(parity), parity).certificate
+    <Certificate: bands for <DFA: 2 states, 2 inputs>>
+    """
+
+    machine: Deterministic
+    invariant: Invariant
+    fingerprint: str
+    """Of the network that it was made for."""
+    ignores_empty: bool = False
+    """Whether it leaves the empty word out."""
+    portable: bool = False
+    """Whether it also covers the ONNX and PyTorch forms of the network."""
+
+    def save(self, path: PathLike) -> None:
+        """Write it as JSON, for `check_certificate`."""
+        fields = {name: _packed(value) for name, value in vars(self.invariant).items()}
+        proof = {
+            "network": self.fingerprint,
+            "machine": json.loads(native.write(self.machine)),
+            "ignores_empty": self.ignores_empty,
+            "portable": self.portable,
+            type(self.invariant).__name__.lower(): fields,
+        }
+        document = {"format": FORMAT, "version": VERSION, "sha256": _digest(proof), "proof": proof}
+        write_file(path, json.dumps(document) + "\n")
+
+    def __repr__(self) -> str:
+        return f"<Certificate: {type(self.invariant).__name__.lower()} for {self.machine!r}>"
+
+
+@dataclass(frozen=True)
+class Check:
+    """True if the certificate holds. Otherwise `flaw` says why not.
+
+    >>> print(Check("a weight disagrees with the machine"))
+    invalid: a weight disagrees with the machine
+    """
+
+    flaw: str | None
+    assumptions: tuple[str, ...] = ()
+    ignores_empty: bool = False
+    """Whether what was proved leaves the empty word out."""
+
+    def __bool__(self) -> bool:
+        return self.flaw is None
+
+    def __str__(self) -> str:
+        if self.flaw is not None:
+            return f"invalid: {self.flaw}"
+        claim = "valid: the network is the machine on every word"
+        lines = [claim + " but the empty one" * self.ignores_empty]
+        return "\n".join(lines + [f"  assuming {text}" for text in self.assumptions])
+
+
+def assumptions_of(step: Enclosure[Any]) -> tuple[str, ...]:
+    """All that a proof with this enclosure takes on trust."""
+    arithmetic = "IEEE float32, rounded to nearest, in any order of sums"
+    return arithmetic, *step.assumptions, *traits_of(step.network).assumptions
+
+
+def fingerprint(network: Network) -> str:
+    settings, tensors = describe(network)
+    digests = {
+        name: hashlib.sha256(values.tobytes()).hexdigest() for name, values in tensors.items()
+    }
+    return _digest([settings, network.inputs, network.outputs, digests])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def check_certificate(
+    certificate: Certificate | PathLike,
+    network: Network,
+    machine: Machine,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Check:
+    """Whether a certificate, or the file of one, proves that this network is this machine.
+
+    >>> import neuromata as nm
+    >>> network = nm.compile_machine(parity := nm.named_machine("parity"))
+    >>> proof = nm.verify(network, parity).certificate
+    >>> bool(check_certificate(proof, network, parity))
+    True
+    >>> check_certificate(proof, network, nm.named_machine("tomita1")).flaw
+    'it proves another machine, which differs on: 0'
+
+    Raises:
+        NeuromataError: the file is no certificate, or one of a later release.
+    """
+    if not isinstance(certificate, Certificate):
+        with naming(certificate):
+            loaded = _parse(read_text(certificate, limits), limits)
+        if loaded is None:
+            return Check("the certificate was changed after it was written")
+        certificate = loaded
+    if (enclosure := support_for(network).enclosure) is None:
+        return Check("the network's arithmetic is unknown")
+    if certificate.fingerprint != fingerprint(network):
+        return Check("the certificate was made for a network with other weights or names")
+    step, own = enclosure(network, certificate.portable), certificate.machine
+    machine, ignores_empty = determinize(machine, limits=limits), certificate.ignores_empty
+    cause = flaw_in_proof(step, certificate.invariant, own, machine, ignores_empty)
+    if cause == ANOTHER_MACHINE:
+        word = compare(own, machine, ignores_empty, limits=limits).counterexample
+        cause += f", which differs on: {format_word(word or ())}"
+    return Check(cause) if cause else Check(None, assumptions_of(step), ignores_empty)
+
+
+def _parse(text: str, limits: Limits) -> Certificate | None:
+    try:
+        document: Any = json.loads(text)
+        if document["format"] != FORMAT:
+            raise ValueError(document["format"])
+        if document["version"] not in (1, VERSION):
+            raise NeuromataError(
+                f"format version {document['version']!r} is unknown; upgrade neuromata"
+            )
+        if document["sha256"] != _digest(proof := document["proof"]):
+            return None
+        machine = build(native.from_document(proof["machine"]))
+        if not isinstance(machine, Deterministic):
+            raise ValueError(machine.kind)
+        (form,) = proof.keys() & _INVARIANTS.keys()
+        fields = {name: _unpacked(name, value, limits) for name, value in proof[form].items()}
+        if any(
+            (np.ndim(value) == 0) != (form == "bands" or name == "unrolling")
+            for name, value in fields.items()
+            if value is not None
+        ):
+            raise ValueError(form)
+        # Version 1 had neither flag, and its proofs were about our own kernels.
+        flags = (proof.get(flag) is True for flag in ("ignores_empty", "portable"))
+        return Certificate(machine, _INVARIANTS[form](**fields), proof["network"], *flags)
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        zlib.error,
+    ):
+        raise NeuromataError("not a certificate, or a damaged one") from None
+
+
+def _packed(value: Any) -> Any:
+    """A network of thousands of units has millions of bounds, but few distinct ones."""
+    if np.ndim(value) < 2:
+        return np.asarray(value).tolist()
+    data = zlib.compress(np.ascontiguousarray(value, "<f8").tobytes(), 1)
+    return {"shape": value.shape, "float64": base64.b64encode(data).decode()}
+
+
+def _unpacked(name: str, value: Any, limits: Limits) -> Array | float | None:
+    if name == "pools" and value is None:
+        return None
+    if name in _WHOLE_NUMBERS:
+        return np.array(value, int).ravel()
+    if not isinstance(value, dict):
+        return int(value) if name == "unrolling" else np.array(value, float)[()]
+    size = math.prod(map(int, value["shape"]))
+    limits.check("table_cells", size, f"the certificate holds {size:,} numbers")
+    data = zlib.decompressobj().decompress(base64.b64decode(value["float64"]), 8 * size + 1)
+    return np.frombuffer(data, "<f8").reshape(value["shape"])

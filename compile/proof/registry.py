@@ -1,0 +1,61 @@
+"""How each architecture is proved. A new one is a module in `trusted/`, and a line here."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.machine import Deterministic
+from neuromata.compile.proof.search.attempts import Search
+from neuromata.compile.proof.search.bands import by_bands, wiring
+from neuromata.compile.proof.search.corners import by_corners
+from neuromata.compile.proof.search.histories import by_history
+from neuromata.compile.proof.search.worklist import by_small_worklist, by_unrolling, by_worklist
+from neuromata.compile.proof.trusted.compiled import CompiledEnclosure
+from neuromata.compile.proof.trusted.enclosure import Enclosure
+from neuromata.compile.proof.trusted.recurrent import RecurrentEnclosure
+from neuromata.compile.proof.trusted.second_order import DenseEnclosure
+from neuromata.compile.translation import machine_of
+from neuromata.neural.network import Network
+from neuromata.neural.word_model import WordModel
+
+
+@dataclass(frozen=True)
+class Support:
+    """An enclosure, and the searches for an invariant that suit it."""
+
+    enclosure: type[Enclosure[Any]] | None
+    first: tuple[Search, ...] = ()
+    """Cheaper than running the network, so they come before any word is tried."""
+    quick: tuple[Search, ...] = ()
+    slow: tuple[Search, ...] = ()
+    """Worth their time only once a thorough search has found no difference."""
+    own_table: Callable[[Any], AnswerTable] | None = None
+    """Reads a guess at the network's machine off its weights."""
+    keeps_equivalent_states: bool = False
+    """Whether it may have a unit for each of two equivalent states, which no one box could hold."""
+    named_by_user: bool = False
+    """Whether its symbols were named on import, so that strange names are most likely a slip."""
+
+
+_SUPPORTED = (
+    Support(CompiledEnclosure, (by_bands,), (by_history, by_small_worklist), own_table=wiring),
+    Support(DenseEnclosure, quick=(by_history, by_worklist), keeps_equivalent_states=True),
+    Support(RecurrentEnclosure, (by_corners,), (by_worklist,), (by_unrolling,), named_by_user=True),
+)
+_BY_CLASS = {s.enclosure.architecture: s for s in _SUPPORTED if s.enclosure}
+
+
+def support_for(network: Network) -> Support:
+    """Any other class, also a subclass, has unknown arithmetic, and so no enclosure."""
+    return _BY_CLASS.get(type(network), Support(None, named_by_user=isinstance(network, WordModel)))
+
+
+def machine_in_weights(network: Network) -> Deterministic | None:
+    """A guess at the network's machine, where its weights spell one."""
+    if (own_table := support_for(network).own_table) is not None:
+        with suppress(NeuromataError):
+            return machine_of(own_table(network), network)
+    return None

@@ -1,0 +1,80 @@
+"""What `verify` found, and how it is put into words."""
+
+from dataclasses import dataclass
+
+from neuromata.automata.algorithms.comparison import Answer
+from neuromata.automata.alphabet import Word, format_word
+from neuromata.compile.proof.certificate import Certificate
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`status` is "proved", "refuted" or "unknown". Only "proved" is true. Print it for a report.
+
+    >>> import neuromata as nm
+    >>> network = nm.compile_machine(nm.named_machine("tomita7"))
+    >>> verdict = nm.verify(network, nm.named_machine("tomita4"))
+    >>> verdict.checked_length, verdict.shortest
+    (2, True)
+    >>> print(verdict)
+    refuted on: 0 0 0
+      network: accept
+      machine: reject
+      no shorter word tells them apart
+    """
+
+    status: str
+    counterexample: Word | None = None
+    answers: tuple[Answer, Answer] | None = None
+    """The network's and the machine's, on the counterexample."""
+    tried: tuple[str, ...] = ()
+    """Each attempt, and how it ended."""
+    assumptions: tuple[str, ...] = ()
+    certificate: Certificate | None = None
+    checked_length: float = -1
+    """They agree on every word of up to this many symbols: an int, or infinity if proved."""
+    ignores_empty: bool = False
+    """Whether all this leaves the empty word out."""
+    max_length: int | None = None
+    """The model takes no longer word."""
+    advice: tuple[str, ...] = ()
+    """The options that could still settle an "unknown"."""
+
+    def __bool__(self) -> bool:
+        return self.status == "proved"
+
+    @property
+    def shortest(self) -> bool:
+        """Whether there is a counterexample, and certainly no shorter one."""
+        word = self.counterexample
+        return word is not None and len(word) <= self.checked_length + 1
+
+    def __str__(self) -> str:
+        return "\n".join([*self._lines(), *(f"  assuming {text}" for text in self.assumptions)])
+
+    def _lines(self) -> list[str]:
+        aside = " but the empty one" * self.ignores_empty
+        agreed = f"agree on every word up to length {self.checked_length:,}{aside}"
+        any_checked = self.checked_length >= self.ignores_empty
+        if self:
+            claim = f"proved: the network and the machine agree on every word{aside}"
+            return [claim, f"  by {self.tried[-1].removesuffix(': holds')}"]
+        if self.counterexample is not None and self.answers is not None:
+            word = format_word(self.counterexample)
+            lines = [f"refuted on: {word}" + " (the empty word)" * (not self.counterexample)]
+            lines += [f"  network: {self.answers[0]}", f"  machine: {self.answers[1]}"]
+            if self.shortest and self.counterexample:
+                return [
+                    *lines,
+                    "  no shorter word tells them apart" + ", the empty one aside" * bool(aside),
+                ]
+            return lines + [f"  they {agreed}"] * any_checked
+        if self.checked_length == self.max_length:
+            claim = f"they {agreed}, which is every word that the model takes"
+            return [f"unknown beyond the model's max_length: {claim}"]
+        found = f"they {agreed}; beyond that, " if any_checked else ""
+        return [
+            f"unknown: {found}neither a difference nor a proof was found",
+            *(f"  tried {text}" for text in self.tried),
+            *(f"  {text}" for text in self.advice),
+        ]
