@@ -1,5 +1,6 @@
 """Deciding whether two machines behave alike, with a shortest word on which they don't."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.divergence import divergence, first_difference
 from neuromata.automata.algorithms.reshape import joint_inputs, useful, widened, with_sink
 from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import Word, decode_word, format_word, numbered
@@ -17,21 +19,30 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import Moore
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
+from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE, Tables
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What a machine or a network makes of one word."""
+    """What a machine or a network makes of one word.
+
+    >>> print(Answer(True), Answer(True, ("x", "y")), sep="; ")
+    accept; x y
+    """
 
     accepted: bool
     output: Word | None = None
     problem: str | None = None
     """Why there is no output, where one was due."""
+    probability: float | None = None
+    """The word's, where two probabilistic machines are compared."""
 
     def __str__(self) -> str:
         if self.problem is not None:
             return f"no answer ({self.problem})"
+        if self.probability is not None:
+            return f"probability {self.probability:.6g}"
         if self.output is not None:
             return format_word(self.output)
         return "accept" if self.accepted else "reject"
@@ -39,7 +50,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class Comparison:
-    """True if equivalent. The empty word is a counterexample like any other: `()`, not None."""
+    """True if equivalent. The empty word is a counterexample like any other: `()`, not None.
+
+    >>> bool(Comparison()), bool(Comparison(()))
+    (True, False)
+    """
 
     counterexample: Word | None = None
     answers: tuple[Answer, Answer] | None = None
@@ -72,7 +87,8 @@ def compare(
 
     A symbol that only one of them knows is a missing transition in the other. Two Moore
     machines must also agree on their initial output, which is their answer to the empty word.
-    With `ignore_empty`, only words of at least one symbol count.
+    Two probabilistic DFAs must give each word the same probability. With `ignore_empty`, only
+    words of at least one symbol count.
 
     >>> import neuromata as nm
     >>> compare(nm.from_regex("a*"), nm.from_regex("a+")).counterexample
@@ -88,6 +104,8 @@ def compare(
         Hopcroft and Karp, "A linear algorithm for testing equivalence of finite automata", 1971.
     """
     left, right = comparable(a, b, limits)
+    if isinstance(left, ProbabilisticDFA) and isinstance(right, ProbabilisticDFA):
+        return _compare_probabilities(left, right, ignore_empty, limits)
     inputs = joint_inputs(left.inputs, right.inputs)
     with_epsilon = [kind_of(machine).epsilon_moves for machine in (left, right)]
     found: Ints | list[int] | None
@@ -122,6 +140,27 @@ def answers(left: Machine, right: Machine, word: Word) -> tuple[Answer, Answer]:
         for m in (left, right)
     )
     return first, second
+
+
+def _compare_probabilities(
+    left: ProbabilisticDFA, right: ProbabilisticDFA, ignore_empty: bool, limits: Limits
+) -> Comparison:
+    word = first_difference(left, right)
+    if word == () and ignore_empty:
+        # What the empty word gains, others lose.
+        others = divergence(left, right, words=2, limits=limits).words
+        word = next((other for other, _, _ in others if other), None)
+    if word is None:
+        return Comparison()
+
+    def answered(machine: ProbabilisticDFA, end: bool) -> Answer:
+        known = set(word) <= set(machine.inputs)
+        probability = math.exp(machine.log_probability(word, end=end)) if known else 0.0
+        return Answer(known and machine.accepts(word), probability=probability)
+
+    # Where words never end, it is their beginnings that differ.
+    end = any(answered(machine, True).accepted for machine in (left, right))
+    return Comparison(word, (answered(left, end), answered(right, end)))
 
 
 def _both_moore(left: Machine, right: Machine) -> bool:
