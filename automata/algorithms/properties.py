@@ -1,0 +1,79 @@
+"""Whether a machine's traces keep to a rule, given as a pattern over named inputs and outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.languages import complement, is_subset
+from neuromata.automata.algorithms.patterns import over_steps
+from neuromata.automata.algorithms.regex import from_regex
+from neuromata.automata.alphabet import EPSILON
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kinds import DFA
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Machine, Transition
+from neuromata.automata.tables import NONE, Tables
+
+
+@dataclass(frozen=True)
+class TraceCheck:
+    """True if the rule holds. Otherwise `violation` is a shortest trace that breaks it."""
+
+    violation: tuple[Transition, ...] | None
+
+    def __bool__(self) -> bool:
+        return self.violation is None
+
+
+def check_traces(
+    machine: Machine,
+    *,
+    never: str | None = None,
+    always: str | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> TraceCheck:
+    """Whether no trace matches the pattern `never`, or every trace matches `always`.
+
+    A trace is the path of an accepted word, and the pattern must match all of it. Patterns have
+    the named syntax, in which a transducer's step is `input/output`, or just `input`.
+
+    >>> import neuromata as nm
+    >>> door = nm.Mealy({"shut": {"push": ("open", "creak")}, "open": {"pull": ("shut", "bang")}})
+    >>> bool(check_traces(door, never="[^push]* ./bang"))
+    True
+    >>> [step.input for step in check_traces(door, never=".* ./bang push").violation]
+    ['push', 'pull', 'push']
+
+    Raises:
+        NeuromataError: the pattern is malformed, or names a symbol that the machine lacks.
+        LimitError: the pattern's machine, or its product with this one, grows past `limits`.
+    """
+    pattern = never if always is None else always
+    if pattern is None or None not in (never, always):
+        raise NeuromataError("give one pattern, as never= or as always=")
+    machine = determinize(machine, limits=limits)
+    tables, silent = machine.tables, (EPSILON,) * kind_of(machine).epsilon_moves
+    inputs, outputs = (*machine.inputs, *silent), (*machine.outputs, EPSILON)
+
+    # The traces are the words of an acceptor with a letter for each input/output pair in use.
+    states, columns = np.nonzero(tables.targets >= 0)
+    cells = np.column_stack([columns, tables.edge_outputs()[states, columns]])
+    pairs, pair_of_cell = np.unique(cells, axis=0, return_inverse=True)
+    size = machine.state_count * len(pairs)
+    limits.check("table_cells", size, f"the input/output pairs fill {size:,} cells")
+    targets = np.full((machine.state_count, len(pairs)), NONE, np.int32)
+    targets[states, pair_of_cell.ravel()] = tables.targets[states, columns]
+    steps = [(inputs[column], outputs[output]) for column, output in pairs.tolist()]
+    alphabets = [inputs] if machine.is_acceptor else [inputs, (*machine.outputs, *silent)]
+    translated, letters = over_steps(pattern, steps, alphabets)
+    traces = DFA.from_tables(Tables(targets, tables.accepting, tables.start), letters)
+
+    matches = from_regex(translated, letters, limits=limits)
+    allowed = complement(matches, limits=limits) if always is None else matches
+    found = is_subset(traces, allowed, limits=limits).witness
+    if found is None:
+        return TraceCheck(None)
+    read = dict(zip(letters, (symbol for symbol, _ in steps), strict=True))
+    return TraceCheck(machine.path([read[letter] for letter in found if read[letter]]))
