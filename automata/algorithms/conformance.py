@@ -1,0 +1,151 @@
+"""Test suites that find every fault, in any implementation that is not much larger."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from numbers import Integral
+
+from neuromata.automata.algorithms.conversion import convert
+from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.identifiers import Columns, identifiers
+from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.algorithms.reshape import complete, reachable
+from neuromata.automata.alphabet import decode_word
+from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.probabilistic import without_probabilities
+from neuromata.automata.sample import Sample
+
+
+def conformance_suite(
+    machine: Machine, extra_states: int = 0, *, limits: Limits = DEFAULT_LIMITS
+) -> Sample:
+    """Words, with the machine's answers, on which every faulty implementation fails.
+
+    That holds for each deterministic implementation with at most `extra_states` more states
+    than the minimal complete machine. A trace cannot show a Moore machine's initial output, so
+    check that one yourself.
+
+    >>> import neuromata as nm
+    >>> toggle = nm.Mealy({"off": {"press": ("on", "1")}, "on": {"press": ("off", "0")}})
+    >>> suite = conformance_suite(toggle)
+    >>> suite.words, suite.outputs
+    ((('press', 'press', 'press'),), (('1', '0', '1'),))
+
+    Raises:
+        NeuromataError: a transducer lacks a transition, or does not write one output a step.
+        LimitError: the suite, which each extra state multiplies by the number of inputs, passes
+            `suite_symbols`.
+
+    References:
+        The HSI method of Luo, Petrenko and von Bochmann, "Selecting test sequences for
+        partially-specified nondeterministic finite state machines", 1995.
+    """
+    if not isinstance(extra_states, Integral) or extra_states < 0:
+        raise NeuromataError(f"extra_states must be a whole number from 0 up, not {extra_states!r}")
+    minimal = _specification(machine, limits)
+    tables, stepwise, spent = minimal.tables, not minimal.is_acceptor, 0
+
+    def spend(symbols: int) -> None:
+        nonlocal spent
+        spent += symbols
+        limits.check("suite_symbols", spent, "the suite has too many symbols")
+
+    targets = tables.targets.tolist()
+    # The size is known before any word is made. Each state's path comes first, as it is cheapest.
+    spend(_symbols(targets, tables.start, int(extra_states), [[()]] * len(targets), limits))
+    suffixes = [words or [()] for words in identifiers(tables, stepwise, spend)]
+    _symbols(targets, tables.start, int(extra_states), suffixes, limits)
+
+    prefixes = _prefixes(targets, tables.start, int(extra_states))
+    tests = sorted({prefix + suffix for prefix, state in prefixes for suffix in suffixes[state]})
+    if stepwise:
+        # A trace shows the outputs of all its prefixes.
+        tests = [test for test, after in pairwise([*tests, ()]) if after[: len(test)] != test]
+    tests.sort(key=len)
+    return _answered(minimal, tests)
+
+
+def _specification(machine: Machine, limits: Limits) -> Deterministic:
+    given = determinize(machine, limits=limits)
+    if given.is_acceptor:
+        whole = complete(without_probabilities(given))
+    else:
+        whole = determinize(convert(given, "mealy")) if kind_of(given).epsilon_moves else given
+        if (whole.tables.targets[reachable(whole.tables)] < 0).any():
+            raise NeuromataError(
+                "a test needs an expected output for every input in every state; add the missing "
+                "transitions with `combine complete --missing-output` (complete(output=))"
+            )
+    minimal = minimize(whole)
+    if minimal.state_count < machine.state_count and given is machine:
+        warn(
+            f"the machine is not minimal: extra states count from {minimal.state_count:,}, "
+            f"not from its {machine.state_count:,}"
+        )
+    return minimal
+
+
+def _symbols(
+    targets: list[list[int]], start: int, extra: int, suffixes: list[list[Columns]], limits: Limits
+) -> int:
+    """The symbols in all tests, before those that begin others are dropped. Refuses too many."""
+    depths, total = {start: 0}, 0
+    # For each state: how many prefixes of the present layer end there, and their symbols.
+    layer: dict[int, tuple[int, int]] = {}
+
+    def add(into: dict[int, tuple[int, int]], state: int, count: int, symbols: int) -> None:
+        nonlocal total
+        before = into.get(state, (0, 0))
+        into[state] = before[0] + count, before[1] + symbols
+        total += symbols * len(suffixes[state]) + count * sum(map(len, suffixes[state]))
+        limits.check("suite_symbols", total, "the suite has too many symbols")
+
+    order = [start]
+    for state in order:
+        add({}, state, 1, depths[state])
+        for target in targets[state]:
+            if target in depths:
+                add(layer, target, 1, depths[state] + 1)
+            else:
+                depths[target] = depths[state] + 1
+                order.append(target)
+    for _ in range(extra if layer else 0):
+        previous, layer = layer, {}
+        for state, (count, symbols) in previous.items():
+            for target in targets[state]:
+                add(layer, target, count, symbols + count)
+    return total
+
+
+def _prefixes(targets: list[list[int]], start: int, extra: int) -> Iterator[tuple[Columns, int]]:
+    """A shortest word to each state, followed by every word of up to `extra` + 1 symbols."""
+    access: list[tuple[Columns, int]] = [((), start)]
+    layer: list[tuple[Columns, int]] = []
+    known = {start}
+    for word, state in access:
+        for column, target in enumerate(targets[state]):
+            (layer if target in known else access).append(((*word, column), target))
+            known.add(target)
+    yield from access
+    yield from layer
+    for _ in range(extra if layer else 0):
+        layer = [((*w, c), target) for w, state in layer for c, target in enumerate(targets[state])]
+        yield from layer
+
+
+def _answered(machine: Deterministic, tests: list[Columns]) -> Sample:
+    targets, writes = machine.tables.targets.tolist(), machine.tables.edge_outputs().tolist()
+    labels, outputs = [], []
+    for test in tests:
+        state, written = machine.tables.start, []
+        for column in test:
+            written.append(writes[state][column])
+            state = targets[state][column]
+        labels.append(bool(machine.tables.accepting[state]))
+        outputs.append(() if machine.is_acceptor else decode_word(written, machine.outputs))
+    words = [decode_word(test, machine.inputs) for test in tests]
+    if machine.is_acceptor:
+        return Sample(words, labels=labels, inputs=machine.inputs)
+    return Sample(words, outputs=outputs, inputs=machine.inputs)

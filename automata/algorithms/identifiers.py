@@ -1,0 +1,118 @@
+"""For each state of a minimal machine, a few words that tell it from all the others.
+
+The words are harmonised: for any two states, some word of the one and some word of the other
+begin with the same experiment, whose results differ. They come from splitting the states into
+ever smaller blocks. A transducer shows an output at each step, so one word goes on splitting a
+block until its states have met; an acceptor answers only at the end, so each split is a word.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations, islice, product
+
+import numpy as np
+
+from neuromata.automata.algorithms import kernels
+from neuromata.automata.algorithms.minimization import number_rows
+from neuromata.automata.arrays import Ints
+from neuromata.automata.jit import sized_kernel
+from neuromata.automata.tables import Tables
+
+Columns = tuple[int, ...]
+
+_SHORT_WORDS = 256
+"""Each split is chosen among this many of the shortest words."""
+_SPREAD = 4
+"""Where no short word splits a block, the words for the pairs among this many states compete."""
+
+
+def identifiers(
+    tables: Tables, stepwise: bool, spend: Callable[[int], None]
+) -> list[list[Columns]]:
+    """Each state's words. `spend` hears of their symbols as they grow, and may refuse."""
+    experiments = _Experiments(tables, stepwise)
+    states = np.arange(len(tables.targets))
+    words: list[list[Columns]] = [[] for _ in states]
+    # A Moore state's own output has been seen on entering it.
+    seen = np.zeros_like(states) if tables.shows is None else tables.shows
+    blocks: list[tuple[Ints, Ints, Columns]] = [
+        (states[seen == output], states[seen == output], ()) for output in np.unique(seen)
+    ]
+    while blocks:
+        block, reached, word = blocks.pop()
+        if word and (not stepwise or (reached == reached[0]).all()):
+            for state in block.tolist():
+                words[state].append(word)
+            reached, word = block, ()
+        if len(block) > 1:
+            split = experiments.best(reached)
+            spend(len(split.word) * len(block))
+            if not split.word:
+                for state in block.tolist():
+                    words[state].append(())
+            for result in np.unique(split.results):
+                part = split.results == result
+                blocks.append((block[part], split.ends[part], word + split.word))
+    return words
+
+
+@dataclass(frozen=True)
+class _Split:
+    word: Columns
+    results: Ints
+    ends: Ints
+
+
+class _Experiments:
+    def __init__(self, tables: Tables, stepwise: bool) -> None:
+        self._tables, self._stepwise, self._writes = tables, stepwise, tables.edge_outputs()
+        self._colours = tables.accepting.astype(np.int32)
+        width, states = tables.targets.shape[1], np.arange(len(tables.targets))
+        lengths = range(stepwise, _SHORT_WORDS.bit_length())
+        words = (word for length in lengths for word in product(range(width), repeat=length))
+        self._short = list(islice(words, max(_SHORT_WORDS, width + 1)))
+        splits = [self._run(states, word) for word in self._short]
+        self._results = np.array([split.results for split in splits], np.int32).T.copy()
+        self._ends = np.array([split.ends for split in splits], np.int32).T.copy()
+
+    def best(self, states: Ints) -> _Split:
+        """The word that separates most pairs of these states for its cost."""
+        results, ends, words = self._results[states], self._ends[states], self._short
+        if (results == results[0]).all():
+            splits = [self._run(states, word) for word in self._for_pairs(states)]
+            words = [split.word for split in splits]
+            results = np.column_stack([split.results for split in splits])
+            ends = np.column_stack([split.ends for split in splits])
+        separated = len(states) * (len(states) - 1) // 2 - _equal_pairs(results)
+        if self._stepwise:
+            # States that meet unseparated need another word, which costs more than a longer one.
+            met = _equal_pairs(results.astype(np.int64) * len(self._colours) + ends)
+            chosen = np.lexsort((-separated, met, separated == 0))[0]
+        else:
+            # A test costs its word and the way to the state, which has about log n symbols.
+            costs = np.array(list(map(len, words))) + len(self._colours).bit_length()
+            chosen = (separated / costs).argmax()
+        return _Split(words[chosen], results[:, chosen], ends[:, chosen])
+
+    def _for_pairs(self, states: Ints) -> Iterator[Columns]:
+        distinct, targets = np.unique(states), self._tables.targets
+        spread = distinct[np.unique(np.linspace(0, len(distinct) - 1, _SPREAD).astype(int))]
+        distinguish = sized_kernel(kernels.distinguish, targets.size * len(targets))
+        for p, q in combinations(spread.tolist(), 2):
+            yield tuple(distinguish(targets, self._colours, self._writes, p, q)[1].tolist())
+
+    def _run(self, states: Ints, word: Columns) -> _Split:
+        outputs = []
+        for column in word:
+            outputs.append(self._writes[states, column])
+            states = self._tables.targets[states, column]
+        results = number_rows(np.column_stack(outputs)) if self._stepwise else self._colours[states]
+        return _Split(word, results, states)
+
+
+def _equal_pairs(values: Ints) -> Ints:
+    """For each column, the pairs of rows that are equal in it."""
+    ordered, rows = np.sort(values, axis=0), np.arange(len(values))[:, None]
+    begins = np.diff(ordered, axis=0, prepend=ordered[:1] - 1) != 0
+    pairs: Ints = (rows - np.maximum.accumulate(rows * begins, axis=0)).sum(axis=0)
+    return pairs
