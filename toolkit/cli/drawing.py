@@ -1,37 +1,45 @@
 """The command that makes pictures."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
 import click
 
 import neuromata as nm
-from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
+from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output, shown
 from neuromata.cli.output import notice, report
 
-if TYPE_CHECKING:
-    pass
+_LARGE = 150
+"""With more arrows than this, a still picture is hard to read on any page."""
 
 
 @click.command(cls=MachineCommand)
 @click.argument("file")
-@output("The picture: .svg, .png or .pdf, or .dot for a machine.")
+@output("The picture: .svg, .png or .pdf; for a machine also .html, .tex, .mmd or .dot.", ".svg")
 @click.option("--word", help="Highlight this word's path. A network is drawn running it.")
 @click.option("--hide-sink", is_flag=True, help="Leave out the states that nothing leaves.")
+@click.option("--around", metavar="STATE", help="Draw only this state and its neighbours.")
+@click.option("--radius", type=click.IntRange(min=1), default=1, help="How far --around reaches.")
+@click.option("--codes/--no-codes", default=None, help="Shorten long symbols, with a legend.")
+@click.option("--threshold", type=click.FloatRange(0, 1), default=0.0, help="Hide rarer edges.")
 @json_flag
 @loads(machines=True, networks=True)
 def draw(
-    file: str, output: str, word: str | None, hide_sink: bool, as_json: bool, load: Loader
+    file: str, output: str, word: str | None, as_json: bool, load: Loader, **choices: Any
 ) -> None:
-    """Draw a machine, or a network's units as it runs a word."""
+    """Draw a machine, or a network as it runs a word."""
     from neuromata.automata.alphabet import parse_word
+    from neuromata.automata.drawing.picture import drawing_suffix
 
-    subject = load.either(file)
+    still = drawing_suffix(output) != ".html"
+    subject = load.either(file, state_labels=True)
     symbols = None if word is None else parse_word(word, subject.inputs)
     if isinstance(subject, nm.Machine):
-        drawing = nm.draw(subject, symbols, hide_sink=hide_sink, limits=load.limits)
-        drawing.save(output)
-        if drawing.edges > 100 and not hide_sink:
-            notice("this is a large drawing: --hide-sink may thin it, and an SVG zooms best")
+        drawing = nm.draw(subject, symbols, limits=load.limits, **choices)
+        title = Path(file).name if shown(file) == file else shown(file)
+        (drawing if still else drawing.page(title)).save(output)
+        if still and drawing.diagram and len(drawing.diagram.arrows) > _LARGE:
+            notice("this is a large drawing: explore it as .html, or draw --around a state")
     elif symbols is None:
         raise nm.NeuromataError(
             "a network is drawn running a --word; for its machine, use extract --draw"

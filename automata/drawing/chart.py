@@ -1,0 +1,197 @@
+"""What there is to show of a machine: its states and moves, and which of them stand out or hide.
+
+A chart knows nothing of labels or layout. `labels.py` words it, `layout.py` places it, and each
+format writes the result.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from neuromata.automata.alphabet import Word, listed, numbered
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kinds import NFA
+from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import ProbabilisticDFA
+
+Probabilities = Mapping[tuple[str, str], float]
+
+FILL = "#f3f6fa"
+OUTLINE = "#33475b"
+LINE = "#66788a"
+HIGHLIGHT = "#c9304a"
+
+
+class State(NamedTuple):
+    name: str
+    start: bool = False
+    accepting: bool = False
+    output: str | None = None
+    note: str | None = None
+    """A further line, such as the probability of ending here."""
+    fill: str = FILL
+    color: str | None = None
+    """That of a state that stands out."""
+    cut_off: bool = False
+    """Whether it lies at the rim of a neighbourhood, with edges that are not drawn."""
+    hidden: bool = False
+
+
+class Move(NamedTuple):
+    source: int
+    input: str
+    outputs: Word
+    """None on an acceptor's edge, one on a transducer's, and two where two machines disagree."""
+    target: int
+    probability: float | None = None
+    color: str | None = None
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    states: Sequence[State]
+    moves: Sequence[Move]
+    inputs: Word
+    title: str
+    is_acceptor: bool
+    marks_accepting: bool
+    word: Word | None = None
+    notes: Word = ()
+    key: Mapping[str, str] = field(default_factory=dict)
+    """What each colour means."""
+
+
+def chart_of(
+    machine: Deterministic | NFA,
+    word: Word | None,
+    probabilities: Probabilities | None,
+    colors: Mapping[str, str],
+) -> Chart:
+    path = set() if word is None else set(machine.path(word))
+    visited = set() if word is None else {*machine.starts, *(step.target for step in path)}
+    ends: Mapping[str, float] = {}
+    if isinstance(machine, ProbabilisticDFA):
+        probabilities, ends = probabilities or machine.probabilities, machine.end_probabilities
+    starts, shown, numbers = set(machine.starts), machine.state_outputs, numbered(machine.states)
+    states = [
+        State(
+            name,
+            state in starts,
+            state in machine.accepting,
+            shown.get(state),
+            f"end {format_probability(ends[state])}" if ends.get(state) else None,
+            colors.get(state, FILL),
+            HIGHLIGHT if state in visited else None,
+        )
+        for state, name in zip(machine.states, _with_sorted_subsets(machine.states), strict=True)
+    ]
+    writes = kind_of(machine).outputs_on_edges
+    moves = [
+        Move(
+            numbers[step.source],
+            step.input,
+            (step.output,) * writes,
+            numbers[step.target],
+            probabilities.get((step.source, step.input)) if probabilities else None,
+            HIGHLIGHT if step in path else None,
+        )
+        for step in machine.transitions()
+    ]
+    passing = {move.source for move in moves if not move.input}
+    rejects = any(not s.accepting and number not in passing for number, s in enumerate(states))
+    title, acceptor = repr(machine).strip("<>"), machine.is_acceptor
+    return Chart(states, moves, machine.inputs, title, acceptor, acceptor or rejects, word)
+
+
+def format_probability(probability: float) -> str:
+    """Two decimals, or two digits where those would show nothing."""
+    return f"{probability:.2f}" if probability >= 0.005 else f"{probability:.2g}"
+
+
+def _with_sorted_subsets(names: Word) -> Word:
+    """`{q10,q2}` as `{q2,q10}`, unless two states would then share a name."""
+
+    def natural(text: str) -> list[tuple[int, str]]:
+        return [(len(p) * p.isdecimal(), p) for p in re.findall(r"\d+|\D", text)]
+
+    def ordered(name: str) -> str:
+        if not re.fullmatch(r"\{[^{}()\s]+\}", name):
+            return name
+        return "{" + ",".join(sorted(name[1:-1].split(","), key=natural)) + "}"
+
+    result = tuple(map(ordered, names))
+    return result if len(set(result)) == len(names) else names
+
+
+def without_sinks(chart: Chart) -> Chart:
+    """Hide the states that nothing leaves, unless they accept or stand out."""
+    leaving = {move.source for move in chart.moves if move.source != move.target}
+    sinks = {
+        number
+        for number, state in enumerate(chart.states)
+        if not (number in leaving or state.start or state.color)
+        and not (state.accepting and chart.is_acceptor)
+    }
+    if not sinks:
+        return chart
+    names = sorted(chart.states[number].name for number in sinks)
+    note = "hidden: " + ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+    return hiding(chart, sinks, (move.target in sinks for move in chart.moves), note)
+
+
+def above(chart: Chart, threshold: float) -> Chart:
+    """Hide the moves that are less likely than this, and say how much probability they hold."""
+    rare = [
+        move.probability is not None and move.probability < threshold and not move.color
+        for move in chart.moves
+    ]
+    lost: dict[int, float] = defaultdict(float)
+    for move, hidden in zip(chart.moves, rare, strict=True):
+        lost[move.source] += (move.probability or 0) * hidden
+    if not (count := sum(rare)):
+        return chart
+    note = (
+        f"hidden: {count:,} edge{'s' * (count > 1)} under {threshold:g}, "
+        f"with at most {100 * max(lost.values()):.2g}% of a state's probability"
+    )
+    return hiding(chart, set(), rare, note)
+
+
+def neighbourhood(chart: Chart, centre: str, radius: int) -> Chart:
+    """Show only what lies within `radius` moves of a state, forwards or backwards."""
+    numbers = numbered(state.name for state in chart.states)
+    name = centre if centre in numbers else _with_sorted_subsets((centre,))[0]
+    if name not in numbers:
+        raise NeuromataError(f"no state is called {centre!r}; there are {listed(numbers)}")
+    neighbours = defaultdict(set)
+    for move in chart.moves:
+        if not move.hidden:
+            neighbours[move.source].add(move.target)
+            neighbours[move.target].add(move.source)
+    inner, rim = set[int](), {numbers[name]}
+    for _ in range(min(radius, len(numbers))):
+        inner |= rim
+        rim = {other for state in rim for other in neighbours[state]} - inner
+    states = [
+        state._replace(cut_off=number in rim, hidden=number not in inner and number not in rim)
+        for number, state in enumerate(chart.states)
+    ]
+    note = f"around {name}: {len(inner) + len(rim):,} of {len(states):,} states"
+    note += "; the dashed ones have further edges" * bool(rim)
+    outside = (move.source not in inner and move.target not in inner for move in chart.moves)
+    return hiding(replace(chart, states=states), set(), outside, note)
+
+
+def hiding(chart: Chart, states: set[int], moves: Iterable[bool], note: str) -> Chart:
+    return replace(
+        chart,
+        states=[s._replace(hidden=True) if n in states else s for n, s in enumerate(chart.states)],
+        moves=[
+            m._replace(hidden=True) if h else m for m, h in zip(chart.moves, moves, strict=True)
+        ],
+        notes=(*chart.notes, note),
+    )

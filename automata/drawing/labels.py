@@ -1,0 +1,244 @@
+"""The words on a picture: merged edges, "otherwise", short codes with a legend, and wrapping."""
+
+import re
+import textwrap
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, islice, product
+from math import hypot
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from neuromata.automata.alphabet import Word, printable
+from neuromata.automata.drawing.chart import Chart, Move, State, format_probability, hiding
+
+FONT_SIZE = 13
+LINE_HEIGHT = 1.2 * FONT_SIZE
+RING = 4
+"""From an accepting state's inner circle to its outer one, in points, as Graphviz draws it."""
+
+_LINE_WIDTH = 36
+_CROWDED = 600
+"""With more letters than this on its edges, a picture no longer fits a page."""
+_LONG_SYMBOL = 6
+_MOST_CODES = 100
+"""A longer legend would be harder to read than the symbols."""
+_MANY_ARROWS = 100
+"""From here on, labels are cut to a few lines."""
+_SHARED_DEFAULT = 12
+"""Fewer arrows than this into one state are easy enough to follow."""
+_WIDEST_CIRCLE = 96
+_OTHERWISE = "otherwise"
+
+
+class Arrow(NamedTuple):
+    source: int
+    target: int
+    lines: Word
+    moves: Sequence[Move]
+    color: str | None
+    width: float
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """A chart in words. `nodes` has the lines of each state that is shown."""
+
+    chart: Chart
+    nodes: Mapping[int, Word]
+    arrows: Sequence[Arrow]
+    legend: Mapping[str, Mapping[str, str]]
+    """For the inputs and for the outputs, the symbol behind each code."""
+    diameter: float | None
+    """That of every state's circle, in points. None where long names need boxes."""
+
+
+class _Codes(NamedTuple):
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
+def labelled(chart: Chart, codes: bool | None) -> Diagram:
+    """Word the chart. By default, long symbols get codes only if the picture is crowded."""
+    rest = _commonest(chart)
+    chart = _without_common_default(chart, rest)
+    shown = [move for move in chart.moves if not move.hidden]
+    # The moves that stand out get an arrow of their own, so that they can be read off.
+    bundles: dict[tuple[int, int, str | None], list[Move]] = defaultdict(list)
+    for move in shown:
+        bundles[move.source, move.target, move.color].append(move)
+    states = {number: state for number, state in enumerate(chart.states) if not state.hidden}
+    most_lines = 3 if len(bundles) >= _MANY_ARROWS else 12
+
+    def worded(table: _Codes) -> list[Word]:
+        return [_abridged(_entries(moves, rest, table), most_lines) for moves in bundles.values()]
+
+    table = _Codes({}, {})
+    lines = worded(table)
+    written = chain(*(m.outputs for m in shown), (s.output or "" for s in states.values()))
+    for role, symbols in ("outputs", set(written)), ("inputs", {move.input for move in shown}):
+        crowded = sum(map(len, chain(*lines))) > _CROWDED
+        if (crowded if codes is None else codes) and (made := _coded(symbols, role, chart.inputs)):
+            table = table._replace(**{role: made})
+            lines = worded(table)
+
+    arrows = [
+        Arrow(source, target, text, moves, color, _width(moves))
+        for ((source, target, color), moves), text in zip(bundles.items(), lines, strict=True)
+    ]
+    nodes = {number: _state_lines(state, table.outputs) for number, state in states.items()}
+    legend = {
+        role: {code: symbol for symbol, code in made.items()}
+        for role, made in table._asdict().items()
+        if made
+    }
+    rings = (chart.marks_accepting and state.accepting for state in states.values())
+    diameter = max(map(_diameter, nodes.values(), rings))
+    return Diagram(chart, nodes, arrows, legend, diameter if diameter <= _WIDEST_CIRCLE else None)
+
+
+def full_lines(moves: Iterable[Move]) -> list[str]:
+    return ["".join(entry) for entry in _entries(moves, {}, _Codes({}, {}))]
+
+
+def text_width(text: str) -> float:
+    """In points, and on the wide side, since the reader's font is not known."""
+
+    def ems(letter: str) -> float:
+        if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
+            return 1.0
+        return 0.36 if letter in " ,.:;|/()iljtfr" else 0.72 if letter.isupper() else 0.63
+
+    return FONT_SIZE * sum(map(ems, text))
+
+
+def _diameter(lines: Word, ring: bool) -> float:
+    middle = (len(lines) - 1) / 2
+    corners = (
+        hypot(text_width(line), 2 * abs(row - middle) * LINE_HEIGHT + FONT_SIZE)
+        for row, line in enumerate(lines)
+    )
+    return max(40, round(max(corners) + 4 + 2 * RING * ring))
+
+
+def _state_lines(state: State, codes: Mapping[str, str]) -> Word:
+    if state.name.startswith("{") and " " not in state.name:
+        # A subset breaks after its commas, into a block that fills a circle.
+        spaced = wrapped(state.name.replace(",", ", "), max(9, int(2.2 * len(state.name) ** 0.5)))
+        lines = [line.replace(", ", ",") for line in spaced]
+    else:
+        lines = wrapped(state.name, 16)
+    if state.output is not None:
+        lines += wrapped("/ " + codes.get(state.output, state.output))
+    return (*lines, *wrapped(state.note or "")[: 3 * bool(state.note)])
+
+
+def _width(moves: Sequence[Move]) -> float:
+    if moves[0].probability is None:
+        return 2 if moves[0].color else 1
+    return round(0.5 + 3.5 * min(1, sum(move.probability or 0 for move in moves)), 2)
+
+
+_Answer = tuple[int, Word, int, str | None]
+"""A move but for its input."""
+
+
+def _answer(move: Move) -> _Answer:
+    return move.source, move.outputs, move.target, move.color
+
+
+def _commonest(chart: Chart) -> dict[_Answer, str]:
+    """Each state's commonest answer, where a word can stand for all the inputs left over."""
+    if len(chart.inputs) <= 4:
+        return {}
+    by_state = defaultdict(list)
+    for move in chart.moves:
+        by_state[move.source].append(move)
+    result = {}
+    for moves in by_state.values():
+        plain = {m.input for m in moves if m.input and not m.hidden and m.probability is None}
+        if len(plain) == len(moves) == len(chart.inputs):
+            answer, uses = Counter(map(_answer, moves)).most_common(1)[0]
+            spelled = ", ".join(move.input for move in moves if _answer(move) == answer)
+            if uses == len(moves):
+                result[answer] = "any input"
+            elif uses > 2 and len(spelled) > len(_OTHERWISE) and _OTHERWISE not in plain:
+                result[answer] = _OTHERWISE
+    return result
+
+
+def _without_common_default(chart: Chart, rest: Mapping[_Answer, str]) -> Chart:
+    """Where most states share one "otherwise", such as a step into a sink, say it only once."""
+    defaults = Counter(answer[1:] for answer, word in rest.items() if word == _OTHERWISE)
+    cells = {(move.source, move.input) for move in chart.moves if move.input and not move.hidden}
+    if not defaults or len(cells) < len(chart.states) * len(chart.inputs):
+        return chart
+    (outputs, target, color), uses = defaults.most_common(1)[0]
+    if color or uses < max(_SHARED_DEFAULT, len(chart.states) / 2):
+        return chart
+    implied = (
+        _answer(m) in rest and _answer(m)[1:] == (outputs, target, None) for m in chart.moves
+    )
+    note = f"an input that a state does not show leads to {chart.states[target].name}"
+    return hiding(chart, set(), implied, note + "".join(f", writing {o or 'ε'}" for o in outputs))
+
+
+def _coded(symbols: Collection[str], role: str, inputs: Word) -> dict[str, str]:
+    """Outputs are numbered. Inputs get their initials if those tell them apart, or else letters."""
+    named = [s for s in inputs if s in symbols] if role == "inputs" else sorted({*symbols} - {""})
+    if len(named) > _MOST_CODES or max(map(len, named), default=0) <= _LONG_SYMBOL:
+        return {}
+    if role == "outputs":
+        return {symbol: str(number) for number, symbol in enumerate(named, 1)}
+    parts = (re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d", symbol) for symbol in named)
+    codes = ["".join(part[0] for part in words).upper() for words in parts]
+    if len(set(codes)) < len(named) or not all(0 < len(code) <= 4 for code in codes):
+        letters = chain.from_iterable(product(ascii_uppercase, repeat=n) for n in count(1))
+        codes = list(map("".join, islice(letters, len(named))))
+    return dict(zip(named, codes, strict=True))
+
+
+def _entries(
+    moves: Iterable[Move], rest: Mapping[_Answer, str], codes: _Codes
+) -> list[tuple[str, str]]:
+    """For each output, the inputs that write it and the output after a slash."""
+    groups = defaultdict(list)
+    for move in moves:
+        chance = "" if move.probability is None else f" ({format_probability(move.probability)})"
+        groups[_answer(move)].append((codes.inputs.get(move.input, move.input) or "ε") + chance)
+    comma, slash = (",", "/") if codes.inputs and codes.outputs else (", ", " / ")
+    return [
+        (
+            rest.get(answer) or comma.join(groups[answer]),
+            slash * bool(answer[1]) + " ≠ ".join(codes.outputs.get(o, o) or "ε" for o in answer[1]),
+        )
+        for answer in sorted(groups, key=rest.__contains__)
+    ]
+
+
+def wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
+    """Lines of at most `width`, and no more of them than Graphviz takes in a label."""
+    text = printable(text[: 50 * width])
+    return [text] if len(text) <= width else textwrap.wrap(text, width)[:50] or [" "]
+
+
+def _abridged(entries: list[tuple[str, str]], most: int) -> Word:
+    """About `most` lines. Long entries wrap, and blank lines then set them apart."""
+    shown = entries if len(entries) <= most else entries[: most - 1]
+    room, blocks = max(1, most // len(shown) - 1), []
+    for inputs, output in shown:
+        if len(inputs + output) <= _LINE_WIDTH:
+            blocks.append([printable(inputs + output)])
+            continue
+        parts = (wrapped(part) for part in (inputs, output.lstrip()) if part)
+        cut = (
+            lines if len(lines) <= room else [*lines[: room - 1], lines[room - 1] + " …"]
+            for lines in parts
+        )
+        blocks.append([line for lines in cut for line in lines])
+    if len(shown) < len(entries):
+        blocks.append([f"… and {len(entries) - len(shown)} more"])
+    gap = [" "] * any(len(block) > 1 for block in blocks)
+    return tuple(line for block in blocks for line in (*gap, *block))[len(gap) :]

@@ -1,0 +1,49 @@
+"""A diagram as a Mermaid state diagram, which code hosts draw inside Markdown."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from neuromata.automata.alphabet import printable
+from neuromata.automata.drawing.chart import FILL
+from neuromata.automata.drawing.labels import Diagram
+
+
+def mermaid_source(diagram: Diagram) -> str:
+    """Mermaid has no double circle, so an accepting state has an arrow to the end mark."""
+    chart, lines = diagram.chart, ["direction LR"]
+    states = {f"s{number}": chart.states[number] for number in diagram.nodes}
+    lines += [f'state "{_text(text)}" as s{number}' for number, text in diagram.nodes.items()]
+    lines += [f"[*] --> {name}" for name, state in states.items() if state.start]
+    # It draws only the last of a state's loops, and cannot colour an arrow, so arrows merge.
+    labels: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for arrow in diagram.arrows:
+        labels[arrow.source, arrow.target] += arrow.lines
+    lines += [
+        f"s{source} --> s{target} : {_text(text)}" for (source, target), text in labels.items()
+    ]
+    if chart.marks_accepting:
+        lines += [f"{name} --> [*]" for name, state in states.items() if state.accepting]
+    for name, state in states.items():
+        plain_fill = state.fill != FILL and re.fullmatch(r"#?\w+", state.fill, re.ASCII)
+        style = [f"fill:{state.fill}"] * bool(plain_fill)
+        style += [f"stroke:{state.color}", "stroke-width:2px"] * bool(state.color)
+        if style := style + ["stroke-dasharray:4"] * state.cut_off:
+            lines += [f"classDef {name}style {','.join(style)}", f"class {name} {name}style"]
+    caption = [
+        *(f"{code} = {text}" for part in diagram.legend.values() for code, text in part.items()),
+        *chart.notes,
+    ]
+    if caption:
+        lines += [f'state "{_text(caption)}" as legend', "classDef note fill:none,stroke:none"]
+        lines += ["class legend note"]
+    return "stateDiagram-v2\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _text(lines: Iterable[str]) -> str:
+    """Whatever Mermaid, Markdown or HTML would act on becomes a numeric entity."""
+    special = r"[^\w ,/.\x80-\U0010ffff]|_|(?<=\d)\.(?= )|(?<=direction) |^ | $"
+    escaped = (
+        re.sub(special, lambda m: f"#{ord(m[0])};", printable(line), flags=re.I) for line in lines
+    )
+    return "<br>".join(escaped)

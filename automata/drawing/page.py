@@ -1,0 +1,132 @@
+"""One HTML file on which to explore a diagram. It needs no network, and loads no other file."""
+
+import base64
+import hashlib
+import html
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+from neuromata.automata.alphabet import format_word, numbered, printable
+from neuromata.automata.drawing.chart import Chart
+from neuromata.automata.drawing.geometry import Layout
+from neuromata.automata.drawing.labels import Diagram
+from neuromata.automata.drawing.layout import painted
+from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.limits import Limits
+
+_SCRIPTS = ("elements", "viewport", "machine", "tables", "report", "page")
+"""Each after those that it imports, since they are joined into one script."""
+_MOVES_PER_EDGE = 1000
+"""A page holds every transition, also those not drawn. This many count as one drawn edge."""
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    """A self-contained page, which shows itself in a notebook.
+
+    >>> import neuromata as nm
+    >>> nm.draw(nm.named_machine("parity")).page().html.splitlines()[0]
+    '<!DOCTYPE html>'
+    """
+
+    html: str
+
+    def save(self, path: PathLike) -> None:
+        """Write the page. Raises `NeuromataError` where it cannot be written."""
+        write_file(path, self.html)
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, it can neither restyle the notebook nor reach into it.
+        return (
+            f'<iframe sandbox="allow-scripts" title="neuromata" srcdoc="{html.escape(self.html)}" '
+            'style="width: 100%; height: 640px; border: 1px solid #d5dbe2"></iframe>'
+        )
+
+
+def unhighlighted(chart: Chart) -> Chart:
+    """The page marks a word's path itself, and must be able to unmark it."""
+    states = [state._replace(color=None) for state in chart.states]
+    return replace(chart, states=states, moves=[move._replace(color=None) for move in chart.moves])
+
+
+def machine_page(
+    diagram: Diagram,
+    layout: Layout,
+    title: str | None,
+    limits: Limits,
+    report: Mapping[str, Any] | None = None,
+) -> Page:
+    """The page for a diagram. `report` is what report.js shows of an extraction."""
+    chart = diagram.chart
+    count = len(chart.moves) + len(chart.states)
+    subject = (
+        f"a page for {len(chart.moves):,} transitions counts as {count // _MOVES_PER_EDGE:,} edges"
+    )
+    limits.check("drawn_edges", count // _MOVES_PER_EDGE, subject)
+    svg = painted(diagram, layout, "svg", caption=False).decode()
+    # Graphviz's titles are our own ids, which a browser would show as tooltips.
+    svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    data = json.dumps(_data(diagram) | {"report": report}, separators=(",", ":"), allow_nan=False)
+    script = "".join(_source(f"{name}.js") for name in _SCRIPTS)
+    script = re.sub(r"^import [^;]*;\n|^export ", "", script, flags=re.MULTILINE)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    parts = {
+        "policy": f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+        "style": f"<style>{_source('page.css')}</style>",
+        "title": html.escape(printable(title or chart.title)),
+        "subtitle": html.escape(chart.title if title else ""),
+        "picture": svg,
+        "data": '<script type="application/json" id="data">'
+        + data.replace("<", "\\u003c")
+        + "</script>",
+        "script": f'<script type="module">{script}</script>',
+    }
+    return Page(
+        re.sub(r"\{\{(\w+)\}\}|<!-- (\w+) -->", lambda m: parts[m[1] or m[2]], _source("page.html"))
+    )
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _data(diagram: Diagram) -> dict[str, Any]:
+    """What machine.js reads. A move is [source, input, output, target, arrow, probability]."""
+    chart = diagram.chart
+    arrows = {move: number for number, arrow in enumerate(diagram.arrows) for move in arrow.moves}
+    inputs = numbered(chart.inputs)
+    outputs = {texts: n for n, texts in enumerate(dict.fromkeys(m.outputs for m in chart.moves))}
+    return {
+        "states": [
+            {
+                "name": printable(state.name),
+                "start": state.start,
+                "accepting": state.accepting,
+                "output": state.output and printable(state.output),
+                "note": state.note and printable(state.note),
+                "fill": state.fill,
+            }
+            for state in chart.states
+        ],
+        "inputs": list(map(printable, chart.inputs)),
+        "outputs": [" ≠ ".join(printable(text) or "ε" for text in written) for written in outputs],
+        "moves": [
+            [m.source, inputs.get(m.input, -1), outputs[m.outputs], m.target, arrows.get(m, -1)]
+            + [m.probability] * (m.probability is not None)
+            for m in chart.moves
+        ],
+        "isAcceptor": chart.is_acceptor,
+        "marksAccepting": chart.marks_accepting,
+        "word": format_word(map(printable, chart.word)) if chart.word else "",
+        "legend": {
+            role: {code: printable(symbol) for code, symbol in part.items()}
+            for role, part in diagram.legend.items()
+        },
+        "key": chart.key,
+        "notes": list(map(printable, chart.notes)),
+    }

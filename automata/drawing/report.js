@@ -1,0 +1,133 @@
+// What an extraction's page has besides the machine. Each finding may follow the page's view.
+
+import { byId, element, link, row, shape, table } from "./elements.js";
+
+const [WIDTH, HEIGHT] = [440, 320];
+const MOST_NAMES = 30; // More names than this would hide the points.
+
+/** Adds the findings, and returns the function that keeps them in step with the page. */
+export function showReport(report, machine, actions) {
+  document.body.classList.add("report");
+  byId("verdict").append(
+    element("p", {}, element("strong", { className: report.verdict }, report.verdict), report.text),
+    element("p", { className: "quiet" }, report.facts.join(" · ")),
+  );
+  const findings = [hiddenSpace, tradeOff, drift].map((make) => make(report, machine, actions));
+  for (const { title, text, content } of findings) {
+    const parts = [element("h2", {}, title), element("p", { className: "quiet" }, text)];
+    byId("findings").append(element("section", {}, ...parts, content ?? ""));
+  }
+  byId("verdict").hidden = byId("findings").hidden = false;
+  return (view) => {
+    for (const finding of findings) finding.follow?.(view);
+  };
+}
+
+/** The linear map from the values' range onto the pixels from `first` to `last`. */
+function scaled(values, first, last) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return (value) => first + (last - first) * (high > low ? (value - low) / (high - low) : 0.5);
+}
+
+const plot = (label, ...children) =>
+  shape(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },
+    ...children,
+  );
+
+function hiddenSpace({ space }, machine, actions) {
+  const title = "Hidden space";
+  if (!space.points.length) return { title, text: space.text };
+  const everything = [...space.points, ...space.trail];
+  const x = scaled(
+    everything.map((point) => point[0]),
+    24,
+    WIDTH - 24,
+  );
+  const y = scaled(
+    everything.map((point) => point[1]),
+    HEIGHT - 14,
+    20,
+  );
+  const members = new Map(space.points.map((point) => [point[2], []]));
+  for (const point of space.points) members.get(point[2]).push(point);
+  const clouds = new Map();
+  for (const [state, points] of members) {
+    const { name, fill } = machine.states[state];
+    const cloud = shape("g", { class: "cloud", fill, "data-state": state });
+    for (const [a, b, , word] of points) {
+      const tip = shape("title", {}, `${name}, after ${word}`);
+      cloud.append(shape("circle", { cx: x(a), cy: y(b), r: 3.5 }, tip));
+    }
+    const median = (axis) => points.map((p) => p[axis]).sort((p, q) => p - q)[points.length >> 1];
+    const place = { x: x(median(0)), y: y(median(1)) - 7, "text-anchor": "middle" };
+    if (members.size <= MOST_NAMES) cloud.append(shape("text", place, name.slice(0, 12)));
+    cloud.addEventListener("click", () => actions.choose(state));
+    clouds.set(state, cloud);
+  }
+  const trail = shape("polyline", { class: "trail" });
+  const here = shape("circle", { class: "trail", r: 7 });
+  const follow = ({ chosen, step, onCounterexample }) => {
+    for (const [state, cloud] of clouds) {
+      cloud.classList.toggle("faint", chosen !== null && state !== chosen);
+    }
+    const points = onCounterexample ? space.trail.slice(0, step + 1) : [];
+    trail.setAttribute("points", points.map(([a, b]) => `${x(a)},${y(b)}`).join(" "));
+    const last = points.at(-1);
+    here.setAttribute("transform", last ? `translate(${x(last[0])} ${y(last[1])})` : "scale(0)");
+  };
+  return { title, text: space.text, content: plot(title, ...clouds.values(), trail, here), follow };
+}
+
+function tradeOff({ sizes }) {
+  const { title, text, points, chosen } = sizes;
+  if (!points.length) return { title, text };
+  const values = points.map((point) => point[1]);
+  const x = scaled(
+    points.map((point) => Math.log(point[0])),
+    70,
+    WIDTH - 24,
+  );
+  const y = scaled(values, HEIGHT - 56, 24);
+  const places = points.map(([states, value]) => [x(Math.log(states)), y(value)]);
+  const parts = [shape("text", { x: WIDTH / 2, y: HEIGHT - 8 }, "states")];
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  for (const value of new Set([low, (low + high) / 2, high])) {
+    parts.push(
+      shape("line", { class: "rule", x1: 54, x2: WIDTH - 8, y1: y(value), y2: y(value) }),
+      shape("text", { x: 48, y: y(value) + 4, "text-anchor": "end" }, value.toFixed(3)),
+    );
+  }
+  parts.push(shape("polyline", { class: "curve", points: places.join(" ") }));
+  let lastTick = Number.NEGATIVE_INFINITY;
+  points.forEach(([states, value], number) => {
+    const [cx, cy] = places[number];
+    const look = states === chosen ? { r: 7, fill: "#c9304a" } : { r: 4, fill: "#1769aa" };
+    parts.push(shape("circle", { cx, cy, ...look }, shape("title", {}, `${states}: ${value}`)));
+    if (cx - lastTick < 30) return;
+    parts.push(shape("text", { x: cx, y: HEIGHT - 30, "text-anchor": "middle" }, `${states}`));
+    lastTick = cx;
+  });
+  return { title, text, content: plot(`${title}: ${points.join("; ")}`, ...parts) };
+}
+
+function drift({ drift: { text, steps } }, _machine, actions) {
+  const title = "Where they differ";
+  if (!steps.length) return { title, text };
+  const rows = steps.map(([step, symbol, state, expected, actual, differs]) => {
+    const jump = link(`${step}`, () => actions.replay(step), "Go to this step");
+    const answer = element("span", { className: differs ? "wrong" : "" }, actual);
+    return row(jump, symbol, state, expected, differs ? element("span", {}, answer, " ≠") : answer);
+  });
+  const headings = ["step", "input", "state", "machine", "network"];
+  const content = element("div", { className: "scrolling" }, table("", headings, rows));
+  const follow = ({ step, onCounterexample }) => {
+    rows.forEach((made, number) => {
+      const now = onCounterexample && steps[number][0] === step;
+      made.classList.toggle("now", now);
+      if (now) content.scrollTop = made.offsetTop - content.clientHeight / 2;
+    });
+  };
+  return { title, text, content, follow };
+}
