@@ -15,6 +15,9 @@ class DFA(Deterministic):
 
     >>> DFA({"even": {"a": "odd"}, "odd": {"a": "even"}}, accepting={"even"}).accepts("aa")
     True
+
+    Raises:
+        NeuromataError: if a name is not a non-empty string, or names no state.
     """
 
     kind = "dfa"
@@ -39,6 +42,9 @@ class NFA(Machine):
 
     >>> NFA({"p": {"a": {"p", "q"}}, "q": {"": "r"}}, accepting={"r"}).accepts("aa")
     True
+
+    Raises:
+        NeuromataError: if a name is not a non-empty string, or names no state.
     """
 
     kind = "nfa"

@@ -1,4 +1,4 @@
-"""Machines as networkx graphs, and back."""
+"""Machines from networkx graphs."""
 
 from typing import Any
 
@@ -6,29 +6,9 @@ import networkx as nx
 
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.kind_traits import KIND_TRAITS, kind_of
+from neuromata.automata.kind_traits import KIND_TRAITS
 from neuromata.automata.kinds import build, kind_named
 from neuromata.automata.machine import Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA
-
-
-def to_graph(machine: Machine) -> "nx.MultiDiGraph[str]":
-    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(
-        kind=machine.kind, inputs=machine.inputs, outputs=machine.outputs
-    )
-    starts = set(machine.starts)
-    for state in machine.states:
-        graph.add_node(state, start=state in starts, accepting=state in machine.accepting)
-    nx.set_node_attributes(graph, machine.state_outputs, "output")
-    for source, symbol, output, target in machine.transitions():
-        written = {"output": output} if kind_of(machine).outputs_on_edges else {}
-        graph.add_edge(source, target, key=symbol, input=symbol, **written)
-    if isinstance(machine, ProbabilisticDFA):
-        nx.set_node_attributes(graph, machine.end_probabilities, "end_probability")
-        for source, _, symbol, data in graph.edges(keys=True, data=True):
-            data["probability"] = machine.probabilities[source, symbol]
-    nx.freeze(graph)
-    return graph
 
 
 def from_graph(
@@ -39,6 +19,15 @@ def from_graph(
     Edges have `input` and, in a Mealy machine, `output`. Nodes may have `start`, `accepting`
     and, in a Moore machine, `output`. In a probabilistic DFA, edges have `probability` and
     nodes may have `end_probability`. Names and symbols become strings.
+
+    >>> import neuromata as nm
+    >>> edited = nx.MultiDiGraph(nm.named_machine("parity").graph)
+    >>> _ = edited.add_edge(*[nm.named_machine("parity").start] * 2, input="skip")
+    >>> from_graph(edited)
+    <DFA: 2 states, 3 inputs>
+
+    Raises:
+        NeuromataError: if the graph is undirected, has no start, or has an edge without `input`.
     """
     if not graph.is_directed():
         raise NeuromataError("a machine needs a directed graph")

@@ -1,7 +1,7 @@
 """What all machines share: an immutable value with names on top and tables underneath."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -20,7 +20,12 @@ if TYPE_CHECKING:
 
 
 class Transition(NamedTuple):
-    """`input` and `output` are `EPSILON`, the empty string, where nothing is read or written."""
+    """`input` and `output` are `EPSILON`, the empty string, where nothing is read or written.
+
+    >>> from neuromata import from_regex
+    >>> next(from_regex("a").transitions()).input
+    'a'
+    """
 
     source: str
     input: str
@@ -37,7 +42,13 @@ class Walk(NamedTuple):
 
 
 class Machine(ABC):
-    """A finite-state machine. `==` compares names and edges; `compare` compares behaviour."""
+    """A finite-state machine. `==` compares names and edges; `compare` compares behaviour.
+
+    >>> from neuromata import from_regex
+    >>> machine = from_regex("ab*")
+    >>> machine.inputs, machine.state_count, machine.accepts("abb")
+    (('a', 'b'), 2, True)
+    """
 
     kind: ClassVar[str]
     is_acceptor: ClassVar[bool] = False
@@ -67,7 +78,11 @@ class Machine(ABC):
 
     @abstractmethod
     def accepts(self, word: Iterable[str]) -> bool:
-        """Whether the word is in the language; for a transducer, whether it has an output."""
+        """Whether the word is in the language; for a transducer, whether it has an output.
+
+        Raises:
+            WordError: if a symbol is not in the alphabet.
+        """
 
     @abstractmethod
     def _fill(self, blueprint: Blueprint) -> None: ...
@@ -88,9 +103,27 @@ class Machine(ABC):
     @cached_property
     def graph(self) -> "networkx.MultiDiGraph[str]":
         """The machine as a read-only networkx graph. `from_graph` goes the other way."""
-        from neuromata.automata.graph import to_graph
+        import networkx
 
-        return to_graph(self)
+        graph: networkx.MultiDiGraph[str] = networkx.MultiDiGraph(
+            kind=self.kind, inputs=self.inputs, outputs=self.outputs
+        )
+        starts = set(self.starts)
+        for state in self.states:
+            graph.add_node(state, start=state in starts, accepting=state in self.accepting)
+        for name, values in self._state_attributes().items():
+            networkx.set_node_attributes(graph, dict(values), name)
+        for edge in self.transitions():
+            graph.add_edge(edge.source, edge.target, edge.input, **self._edge_attributes(edge))
+        networkx.freeze(graph)
+        return graph
+
+    def _state_attributes(self) -> dict[str, Mapping[str, Any]]:
+        return {"output": self.state_outputs}
+
+    def _edge_attributes(self, edge: Transition) -> dict[str, Any]:
+        written = {"output": edge.output} if kind_of(self).outputs_on_edges else {}
+        return {"input": edge.input, **written}
 
     @cached_property
     def _input_numbers(self) -> dict[str, int]:
@@ -140,7 +173,11 @@ class Deterministic(Machine):
         outputs: Iterable[str] = (),
         states: Iterable[str] | None = None,
     ) -> Self:
-        """Build from integer tables. Without `states`, they are called q0, q1, … on demand."""
+        """Build from integer tables. Without `states`, they are called q0, q1, … on demand.
+
+        Raises:
+            NeuromataError: if the tables do not fit this kind of machine, or the names.
+        """
         machine = object.__new__(cls)
         machine._adopt(tables, inputs, outputs, states)
         return machine

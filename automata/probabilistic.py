@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
 from neuromata.automata.kind_traits import END
-from neuromata.automata.machine import Deterministic, given_names
+from neuromata.automata.machine import Deterministic, Transition, given_names
 from neuromata.automata.notation import checked_state, entries
 from neuromata.automata.tables import NONE, Tables
 
@@ -91,6 +92,12 @@ class ProbabilisticDFA(DFA):
 
     def _identity(self) -> tuple[object, ...]:
         return *super()._identity(), self.probabilities, self.end_probabilities
+
+    def _state_attributes(self) -> dict[str, Mapping[str, Any]]:
+        return {"end_probability": self.end_probabilities}
+
+    def _edge_attributes(self, edge: Transition) -> dict[str, Any]:
+        return {"input": edge.input, "probability": self.probabilities[edge.source, edge.input]}
 
     @cached_property
     def probabilities(self) -> Mapping[tuple[str, str], float]:

@@ -12,7 +12,13 @@ NONE = -1
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """A row per state and a column per input. An extended Mealy machine has a last one for ε."""
+    """A row per state and a column per input. An extended Mealy machine has a last one for ε.
+
+    >>> from neuromata import DFA
+    >>> tables = Tables(targets=np.array([[1], [0]]), accepting=np.array([True, False]))
+    >>> DFA.from_tables(tables, "a").accepts("aa")
+    True
+    """
 
     targets: Ints
     accepting: Bools

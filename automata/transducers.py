@@ -19,6 +19,9 @@ class Mealy(Transducer):
 
     >>> Mealy({"p": {"a": ("q", "x")}, "q": {"a": ("p", "y")}}).run("aaa")
     ('x', 'y', 'x')
+
+    Raises:
+        NeuromataError: if a transition does not read one symbol and write one.
     """
 
     kind = "mealy"
@@ -42,6 +45,9 @@ class Moore(Transducer):
 
     >>> Moore({"p": {"a": "q"}, "q": {"a": "p"}}, state_outputs={"p": "x", "q": "y"}).run("aa")
     ('y', 'x')
+
+    Raises:
+        NeuromataError: if a state has no output.
     """
 
     kind = "moore"
@@ -80,6 +86,9 @@ class ExtendedMealy(Transducer):
 
     >>> ExtendedMealy({"p": {"": ("q", ["x", "y"])}, "q": {"a": ("q", "")}}).run("a")
     ('x', 'y')
+
+    Raises:
+        NeuromataError: if a state has an ε-move beside another move, or ε-moves form a cycle.
     """
 
     kind = "extended_mealy"

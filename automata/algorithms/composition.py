@@ -14,6 +14,15 @@ def compose(first: Machine, second: Machine, *, limits: Limits = DEFAULT_LIMITS)
     """The transducer whose `run(word)` is `second.run(first.run(word))`, wherever that exists.
 
     It is a Mealy machine if that can express it, and an extended one otherwise.
+
+    >>> from neuromata import Mealy
+    >>> swap = Mealy({"p": {"a": ("p", "b"), "b": ("p", "a")}})
+    >>> compose(swap, swap).run("ab")
+    ('a', 'b')
+
+    Raises:
+        NeuromataError: if either is an acceptor.
+        LimitError: if the result has too many states.
     """
     if not (isinstance(first, Transducer) and isinstance(second, Transducer)):
         raise NeuromataError("only transducers can be composed; convert the acceptor first")

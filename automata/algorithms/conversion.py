@@ -26,6 +26,13 @@ def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> 
     others, and such a transducer becomes an acceptor. A Mealy machine has no initial output:
     going there drops it, and coming back borrows one from a transition. A probabilistic DFA
     is a DFA already; as any other kind it loses its probabilities, with a warning.
+
+    >>> from neuromata import from_regex
+    >>> convert(from_regex("(aa)*"), "mealy").run("aaa")
+    ('0', '1', '0')
+
+    Raises:
+        NeuromataError: if there is no such kind, or it cannot express this machine.
     """
     goal = _LADDER.index(kind_named(kind))
     while (rung := _LADDER.index(machine.kind)) != goal:

@@ -33,7 +33,12 @@ _MOST_PREFIXES = 20_000
 
 @dataclass(frozen=True)
 class Divergence:
-    """KL(a ‖ b) in nats: the extra surprise of one who expects b's words and meets a's."""
+    """KL(a ‖ b) in nats: the extra surprise of one who expects b's words and meets a's.
+
+    >>> coin = ProbabilisticDFA({"p": {"a": ("p", 0.5)}})
+    >>> divergence(coin, coin)
+    Divergence(per_word=0.0, per_symbol=0.0, words=())
+    """
 
     per_word: float | None
     """Infinite if b lacks one of a's words. None if a's words may never end."""

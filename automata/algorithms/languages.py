@@ -27,7 +27,11 @@ from neuromata.automata.tables import Tables
 
 @dataclass(frozen=True)
 class Decision:
-    """True or false, and where false a shortest word that shows it."""
+    """True or false, and where false a shortest word that shows it.
+
+    >>> bool(Decision(None)), bool(Decision(("a",)))
+    (True, False)
+    """
 
     witness: Word | None
 
@@ -36,31 +40,76 @@ class Decision:
 
 
 def union(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that either accepts."""
+    """The words that either accepts.
+
+    >>> from neuromata import from_regex
+    >>> union(from_regex("a"), from_regex("b")).accepts("b")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     return as_dfa(minimize(_product(a, b, np.logical_or, limits)))
 
 
 def intersection(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that both accept."""
+    """The words that both accept.
+
+    >>> from neuromata import from_regex
+    >>> intersection(from_regex("a*"), from_regex("(aa)*")).accepts("a")
+    False
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     return as_dfa(minimize(_product(a, b, np.logical_and, limits)))
 
 
 def difference(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that `a` accepts and `b` does not."""
+    """The words that `a` accepts and `b` does not.
+
+    >>> from neuromata import from_regex
+    >>> difference(from_regex("a*"), from_regex("(aa)*")).accepts("a")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     return as_dfa(minimize(_product(a, b, np.greater, limits)))
 
 
 def complement(
     machine: Machine, *, inputs: Iterable[str] = (), limits: Limits = DEFAULT_LIMITS
 ) -> DFA:
-    """The words over the machine's alphabet, and any further `inputs`, that it rejects."""
+    """The words over the machine's alphabet, and any further `inputs`, that it rejects.
+
+    >>> from neuromata import from_regex
+    >>> complement(from_regex("a*"), inputs="b").accepts("ab")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     dfa = complete(without_probabilities(as_dfa(machine, limits)), inputs=inputs)
     tables = replace(dfa.tables, accepting=~dfa.tables.accepting)
     return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=given_names(dfa))))
 
 
 def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """A word of `a` followed by a word of `b`."""
+    """A word of `a` followed by a word of `b`.
+
+    >>> from neuromata import from_regex
+    >>> concatenate(from_regex("a"), from_regex("b*")).accepts("abb")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     first, second = _opened(a, "a"), _opened(b, "b")
     first.states |= second.states
     first.edges |= second.edges
@@ -70,7 +119,16 @@ def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> D
 
 
 def star(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """Any number of the machine's words, one after another."""
+    """Any number of the machine's words, one after another.
+
+    >>> from neuromata import from_regex
+    >>> star(from_regex("ab")).accepts("abab")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     blueprint = _opened(machine)
     hub = blueprint.new_state("hub")
     _link(blueprint, [hub], blueprint.starts)
@@ -79,7 +137,16 @@ def star(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
 
 
 def reverse(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The machine's words, backwards."""
+    """The machine's words, backwards.
+
+    >>> from neuromata import from_regex
+    >>> reverse(from_regex("ab")).accepts("ba")
+    True
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     blueprint = _opened(machine)
     edges = {(target, symbol, out, source): None for source, symbol, out, target in blueprint.edges}
     starts = sorted(blueprint.accepting or [blueprint.new_state("nowhere")])
@@ -88,13 +155,31 @@ def reverse(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
 
 
 def is_empty(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
-    """Whether no word is accepted. The witness is a shortest accepted word."""
+    """Whether no word is accepted. The witness is a shortest accepted word.
+
+    >>> from neuromata import from_regex
+    >>> is_empty(from_regex("ab+")).witness
+    ('a', 'b')
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     nothing = DFA({"q0": {}}, accepting=())
     return Decision(compare(as_dfa(machine, limits), nothing).counterexample)
 
 
 def is_subset(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
-    """Whether `b` accepts all that `a` does. The witness is a word that only `a` accepts."""
+    """Whether `b` accepts all that `a` does. The witness is a word that only `a` accepts.
+
+    >>> from neuromata import from_regex
+    >>> is_subset(from_regex("a*"), from_regex("(aa)*")).witness
+    ('a',)
+
+    Raises:
+        NeuromataError: if given a transducer.
+        LimitError: if the result, or a step on the way, is too large.
+    """
     return is_empty(_product(a, b, np.greater, limits))
 
 

@@ -22,6 +22,16 @@ def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determinis
     extended Mealy machine has its states merged but no output moved from edge to edge, so a
     smaller equivalent one may exist. A probabilistic DFA has only those states merged that give
     every continuation the same probability.
+
+    >>> from neuromata import DFA
+    >>> minimize(DFA({"p": {"a": "q"}, "q": {"a": "p"}}, accepting={"p", "q"})).states
+    ('p',)
+
+    Raises:
+        LimitError: if an NFA has too many subsets.
+
+    The algorithm is Hopcroft's, "An n log n algorithm for minimizing states in a finite automaton"
+    (1971).
     """
     machine = determinize(machine, limits=limits)
     if machine.is_complete or machine.tables.probabilities is not None:
@@ -40,7 +50,7 @@ def equivalence_classes(tables: Tables) -> Ints:
     if tables.writes is not None:
         colours = number_rows(np.column_stack([colours, tables.writes]))
     if tables.probabilities is not None:
-        colours = number_rows(_number_values(tables.probabilities))
+        colours = number_distributions(tables.probabilities)
     cells, width = tables.targets.size, tables.targets.shape[1]
     members = np.argsort(colours, kind="stable").astype(np.int32)
     offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
@@ -48,10 +58,11 @@ def equivalence_classes(tables: Tables) -> Ints:
     return refine(offsets, sources, width, colours.astype(np.int32), members)
 
 
-def _number_values(probabilities: Floats) -> Ints:
-    """The same number for probabilities that differ by no more than rounding."""
+def number_distributions(probabilities: Floats, rounding: float = _ROUNDING) -> Ints:
+    """The same number for rows that differ by no more than this relative rounding."""
     values, places = np.unique(probabilities, return_inverse=True)
-    return np.append(0, np.cumsum(np.diff(values) > _ROUNDING * values[1:]))[places]
+    numbers = np.append(0, np.cumsum(np.diff(values) > rounding * values[1:]))
+    return number_rows(numbers[places.reshape(probabilities.shape)])
 
 
 def number_rows(rows: Ints) -> Ints:

@@ -35,6 +35,13 @@ def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
     """Keep only the start and the states on the path of some accepted word.
 
     A probabilistic DFA keeps every reachable state, as even one that never ends has probability.
+
+    >>> from neuromata import DFA
+    >>> trim(DFA({"p": {"a": "p", "b": "trap"}}, accepting="p")).states
+    ('p',)
+
+    Raises:
+        LimitError: if an NFA has too many subsets.
     """
     machine = determinize(machine, limits=limits)
     if machine.tables.probabilities is None:
@@ -85,6 +92,13 @@ def complete(
     The sink of an acceptor or an extended Mealy machine rejects, so behaviour stays the same.
     A Mealy or Moore machine writes `output` there. A probabilistic DFA that needs a sink becomes
     a plain DFA, with a warning.
+
+    >>> from neuromata import DFA
+    >>> complete(DFA({"p": {"a": "p"}}, accepting="p"), inputs="b").states
+    ('p', 'sink')
+
+    Raises:
+        NeuromataError: if a Mealy or Moore machine needs an `output` and has none.
     """
     machine = determinize(machine, limits=limits)
     alphabet = joint_inputs(machine.inputs, inputs)
