@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.kind_traits import END
-from neuromata.automata.sample import Sample
+from neuromata.automata.sample import Sample, place_of
 
 ACCEPT, REJECT = "accept", "reject"
 
@@ -60,7 +60,14 @@ class Session:
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """What `score` found. What does not apply to the sample is None or empty."""
+    """What `score` found. What does not apply to the sample is None or empty.
+
+    >>> import neuromata as nm
+    >>> print(nm.score(nm.from_regex("a*b"), nm.Sample(["ab", "b"])))
+    accuracy: 1.0000 (2 of 2)
+      expected accept, got accept: 2
+      expected accept, got reject: 0
+    """
 
     size: int
     accuracy: float | None = None
@@ -110,7 +117,7 @@ class Score:
 
 
 def name_of(sample: Sample, example: int) -> str:
-    return sample.names[example] if sample.names else sample.describe(example).partition(" (")[0]
+    return sample.names[example] if sample.names else place_of(sample, example)
 
 
 def _share(value: float) -> str:

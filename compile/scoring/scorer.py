@@ -36,7 +36,7 @@ def score(
     >>> from neuromata import from_regex
     >>> result = score(from_regex("a*b"), Sample(["ab", "aba", "ba"], labels=[True, True, False]))
     >>> print(result.failures[0])
-    example 2: a b [a]: expected accept, but ...
+    example 2: a b [a]: expected accept, but state 'q1' has no transition on 'a'
     >>> coin = ProbabilisticDFA({"p": {"a": ("p", 0.5)}})
     >>> round(score(coin, Sample(["a", "aaa"])).perplexity, 6)
     2.0
@@ -62,7 +62,7 @@ def score(
     if sample.outputs is not None:
         return _score_traces(subject, sample, sample.outputs)
     result = Score(size=len(sample))
-    if subject.is_acceptor and not (predicts and sample.labels is None):
+    if subject.is_acceptor and not (predicts and all(sample.labels or ())):
         result = _score_labels(subject, sample)
     if predicts:
         assert isinstance(subject, ProbabilisticDFA | Network)
@@ -93,7 +93,8 @@ def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
         return _failure(sample, example, replace(stop, reason=reason))
 
     confusion: dict[tuple[str | None, str | None], int] = {}
-    for expected, rows in ((ACCEPT, labels), (REJECT, ~labels)):
+    classes = [(ACCEPT, labels), (REJECT, ~labels)][: 1 if sample.labels is None else 2]
+    for expected, rows in classes:
         confusion[expected, ACCEPT] = int((rows & answered & accepted).sum())
         confusion[expected, REJECT] = int((rows & answered & ~accepted).sum())
         if silent := int((rows & ~answered).sum()):

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import neuromata as nm
 from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
 from neuromata.cli.output import report
 
 if TYPE_CHECKING:
-    from neuromata.compile.scoring.result import Score
+    from neuromata import Score
 
 
 @click.command(cls=MachineCommand)
@@ -29,10 +30,8 @@ def score(machine: str, sample: str, top: int | None, as_json: bool, load: Loade
     Labelled words and traces give the accuracy and the failing examples. A model with
     probabilities gives the perplexity, and ranks the sessions by their most surprising event.
     """
-    from neuromata.compile.scoring import scorer
-
     machine, sample = sorted((machine, sample), key=lambda source: not source.startswith(REGEX))
-    result = scorer.score(load.either(machine), load.sample(sample), limits=load.limits)
+    result = nm.score(load.either(machine), load.sample(sample), limits=load.limits)
     lines = result.lines(None, 10) if top is None else result.lines(top, top)
     report(as_json, as_json and _data(result, top), lines)
 
