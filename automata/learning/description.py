@@ -12,7 +12,7 @@ sample uses is paid for:
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -112,21 +112,36 @@ class DescriptionLength:
             raise ValueError("a table needs a target among its states for each symbol")
         slots, nodes = table.size if tree.on_edges else states, len(tree.parents)
         prices = self._prices(states, slots)
-        logs, zeros = prices.log_factorials, partial(np.zeros, dtype=np.int32)
+        logs = prices.log_factorials
         usage = kernels.Usage(
             targets=table.ravel(),
-            node_states=zeros(nodes),
-            node_edges=zeros(nodes),
-            uses=zeros(table.size),
-            entries=zeros(states),
-            tally=zeros((slots, tree.class_count)),
-            seen=zeros(slots),
-            majority=zeros(slots),
+            node_states=_zeros(nodes),
+            node_edges=_zeros(nodes),
+            uses=_zeros(table.size),
+            entries=_zeros(states),
+            tally=_zeros(slots, tree.class_count),
+            seen=_zeros(slots),
+            majority=_zeros(slots),
             counts=np.array([given, given, 0, 0]),
             sums=np.array([2 * logs[given - 1] - logs[2 * given - 1], 0.0]),
         )
         usage.entries[:given] = 1
         return prices, usage, kernels.run_table(tree, prices, usage)
+
+    def fits(self, table: Hypothesis) -> bool:
+        """Whether it errs only where the examples contradict each other."""
+        return table.errors <= self._contradictions
+
+    @cached_property
+    def _contradictions(self) -> int:
+        most = np.zeros(len(self.tree.parents), np.int32)
+        np.maximum.at(most, self.tree.observers, self.tree.amounts)
+        return self.tree.size - int(most.sum())
+
+    @cached_property
+    def guess(self) -> Hypothesis:
+        """The table of one state, which any other has to beat."""
+        return self.of(np.zeros((1, self.tree.width), int))
 
     @cached_property
     def class_shares(self) -> Floats:
@@ -157,10 +172,8 @@ class DescriptionLength:
 
     @cached_property
     def prediction_bits(self) -> tuple[Floats, Floats]:
-        """The logarithms of the rising factorials in the Dirichlet-multinomial."""
-        counts = np.arange(self.tree.size if self.tree.predicts else 0)
-        one, every = self.pseudocount, self.pseudocount * self.tree.class_count
-        return _log_products(counts + one), _log_products(counts + every)
+        tree = self.tree
+        return dirichlet_bits(tree.size * tree.predicts, self.pseudocount, tree.class_count)
 
     def _prices(self, states: int, slots: int) -> kernels.Prices:
         width, shares = self.tree.width, self.class_shares
@@ -173,6 +186,16 @@ class DescriptionLength:
         logs = _log_products(np.arange(1.0, states * (width + 2) + 1))
         weight = float(self.state_price)
         return kernels.Prices(logs, labels, self.error_bits, *self.prediction_bits, free, weight)
+
+
+def dirichlet_bits(size: int, pseudocount: float, classes: int) -> tuple[Floats, Floats]:
+    """Counts nᵢ that add up to n ≤ `size` cost second[n] − Σ first[nᵢ] bits."""
+    counts = np.arange(size)
+    return _log_products(counts + pseudocount), _log_products(counts + pseudocount * classes)
+
+
+def _zeros(*shape: int) -> Ints:
+    return np.zeros(shape, np.int32)
 
 
 def _log_products(factors: Floats) -> Floats:

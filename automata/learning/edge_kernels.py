@@ -13,11 +13,13 @@ from neuromata.automata.jit import inlined, kernel
 from neuromata.automata.learning.prefix_tree import PrefixTree
 
 STATES, EDGES, ERRORS, STEPS = range(4)
-"""The places in `Usage.counts`. Steps are the nodes entered, a measure of work."""
+"""The places in `Usage.counts`. A step, the measure of work, enters and leaves one node."""
 MACHINE, DATA = range(2)
 """The places in `Usage.sums`."""
 _CHECK_EVERY = 8
 """Nodes between two looks at a trial's bits, as a look costs about as much as a node."""
+_SCANS_PER_STEP = 40
+"""Looking for an edge's uses passes this many nodes in the time of one step."""
 _ROUNDING = 1e-4
 """Bits are sums of floats, so a smaller saving is none."""
 
@@ -68,9 +70,8 @@ class Sweep(NamedTuple):
     draws: Ints
     cutoff: float
     """A trial ends when it is this many bits behind the present target."""
-    clone_bits: float
-    """What a copy of the present target is taken to cost."""
-    most_steps: int
+    splits: bool
+    """Whether a copy of the present target is on offer, as if the new state cost nothing."""
     margins: Floats
     """Filled in: by how many bits the chosen target beat the next."""
 
@@ -143,29 +144,25 @@ def run_table(tree: PrefixTree, prices: Prices, usage: Usage) -> float:
 
 
 @kernel
-def _rerun(
-    tree: PrefixTree,
-    prices: Prices,
-    usage: Usage,
-    nodes: Ints,
-    sign: int,
-    pace: Floats,
-    cutoff: float,
+def _enter(
+    tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, pace: Floats, cutoff: float
 ) -> int:
-    """Enter or leave `nodes`, and return how many.
-
-    A negative `cutoff` records the bits so far in `pace`. Any other stops that far behind them.
-    """
+    """Enter `nodes` until the bits are `cutoff` behind `pace`. Returns how many were entered."""
     for place in range(len(nodes)):
-        _count(tree, prices, usage, nodes[place], sign)
-        if sign > 0 and place % _CHECK_EVERY == _CHECK_EVERY - 1:
-            if cutoff < 0:
-                pace[place] = _bits(prices, usage)
-            elif _bits(prices, usage) > pace[place] + cutoff:
-                usage.counts[STEPS] += place
-                return place + 1
-    usage.counts[STEPS] += len(nodes)
+        _count(tree, prices, usage, nodes[place], 1)
+        if place % _CHECK_EVERY == _CHECK_EVERY - 1 and _bits(prices, usage) > pace[place] + cutoff:
+            return place + 1
     return len(nodes)
+
+
+@kernel
+def _leave(tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, pace: Floats) -> None:
+    """Leave `nodes`, last first. Unless it is empty, `pace` gets the bits on the way."""
+    for place in range(len(nodes) - 1, -1, -1):
+        if place % _CHECK_EVERY == _CHECK_EVERY - 1 and len(pace):
+            pace[place] = _bits(prices, usage)
+        _count(tree, prices, usage, nodes[place], -1)
+    usage.counts[STEPS] += len(nodes)
 
 
 @inlined
@@ -190,8 +187,6 @@ def sweep_edges(
     targets, width, changes = usage.targets, tree.width, 0
     found, group, offered = scratch[0], scratch[1], scratch[2]
     for number, move in enumerate(sweep.moves):
-        if usage.counts[STEPS] > sweep.most_steps:
-            break
         if (usage.uses[move] if move >= 0 else usage.entries[~move]) == 0:
             continue
         old, size = targets[move] if move >= 0 else ~move, 0
@@ -200,18 +195,16 @@ def sweep_edges(
             size += targets[edge] == old
         keys = usage.node_edges if move >= 0 else usage.node_states
         nodes = found[: _nodes_below(tree, keys, move if move >= 0 else old, found)]
-        usage.counts[STEPS] += len(keys) // _CHECK_EVERY
-        clone, splits = -1, move >= 0 and sweep.clone_bits < np.inf and usage.entries[old] > 1
+        usage.counts[STEPS] += len(keys) // _SCANS_PER_STEP
+        clone, splits = -1, move >= 0 and sweep.splits and usage.entries[old] > 1
         for state in range(len(usage.entries)):
             offered[state] = usage.entries[state] > 0 and state != old
             if splits and clone < 0 and usage.entries[state] == 0:
                 clone, offered[state] = state, True
 
-        _rerun(tree, prices, usage, nodes, -1, pace, 0.0)
-        _rerun(tree, prices, usage, nodes, 1, pace, -1.0)
         luck, machine = sweep.luck[sweep.draws[number] :], _machine_bits(prices, usage)
         best, least, second = old, _bits(prices, usage) - luck[old] - _ROUNDING, np.inf
-        _rerun(tree, prices, usage, nodes, -1, pace, 0.0)
+        _leave(tree, prices, usage, nodes, pace)
         for target in range(len(usage.entries)):
             if not offered[target]:
                 continue
@@ -220,11 +213,11 @@ def sweep_edges(
             for edge in group[:size]:
                 targets[edge] = target
             cutoff = np.inf if target == clone else sweep.cutoff
-            done = _rerun(tree, prices, usage, nodes, 1, pace, cutoff)
+            done = _enter(tree, prices, usage, nodes, pace, cutoff)
             bits = _bits(prices, usage) - luck[target] if done == len(nodes) else np.inf
             if target == clone:
-                bits += machine - _machine_bits(prices, usage) + sweep.clone_bits
-            _rerun(tree, prices, usage, nodes[:done], -1, pace, 0.0)
+                bits += machine - _machine_bits(prices, usage)
+            _leave(tree, prices, usage, nodes[:done], pace[:0])
             for edge in group[:size]:
                 targets[edge] = old
             second = min(second, max(bits, least))
@@ -232,7 +225,7 @@ def sweep_edges(
                 best, least = target, bits - _ROUNDING
         for edge in group[:size]:
             targets[edge] = best
-        _rerun(tree, prices, usage, nodes, 1, pace, np.inf)
+        _enter(tree, prices, usage, nodes, pace, np.inf)
         sweep.margins[number] = second - least
         changes += best != old
     return changes

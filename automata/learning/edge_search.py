@@ -1,6 +1,7 @@
 """Improving a table by moving one edge at a time, or all the edges that enter one state."""
 
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,15 +13,23 @@ _MOST_SWEEPS = 12
 """A descent nearly always ends within four."""
 _CUTOFF_BITS, _CUTOFF_ERRORS = 24.0, 6
 """A target that falls this far behind the present one hardly ever catches up."""
+CALL_STEPS = 2000
+"""What the Python around one call of a kernel costs, in steps."""
+_MOVES_PER_CALL = 16
+"""Few, since a kernel cannot be interrupted."""
 
 
 class EdgeSearch:
     """A table that is being improved. `steps` counts the work, which stops at `most_steps`."""
 
     def __init__(
-        self, measure: DescriptionLength, targets: Ints, most_steps: int = sys.maxsize
+        self,
+        measure: DescriptionLength,
+        targets: Ints,
+        most_steps: int = sys.maxsize,
+        stopped: Callable[[], bool] = bool,
     ) -> None:
-        self.measure, self.most_steps = measure, most_steps
+        self.measure, self.most_steps, self._stopped = measure, most_steps, stopped
         self._prices, self._usage, _ = measure.run(targets)
         self.targets = self._usage.targets.reshape(-1, measure.tree.width)
         nodes = len(measure.tree.parents)
@@ -38,22 +47,26 @@ class EdgeSearch:
                 break
         self._guess_unused()
 
-    def sample(self, generator: np.random.Generator, clone_bits: float) -> None:
+    def sample(self, generator: np.random.Generator) -> None:
         """Draw each edge's target from its posterior (Gibbs), which lets the table leave a rut.
 
         While a state is spare, a copy of the present target is on offer, so a state can split.
         """
-        self._sweep(generator.permutation(self.targets.size), generator, clone_bits)
+        self._sweep(generator.permutation(self._edges()), generator)
 
     def margins(self) -> Floats:
         """After a descent: the bits by which each edge's target beats the next. 0 if unused."""
-        return self._sweep(np.arange(self.targets.size))[1].reshape(self.targets.shape)
+        edges, margins = self._edges()[::-1].copy(), np.zeros(self.targets.size)
+        margins[edges] = self._sweep(edges)[1]
+        return margins.reshape(self.targets.shape)
 
     def _edges(self) -> Ints:
-        return np.argsort(-self._usage.uses, kind="stable")
+        """Those in use, busiest first."""
+        uses = self._usage.uses
+        return np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
 
     def _sweep(
-        self, moves: Ints, generator: np.random.Generator | None = None, clone_bits: float = np.inf
+        self, moves: Ints, generator: np.random.Generator | None = None
     ) -> tuple[int, Floats]:
         self._guess_unused()
         size, errors = len(moves) + len(self.targets), self._prices.errors
@@ -61,11 +74,19 @@ class EdgeSearch:
         if generator is not None:
             luck, draws = generator.gumbel(size=size) / np.log(2), generator.permutation(len(moves))
         made = min(self._usage.counts[kernels.ERRORS], len(errors) - 2)
-        cutoff = max(_CUTOFF_BITS, _CUTOFF_ERRORS * (errors[made + 1] - errors[made]))
-        margins = np.where(self._usage.uses[moves.clip(0)] > 0, np.inf, 0)
-        sweep = kernels.Sweep(moves, luck, draws, cutoff, clone_bits, self.most_steps, margins)
-        arguments = self.measure.tree, self._prices, self._usage, sweep, *self._scratch
-        return kernels.sweep_edges(*arguments), margins
+        cutoff = max(
+            _CUTOFF_BITS, min(2 + made, _CUTOFF_ERRORS) * (errors[made + 1] - errors[made])
+        )
+        margins = np.full(len(moves), np.inf)
+        tables, changes = (self.measure.tree, self._prices, self._usage), 0
+        for first in range(0, len(moves), _MOVES_PER_CALL):
+            if self.steps > self.most_steps or self._stopped():
+                break
+            part, splits = slice(first, first + _MOVES_PER_CALL), generator is not None
+            sweep = kernels.Sweep(moves[part], luck, draws[part], cutoff, splits, margins[part])
+            changes += kernels.sweep_edges(*tables, sweep, *self._scratch)
+            self._usage.counts[kernels.STEPS] += CALL_STEPS
+        return changes, margins
 
     def _guess_unused(self) -> None:
         used = self._usage.uses.reshape(self.targets.shape) > 0

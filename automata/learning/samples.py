@@ -34,6 +34,16 @@ def sample_tree(sample: Sample, inputs: Word, outputs: Word = ()) -> tuple[Prefi
     return tree, outputs
 
 
+def check_classes(sample: Sample) -> None:
+    """Refuse labelled words that all have the same label."""
+    if sample.labels and len(set(sample.labels)) == 1:
+        only = "accepted" if sample.labels[0] else "rejected"
+        raise NeuromataError(
+            f"the sample has only one class: every word is {only}; add words of the other class, "
+            "or drop the labels to learn what comes next"
+        )
+
+
 def _numbers(words: tuple[Word, ...], alphabet: Word) -> list[list[int]]:
     number = numbered(alphabet).__getitem__
     return [list(map(number, word)) for word in words]

@@ -1,10 +1,10 @@
 """Commands that learn from examples."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
-from itertools import product
+from dataclasses import asdict, replace
+from itertools import islice, product
 from typing import TYPE_CHECKING
 
 import click
@@ -16,10 +16,11 @@ from neuromata.cli.output import NO, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Sample, Training, TrainingSettings
+    from neuromata.automata.learning.learner import Learning
     from neuromata.neural.training.run import Step
 
 METHODS = "dolce, forgy, quantize, rigid or none"
-_LISTED = 50
+_LISTED, _LISTED_EDGES = 50, 10
 
 preset = click.option(
     "--preset",
@@ -50,7 +51,84 @@ def settings_grid(preset: str, assignments: tuple[str, ...] = ()) -> list["Train
 
 @click.command(cls=MachineCommand)
 @click.argument("sample")
-@output("The network to write, as NET.safetensors.")
+@output("The machine to write; the suffix gives its format.")
+@click.option(
+    "--effort",
+    type=click.FloatRange(min=0, min_open=True),
+    default=1.0,
+    metavar="N",
+    help="Search more widely, for up to N times as long.",
+)
+@options.seed
+@options.workers
+@options.scheduler
+@json_flag
+@loads(samples=True)
+def learn(
+    sample: str,
+    output: str,
+    effort: float,
+    seed: int,
+    workers: int | None,
+    scheduler: str | None,
+    as_json: bool,
+    load: Loader,
+) -> None:
+    """Learn a machine from labelled words, traces or a log.
+
+    Labelled words give a DFA, traces a Mealy machine, and unlabelled words or an event log a
+    probabilistic DFA. It finds the size and the wrong examples. Ctrl-C keeps the best so far.
+    """
+    from neuromata.automata.formats.registry import format_of
+    from neuromata.automata.learning import learner
+    from neuromata.experiments.executors import open_executor
+
+    format_of(output)
+    examples = _announced(load.sample(sample))
+    cluster = open_executor(scheduler) if scheduler else nullcontext()
+    with cluster as executor, progress_bar("learning") as update:
+        result = learner.learn(
+            examples,
+            seed,
+            effort=effort,
+            executor=executor,
+            threads=workers,
+            progress=lambda spent, size: update(round(100 * spent), 100, counted(size, "state")),
+            limits=load.limits,
+        )
+    nm.save_machine(result.machine, output, limits=load.limits)
+    if not result.converged and not result.interrupted:
+        notice(f"the machine may not generalise: try more examples, or --effort {10 * effort:g}")
+    data = {
+        "path": output,
+        "kind": result.machine.kind,
+        "states": result.machine.state_count,
+        **{name: getattr(result, name) for name in ("converged", "interrupted", "noise")},
+        "mislabelled": list(map(examples.describe, result.mislabelled)),
+        "weak_edges": list(map(asdict, result.weak_edges)),
+    }
+    report(as_json, data, [*_learning_lines(result, examples), f"wrote {output}"])
+
+
+def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
+    machine = result.machine
+    line = f"{_outcome(result)}: {counted(machine.state_count, 'state')}"
+    if not isinstance(machine, nm.ProbabilisticDFA):
+        answers = "labels" if machine.is_acceptor else "outputs"
+        share = f"{100 * result.noise:.3g}%" if result.noise else "none"
+        line += f", contradicting {share} of the {answers}"
+    yield line
+    yield from _mislabelled_lines(result, examples)
+    if taken := [edge for edge in result.weak_edges if edge.examples]:
+        yield f"{counted(len(taken), 'edge')} with little evidence for the target:"
+        yield from _some(map(str, taken), len(taken), _LISTED_EDGES)
+    if guessed := len(result.weak_edges) - len(taken):
+        yield f"{counted(guessed, 'edge')} guessed, as no example goes there"
+
+
+@click.command(cls=MachineCommand)
+@click.argument("sample")
+@output("The network to write, as NET.safetensors.", ".safetensors")
 @click.option("--method", default="dolce", help=f"{METHODS}.")
 @click.option("--prior", metavar="MACHINE", help="A roughly right machine to revise.")
 @preset
@@ -62,7 +140,7 @@ def settings_grid(preset: str, assignments: tuple[str, ...] = ()) -> list["Train
 @options.workers
 @options.scheduler
 @json_flag
-@loads(machines=True)
+@loads(machines=True, samples=True)
 def train(
     sample: str,
     output: str,
@@ -81,7 +159,6 @@ def train(
 
     Ctrl-C keeps the best network so far. The exit status is 1 if training did not converge.
     """
-    from neuromata.automata.alphabet import listed
     from neuromata.experiments.executors import open_executor
     from neuromata.neural.files import check_network_path
 
@@ -89,8 +166,7 @@ def train(
     settings, *others = settings_grid(preset, assignments)
     if others:
         raise click.UsageError("--set takes one value here; sweep takes several")
-    examples = nm.load_sample(sample, limits=load.limits)
-    notice(f"{len(examples):,} {examples.kind} over {listed(examples.inputs)}")
+    examples = _announced(load.sample(sample))
     machine = None if prior is None else load.machine(prior)
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("training") as update:
@@ -127,27 +203,48 @@ def train(
         "conflicts": list(map(str, result.conflicts)),
     }
     report(
-        as_json, data, [*_story(result, examples), f"wrote {output}"], 0 if result.converged else NO
+        as_json,
+        data,
+        [*_training_lines(result, examples), f"wrote {output}"],
+        0 if result.converged else NO,
     )
 
 
-def _story(result: "Training", examples: "Sample") -> Iterator[str]:
-    book, wrong = result.network.codebook, len(result.mislabelled)
-    outcome = "converged" if result.converged else "did not converge"
-    yield (
-        f"{'interrupted, and ' * result.interrupted}{outcome} after {counted(result.runs, 'run')}"
-        + (f": {counted(len(book.centres), 'state')}" if book else "")
-    )
-    if wrong and not result.converged:
-        yield f"the best network is wrong on {wrong:,} of {len(examples):,} examples"
-    elif wrong:
-        yield f"{counted(wrong, 'example')} taken to be mislabelled:"
-        yield from (f"  {examples.describe(number)}" for number in result.mislabelled[:_LISTED])
-        if wrong > _LISTED:
-            yield "  … (--json lists all)"
+def _training_lines(result: "Training", examples: "Sample") -> Iterator[str]:
+    book = result.network.codebook
+    size = f": {counted(len(book.centres), 'state')}" if book else ""
+    yield f"{_outcome(result)} after {counted(result.runs, 'run')}{size}"
+    yield from _mislabelled_lines(result, examples)
     if result.changes is not None:
         yield f"{counted(len(result.changes), 'change')} to the prior"
         yield from (f"  {change}" for change in result.changes)
 
 
-COMMANDS = (train,)
+def _announced(examples: "Sample") -> "Sample":
+    from neuromata.automata.alphabet import listed
+
+    notice(f"{len(examples):,} {examples.kind} over {listed(examples.inputs)}")
+    return examples
+
+
+def _outcome(result: "Learning | Training") -> str:
+    outcome = "converged" if result.converged else "did not converge"
+    return f"interrupted, and {outcome}" if result.interrupted else outcome
+
+
+def _mislabelled_lines(result: "Learning | Training", examples: "Sample") -> Iterator[str]:
+    wrong = len(result.mislabelled)
+    if wrong and not result.converged:
+        yield f"the best result is wrong on {wrong:,} of {len(examples):,} examples"
+    elif wrong:
+        yield f"{counted(wrong, 'example')} taken to be mislabelled:"
+        yield from _some(map(examples.describe, result.mislabelled), wrong, _LISTED)
+
+
+def _some(lines: Iterable[str], count: int, most: int) -> Iterator[str]:
+    yield from (f"  {line}" for line in islice(lines, most))
+    if count > most:
+        yield "  … (--json lists all)"
+
+
+COMMANDS = (learn, train)

@@ -1,0 +1,180 @@
+"""Which attempts to make: rounds with ever wider beams, until a table is confirmed.
+
+Neither the size nor the noise rate is given. The first round takes the sample to be right. Until
+some table explains the sample, each later round tries several rates, and from then on the rate that
+the best table shows. A round depends only on those before it, and work is counted in steps, so the
+result does not depend on who does the work.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from neuromata.automata.arrays import Ints
+from neuromata.automata.learning import noise
+from neuromata.automata.learning.attempts import SAME_BITS, Attempt, Result
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.merging import Merger
+from neuromata.automata.learning.prefix_tree import PrefixTree
+from neuromata.automata.learning.smoothing import likeliest_pseudocount
+
+_STEPS_PER_NODE, _LEAST_STEPS, _MOST_STEPS = 18_000, 10**7, 25 * 10**8
+"""The budget at effort 1. A core takes 15 to 30 million steps a second."""
+_PREDICTING_STEPS = 9 * 10**7
+"""Less, as every node is evidence: the first merging is right, or else no table is."""
+_GUESSED_RATES = 0.0, 0.05, 0.15
+"""One of the last two copes with anything from 1% to 30%."""
+_MAYBE_CLEAN = 0.03
+"""Below this rate, the errors may be those of a nearly right table."""
+_GROWTH = 4
+"""Of the beam, from round to round."""
+_CLEAN_BEAM, _NOISY_BEAM = 32, 2
+"""In the second round. Trials without noise end at the first conflict, so they are cheap. With
+noise, the search over edges does more than a wider beam, which grows by the square root only."""
+_WIDEST_BEAM = 50_000
+"""Which keeps a beam's scores within some hundred megabytes."""
+_MOST_CELLS = 5 * 10**6
+"""In the tally of one table, which a large alphabet makes wide."""
+
+
+class Rounds:
+    """Yields lists of attempts. Each list's results must be `weigh`ed before the next is taken."""
+
+    def __init__(self, tree: PrefixTree, seed: int, effort: float) -> None:
+        self.tree, self.effort, self._generator = tree, effort, np.random.default_rng(seed)
+        self.measure = DescriptionLength(tree)
+        self.best = self.measure.guess
+        self._fitting: Hypothesis | None = None
+        """The shortest table that fits every example."""
+        self._fresh: list[float] = []
+        """The bits that the attempts from nothing came to."""
+        most = _PREDICTING_STEPS if tree.predicts else _MOST_STEPS
+        self.budget = effort * min(max(_STEPS_PER_NODE * len(tree.parents), _LEAST_STEPS), most)
+        self.steps = 0
+
+    def __iter__(self) -> Iterator[list[Attempt]]:
+        if self.tree.predicts or not self.measure.fits(self.best):
+            yield from self._searching()
+        if not self.measure.fits(self.best):
+            yield from self._giving_the_benefit_of_the_doubt()
+
+    def weigh(self, plan: Attempt, result: Result) -> None:
+        self.steps += result.steps
+        tables = [self.measure.of(table) for table in result.tables]
+        self.best = min([self.best, *tables], key=_bits)
+        fitting = [
+            table for table in (self._fitting, *tables) if table and self.measure.fits(table)
+        ]
+        self._fitting = min(fitting, key=_bits, default=None)
+        if isinstance(plan.start, Merger):
+            self._fresh.append(tables[-1].bits)
+
+    def _searching(self) -> Iterator[list[Attempt]]:
+        # Effort goes partly into more attempts, which can run side by side.
+        copies = math.ceil(self.effort ** (1 / 3))
+        width, waited = max(1.0, self.effort / copies), 0
+        yield self._attempts(self._openings(width))
+        if self.tree.predicts:
+            self._refit_pseudocount()
+        while not self._confirmed(waited):
+            steps, bits = self.steps, self.best.bits
+            mergers = [self._merger(rate, width) for rate in self._rates() * copies]
+            yield self._attempts([*mergers, self.best.targets])
+            waited = waited + 1 if self.best.bits > bits - SAME_BITS else 0
+            room = (self.budget - self.steps) / max(self.steps - steps, 1)
+            if room < 0.5 or (waited and width * _CLEAN_BEAM >= _WIDEST_BEAM):
+                return
+            width = min(max(1.0, width * min(_GROWTH, room)), _WIDEST_BEAM / _CLEAN_BEAM)
+
+    def _confirmed(self, waited: int) -> bool:
+        """By two attempts that agree, or two rounds that bring nothing. Tiny jobs try some more."""
+        agreeing = sum(abs(bits - self.best.bits) < SAME_BITS for bits in self._fresh)
+        tried = self.steps > self.effort * _LEAST_STEPS / 5
+        return tried and (agreeing > 1 or waited > 1) and noise.explains(self.measure, self.best)
+
+    def _openings(self, width: float) -> list[Merger | Ints]:
+        """One for machines whose edges go anywhere, and others for those with a few busy states."""
+        tree, even = self.tree, self._merger(0, width / _GROWTH)
+        busy = replace(even, novelty=math.sqrt(even.novelty), popularity=1.0, seed=self._seed())
+        if tree.predicts and tree.width**2 <= _MOST_CELLS:
+            last_symbol = np.tile(np.arange(1, tree.width + 1), (tree.width + 1, 1))
+            return [even, busy, last_symbol]
+        if tree.class_count == 2 and not tree.on_edges:
+            return [even, busy, replace(busy, accepted_words=True, beam=1)]
+        return [even, busy]
+
+    def _rates(self) -> tuple[float, ...]:
+        rate = self.best.errors / self.tree.size
+        if self.tree.predicts:
+            return (0.0,)
+        if noise.explains(self.measure, self.best):
+            return rate, rate * (rate > _MAYBE_CLEAN)
+        return _GUESSED_RATES
+
+    def _merger(self, rate: float, width: float) -> Merger:
+        tree = self.tree
+        cheap = not rate and not tree.predicts
+        # A needless state is easily merged later, while a wrong merge spoils all that follows.
+        novelty = math.sqrt(tree.size) * self._generator.uniform(2, 5) if cheap else tree.size**0.4
+        return Merger(
+            replace(self.measure, noise=rate),
+            beam=max(1, round(_CLEAN_BEAM * width if cheap else _NOISY_BEAM * math.sqrt(width))),
+            novelty=novelty,
+            popularity=float(tree.predicts or tree.on_edges),
+            seed=self._seed(),
+            most_states=self._most_states(self.best.bits),
+            most_steps=int(self.budget - self.steps) // 4,
+        )
+
+    def _most_states(self, bits: float) -> int:
+        """A table needs about log₂ n + 3 bits for each of its n states."""
+        tree, sizes = self.tree, np.arange(1, len(self.tree.parents) + 1)
+        affordable = int((sizes * (np.log2(sizes) + 3) < bits).sum())
+        cells = max(tree.width, tree.class_count * (tree.width if tree.on_edges else 1))
+        return max(1, min(max(affordable, 2 * self.best.states + 8), _MOST_CELLS // cells))
+
+    def _attempts(self, starts: list[Merger | Ints]) -> list[Attempt]:
+        """An attempt from nothing gets less to search over edges than one that goes on."""
+        left, first = int(self.budget - self.steps), not self.steps
+        fresh = left // (len(starts) * (4 if first or self.tree.predicts else 2))
+        return [
+            Attempt(
+                self.measure,
+                start,
+                self._seed(),
+                fresh if first or isinstance(start, Merger) else left // 2,
+            )
+            for start in starts
+        ]
+
+    def _refit_pseudocount(self) -> None:
+        agreeing = sum(abs(bits - self.best.bits) < SAME_BITS for bits in self._fresh)
+        pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])
+        self.measure = replace(self.measure, pseudocount=pseudocount)
+        self.best = self.measure.of(self.best.targets)
+        self._fresh = [self.best.bits] * agreeing
+
+    def _giving_the_benefit_of_the_doubt(self) -> Iterator[list[Attempt]]:
+        """Look for a table that is like the best but fits every example, and perhaps prefer it."""
+        best, trusting = self.best, replace(self.measure, noise=0)
+        bar, steps = noise.bits_to_beat(self.measure, best), int(self.budget) // 8
+        plainly_noise = noise.explains(self.measure, best) and best.errors > best.targets.size * 4
+        if not plainly_noise:
+            most = self._most_states(2 * bar)
+            merger = Merger(
+                trusting, hints=best.node_states, most_states=most, most_steps=4 * steps
+            )
+            yield [Attempt(trusting, merger, self._seed(), steps)]
+        if self._fitting and self._fitting.bits < 2 * bar:
+            yield [Attempt(trusting, self._fitting.targets, self._seed(), steps)]
+        if self._fitting and self._fitting.bits <= bar:
+            self.best = self._fitting
+
+    def _seed(self) -> int:
+        return int(self._generator.integers(2**62))
+
+
+def _bits(table: Hypothesis) -> float:
+    return table.bits
