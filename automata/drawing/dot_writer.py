@@ -19,10 +19,11 @@ from neuromata.automata.drawing.labels import (
 )
 from neuromata.automata.drawing.placement import ARROWHEAD
 from neuromata.automata.formats.dot import DRAWING_COMMENT
+from neuromata.automata.formats.dot_syntax import wrapped as within_graphviz_limit
 
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
-_FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": str(FONT_SIZE)}
-_GREY = "#55606b"
+FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": str(FONT_SIZE)}
+GREY = "#55606b"
 _USUAL_WIDTH = 1000
 
 
@@ -43,12 +44,12 @@ def dot_source(
     chart = diagram.chart
     plain = {"rankdir": "LR", "comment": DRAWING_COMMENT, "pad": "0.15", "nodesep": "0.3"}
     graph = graphviz.Digraph(
-        graph_attr=_FONT | plain | dict(settings or {}),
-        node_attr=_FONT | {"color": OUTLINE},
-        edge_attr=_FONT | {"color": LINE, "arrowsize": str(ARROWHEAD / 10)},
+        graph_attr=FONT | plain | dict(settings or {}),
+        node_attr=FONT | {"color": OUTLINE},
+        edge_attr=FONT | {"color": LINE, "arrowsize": str(ARROWHEAD / 10)},
     )
     if caption and (text := _caption(diagram, legend_width(layout) if layout else _USUAL_WIDTH)):
-        graph.attr(label=text, fontcolor=_GREY)
+        graph.attr(label=text, fontcolor=GREY)
     for number, lines in diagram.nodes.items():
         state = chart.states[number]
         ring = chart.marks_accepting and state.accepting
@@ -60,22 +61,21 @@ def dot_source(
             style |= {"shape": "box", "style": style["style"] + ",rounded"}
         style |= {"color": state.color, "penwidth": "2"} if state.color else {}
         style |= {"pos": _points([layout.nodes[number][:2]])} if layout else {}
-        tip, rings = _literal(state.name[:2000]), str(1 + ring)
+        tip, rings = literal(state.name[:2000]), str(1 + ring)
         name = f"n{number}"
-        graph.node(name, _literal(*lines), id=name, peripheries=rings, tooltip=tip, **style)
+        graph.node(name, literal(*lines), id=name, peripheries=rings, tooltip=tip, **style)
         if state.start:
             _add_entry(graph, number, layout, bool(diagram.diameter))
     for number, arrow in enumerate(diagram.arrows):
         if loop_room and arrow.source == arrow.target:
             with graph.subgraph(graph_attr={"rank": "same"}) as beside:
-                beside.node(f"e{number}", _literal(*arrow.lines), shape="box", margin="0.2,0.1")
+                beside.node(f"e{number}", literal(*arrow.lines), shape="box", margin="0.2,0.1")
                 beside.edge(f"n{arrow.source}", f"e{number}", weight="100")
             continue
-        tip = _literal(*(line[:400] for line in full_lines(arrow.moves[:200])[:30]))
+        tip = literal(*(line[:400] for line in full_lines(arrow.moves[:200])[:30]))
         color = layout.tints[number] if layout and layout.tints else arrow.color
         style = {"color": color, "fontcolor": color} if color else {}
         style |= {"penwidth": str(arrow.width)} if arrow.width != 1 else {}
-        style |= {"arrowsize": "0.6"} if arrow.width > 2 else {}
         if layout:
             route = layout.routes[number]
             style["pos"] = "e," + _points([route.tip, *route.curve])
@@ -83,8 +83,8 @@ def dot_source(
         ends = [f"n{arrow.source}", f"n{arrow.target}"]
         if number in turned:
             ends, style["dir"] = ends[::-1], "back"
-        graph.edge(*ends, _literal(*arrow.lines), id=f"e{number}", labeltooltip=tip, **style)
-    return str(graph.source)
+        graph.edge(*ends, literal(*arrow.lines), id=f"e{number}", labeltooltip=tip, **style)
+    return "".join(map(within_graphviz_limit, graph))
 
 
 def _add_entry(graph: graphviz.Digraph, state: int, layout: Layout | None, circle: bool) -> None:
@@ -138,7 +138,7 @@ def _caption(diagram: Diagram, width: float) -> str:
     chart = diagram.chart
     notes = [line for note in chart.notes for line in wrapped(note, max(50, int(width / 7)))]
     if not (diagram.legend or chart.key):
-        return _literal(*notes)
+        return literal(*notes)
 
     def cell(text: str, markup: str = "{}", attributes: str = 'align="left"') -> str:
         escaped = html.escape(printable(text), quote=False).replace("\\", "\\\\")
@@ -166,6 +166,6 @@ def _caption(diagram: Diagram, width: float) -> str:
     return f'<<table border="0" cellspacing="0" cellpadding="1">{body}</table>>'
 
 
-def _literal(*lines: str) -> str:
+def literal(*lines: str) -> str:
     """Lines that Graphviz shows exactly as they are."""
     return "\\n".join(printable(line).translate(_ESCAPES) for line in lines)

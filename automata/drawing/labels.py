@@ -232,7 +232,10 @@ def _abridged(entries: list[tuple[str, str]], most: int) -> Word:
         if len(inputs + output) <= _LINE_WIDTH:
             blocks.append([printable(inputs + output)])
             continue
-        parts = (wrapped(part) for part in (inputs, output.lstrip()) if part)
+        texts = [inputs + output] if len(output) <= _LONG_SYMBOL else [inputs, output.lstrip()]
+        parts = list(map(wrapped, texts))
+        if len(parts[0]) > room:
+            parts = [wrapped(text) for text in (inputs, output.lstrip()) if text]
         cut = (
             lines if len(lines) <= room else [*lines[: room - 1], lines[room - 1] + " …"]
             for lines in parts

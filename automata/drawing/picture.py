@@ -79,7 +79,7 @@ class Drawing:
     @property
     def _diagram(self) -> Diagram:
         if self.diagram is None:
-            raise NeuromataError("this format needs a drawing that draw() made")
+            raise NeuromataError("only a machine is drawn in this format; use .svg, .png or .pdf")
         return self.diagram
 
     @cached_property

@@ -89,7 +89,7 @@ def _loops(node: Box, circle: bool, label: Box) -> Iterator[Route]:
         bends = [foot + 1.3 * _LOOP_REACH * out + 20 * s * side for s in (1, -1)]
         last = tip + ARROWHEAD * (bends[1] - tip) / np.linalg.norm(bends[1] - tip)
         clear = 1 / (np.abs(out) / (size / 2 + _GAP)).max()
-        centre = foot + (_LOOP_REACH + 1 + (clear + np.abs(out) @ size / 2) / 2) * out
+        centre = foot + (_LOOP_REACH + 3 + (clear + np.abs(out) @ size / 2) / 2) * out
         yield Route(np.array([first, *bends, last]), tip, Box(*centre, *size))
 
 

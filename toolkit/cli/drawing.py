@@ -27,7 +27,7 @@ _LARGE = 150
 def draw(
     file: str, output: str, word: str | None, as_json: bool, load: Loader, **choices: Any
 ) -> None:
-    """Draw a machine, or a network as it runs a word."""
+    """Draw a machine, a network's wiring, or its run on a word."""
     from neuromata.automata.alphabet import parse_word
     from neuromata.automata.drawing.picture import drawing_suffix
 
@@ -41,9 +41,9 @@ def draw(
         if still and drawing.diagram and len(drawing.diagram.arrows) > _LARGE:
             notice("this is a large drawing: explore it as .html, or draw --around a state")
     elif symbols is None:
-        raise nm.NeuromataError(
-            "a network is drawn running a --word; for its machine, use extract --draw"
-        )
+        from neuromata.wiring import draw_wiring
+
+        draw_wiring(subject, limits=load.limits).save(output)
     else:
         nm.plot_run(subject, symbols).save(output)
     report(as_json, {"path": output}, [f"wrote {output}"])
