@@ -63,10 +63,17 @@ def kernel(function: Function, allocates: bool = False) -> Function:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers."""
+    return subroutine(function, forceinline=True)
+
+
+def subroutine(function: Function, forceinline: bool = False) -> Function:
+    """A piece of a kernel that Python never calls, which spares compiling a wrapper."""
     import numba
 
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+    return cast(
+        Function, numba.njit(error_model="numpy", forceinline=forceinline, **options)(function)
+    )
 
 
 _compiled: Callable[[Any], Any] = functools.cache(functools.partial(kernel, allocates=True))

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.threads import over_rows
 from neuromata.neural import kernels
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
+from neuromata.neural.architectures.summing import lane_plan, summing_plan
 from neuromata.neural.decoding import SILENT
 from neuromata.neural.kernels.memory import aligned_zeros, padded
 from neuromata.neural.rounding import WIDE_UNITS
@@ -28,6 +30,14 @@ class CompiledNetwork(SigmoidNetwork):
     Under input k, state unit j has the weight +H into the units `feeds[k, :, j]` and −H into all
     others. Units are numbered states first, then outputs, then controls; −1 is no unit. Row 0 of
     `feeds[k]` names state units, row 1 output units, and each further row one control.
+
+    >>> import neuromata as nm
+    >>> network = nm.compile_machine(nm.named_machine("parity"))
+    >>> network.feeds[:, 0].tolist()
+    [[0, 1], [1, 0]]
+
+    Raises:
+        NeuromataError: if `feeds` has the wrong shape, or names a unit that does not exist.
     """
 
     def __init__(self, *, feeds: ArrayLike, gain: float, **interface: Any) -> None:
@@ -64,7 +74,12 @@ class CompiledNetwork(SigmoidNetwork):
         return self.units
 
     def dense(self, *, limits: Limits = DEFAULT_LIMITS) -> SecondOrderNetwork:
-        """The same network with the paper's full weight tensors."""
+        """The same network with the paper's full weight tensors, unless it is over the limits.
+
+        >>> import neuromata as nm
+        >>> nm.compile_machine(nm.named_machine("parity")).dense().state_weights.shape
+        (2, 2, 2)
+        """
         shape = self.units + self._readouts, self.units, self._lines
         size = int(np.prod(shape))
         limits.check("dense_weights", size, f"the dense form has {size:,} weights")
@@ -99,43 +114,30 @@ class CompiledNetwork(SigmoidNetwork):
         feeds[..., : self.units] = np.where(self.feeds < 0, nowhere, places)
         return kernels.second_order.Structure(
             feeds,
-            *_summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, half),
+            *summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, half),
             np.float32(self.gain),
             self.units,
             self.sigmoid == LOGISTIC,
         )
-
-    @cached_property
-    def _fed(self) -> list[Any]:
-        """For each input line, the sparse matrix with a 1 wherever a weight is +H."""
-        from scipy.sparse import csr_array
-
-        shape, matrices = (self.units + self._readouts, self.units), []
-        for feeds in self.feeds:
-            layer, j = np.nonzero(feeds >= 0)
-            matrices.append(csr_array((np.ones(len(j)), (feeds[layer, j], j)), shape))
-        return matrices
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
         x, sums, _ = super()._scratch()
         return x, sums, np.zeros(len(sums)) if self.units > WIDE_UNITS else None
 
     @cached_property
-    def _feeders(self) -> "kernels.lanes.Feeders":
-        k, layer, j = np.nonzero(self.feeds >= 0)
-        fed = self.feeds[k, layer, j]
-        order = np.lexsort((j, fed))
-        offsets = np.searchsorted(fed[order], np.arange(self.units + self._readouts + 1))
-        sources, inputs = j[order].astype(np.uint32), k[order].astype(np.uint32)
-        return kernels.lanes.Feeders(offsets, sources, inputs, np.float32(self.gain), self.units)
+    def _feeders(self) -> "kernels.lanes.Feeders | None":
+        return lane_plan(self.feeds, self.units + self._readouts, self.gain)
 
     def _lanes_pay(self, lengths: Ints) -> bool:
-        """Compare rough cycle counts: lanes cost more per input and idle after a short word."""
-        if self.kind == "extended_mealy" or self.sigmoid != LOGISTIC or self.units > WIDE_UNITS:
+        """Compare rough cycle counts: lanes cost more per transition, and may idle."""
+        if kind_of(self).epsilon_moves or self.sigmoid != LOGISTIC or self.units > WIDE_UNITS:
             return False
+        alone = lengths.sum() * (3 * self.units + 4 * self._readouts + 100)
         steps = -(-len(lengths) // kernels.lanes.LANES) * lengths.max(initial=0)
-        together = 4 * (self.feeds.size + 10 * (self.units + self._readouts))
-        return bool(steps * together < lengths.sum() * (3 * self.units + 4 * self._readouts + 100))
+        sigmoids = 32 * (self.units + self._readouts)
+        if steps * sigmoids >= alone or self._feeders is None:
+            return False
+        return bool(steps * (sigmoids + 2 * len(self._feeders.terms)) < alone)
 
     def _drive(
         self, words: Ints, lengths: Ints, states: Floats, threads: int | None
@@ -143,51 +145,25 @@ class CompiledNetwork(SigmoidNetwork):
         if not self._lanes_pay(lengths):
             return super()._drive(words, lengths, states, threads)
         lanes, outputs = kernels.lanes, np.empty(words.shape, np.int32)
-        read, stops = lengths.copy(), np.zeros_like(lengths)
+        read, stops, feeders = lengths.copy(), np.zeros_like(lengths), self._feeders
+        assert feeders is not None
 
         def work(rows: slice) -> None:
             scratch = lanes.Scratch(
-                aligned_zeros(2, states.shape[1], lanes.LANES),
-                aligned_zeros(self._lines, lanes.LANES),
-                aligned_zeros(lanes.STRIDE, lanes.LANES, dtype=np.int32),
-                aligned_zeros(lanes.STRIDE, lanes.LANES),
+                aligned_zeros(int(max(feeders.terms.max(), feeders.pooled.max())) + lanes.LANES),
+                aligned_zeros(len(feeders.members), lanes.STRIDE * lanes.LANES, dtype=np.int32),
+                aligned_zeros((lanes.STRIDE + 1) * lanes.LANES),
             )
-            before, written = states[rows].copy(), outputs[rows]
             if lengths[rows].min() < words.shape[1]:
-                written[:] = SILENT
-            arrays = words[rows], lengths[rows], states[rows], written
-            lanes.run_lanes(self._feeders, self._layout, *arrays, scratch)
-            # Lanes only notice trouble. Those words go again alone, to stop where it happens.
-            if (local := np.flatnonzero(written.min(axis=1) < SILENT)).size:
-                again, restart = local + rows.start, before[local]
-                result = SigmoidNetwork._drive(self, words[again], lengths[again], restart, 1)
-                outputs[again], read[again], stops[again] = result
-                states[again] = restart
+                outputs[rows] = SILENT
+            arrays = words[rows], lengths[rows], states[rows], outputs[rows], stops[rows]
+            lanes.run_lanes(feeders, self._layout, *arrays, scratch)
 
         over_rows(work, len(words), self._threads(words, threads), lanes.LANES)
+        # Words in trouble go again alone, to stop where it happens.
+        if (again := np.flatnonzero(stops)).size:
+            restarted = states[again]
+            result = super()._drive(words[again], lengths[again], restarted, threads)
+            outputs[again], read[again], stops[again] = result
+            states[again] = restarted
         return outputs, read, stops
-
-
-def _summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The firsts, extras, crowded units and bounds of a `Structure`."""
-    k, layer, j = np.nonzero(feeds < half)
-    order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
-    k, layer, j, keys = k[order], layer[order], j[order], keys[order]
-    unit, first = keys % half, np.searchsorted(keys, keys)
-    rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
-    crowded = feeders > 4 + feeds.shape[2] // 16
-    fetched = ~crowded & (rank == 0) & (layer == 0)
-    firsts = np.full(feeds.shape[::2], feeds.shape[2])
-    firsts[k[fetched], unit[fetched]] = j[fetched]
-    # By rank, so that one addition seldom follows another to the same unit.
-    added = np.flatnonzero(~crowded & ~fetched)
-    added = added[np.lexsort((rank[added], k[added]))]
-    # An input's odd one out is paired with itself.
-    summed = np.flatnonzero(crowded & (rank == 0))
-    _, starts, counts = np.unique(k[summed], return_index=True, return_counts=True)
-    paired = np.sort(np.append(summed, summed[starts[counts % 2 == 1]])).reshape(-1, 2)
-    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, paired[:, 0])]
-    extras, pairs = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[paired]
-    parts = extras, pairs, np.column_stack(bounds)
-    extras, pairs, begins = (part.astype(np.uint32) for part in parts)
-    return firsts.astype(np.uint16), extras, pairs, begins

@@ -25,9 +25,14 @@ _LOG2_E = 1.4426950408889634
 
 
 @inlined
+def clamped(z: Vector) -> Vector:
+    """Within ±60, exp(z) is neither infinite nor subnormal."""
+    return minimum(maximum(z, -60.0), 60.0)
+
+
+@inlined
 def _exp_factors(z: Vector) -> tuple[Vector, Vector]:
-    """exp(−z) as 2ᶠ·2ⁿ, with |z| cut at 60 and a minimax polynomial for |f| ≤ ½."""
-    z = minimum(maximum(z, -60.0), 60.0)
+    """exp(−z) as 2ᶠ·2ⁿ for a clamped z, with a minimax polynomial for |f| ≤ ½."""
     rounded = fma(z, -_LOG2_E, _ROUNDER)
     f = fma(z, -_LOG2_E, _ROUNDER - rounded)
     square = f * f
@@ -37,15 +42,20 @@ def _exp_factors(z: Vector) -> tuple[Vector, Vector]:
 
 @inlined
 def exp_negative(z: Vector) -> Vector:
-    fraction, power = _exp_factors(z)
+    fraction, power = _exp_factors(clamped(z))
     return fraction * power
+
+
+@inlined
+def sigmoid_of_clamped(z: Vector) -> Vector:
+    fraction, power = _exp_factors(z)
+    return 1.0 / fma(fraction, power, 1.0)
 
 
 @inlined
 def sigmoid(z: Vector) -> Vector:
     """The logistic function, within the error that `neural.rounding` states."""
-    fraction, power = _exp_factors(z)
-    return 1.0 / fma(fraction, power, 1.0)
+    return sigmoid_of_clamped(clamped(z))
 
 
 @inlined

@@ -1,7 +1,8 @@
 """The structured step for many words at once, with one word in each vector lane.
 
-Each lane has its own symbol, so a unit gathers from its feeders under every input, masked by
-which lanes are reading that input. That pays while the alphabet is small.
+Each lane has its own symbol. So a unit adds up its feeders under every input, each times a mask
+that is 1 in the lanes whose input makes it a feeder. Parallel transitions share one term, which
+keeps the terms few even where the alphabet is large.
 """
 
 from typing import NamedTuple
@@ -9,84 +10,109 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.jit import inlined, kernel
+from neuromata.automata.jit import inlined, kernel, subroutine
 from neuromata.neural.decoding import FORBIDDEN, Layout
-from neuromata.neural.kernels.functions import sigmoid
+from neuromata.neural.kernels.functions import clamped, sigmoid_of_clamped
 from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
+    WIDE,
+    bit_wide,
     fma,
     if_greater,
     load,
+    load_wide,
     maximum,
-    splat,
+    minimum,
+    own_registers,
+    splat_wide,
     store,
-    where_equal,
 )
 
-LANES = 4 * WIDTH
+LANES = WIDE
 STRIDE = 64
 """Steps whose symbols and outputs are transposed together, to use whole cache lines."""
+_WORST = STRIDE * LANES
 
 
 class Feeders(NamedTuple):
-    """Unit i gets +H from `sources[e]` under `inputs[e]`, for e in `offsets[i]:offsets[i + 1]`."""
+    """The sums of one step, as flat lists of offsets into the working vector.
 
-    offsets: Ints
-    sources: Ints
-    inputs: Ints
+    That has a row of lanes for each unit, for each net input, for the state's total, for each mask
+    and for each pool. An entry ends with where its sum goes, or with 0 if the sum goes on. Unlike
+    a count, such a mark keeps LLVM from unrolling loops that mostly run once or twice.
+    """
+
+    pooled: Ints
+    """(row, other row, end): the sums of many feeders under one mask, and then the total."""
+    terms: Ints
+    """(row, mask, end), with units of equally many terms together, to keep branches regular."""
+    members: Ints
+    """[m // 32, k] has bit m % 32 if mask m holds input k."""
+    masks: int
     gain: np.float32
     units: int
 
 
 class Scratch(NamedTuple):
     x: Floats
-    """(2, state and readout units, LANES): this step's and the next one's."""
-    masks: Floats
-    symbols: Ints
+    members: Ints
+    """(len(Feeders.members), STRIDE·LANES)."""
     codes: Floats
+    """A row of lanes for each step of a stride, and a last one for the least code so far."""
+
+
+@subroutine
+def _net_inputs(x: Floats, pooled: Ints, terms: Ints, gain: np.float32, count: int) -> None:
+    """H·(2·Σ_{j feeds i} x[j] − Σ_j x[j]) for each of `count` units."""
+    own_registers()
+    total = splat_wide(0.0)
+    for at in range(0, len(pooled), 3):
+        one, other, end = _entry(pooled, at)
+        total += load_wide(x, one) + load_wide(x, other)
+        if end:
+            store(x, end, total)
+            total = splat_wide(0.0)
+    against = load_wide(x, 2 * count * LANES) * -gain
+    for at in range(0, len(terms), 3):
+        source, mask, end = _entry(terms, at)
+        total = fma(load_wide(x, source), load_wide(x, mask), total)
+        if end:
+            # Clamping here is free, as these loads leave the multipliers idle.
+            store(x, end, clamped(fma(total, gain + gain, against)))
+            total = splat_wide(0.0)
+
+
+@subroutine
+def _activate(x: Floats, count: int) -> None:
+    own_registers()
+    for unit in range(0, count * LANES, WIDTH):
+        store(x, unit, sigmoid_of_clamped(load(x, count * LANES + unit)))
 
 
 @inlined
-def _step(net: Feeders, x: Floats, following: Floats, masks: Floats) -> None:
-    a, b, c, d = 0, WIDTH, 2 * WIDTH, 3 * WIDTH
-    t0 = t1 = t2 = t3 = splat(0.0)
-    for j in range(net.units):
-        t0, t1 = t0 + load(x, (j, a)), t1 + load(x, (j, b))
-        t2, t3 = t2 + load(x, (j, c)), t3 + load(x, (j, d))
-    t0, t1, t2, t3 = t0 * -net.gain, t1 * -net.gain, t2 * -net.gain, t3 * -net.gain
-    double = splat(net.gain + net.gain)
-    for i in range(len(x)):
-        s0 = s1 = s2 = s3 = splat(0.0)
-        for edge in range(net.offsets[i], net.offsets[i + 1]):
-            j, k = net.sources[np.uint64(edge)], net.inputs[np.uint64(edge)]
-            s0 = fma(load(x, (j, a)), load(masks, (k, a)), s0)
-            s1 = fma(load(x, (j, b)), load(masks, (k, b)), s1)
-            s2 = fma(load(x, (j, c)), load(masks, (k, c)), s2)
-            s3 = fma(load(x, (j, d)), load(masks, (k, d)), s3)
-        store(following, (i, a), sigmoid(fma(s0, double, t0)))
-        store(following, (i, b), sigmoid(fma(s1, double, t1)))
-        store(following, (i, c), sigmoid(fma(s2, double, t2)))
-        store(following, (i, d), sigmoid(fma(s3, double, t3)))
+def _entry(entries: Ints, at: int) -> tuple[int, int, int]:
+    return entries[np.uint64(at)], entries[np.uint64(at + 1)], entries[np.uint64(at + 2)]
 
 
 @inlined
-def _decode(x: Floats, edge: int, layout: Layout, codes: Floats) -> None:
+def _decode(x: Floats, edge: int, layout: Layout, codes: Floats, step: int) -> None:
     """Each lane's output, or FORBIDDEN for anything but a plain one."""
-    for lane in range(0, LANES, WIDTH):
-        best, raised, peak = splat(0.0), splat(0.0), splat(-np.inf)
-        for unit in range(layout.outputs):
-            score = load(x, (edge + unit, lane))
-            best = if_greater(score, peak, np.float32(unit), best)
-            raised += if_greater(score, layout.low, 1.0, 0.0)
-            peak = maximum(peak, score)
-        unclear = splat(np.float32(FORBIDDEN))
-        if layout.binary:
-            best = if_greater(peak, layout.high, 1.0, if_greater(raised, 0.0, unclear, 0.0))
-        else:
-            best = if_greater(raised, 1.0, unclear, if_greater(peak, layout.high, best, unclear))
-        for control in range(layout.outputs, layout.units):
-            best = if_greater(load(x, (edge + control, lane)), layout.high, best, unclear)
-        store(codes, lane, best)
+    best, raised, peak = splat_wide(0.0), splat_wide(0.0), splat_wide(-np.inf)
+    for unit in range(layout.outputs):
+        score = load_wide(x, (edge + unit) * LANES)
+        # If more than one is raised, their sum is not used.
+        is_raised = if_greater(score, layout.low, 1.0, 0.0)
+        best, raised = fma(is_raised, np.float32(unit), best), raised + is_raised
+        peak = maximum(peak, score)
+    unclear = np.float32(FORBIDDEN)
+    if layout.binary:
+        best = if_greater(peak, layout.high, 1.0, raised * unclear)
+    else:
+        best = if_greater(raised, 1.0, unclear, if_greater(peak, layout.high, best, unclear))
+    for control in range(layout.outputs, layout.units):
+        best = if_greater(load_wide(x, (edge + control) * LANES), layout.high, best, unclear)
+    store(codes, step * LANES, best)
+    store(codes, _WORST, minimum(load_wide(codes, _WORST), best))
 
 
 @kernel
@@ -97,38 +123,47 @@ def run_lanes(
     lengths: Ints,
     states: Floats,
     outputs: Ints,
+    troubled: Ints,
     work: Scratch,
 ) -> None:
-    """Fill `outputs` up to each word's length, and move `states` to each word's end."""
-    x, masks, symbols, codes = work
+    """Fill `outputs` up to each word's length, and move `states` to each word's end.
+
+    Lanes only notice trouble. Such a word is marked, and its state stays at its start.
+    """
+    x, members, codes = work
+    masks = (2 * states.shape[1] + 1) * LANES
     for first in range(0, len(words), LANES):
         count = min(LANES, len(words) - first)
         shortest, longest = lengths[first], 0
+        store(codes, _WORST, splat_wide(0.0))
         for lane in range(count):
             shortest, longest = (
                 min(shortest, lengths[first + lane]),
                 max(longest, lengths[first + lane]),
             )
             for unit in range(states.shape[1]):
-                x[0, unit, lane] = states[first + lane, unit]
+                x[np.uint64(unit * LANES + lane)] = states[first + lane, unit]
         for begin in range(0, longest, STRIDE):
             steps = min(STRIDE, longest - begin)
-            for lane in range(count):
-                word = words[first + lane, begin:]
-                for step in range(steps):
-                    symbols[step, lane] = word[step]
+            for part in range(len(members)):
+                table, rows = net.members[part], members[part]
+                for lane in range(count):
+                    word = words[first + lane, begin:]
+                    for step in range(min(steps, lengths[first + lane] - begin)):
+                        rows[np.uint64(step * LANES + lane)] = table[np.uint64(word[step])]
             for step in range(steps):
-                for k in range(len(masks)):
-                    for lane in range(0, LANES, WIDTH):
-                        store(masks, (k, lane), where_equal(symbols, (step, lane), k, 1.0))
-                following = x[1 - step % 2]
-                _step(net, x[step % 2], following, masks)
-                _decode(following, net.units, layout, codes[step])
+                for mask in range(net.masks):
+                    bits = bit_wide(members, (mask >> 5, step * LANES), mask & 31)
+                    store(x, masks + mask * LANES, bits)
+                _net_inputs(x, net.pooled, net.terms, net.gain, states.shape[1])
+                _activate(x, states.shape[1])
+                _decode(x, net.units, layout, codes, step)
                 for lane in range(count if begin + step + 1 >= shortest else 0):
                     if lengths[first + lane] == begin + step + 1:
-                        for unit in range(states.shape[1]):
-                            states[first + lane, unit] = following[unit, lane]
+                        troubled[first + lane] = trouble = codes[_WORST + lane] < 0
+                        for unit in range(0 if trouble else states.shape[1]):
+                            states[first + lane, unit] = x[np.uint64(unit * LANES + lane)]
             for lane in range(count):
                 written = outputs[first + lane, begin:]
                 for step in range(min(steps, lengths[first + lane] - begin)):
-                    written[step] = codes[step, lane]
+                    written[step] = codes[np.uint64(step * LANES + lane)]

@@ -122,6 +122,22 @@ def test_batches_agree_with_the_generic_driver(machine, gain, seed):
         np.testing.assert_allclose(batch.states, states, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("kind", "states", "inputs", "outputs"),
+    [("dfa", 70, 3, 2), ("mealy", 9, 40, 3), ("moore", 50, 7, 9)],
+)
+def test_lanes_from_any_state(kind, states, inputs, outputs):
+    """Pools, many masks, and units that are all active, so that each term shows."""
+    network = nm.compile_machine(nm.random_machine(kind, states, inputs, outputs))
+    generator = np.random.default_rng(0)
+    vectors = generator.uniform(0, 0.02 / states, (128, len(network.start()))).astype(np.float32)
+    vectors[np.arange(128), generator.integers(states, size=128)] = 1
+    symbols = generator.integers(inputs, size=128)
+    assert network._lanes_pay(np.ones(128, int))
+    batch = network.process(symbols[:, None], states=vectors)
+    np.testing.assert_allclose(batch.states, network.step(vectors, symbols), rtol=2e-5)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_resuming_padding_and_threads(kind):
     network = nm.compile_machine(nm.random_machine(kind, 12, seed=3))

@@ -1,0 +1,108 @@
+"""In what order the kernels add up a compiled network's +H weights."""
+
+from collections import defaultdict
+from itertools import zip_longest
+
+import numpy as np
+
+from neuromata.automata.arrays import Ints
+from neuromata.neural import kernels
+
+_LEAST_POOL = 4
+"""A pooled feeder costs one load and not two, but a pool costs a store and a loop of its own."""
+_MOST_TERMS_PER_UNIT = 64
+"""Beyond this, lanes are slower than one word at a time."""
+
+
+def summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The firsts, extras, crowded units and bounds of a `Structure`."""
+    k, layer, j = np.nonzero(feeds < half)
+    order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
+    k, layer, j, keys = k[order], layer[order], j[order], keys[order]
+    unit, first = keys % half, np.searchsorted(keys, keys)
+    rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
+    crowded = feeders > 4 + feeds.shape[2] // 16
+    fetched = ~crowded & (rank == 0) & (layer == 0)
+    firsts = np.full(feeds.shape[::2], feeds.shape[2])
+    firsts[k[fetched], unit[fetched]] = j[fetched]
+    # By rank, so that one addition seldom follows another to the same unit.
+    added = np.flatnonzero(~crowded & ~fetched)
+    added = added[np.lexsort((rank[added], k[added]))]
+    # An input's odd one out is paired with itself.
+    summed = np.flatnonzero(crowded & (rank == 0))
+    _, starts, counts = np.unique(k[summed], return_index=True, return_counts=True)
+    paired = np.sort(np.append(summed, summed[starts[counts % 2 == 1]])).reshape(-1, 2)
+    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, paired[:, 0])]
+    extras, pairs = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[paired]
+    parts = extras, pairs, np.column_stack(bounds)
+    extras, pairs, begins = (part.astype(np.uint32) for part in parts)
+    return firsts.astype(np.uint16), extras, pairs, begins
+
+
+def lane_plan(feeds: Ints, count: int, gain: float) -> "kernels.lanes.Feeders | None":
+    """For `count` state and readout units. None if there would be too many terms, or none."""
+    lines, _, units = feeds.shape
+    k, layer, j = np.nonzero(feeds >= 0)
+    pairs, pair = np.unique(feeds[k, layer, j].astype(int) * units + j, return_inverse=True)
+    if not 0 < len(pairs) <= _MOST_TERMS_PER_UNIT * count:
+        return None
+    unit, source = np.divmod(pairs, units)
+    inputs = np.zeros((len(pairs) + 1, -(-lines // 8)), np.uint8)
+    np.bitwise_or.at(inputs, (pair, k // 8), (1 << k % 8).astype(np.uint8))
+    # Mask 0 is empty. It is the row of zeros that pads sums.
+    masks, mask = np.unique(inputs, axis=0, return_inverse=True)
+    feeders: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for fed, number, row in np.column_stack([unit, mask.ravel()[:-1], source]).tolist():
+        feeders[fed, number].append(row)
+
+    zeros, pools = 2 * count + 1, _Pools(2 * count + 1 + len(masks))
+    # States that feed the readouts alike are added up once, for all readouts and the total.
+    alike: dict[bytes, list[int]] = defaultdict(list)
+    for state in range(units):
+        alike[feeds[:, 1:, state].tobytes()].append(state)
+    stands_for: dict[int, int] = {}
+    for states in alike.values():
+        stands_for |= zip(states, pools.rows(states) * len(states), strict=False)
+    terms: list[list[tuple[int, int]]] = [[] for _ in range(count)]
+    for (fed, number), rows in feeders.items():
+        added = rows if fed < units else list(dict.fromkeys(map(stands_for.__getitem__, rows)))
+        terms[fed] += [(row, zeros + number) for row in pools.rows(added)]
+    everything = {**pools.sums, 2 * count: list(dict.fromkeys(stands_for.values()))}
+    pooled = {
+        end: list(zip_longest(rows[::2], rows[1::2], fillvalue=zeros))
+        for end, rows in everything.items()
+    }
+    by_number = sorted(enumerate(terms, count), key=lambda item: len(item[1]))
+
+    holds = np.unpackbits(masks, axis=1, count=lines, bitorder="little").astype(np.uint32)
+    holds = np.pad(holds, ((0, -len(masks) % 32), (0, 0))).reshape(-1, 32, lines)
+    members = (holds << np.arange(32, dtype=np.uint32)[:, None]).sum(axis=1, dtype=np.uint32)
+    return kernels.lanes.Feeders(
+        _entries(pooled),
+        _entries({end: parts or [(zeros, zeros)] for end, parts in by_number}),
+        members,
+        len(masks),
+        np.float32(gain),
+        units,
+    )
+
+
+class _Pools:
+    """Sums of many rows, each in a new row."""
+
+    def __init__(self, first_row: int) -> None:
+        self._first_row, self.sums = first_row, dict[int, list[int]]()
+
+    def rows(self, added: list[int]) -> list[int]:
+        """Rows with the same sum: one pool, or these if they are few."""
+        if len(added) < _LEAST_POOL:
+            return added
+        self.sums[row := self._first_row + len(self.sums)] = added
+        return [row]
+
+
+def _entries(sums: dict[int, list[tuple[int, int]]]) -> Ints:
+    entries = []
+    for end, parts in sums.items():
+        entries += [*((*part, 0) for part in parts[:-1]), (*parts[-1], end)]
+    return np.array(entries, np.uint32).ravel() * np.uint32(kernels.lanes.LANES)
