@@ -40,10 +40,15 @@ def warn(message: str) -> None:
     warnings.warn(f"{file}: {message}" if file else message, NeuromataWarning, stacklevel=level)
 
 
+def checked_count(count: int, what: str) -> int:
+    """A Python integer from any whole number, numpy's too, that is not negative."""
+    if not isinstance(count, Integral) or count < 0:
+        raise NeuromataError(f"{what} must be a whole number from 0 up, not {count!r}")
+    return int(count)
+
+
 def checked_seed(seed: int) -> int:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise NeuromataError(f"a seed must be a whole number from 0 up, not {seed!r}")
-    return int(seed)
+    return checked_count(seed, "a seed")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -19,6 +19,7 @@ class Limits:
     suite_symbols: int = 20_000_000
     diff_pairs: int = 100_000
     counting_steps: int = 2_000_000_000
+    sample_symbols: int = 200_000_000
     kiss2_bits: int = 16
     drawn_edges: int = 500
     dense_weights: int = 250_000_000

@@ -17,6 +17,8 @@ LABELS = {
 }
 """The spellings of accept and reject, in lower case."""
 
+_SHOWN = 5  # examples enough to spot a misreading
+
 
 @dataclass(frozen=True)
 class Conflict:
@@ -127,6 +129,19 @@ class Sample:
         return [
             Conflict(a, b, f"{self.describe(a)} contradicts {self.describe(b)}") for a, b in pairs
         ]
+
+
+def sample_facts(sample: Sample) -> dict[str, object]:
+    """The main facts of a sample, fit for JSON: enough to see whether it was read as meant."""
+    lengths = list(map(len, sample.words))
+    facts: dict[str, object] = {"kind": sample.kind, "size": len(sample)}
+    if sample.labels is not None:
+        facts |= {"accepted": sum(sample.labels), "rejected": len(sample) - sum(sample.labels)}
+    facts |= {"shortest": min(lengths, default=0), "longest": max(lengths, default=0)}
+    facts["inputs"] = list(sample.inputs)
+    if sample.outputs is not None:
+        facts["outputs"] = sorted(set().union(*sample.outputs))
+    return facts | {"first": list(map(sample.describe, range(min(len(sample), _SHOWN))))}
 
 
 def place_of(sample: Sample, example: int) -> str:

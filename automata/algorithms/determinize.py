@@ -1,74 +1,79 @@
 """The subset construction."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
+from neuromata.automata.algorithms.subsets import subsets
 from neuromata.automata.alphabet import EPSILON, numbered
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
-from neuromata.automata.tables import NONE, Tables
+from neuromata.automata.tables import Tables
 
 _NAMED_SUBSETS = 64
 # Large subsets cost as much as many states, so this many members count as one state too.
 _MEMBERS_PER_STATE = 200
+_SMALL_JOB = 30_000  # members or cells that the interpreter gets through before numba would load
 
 
 def determinize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
-    """An NFA's reachable subsets as a DFA. Any other machine is returned as it is."""
+    """An NFA's reachable subsets as a DFA. Any other machine is returned as it is.
+
+    Raises:
+        LimitError: there are more than `limits.determinized_states` subsets.
+
+    >>> from neuromata import NFA
+    >>> determinize(NFA({"p": {"a": {"p", "q"}}}, accepting="q")).states
+    ('{p}', '{p,q}')
+    """
     if isinstance(machine, Deterministic):
         return machine
     if not isinstance(machine, Machine):
         raise NeuromataError(f"expected a machine, not {type(machine).__name__}")
-    states, columns = numbered(machine.states), numbered(machine.inputs)
-    silent: list[list[int]] = [[] for _ in states]
-    reading: list[list[tuple[int, int]]] = [[] for _ in states]
-    for source, symbol, _, target in machine.transitions():
-        if symbol == EPSILON:
-            silent[states[source]].append(states[target])
-        else:
-            reading[states[source]].append((columns[symbol], states[target]))
+    states, width = numbered(machine.states), max(len(machine.inputs), 1)
+    edges = _edge_arrays(machine, states)
+    keys = np.random.default_rng(0).integers(2**32, size=len(states) + 1)
+    # The first subset only leads to the start, and is dropped below.
+    most = min(limits.determinized_states, limits.table_cells // width) + 1
+    most_members = (limits.determinized_states + 1) * _MEMBERS_PER_STATE
+    # How large the job is shows only in doing it, so it is first tried as a small one.
+    small = min(most, _SMALL_JOB // width), min(most_members, _SMALL_JOB)
+    for size, budget in ((0, small), (most_members, (most, most_members))):
+        cells, bounds, members = sized_kernel(subsets, size)(*edges, keys, width, *budget)
+        if len(cells) == (len(bounds) - 1) * width:
+            break
+    count = len(bounds) - 2
+    size = max(count, (len(members) - 1) // _MEMBERS_PER_STATE)
+    limits.check("determinized_states", size, "determinising makes too many, or too large, states")
+    limits.check("table_cells", count * width, "determinising fills too many cells")
 
-    def closure(seeds: Iterable[int]) -> tuple[int, ...]:
-        closed = set(seeds)
-        pending = list(closed)
-        for state in pending:
-            for target in silent[state]:
-                if target not in closed:
-                    closed.add(target)
-                    pending.append(target)
-        return tuple(sorted(closed))
-
-    subsets = [closure(states[start] for start in machine.starts)]
-    numbers = {subsets[0]: 0}
-    rows, members = [], 0
-    for subset in subsets:
-        moves = defaultdict(list)
-        for state in subset:
-            for column, target_number in reading[state]:
-                moves[column].append(target_number)
-        row = [NONE] * len(columns)
-        for column in sorted(moves):
-            following = closure(moves[column])
-            row[column] = numbers.setdefault(following, len(subsets))
-            if row[column] == len(subsets):
-                subsets.append(following)
-                members += len(following)
-        rows.append(row)
-        size = max(len(subsets), members // _MEMBERS_PER_STATE)
-        limits.check("determinized_states", size, "determinising makes too many states")
-        limits.check("table_cells", len(rows) * len(columns), "determinising fills too many cells")
-
-    final = {states[state] for state in machine.accepting}
-    accepting = np.array([not final.isdisjoint(subset) for subset in subsets])
-    targets = np.array(rows, np.int32).reshape(len(rows), len(columns))
+    final = np.zeros(len(keys), bool)
+    final[[states[state] for state in machine.accepting]] = True
+    accepting = np.logical_or.reduceat(final[members], bounds[1:-1])
+    targets = np.maximum(cells.reshape(-1, width)[1:, : len(machine.inputs)] - 1, -1)
     names = None
     if len(states) <= _NAMED_SUBSETS and not any("," in state for state in states):
-        names = ["{" + ",".join(machine.states[s] for s in subset) + "}" for subset in subsets]
+        groups = (sorted(members[a:b].tolist()) for a, b in pairwise(bounds[1:].tolist()))
+        names = ["{" + ",".join(machine.states[s] for s in group) + "}" for group in groups]
     return DFA.from_tables(Tables(targets, accepting), machine.inputs, states=names)
+
+
+def _edge_arrays(nfa: Machine, states: dict[str, int]) -> tuple[Ints, Ints, Ints]:
+    """The edges as `subsets` takes them, with one more state whose edges enter the starts."""
+    columns = numbered(nfa.inputs) | {EPSILON: -1}
+    rows = [(states[t.source], columns[t.input], states[t.target]) for t in nfa.transitions()]
+    rows += [(len(states), 0, states[start]) for start in nfa.starts]
+    sources, reads, goals = np.array(rows, np.int64).T
+    order = np.argsort(groups := 2 * sources + (reads >= 0))
+    return (
+        np.searchsorted(groups[order], np.arange(2 * len(states) + 3)),
+        reads[order],
+        goals[order],
+    )
 
 
 def as_dfa(machine: Machine, limits: Limits = DEFAULT_LIMITS) -> DFA:

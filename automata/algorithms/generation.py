@@ -6,22 +6,27 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from neuromata.automata.algorithms.census import census_up_to, covering_words, distinct_words
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.languages import complement
 from neuromata.automata.algorithms.minimization import equivalence_classes
-from neuromata.automata.algorithms.words import Census
+from neuromata.automata.algorithms.words import seeded
 from neuromata.automata.alphabet import EPSILON, Word
 from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, checked_seed, warn
+from neuromata.automata.kind_traits import KIND_TRAITS, KindTraits
 from neuromata.automata.kinds import KINDS, build, kind_named
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
+from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import NONE, Tables
 
 _EPSILON_SHARE = 0.25
 _ATTEMPTS = 1000
+_MAX_LENGTH = 15  # deep enough to reach every state of the machines that people learn
+_DRAWS = 100  # rounds of drawing, after which the wanted lengths are taken to be too unlikely
 
 
 def random_machine(
@@ -37,6 +42,12 @@ def random_machine(
 
     In an extended Mealy machine about a quarter of the states have an ε-move, and a quarter of
     the transitions write nothing. With `minimal`, no two states are equivalent.
+
+    Raises:
+        NeuromataError: a size is 0, or these alphabets allow no minimal machine of this size.
+
+    >>> random_machine("mealy", 5, inputs=3)
+    <Mealy: 5 states, 3 inputs, 2 outputs>
     """
     kind, generator = kind_named(kind), np.random.default_rng(checked_seed(seed))
     reads = _alphabet(inputs, ascii_lowercase)
@@ -44,7 +55,7 @@ def random_machine(
     if states < 1 or not reads or not (writes or KINDS[kind].is_acceptor):
         raise NeuromataError("a random machine needs at least one state, input and output")
     for _ in range(_ATTEMPTS):
-        tables = _random_tables(kind, states, len(reads), len(writes), generator)
+        tables = _random_tables(KIND_TRAITS[kind], int(states), len(reads), len(writes), generator)
         if not minimal or equivalence_classes(tables).max() == states - 1:
             cls = KINDS[kind]
             if issubclass(cls, Deterministic):
@@ -54,15 +65,15 @@ def random_machine(
 
 
 def _alphabet(given: int | Iterable[str], letters: str) -> Word:
-    if not isinstance(given, int):
+    if not isinstance(given, int | np.integer):
         return tuple(given)
     return tuple(letters[: max(given, 0)] if given <= len(letters) else map(str, range(given)))
 
 
 def _random_tables(
-    kind: str, count: int, width: int, outputs: int, generator: np.random.Generator
+    traits: KindTraits, count: int, width: int, outputs: int, generator: np.random.Generator
 ) -> Tables:
-    extended = kind == "extended_mealy"
+    extended = traits.epsilon_moves and traits.deterministic
     moving = (generator.random(count) < _EPSILON_SHARE) & extended
     moving[-1] = False
     used = np.column_stack([~moving] * width + [moving] * extended)
@@ -88,7 +99,7 @@ def _random_tables(
     targets[~used] = NONE
     if not outputs:
         return Tables(targets, generator.random(count) < 0.5)
-    if kind == "moore":
+    if traits.outputs_on_states:
         return Tables(targets, ~moving, shows=generator.integers(outputs, size=count))
     silent = ~used | ((generator.random(used.shape) < _EPSILON_SHARE) & extended)
     writes = np.where(silent, NONE, generator.integers(outputs, size=used.shape))
@@ -114,7 +125,7 @@ def make_sample(
     size: int,
     *,
     min_length: int = 0,
-    max_length: int = 15,
+    max_length: int | None = None,
     noise: float = 0.0,
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
@@ -124,21 +135,41 @@ def make_sample(
     An acceptor gives half accepted and half rejected words; where one class runs out, all of it
     is taken and the other fills up. A transducer gives traces, half of which first go to a random
     state, as uniform words miss a protocol's deep ones. `noise` is the share of labels, or of
-    output symbols, that are then changed.
+    output symbols, that are then changed. A probabilistic DFA gives unlabelled words instead,
+    drawn independently by their probabilities among the words of these lengths. `max_length` is 15
+    by default, but unbounded for a probabilistic DFA.
+
+    Raises:
+        NeuromataError: the machine has an answer for no word of these lengths.
+
+    >>> from neuromata import named_machine
+    >>> sum(make_sample(named_machine("parity"), 10).labels)
+    5
     """
-    if not (0 <= noise <= 1 and 0 <= min_length <= max_length and size > 0):
+    longest = _MAX_LENGTH if max_length is None else int(max_length)
+    probabilistic = isinstance(machine, ProbabilisticDFA)
+    ordered = min_length <= longest or (probabilistic and max_length is None)
+    if not (0 <= noise <= 1 and min_length >= 0 and ordered and size > 0):
         raise NeuromataError("a sample needs size > 0, 0 ≤ min_length ≤ max_length, 0 ≤ noise ≤ 1")
+    size, generator, lengths = int(size), seeded(seed), range(min_length, longest + 1)
     machine = determinize(machine, limits=limits)
-    generator, lengths = random.Random(seed), range(min_length, max_length + 1)
+    possible = size if probabilistic or longest > 64 else len(machine.inputs) ** longest * longest
+    symbols = min(size, possible + 1) * (lengths.start + longest) // 2
+    limits.check("sample_symbols", symbols, f"the sample would have about {symbols:,} symbols")
+    if isinstance(machine, ProbabilisticDFA):
+        if noise:
+            raise NeuromataError("a probabilistic machine's words have no labels to add noise to")
+        words = _likely_words(machine, size, int(min_length), max_length, generator)
+        return Sample(words, inputs=machine.inputs)
     if isinstance(machine, Transducer):
-        words = _covering_words(Census(machine, limits), lengths, size, generator)
+        words = covering_words(census_up_to(machine, longest, limits), lengths, size, generator)
         _note_shortfall(len(words), size)
         traces = [_garbled(machine.run(word), machine.outputs, noise, generator) for word in words]
         return Sample(words, outputs=traces, inputs=machine.inputs)
-    censuses = Census(machine, limits), Census(complement(machine), limits)
+    censuses = [census_up_to(side, longest, limits) for side in (machine, complement(machine))]
     negatives = sum(map(censuses[1].count, lengths))
-    accepted = _distinct_words(censuses[0], lengths, size - min(size // 2, negatives), generator)
-    rejected = _distinct_words(censuses[1], lengths, size - len(accepted), generator)
+    accepted = distinct_words(censuses[0], lengths, size - min(size // 2, negatives), generator)
+    rejected = distinct_words(censuses[1], lengths, size - len(accepted), generator)
     examples = [(word, True) for word in accepted] + [(word, False) for word in rejected]
     _note_shortfall(len(examples), size)
     if abs(len(accepted) - len(rejected)) > 1:
@@ -159,35 +190,22 @@ def _note_shortfall(found: int, wanted: int) -> None:
         warn(f"there are only {found} words of these lengths, so the sample has all of them")
 
 
-def _distinct_words(
-    census: Census, lengths: range, size: int, generator: random.Random
+def _likely_words(
+    machine: ProbabilisticDFA,
+    size: int,
+    shortest: int,
+    longest: int | None,
+    generator: random.Random,
 ) -> list[Word]:
-    taken: dict[int, set[int]] = {length: set() for length in lengths}
-    remaining = [length for length in lengths if census.count(length)]
+    """Words that are too long are drawn again, but those of a machine that never ends are cut."""
+    cut = None if longest is None else int(longest) + bool(machine.accepting)
     words: list[Word] = []
-    while remaining and len(words) < size:
-        length = generator.choice(remaining)
-        while (rank := generator.randrange(census.count(length))) in taken[length]:
-            pass
-        taken[length].add(rank)
-        words.append(census.word(length, rank))
-        if len(taken[length]) == census.count(length):
-            remaining.remove(length)
-    return words
-
-
-def _covering_words(
-    census: Census, lengths: range, size: int, generator: random.Random
-) -> list[Word]:
-    """Up to half of the words begin with the way to a random state, and the rest are uniform."""
-    ways, words = list(census.access_words(lengths[-1]).items()), dict[Word, None]()
-    for _ in range(size // 2):
-        state, access = generator.choice(ways)
-        rest = generator.choice(lengths[max(0, len(access) - lengths[0]) :]) - len(access)
-        if count := census.ways(rest)[state]:
-            words[access + census.word(rest, generator.randrange(count), state)] = None
-    words |= dict.fromkeys(_distinct_words(census, lengths, size, generator))
-    return list(words)[:size]
+    for _ in range(_DRAWS):
+        drawn = machine.sample(size, seed=generator.getrandbits(32), max_length=cut)
+        words += [w for w in drawn if shortest <= len(w) and (longest is None or len(w) <= longest)]
+        if len(words) >= size:
+            return words[:size]
+    raise NeuromataError("the machine seldom or never gives a word of these lengths")
 
 
 def _garbled(output: Word, symbols: Word, noise: float, generator: random.Random) -> Word:

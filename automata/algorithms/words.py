@@ -1,4 +1,4 @@
-"""Counting, listing and drawing the accepted words of each length, exactly."""
+"""Counting, listing and drawing the accepted words of each length."""
 
 import random
 from collections.abc import Iterator
@@ -6,106 +6,144 @@ from itertools import count
 
 import numpy as np
 
-from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.reshape import useful, with_sink
-from neuromata.automata.algorithms.steps import Steps
+from neuromata.automata.algorithms.census import Acceptor, census_up_to
+from neuromata.automata.algorithms.census import Census as Census
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Array
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, checked_count
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 
-
-class Census:
-    """Ranks the words of each length, so that a uniform rank is a uniform word."""
-
-    def __init__(self, machine: Machine, limits: Limits = DEFAULT_LIMITS) -> None:
-        machine = determinize(machine, limits=limits)
-        _, tables = useful(machine.tables)
-        self._inputs, self._limits = machine.inputs, limits
-        width = len(self._inputs)
-        steps = Steps(tables, width, machine.outputs)
-        targets = tables.targets[:, :width].copy()
-        if machine.kind == "extended_mealy":
-            for state, column in np.argwhere(targets >= 0).tolist():
-                targets[state, column] = steps.step(state, column)[0]
-        self._targets, self._start = with_sink(targets), steps.start
-        # Python integers, as the counts outgrow any fixed width.
-        self._ways = [np.append(tables.accepting, False).astype(int).astype(object)]
-
-    def _longer(self, ways: Array) -> Array:
-        result: Array = ways[self._targets].sum(axis=1)
-        return result
-
-    def ways(self, length: int) -> Array:
-        """For each state, the number of accepted words of this length that start there."""
-        cells = _checked_length(length) * len(self._targets)
-        self._limits.check("table_cells", cells, f"ranking these words takes {cells:,} counts")
-        while len(self._ways) <= length:
-            self._ways.append(self._longer(self._ways[-1]))
-        return self._ways[length]
-
-    def count(self, length: int) -> int:
-        return int(self.ways(length)[self._start])
-
-    def count_once(self, length: int) -> int:
-        """`count` without keeping the shorter lengths."""
-        ways = self._ways[0]
-        for _ in range(_checked_length(length)):
-            ways = self._longer(ways)
-        return int(ways[self._start])
-
-    def access_words(self, max_length: int) -> dict[int, Word]:
-        """A shortest word to each state that is near enough."""
-        words, order = {self._start: Word()}, [self._start]
-        for state in order:
-            for symbol, target in zip(self._inputs, self._targets[state].tolist(), strict=True):
-                if target not in words and len(words[state]) < max_length:
-                    words[target] = (*words[state], symbol)
-                    order.append(target)
-        return words
-
-    def word(self, length: int, rank: int, start: int | None = None) -> Word:
-        state, word = self._start if start is None else start, []
-        for remaining in reversed(range(length)):
-            ways = self._ways[remaining]
-            for symbol, target in zip(self._inputs, self._targets[state].tolist(), strict=True):
-                if rank < ways[target]:
-                    word.append(symbol)
-                    state = target
-                    break
-                rank -= ways[target]
-        return tuple(word)
+_TRIAL_LENGTH = 1000  # long enough to show how fast the counts grow
+_DIGIT_BITS = 30  # of a Python integer
+_DIGITS_PER_STEP = 20  # adding this many digits takes about as long as one small addition
 
 
 def count_words(machine: Machine, length: int, *, limits: Limits = DEFAULT_LIMITS) -> int:
-    """The exact number of accepted words of this length."""
-    return Census(machine, limits).count_once(length)
+    """The exact number of accepted words of this length.
+
+    Raises:
+        LimitError: the count would take more than `limits.counting_steps` additions.
+
+    >>> from neuromata import from_regex
+    >>> count_words(from_regex("a*b*"), 1_000_000)
+    1000001
+    """
+    length, acceptor = checked_count(length, "a length"), Acceptor(machine, limits)
+    targets, size = acceptor.targets, len(acceptor.targets)
+
+    def afford(steps: int) -> None:
+        limits.check("counting_steps", steps, f"counting takes about {steps:,} steps")
+
+    # A finite language has no word as long as its machine has states.
+    trial = min(length, max(_TRIAL_LENGTH, size))
+    afford(trial * targets.size)
+    halfway = _longer(acceptor.accepting.astype(np.int64), targets, trial // 2)
+    ways = _longer(halfway, targets, trial - trial // 2)
+    if (rest := length - trial) and ways.any():
+        growth = max(0, int(ways.max()).bit_length() - int(halfway.max()).bit_length())
+        digits = 1 + 2 * growth * length // trial // _DIGIT_BITS
+        afford(digits**2 // _DIGITS_PER_STEP)  # to print the result
+        stepping = rest * targets.size * (1 + digits // _DIGITS_PER_STEP)
+        squaring = size**3 * (rest.bit_length() + int(digits**1.58) // _DIGITS_PER_STEP)
+        afford(min(stepping, squaring))
+        ways = (_longer if stepping < squaring else _longer_by_squaring)(ways, targets, rest)
+    return int(ways[acceptor.start])
+
+
+def _longer(ways: Array, targets: Array, more: int) -> Array:
+    """Each state's count of words, for words that are `more` symbols longer."""
+    columns = np.ascontiguousarray(targets.T, np.intp)
+    for _ in range(more):
+        if not (most := int(ways.max())):
+            break
+        if most * len(columns) >= 2**63:
+            ways = ways.astype(object, copy=False)
+        ways = ways[columns].sum(axis=0)
+    return ways
+
+
+def _longer_by_squaring(ways: Array, targets: Array, more: int) -> Array:
+    power = np.array([np.bincount(row, minlength=len(targets)) for row in targets]).astype(object)
+    power[:, -1] = 0  # the paths into the sink would be the most, and count for nothing
+    ways = ways.astype(object)
+    while more:
+        more, odd = divmod(more, 2)
+        ways = power @ ways if odd else ways
+        power = power @ power if more else power
+    return ways
 
 
 def enumerate_words(
     machine: Machine, max_length: int | None = None, *, limits: Limits = DEFAULT_LIMITS
 ) -> Iterator[Word]:
-    """The accepted words, shortest first and then in the order of the alphabet."""
-    census = Census(machine, limits)
+    """The accepted words, shortest first and then in the order of the alphabet.
+
+    Raises:
+        LimitError: the next word is so long that finding it fills `limits.table_cells` bytes.
+
+    >>> from neuromata import from_regex
+    >>> ["".join(word) for word in enumerate_words(from_regex("a*b"), 3)]
+    ['b', 'ab', 'aab']
+    """
+    acceptor = Acceptor(machine, limits)
+    columns = np.ascontiguousarray(acceptor.targets.T, np.intp)
+    # For each length, a bit for each state: does it accept some word of that length? Sooner or
+    # later these repeat, so each distinct one is worked out, and kept, once.
+    able = [np.packbits(acceptor.accepting, bitorder="little").tobytes()]
+    longer: dict[bytes, bytes] = {}
     for length in count() if max_length is None else range(max_length + 1):
-        if not census.ways(length).any():
+        if not (last := able[-1]).strip(b"\0"):
             return
-        for rank in range(census.count(length)):
-            yield census.word(length, rank)
+        if _has(last, acceptor.start):
+            yield from _of_length(acceptor, able)
+        if last not in longer:
+            size = len(longer) * len(last)
+            limits.check(
+                "table_cells", size, f"listing words of length {length:,} fills {size:,} cells"
+            )
+            flags = np.unpackbits(np.frombuffer(last, np.uint8), bitorder="little")
+            longer[last] = np.packbits(flags[columns].any(axis=0), bitorder="little").tobytes()
+        able.append(longer[last])
+
+
+def _has(bits: bytes, state: int) -> int:
+    return bits[state >> 3] >> (state & 7) & 1
+
+
+def _of_length(acceptor: Acceptor, able: list[bytes]) -> Iterator[Word]:
+    """Depth first, and only along prefixes that some word of this length has."""
+    word: list[str] = []
+    pending = [(0, "", acceptor.start)]
+    while pending:
+        depth, symbol, state = pending.pop()
+        word[depth:] = [symbol]
+        if depth == len(able) - 1:
+            yield tuple(word[1:])
+            continue
+        moves, rest = reversed(acceptor.moves(state)), able[-2 - depth]
+        pending += [(depth + 1, symbol, target) for symbol, target in moves if _has(rest, target)]
 
 
 def sample_words(
     machine: Machine, length: int, size: int = 1, *, seed: int = 0, limits: Limits = DEFAULT_LIMITS
 ) -> list[Word]:
-    """Accepted words of this length, drawn uniformly and independently."""
-    census, generator = Census(machine, limits), random.Random(seed)
-    if not (total := census.count(length)):
+    """Accepted words of this length, drawn uniformly and independently.
+
+    Raises:
+        NeuromataError: the machine accepts no word of this length.
+
+    >>> from neuromata import from_regex
+    >>> sample_words(from_regex("(ab)*"), 4)
+    [('a', 'b', 'a', 'b')]
+    """
+    length = checked_count(length, "a length")
+    census, generator = census_up_to(machine, length, limits), seeded(seed)
+    if not census.count(length):
         raise NeuromataError(f"the machine accepts no word of length {length}")
-    return [census.word(length, generator.randrange(total)) for _ in range(size)]
+    return [census.draw(length, generator) for _ in range(size)]
 
 
-def _checked_length(length: int) -> int:
-    if length < 0:
-        raise NeuromataError(f"a length cannot be negative, but it is {length}")
-    return length
+def seeded(seed: int) -> random.Random:
+    """Python's generator, which by itself refuses numpy's integers."""
+    return random.Random(int(seed) if isinstance(seed, np.integer) else seed)

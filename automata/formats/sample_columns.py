@@ -27,7 +27,7 @@ _TITLES = {
     "completetimestamp createdat date step seq position",
 }
 _INDEX_TITLES = {"id", "index", "no", "unnamed0", "name"}
-_UNIT = re.compile(r"[-+−]|\(.+\)|\[.+\]")
+_UNIT = re.compile(r"[-+−]|\([\w/ -]+\)|\[[\w/ -]+\]")
 _NAME_THEM = "name the columns with --column ROLE=TITLE (columns=)"
 
 
@@ -199,7 +199,7 @@ def _titled(
         del table.cells["answer"]
     filled = [column for column in table.cells.values() if column and column[0]]
     if (
-        len(table.lines) > 1
+        min(len(table.lines), len(table.cells)) > 1
         and filled
         and all(_UNIT.fullmatch(c[0]) and not any(map(_UNIT.fullmatch, c[1:])) for c in filled)
     ):

@@ -1,7 +1,11 @@
+import os
 import subprocess
 import sys
+import time
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -95,3 +99,63 @@ def test_the_tomita_experiment(monkeypatch, tmp_path):
     words = {tuple(map(str, row[row >= 0])) for row in tomita._test_words("tomita2", 0)}
     assert words.isdisjoint(tomita.training_sample("tomita2", 0).words)
     tomita.plot_tomita(cells).save(tmp_path / "figure.png")
+
+
+def once(path, **options):
+    even = nm.Sample(["", "a", "aa", "aaa"], labels=[True, False, True, False])
+    return nm.sweep({"even": even}, path, **options)[0]
+
+
+def test_a_limit_is_honoured_and_leaves_the_trial_undone(tmp_path):
+    stopped = once(path := tmp_path / "r.jsonl", limits=nm.Limits(dense_weights=1))
+    assert "dense_weights" in stopped.problem and not path.read_text()
+    assert once(path, seeds=np.arange(1)).converged
+
+
+def test_two_sweeps_do_not_share_a_file(tmp_path):
+    def second(*_):
+        with pytest.raises(nm.NeuromataError, match="another sweep"):
+            once(tmp_path / "r.jsonl")
+
+    pytest.importorskip("fcntl")
+    once(tmp_path / "r.jsonl", progress=second)
+    assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 1
+
+
+def test_an_edited_file(tmp_path):
+    trial = once(path := tmp_path / "r.jsonl")
+    line = path.read_text()
+    path.write_text(line.replace('"settings": {}', '"settings": 1').strip())
+    assert once(path, progress=pytest.fail) == trial
+    path.write_text(line + line.replace('"converged": true', '"converged": "yes"'))
+    with pytest.raises(nm.NeuromataError, match="line 2 holds something other"):
+        once(path)
+
+
+def test_a_dead_worker_is_a_clear_error(tmp_path):
+    with pytest.raises(nm.NeuromataError, match="a worker died"), open_executor(workers=1) as pool:
+        pool.submit(os._exit, 1).result()
+
+
+def test_results_survive_a_dead_worker(tmp_path):
+    class Failing(Executor):
+        def submit(self, function, trial, *arguments):
+            future = Future()
+            if trial.seed:
+                future.set_result(function(trial, *arguments))
+            else:
+                future.set_exception(BrokenExecutor())
+            return future
+
+    with pytest.raises(nm.NeuromataError, match="keeps 1 of 2 trials"):
+        once(tmp_path / "r.jsonl", seeds=[0, 1], executor=Failing())
+    assert '"seed": 1' in (tmp_path / "r.jsonl").read_text()
+
+
+def test_a_cluster_without_workers_is_noticed(caplog):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, **options) as cluster, open_executor(cluster.scheduler_address):
+        deadline = time.monotonic() + 30
+        while "has no workers" not in caplog.text:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

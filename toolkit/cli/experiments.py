@@ -12,17 +12,33 @@ from neuromata.cli.learning import preset, settings_grid
 from neuromata.cli.options import json_flag
 from neuromata.cli.output import NO, aligned, notice, progress_bar, report
 
+_DEMO_FILES = (
+    "login.dot",
+    "login.svg",
+    "login.safetensors",
+    "extracted.dot",
+    "extracted.svg",
+    "run.svg",
+)
+
 
 @click.command()
 @click.option("-o", "--output", metavar="DIR", default="neuromata-demo", show_default=True)
 @json_flag
 def demo(output: str, as_json: bool) -> None:
     """Take a small protocol through the round trip, and leave the drawings."""
-    from neuromata.automata.files import naming
+    from neuromata.automata.files import check_writable, naming
 
     folder = Path(output)
     with naming(folder):
         folder.mkdir(parents=True, exist_ok=True)
+    present = [folder / name for name in _DEMO_FILES if (folder / name).exists()]
+    # An earlier demo left its network too. Without that, these names are someone's own.
+    if present and not {"login.safetensors", "extracted.dot"} <= {path.name for path in present}:
+        raise nm.NeuromataError(f"{present[0]}: the demo would replace it; choose another folder")
+    for path in (folder / name for name in _DEMO_FILES):
+        with naming(path):
+            check_writable(path)
     machine, word = nm.named_machine("login"), ("bad", "good", "get", "bad", "get")
     nm.save_machine(machine, folder / "login.dot")
     nm.draw(machine, word).save(folder / "login.svg")

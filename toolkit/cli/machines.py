@@ -2,7 +2,8 @@
 
 import sys
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from textwrap import shorten
+from typing import Any
 
 import click
 
@@ -11,9 +12,6 @@ from neuromata.cli import options
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
 from neuromata.cli.output import counted, report, written
 
-if TYPE_CHECKING:
-    pass
-
 _UNARY = ("complement", "star", "reverse", "complete", "trim")
 _BINARY = ("union", "intersection", "difference", "concatenate", "compose")
 
@@ -21,12 +19,15 @@ _BINARY = ("union", "intersection", "difference", "concatenate", "compose")
 @click.command(cls=MachineCommand)
 @click.argument("file")
 @json_flag
-@loads(machines=True, networks=True)
+@loads(machines=True, networks=True, samples=True)
 def info(file: str, as_json: bool, load: Loader) -> None:
-    """Describe a machine or a network."""
+    """Describe a machine, a network, or a sample as it was read."""
     from neuromata.automata.alphabet import listed
+    from neuromata.automata.sample import sample_facts
 
-    facts = nm.describe(load.either(file))
+    facts = (
+        sample_facts(load.sample(file)) if load.is_sample(file) else nm.describe(load.either(file))
+    )
 
     def text(value: object) -> str:
         if isinstance(value, list):
@@ -35,7 +36,10 @@ def info(file: str, as_json: bool, load: Loader) -> None:
             return "yes" if value else "no"
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    report(as_json, facts, (f"{name.replace('_', ' ')}: {text(v)}" for name, v in facts.items()))
+    lines = [f"{name.replace('_', ' ')}: {text(v)}" for name, v in facts.items() if name != "first"]
+    if isinstance(first := facts.get("first"), list):
+        lines += ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in first)]
+    report(as_json, facts, lines)
 
 
 @click.command(cls=MachineCommand)
@@ -133,7 +137,7 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
     "-n", "--size", type=int, default=1000, show_default=True, help="The number of words."
 )
 @click.option("--min-length", type=int, default=0, show_default=True)
-@click.option("--max-length", type=int, default=15, show_default=True)
+@click.option("--max-length", type=int, help="By default 15, or any if there are probabilities.")
 @click.option("--noise", type=float, default=0.0, help="The share of labels or outputs to change.")
 @click.option("--to-format", type=click.Choice(["tsv", "csv", "abbadingo"]))
 @options.seed
@@ -142,7 +146,11 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
 def sample(
     machine: str, output: str, to_format: str | None, as_json: bool, load: Loader, **choices: Any
 ) -> None:
-    """Write balanced labelled words of an acceptor, or traces of a transducer."""
+    """Write example words or traces of a machine.
+
+    An acceptor gives balanced labelled words, a transducer traces, and a probabilistic machine
+    unlabelled words.
+    """
     made = nm.make_sample(load.machine(machine), limits=load.limits, **choices)
     nm.save_sample(made, output, format=to_format)
     data = {"path": output, "kind": made.kind, "size": len(made)}

@@ -61,6 +61,16 @@ class Loader:
     def is_network(self, source: str) -> bool:
         return not source.startswith(REGEX) and network_options.is_network(source)
 
+    def is_sample(self, source: str) -> bool:
+        """For a command that takes any file: by the options given, and else by the content."""
+        from neuromata.automata.formats.content import holds_sample
+
+        if source.startswith(REGEX) or self.is_network(source) or not os.path.isfile(source):  # noqa: PTH113
+            return False
+        if any(self.sample_options.values()) or any(self.machine_options.values()):
+            return any(self.sample_options.values())
+        return holds_sample(source, self.limits)
+
     def machine(self, source: str, **overrides: Any) -> "Machine":
         if self.is_network(source):
             raise nm.NeuromataError(

@@ -60,6 +60,7 @@ def sweep(
             target=goal,
             executor=executor,
             progress=update,
+            limits=load.limits,
         )
     rows: list[tuple[object, ...]] = [
         ("sample", "method", "settings", "converged", "exact", "states")

@@ -2,26 +2,36 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from neuromata.automata.algorithms.comparison import compare
-from neuromata.automata.errors import NeuromataError
-from neuromata.automata.files import PathLike, naming
+from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.files import PathLike, check_writable, naming
 from neuromata.automata.formats import native
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import core_count
 from neuromata.compile.extraction.extractor import extract
 from neuromata.compile.training import method_named, train
+from neuromata.experiments.executors import WORKER_DIED
 from neuromata.neural.training.settings import TrainingSettings
 
 _OPENING = b'{"key": "'
+_OUTCOME: dict[str, Any] = {
+    "converged": bool,
+    "errors": int | None,
+    "states": int | None,
+    "exact": bool | None,
+    "problem": str | None,
+}
 
 
 @dataclass(frozen=True)
@@ -52,11 +62,22 @@ def sweep(
     target: Machine | None = None,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> list[Trial]:
     """Train and extract for every combination, appending a JSON line to `path` as each finishes.
 
-    Trials that the file already holds are not run again. The results are the same on any
-    executor; the default is a thread per core. `progress` is told the trials done, and their total.
+    Trials that the file already holds are not run again, unless a limit stopped them. The results
+    are the same on any executor; the default is a thread per core. `progress` is told the trials
+    done, and their total.
+
+    Raises:
+        NeuromataError: the file holds something else, another sweep is using it, or a worker dies.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sample = Sample(["", "a", "aa", "aaa"], labels=[True, False, True, False])
+    ...     [trial.converged for trial in sweep({"even": sample}, Path(folder, "results.jsonl"))]
+    [True]
     """
     defaults, goal = asdict(TrainingSettings()), target and native.write(target)
     contents = {
@@ -64,59 +85,98 @@ def sweep(
     }
     trials = {}
     for name, method, setting, seed in product(
-        samples, map(method_named, methods), settings, seeds
+        samples, map(method_named, methods), settings, map(checked_seed, seeds)
     ):
         changed = {key: value for key, value in asdict(setting).items() if value != defaults[key]}
         key = _digest([name, contents[name], method, asdict(setting), seed])
         trials[key] = Trial(key, name, method, changed, seed)
     with ExitStack() as stack:
         with naming(path):
+            check_writable(path)
             log = stack.enter_context(Path(path).open("a+b"))
-            done = _resume(log)
+            _lock(log)
+            outcomes = _resume(log)
+        done = {key: replace(trials[key], **outcomes[key]) for key in trials.keys() & outcomes}
         pool = executor or stack.enter_context(ThreadPoolExecutor(core_count()))
         waiting = [trial for key, trial in trials.items() if key not in done]
-        futures = [pool.submit(_run, trial, samples[trial.sample], target) for trial in waiting]
+        futures = [pool.submit(_run, t, samples[t.sample], target, limits) for t in waiting]
         stack.callback(lambda: [future.cancel() for future in futures])
-        for count, future in enumerate(as_completed(futures), len(trials) - len(waiting) + 1):
-            result = future.result()
-            done[result.key] = result
-            with naming(path):
-                log.write(json.dumps(asdict(result)).encode() + b"\n")
-                log.flush()
-            if progress is not None:
-                progress(count, len(trials))
+        for future in as_completed(futures):
+            with suppress(BrokenExecutor):  # the trials that did finish are still to be kept
+                result = future.result()
+                done[result.key] = result
+                if not _hit_a_limit(result.problem):
+                    with naming(path):
+                        log.write(json.dumps(asdict(result)).encode() + b"\n")
+                        log.flush()
+                if progress is not None:
+                    progress(len(done), len(trials))
+    if len(done) < len(trials):
+        raise NeuromataError(
+            f"{WORKER_DIED}. {path} keeps {len(done)} of {len(trials)} trials; run again to go on"
+        )
     return [done[key] for key in trials]
+
+
+def _hit_a_limit(problem: str | None) -> bool:
+    return "over the limit" in (problem or "")
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _resume(log: Any) -> dict[str, Trial]:
-    """The trials on file. A last line that a stop cut short is removed, and nothing else is."""
+def _lock(log: IO[bytes]) -> None:
+    """The system lifts the lock when the process ends, however it ends."""
+    with suppress(ImportError, OSError):  # Windows and some network drives have no such locks
+        import fcntl
+
+        try:
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise NeuromataError("another sweep is writing to this file") from None
+
+
+def _resume(log: IO[bytes]) -> dict[str, dict[str, Any]]:
+    """The outcomes on file. A last line that a stop cut short is removed, and nothing else is."""
     log.seek(0)
-    *lines, rest = log.read().split(b"\n")
-    try:
-        trials = [Trial(**json.loads(line)) for line in lines if line.strip()]
-        if rest[: len(_OPENING)] != _OPENING[: len(rest)]:
-            raise ValueError(rest)
-    except (ValueError, TypeError):
-        raise NeuromataError("the file holds something other than a sweep's results") from None
-    log.truncate(log.tell() - len(rest))
-    return {trial.key: trial for trial in trials}
+    lines, trials = log.readlines(), []
+    for number, line in enumerate(lines, 1):
+        if (trial := _trial(line)) is not None:
+            trials.append(trial)
+            log.write(b"" if line.endswith(b"\n") else b"\n")
+        elif _OPENING.startswith(line[: len(_OPENING)]) and not line.endswith(b"\n"):
+            log.truncate(log.seek(-len(line), os.SEEK_END))
+        elif line.strip():
+            raise NeuromataError(f"line {number} holds something other than a sweep's result")
+    return {
+        trial.key: {name: getattr(trial, name) for name in _OUTCOME}
+        for trial in trials
+        if not _hit_a_limit(trial.problem)
+    }
 
 
-def _run(trial: Trial, sample: Sample, target: Machine | None) -> Trial:
+def _trial(line: bytes) -> Trial | None:
     try:
+        trial = Trial(**json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    types = {"key": str, **_OUTCOME}
+    return trial if all(isinstance(getattr(trial, n), types[n]) for n in types) else None
+
+
+def _run(trial: Trial, sample: Sample, target: Machine | None, limits: Limits) -> Trial:
+    try:
+        settings = TrainingSettings(**trial.settings)
         training = train(
-            sample, trial.method, trial.seed, settings=TrainingSettings(**trial.settings), threads=1
+            sample, trial.method, trial.seed, settings=settings, threads=1, limits=limits
         )
         machine = extract(training.network, trial.seed).machine
         result: dict[str, Any] = {
             "converged": training.converged,
             "errors": len(training.mislabelled),
             "states": machine.state_count,
-            "exact": compare(machine, target).equivalent if target else None,
+            "exact": compare(machine, target, limits=limits).equivalent if target else None,
         }
     except NeuromataError as error:
         result = {"problem": str(error)}
