@@ -9,6 +9,7 @@ from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import Row, named_lines, squared
 from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.sample_words import nearly_all
 from neuromata.automata.sample import LABELS
 
 HEADER_ROWS = 20
@@ -226,8 +227,9 @@ def _untitled(found: Iterable[Row], options: SampleOptions) -> Columns:
             f"session,event; {_NAME_THEM}, or say --delimiter none if each line is one word"
         )
     columns = [list(column) for column in zip(*(row.cells for row in rows), strict=True)]
-    if options.format != "traces":
-        # The labels may come first.
-        columns.sort(key=lambda column: sum(cell.lower() in LABELS for cell in column))
+    if len(columns) == 2 and options.format != "traces":
+        left, right = ([cell.lower() in LABELS for cell in column] for column in columns)
+        if sum(left) > sum(right) and nearly_all(sum(left), len(left) - (not left[0])):
+            columns.reverse()  # the labels come first
     roles = ("word",) if options.leaves_out("label") else ("word", "answer")
     return Columns(dict(zip(roles, columns, strict=False)), [row.line for row in rows], False)

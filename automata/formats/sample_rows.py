@@ -48,10 +48,11 @@ def _delimiter(text: str, options: SampleOptions) -> str | None:
     if delimiter := header_delimiter(text, options):
         return delimiter
     top = next(_lines(text), (0, ""))[1]
-    if re.fullmatch(r'"?\w+"?', top) and find_header([Row(1, [top])], options) is not None:
-        # One column. Quotes around a whole line are then those of CSV, if they hide a comma.
-        return "\t" if top[0] == '"' or re.search(r'(?m)^"[^"\n]*,[^"\n]*"$', text) else "none"
-    return find_delimiter(text, _DELIMITERS)
+    titled = re.fullmatch(r'"?\w+"?', top) and find_header([Row(1, [top])], options) is not None
+    delimiter = "none" if titled else find_delimiter(text, _DELIMITERS)
+    # In one column, quotes around a whole line are those of CSV if they hide its punctuation.
+    quoted = (titled and top[0] == '"') or re.search(r'(?m)^"[^"\n,;]+[,;][^"\n]*"$', text)
+    return "\t" if quoted and delimiter in (None, "none") else delimiter
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -120,10 +120,11 @@ def _are_letters(
         if row not in pieces and word and len(word[0]) > 1 and word[0] not in symbols
     ]
     long = [r for r in sorted(pieces) if '"' in cells[r] or any(len(s) > 1 for s in words[r])]
-    mostly_runs = len({words[row] for row in runs}) >= len({words[row] for row in pieces})
+    joined, apart = (len({words[row] for row in rows}) for rows in (runs, pieces))
     symbols.update(words[row][0] for row in runs)
-    # Words mistaken for symbols make a large alphabet, where real names make a small one.
-    letters = not long or (mostly_runs and len(set("".join(symbols))) < len(symbols))
+    # Words mistaken for symbols make a large alphabet, of all lengths. Names and codes do not.
+    few_letters = len(set("".join(symbols))) < len(symbols)
+    letters = not long or (joined > 2 * apart and few_letters and len(set(map(len, symbols))) > 1)
 
     def doubt(rows: Sequence[int], reading: str) -> None:
         place = named_lines([lines[row] for row in rows])
@@ -131,12 +132,14 @@ def _are_letters(
 
     if letters and long:
         doubt(long, "is read letter by letter, as most words are")
-    elif letters and runs and not mostly_runs:
+    elif letters and runs and joined < apart:
         doubt(runs, "is read letter by letter, although most words have separators")
     elif (
         letters and runs and (marked := [r for r in sorted(pieces) if _separator(cells[r]) != " "])
     ):
         doubt(marked, "loses its punctuation, which is taken to separate symbols")
-    elif not letters and len(runs) > 2 * len(pieces):
+    elif letters and not pieces and not few_letters and len(runs) >= 3 * joined > 3:
+        doubt(runs[:1], "is read letter by letter, although the cells repeat as names do")
+    elif not letters and joined >= apart and (few_letters or joined > 4 * apart):
         doubt(long, "has symbols of several letters, so no word is split into letters")
     return letters

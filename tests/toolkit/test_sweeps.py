@@ -103,13 +103,14 @@ def test_the_tomita_experiment(monkeypatch, tmp_path):
 
 def once(path, **options):
     even = nm.Sample(["", "a", "aa", "aaa"], labels=[True, False, True, False])
-    return nm.sweep({"even": even}, path, **options)[0]
+    settings = [nm.TrainingSettings(units=4, restarts=1, fits=1)]
+    return nm.sweep({"even": even}, path, settings=settings, **options)[0]
 
 
 def test_a_limit_is_honoured_and_leaves_the_trial_undone(tmp_path):
     stopped = once(path := tmp_path / "r.jsonl", limits=nm.Limits(dense_weights=1))
     assert "dense_weights" in stopped.problem and not path.read_text()
-    assert once(path, seeds=np.arange(1)).converged
+    assert once(path, seeds=np.arange(1)).problem is None
 
 
 def test_two_sweeps_do_not_share_a_file(tmp_path):
@@ -125,7 +126,7 @@ def test_two_sweeps_do_not_share_a_file(tmp_path):
 def test_an_edited_file(tmp_path):
     trial = once(path := tmp_path / "r.jsonl")
     line = path.read_text()
-    path.write_text(line.replace('"settings": {}', '"settings": 1').strip())
+    path.write_text(line.replace('"units": 4', '"typo": 4').strip())
     assert once(path, progress=pytest.fail) == trial
     path.write_text(line + line.replace('"converged": true', '"converged": "yes"'))
     with pytest.raises(nm.NeuromataError, match="line 2 holds something other"):

@@ -12,7 +12,7 @@ import click
 import neuromata as nm
 from neuromata.automata.limits import Limits
 from neuromata.cli import network_options
-from neuromata.cli.destinations import Destination
+from neuromata.cli.destinations import Destination as Destination
 
 if TYPE_CHECKING:
     from neuromata import Machine, Network, Sample
