@@ -59,12 +59,15 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
     """Two names that differ only in letter case, in how accents are stored, or by a full stop.
 
+    Between single letters, case is taken to be meant.
+
     >>> lookalikes(["Open", "shut", "open"])
     ('Open', 'open')
     """
     seen: dict[str, str] = {}
     for name in names:
-        key = unicodedata.normalize("NFKC", name).casefold()
+        key = unicodedata.normalize("NFKC", name)
+        key = key.casefold() if len(key) > 1 else key
         if (first := seen.setdefault(key.removesuffix(".") or key, name)) != name:
             return first, name
     return None

@@ -1,9 +1,11 @@
 """Start-up, and time and memory at ten times the size. Each job runs in a process of its own."""
 
+import random
 import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from measure import in_new_process, race, table
@@ -51,10 +53,77 @@ JOBS = {
     ),
 }
 
+# The same, for jobs that need no network, in CPU seconds.
+WARM_CPU = "time.perf_counter = time.process_time; nm.from_regex('[ab]*a{300}')\n"
+READING = {
+    "load an event log, events": (10**5, "", "nm.load_sample('{n}.log')"),
+    "the same in pandas (read, sort, group), events": (
+        10**5,
+        "import pandas as pd",
+        "log = pd.read_csv('{n}.log', parse_dates=['time']).sort_values('time', kind='stable')\n"
+        "log.groupby('session')['event'].agg(tuple)",
+    ),
+    "load that log from a data frame, events": (
+        10**5,
+        "import pandas as pd; log = pd.read_csv('{n}.log', parse_dates=['time'])",
+        "nm.load_sample(log)",
+    ),
+    "save and load labelled words, words": (
+        10**4,
+        "s = nm.make_sample(nm.named_machine('parity'), {n}, max_length=30)",
+        "nm.save_sample(s, 's.csv'); nm.load_sample('s.csv')",
+    ),
+    "save and load probabilities as AT&T, states": (
+        10**3,
+        "from neuromata.automata.tables import Tables; g = np.random.default_rng(0)\n"
+        "t = Tables.probabilistic(g.integers({n}, size=({n}, 4)), g.dirichlet([1] * 5, {n}))\n"
+        "m = nm.ProbabilisticDFA.from_tables(t, 'abcd')",
+        "nm.save_machine(m, 'p.att'); nm.load_machine('p.att')",
+    ),
+    "load KISS2 of 16 bits, states": (40, "", "nm.load_machine('{n}.kiss2')"),
+    "the regex `[ab]*a{n}`, n": (800, "", "nm.from_regex('[ab]*a{{{n}}}')"),
+    "the first word of `a{n}`, n": (
+        1000,
+        "m = nm.from_regex('a{{{n}}}')",
+        "next(nm.enumerate_words(m))",
+    ),
+    "count Tomita 4's words, length": (
+        10**5,
+        "",
+        "nm.count_words(nm.named_machine('tomita4'), {n})",
+    ),
+    "sample 10 of them, longest length": (
+        10**4,
+        "",
+        "nm.make_sample(nm.named_machine('tomita4'), 10, max_length={n})",
+    ),
+}
 
-def growth(name):
-    size, setup, work = JOBS[name]
-    runs = [in_new_process(WARM + setup.format(n=n), work.format(n=n)) for n in (size, 10 * size)]
+
+def write_log(events):
+    """Interleaved sessions of about 20 events, with two columns that are of no use."""
+    generator, start = random.Random(0), datetime(2024, 1, 1)
+    with Path(f"{events}.log").open("w") as log:
+        log.write("time,session,host,event,bytes\n")
+        for second in range(events):
+            session, event = generator.randrange(events // 20), generator.randrange(20)
+            time = start + timedelta(seconds=second)
+            log.write(f"{time},s{session},host{session % 9},event{event},{second % 1500}\n")
+
+
+def reading():
+    for events in (10**5, 10**6):
+        write_log(events)
+    for states in (40, 400):
+        rows = (f"{'-' * 16} s{n} s{(n + 1) % states} {n % 2}\n" for n in range(states))
+        Path(f"{states}.kiss2").write_text(".r s0\n" + "".join(rows))
+    header = ["Job, and what grows", "Size", "At that size", "At ten times"]
+    table("Files and words", header, (growth(name, READING, WARM_CPU) for name in READING))
+
+
+def growth(name, jobs=JOBS, warm=WARM):
+    size, setup, work = jobs[name]
+    runs = [in_new_process(warm + setup.format(n=n), work.format(n=n)) for n in (size, 10 * size)]
     return name, f"{size:,}", *(f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in runs)
 
 
@@ -90,3 +159,4 @@ def main():
             ["Job, and what grows", "Size", "At that size", "At ten times"],
             map(growth, JOBS),
         )
+        reading()

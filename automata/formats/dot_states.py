@@ -14,7 +14,7 @@ MARKER = "__start"
 _MARKER_NAMES = {"", "i", "qi", "null", "start", "init", "initial", "entry", "begin"}
 _UNSEEN_SHAPES = {"none", "point", "plain", "plaintext", "note"}
 _TRUE = {"true", "yes", "1"}
-_LOOKS = ("color", "fillcolor", "shape", "style", "penwidth", "fontcolor")
+_LOOKS = ("color", "fillcolor", "style", "fontcolor")
 
 Nodes = dict[str, dict[str, str]]
 

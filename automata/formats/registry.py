@@ -118,8 +118,12 @@ def _built(blueprint: Blueprint, options: ReadOptions) -> Machine:
 
 def _warn_of_lookalikes(machine: Machine) -> None:
     """Name what is more often a slip of typing than meant."""
-    for what, names in (("states", machine.states), ("inputs", machine.inputs)):
-        if pair := lookalikes(name for name in names if len(name) > 1):
+    for what, names in (
+        ("states", machine.states),
+        ("inputs", machine.inputs),
+        ("outputs", machine.outputs),
+    ):
+        if pair := lookalikes(names):
             warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
     known = set(machine.inputs)
     for symbol in machine.inputs:

@@ -229,7 +229,9 @@ def _untitled(found: Iterable[Row], options: SampleOptions) -> Columns:
     columns = [list(column) for column in zip(*(row.cells for row in rows), strict=True)]
     if len(columns) == 2 and options.format != "traces":
         left, right = ([cell.lower() in LABELS for cell in column] for column in columns)
-        if sum(left) > sum(right) and nearly_all(sum(left), len(left) - (not left[0])):
+        if sum(left) > sum(right) and nearly_all(
+            sum(left), len(left) - (len(left) > 2 and not left[0])
+        ):
             columns.reverse()  # the labels come first
     roles = ("word",) if options.leaves_out("label") else ("word", "answer")
     return Columns(dict(zip(roles, columns, strict=False)), [row.line for row in rows], False)

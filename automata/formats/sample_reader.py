@@ -85,8 +85,14 @@ def load_sample(
         if conflicts := sample.conflicts():
             more = f", and {len(conflicts) - 1} more conflicts" if len(conflicts) > 1 else ""
             warn(f"{conflicts[0]}{more}")
-        if pair := lookalikes(symbol for symbol in sample.inputs if len(symbol) > 1):
-            warn(f"{pair[0]!r} and {pair[1]!r} are read as different symbols")
+        written = sorted(set().union(*sample.outputs or ()))
+        for what, names in (
+            ("symbols", sample.inputs),
+            ("outputs", written),
+            ("sessions", sample.names or ()),
+        ):
+            if pair := lookalikes(names):
+                warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
     return sample
 
 

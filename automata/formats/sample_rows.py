@@ -95,11 +95,12 @@ def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
         return False
     labels = {mark for mark in marks if mark.lower() in LABELS}
     words = [symbols for row in rows if (symbols := set(row.cells[0].split()))]
-    clashing = sum(not labels.isdisjoint(word) for word in words)
-    numerals = sum(any(len(s) > 1 and s.isdecimal() for s in word) for word in words)
-    if words and (options.format or 2 * clashing < len(words) or 3 * numerals >= len(words)):
+    apart = sum(labels.isdisjoint(word) for word in words)
+    varied = sum(not word <= LABELS.keys() for word in words)
+    numerals = any(len(symbol) > 1 and symbol.isdecimal() for word in words for symbol in word)
+    if options.format or nearly_all(apart, len(words)) or (numerals and 3 * varied >= len(words)):
         return True
-    if len(words) >= _BEYOND_CHANCE and 2 * sum(not w <= labels for w in words) > len(words):
+    if len(words) >= _BEYOND_CHANCE and 2 * varied > len(words):
         options.doubt("what may be labels is read as symbols; say --sample-format (format=)")
     return False
 

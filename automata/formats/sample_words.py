@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ def split_words(cells: Sequence[str], lines: Sequence[int], options: SampleOptio
     separators = _separators(cells, lines, options)
     words = [_split(cell, s or "none") for cell, s in zip(cells, separators, strict=True)]
     if _are_letters(cells, words, lines, options):
-        return [tuple("".join(word)) for word in words]
+        return [_letters("".join(word)) for word in words]
     return words
 
 
@@ -41,11 +42,16 @@ def nearly_all(count: int, total: int) -> bool:
     return count > 0 and total - count <= max(total // 10, total > 3)
 
 
+def _letters(text: str) -> Word:
+    """An accent that is stored apart from its letter is no symbol of its own."""
+    return tuple(unicodedata.normalize("NFC", text))
+
+
 def _split(cell: str, separator: str) -> Word:
     if not cell or separator == "none":
         return (cell,) if cell else ()
     if separator == "letters":
-        return tuple("".join(cell.split()))
+        return _letters("".join(cell.split()))
     if len(separator) > 1:
         return tuple(filter(None, map(str.strip, cell.split(separator))))
     return tuple(filter(None, split_tokens(cell, separator)))
@@ -114,17 +120,16 @@ def _are_letters(
     """Whether a cell such as `abb` is three symbols, rather than one."""
     pieces = {row for row, word in enumerate(words) if len(word) > 1 or '"' in cells[row]}
     symbols = {symbol for row in pieces for symbol in words[row]}
-    runs = [
-        row
-        for row, word in enumerate(words)
-        if row not in pieces and word and len(word[0]) > 1 and word[0] not in symbols
+    lone = [
+        r for r, word in enumerate(words) if word and r not in pieces and word[0] not in symbols
     ]
+    runs = [row for row in lone if len(words[row][0]) > 1]
     long = [r for r in sorted(pieces) if '"' in cells[r] or any(len(s) > 1 for s in words[r])]
-    joined, apart = (len({words[row] for row in rows}) for rows in (runs, pieces))
-    symbols.update(words[row][0] for row in runs)
-    # Words mistaken for symbols make a large alphabet, of all lengths. Names and codes do not.
-    few_letters = len(set("".join(symbols))) < len(symbols)
-    letters = not long or (joined > 2 * apart and few_letters and len(set(map(len, symbols))) > 1)
+    joined, apart = {words[row][0] for row in lone}, len({words[row] for row in pieces})
+    # Words are many, of all lengths, and share a few letters. Names and codes are not like that.
+    alphabet = set("".join(joined))
+    like_words = len(alphabet) < len(joined) and len(set(map(len, joined | symbols))) > 1
+    letters = not long or (like_words and len(joined) > 2 * apart)
 
     def doubt(rows: Sequence[int], reading: str) -> None:
         place = named_lines([lines[row] for row in rows])
@@ -132,14 +137,14 @@ def _are_letters(
 
     if letters and long:
         doubt(long, "is read letter by letter, as most words are")
-    elif letters and runs and joined < apart:
+    elif letters and runs and len(joined) < apart:
         doubt(runs, "is read letter by letter, although most words have separators")
     elif (
         letters and runs and (marked := [r for r in sorted(pieces) if _separator(cells[r]) != " "])
     ):
         doubt(marked, "loses its punctuation, which is taken to separate symbols")
-    elif letters and not pieces and not few_letters and len(runs) >= 3 * joined > 3:
+    elif letters and not pieces and min(len(runs), len(alphabet)) > 2 * len(joined) > 2:
         doubt(runs[:1], "is read letter by letter, although the cells repeat as names do")
-    elif not letters and joined >= apart and (few_letters or joined > 4 * apart):
+    elif not letters and runs and len(joined) > (1 if like_words else 2) * apart:
         doubt(long, "has symbols of several letters, so no word is split into letters")
     return letters
