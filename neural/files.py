@@ -1,18 +1,20 @@
-"""Network files: our safetensors, and PyTorch state dicts. Loading one never runs code."""
+"""Network files: ours, and other people's. Loading one never runs code."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.numpy
 
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, check_size, naming, write_file
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.neural.adapters.state_dict import chosen_cell, from_state_dict
+from neuromata.neural.adapters import hugging_face, onnx, pytorch
+from neuromata.neural.adapters.state_dict import cast_note, chosen_cell, from_state_dict
+from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
+from neuromata.neural.adapters.weight_files import StoredWeights, read_weights
 from neuromata.neural.architectures.recurrent import GATES
 from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
 from neuromata.neural.architectures.transformer import Transformer
@@ -30,7 +32,7 @@ VERSION = 1
 _NOTES = ("assumptions", "ground_truth")
 """Optional metadata beside the settings, so that it changes neither the version nor a digest."""
 
-_DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "BOOL": "?"}
+_FOLDER_WEIGHTS = "model.safetensors"
 
 
 def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -50,9 +52,16 @@ def check_network_path(path: PathLike) -> None:
 
 
 def save_network(network: Network, path: PathLike) -> None:
-    """Write a safetensors file. That of an RNN, GRU or LSTM is also a plain state dict."""
+    """Write a safetensors file. That of an RNN, GRU or LSTM is also a plain state dict.
+
+    A compiled transformer is written as a Hugging Face folder. `load_network` has an example.
+
+    Raises:
+        NeuromataError: for a model that is run as it is, such as a function or most modules.
+    """
     if isinstance(network, Transformer):
-        return write_folder(network, path)
+        write_folder(network, path)
+        return
     check_network_path(path)
     with naming(path):
         settings, tensors = describe(network)
@@ -69,78 +78,80 @@ def save_network(network: Network, path: PathLike) -> None:
 
 def load_network(
     path: PathLike,
-    inputs: Iterable[str] | None = None,
-    outputs: Iterable[str] | None = None,
+    inputs: Names | None = None,
+    outputs: Names | None = None,
     nonlinearity: str | None = None,
     *,
+    bos: Tokens = None,
+    eos: Tokens = None,
+    max_length: int | None = None,
+    language_model: bool = False,
+    prompt: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Network:
-    """Read a network of ours, or a PyTorch RNN, GRU or LSTM from safetensors or a .pt file.
+    """Read a network of ours, a PyTorch state dict, an ONNX file or a Hugging Face model.
+
+    A name such as "distilbert/distilgpt2" that is no path here is fetched from the hub.
 
     Args:
-        inputs: the symbol for each input index, in place of those in the file.
+        inputs: the symbol for each input index, or {name: token}, in place of those in the file.
         outputs: the name of each class. A head of one or two logits without any is an acceptor.
         nonlinearity: "tanh" or "relu", which the weights of an `nn.RNN` do not show.
-    """
-    if hasattr(path, "state_dict"):
-        from neuromata.neural.adapters.pytorch import from_torch
+        bos, eos, max_length, language_model: as in `from_torch`, for ONNX and Hugging Face.
+        prompt: text that a Hugging Face model reads before each word.
 
-        return from_torch(path, inputs, outputs)
-    if Path(path).is_dir() and is_compiled_folder(path):
+    Raises:
+        NeuromataError: if the file is damaged, or holds a model that its weights do not define.
+        LimitError: if it is larger than `limits` allow.
+
+    >>> import tempfile, neuromata as nm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_network(nm.compile_machine(nm.from_regex("a*b")), f"{folder}/n.safetensors")
+    ...     load_network(f"{folder}/n.safetensors").accepts("aab")
+    True
+    """
+    interface = Interface(
+        inputs=inputs,
+        outputs=outputs,
+        bos=bos,
+        eos=eos,
+        max_length=max_length,
+        language_model=language_model,
+        prompt=prompt,
+    )
+    if hasattr(path, "state_dict"):
+        return pytorch.from_module(path, interface, nonlinearity)
+    is_folder = Path(path).is_dir()
+    if is_folder and interface == Interface() and is_compiled_folder(path):
         return read_folder(path, limits)
     with naming(path):
-        check_size(path, limits)
-        with Path(path).open("rb") as file:
-            opening = file.read(9)
-        if opening.startswith((b"PK\x03\x04", b"\x80")) and opening[8:] != b"{":
-            from neuromata.neural.adapters.checkpoint import read_checkpoint
-
-            return from_state_dict(read_checkpoint(path), inputs, outputs, nonlinearity)
-        metadata, tensors = _read_safetensors(Path(path))
+        if hugging_face.is_hub_name(path) or (is_folder and hugging_face.is_model_folder(path)):
+            module, interface = hugging_face.read_model(path, interface, limits)
+            return pytorch.from_module(module, interface, shared=False)
+        if is_folder and not Path(path, _FOLDER_WEIGHTS).is_file():
+            raise NeuromataError(f"the folder has no {_FOLDER_WEIGHTS}, so it holds no network")
+        file = Path(path, _FOLDER_WEIGHTS) if is_folder else Path(path)
+        check_size(file, limits)
+        if file.suffix.lower() == ".onnx":
+            return onnx.read_onnx(file, interface, limits)
+        stored = read_weights(file, limits)
+        interface.check_plain("weights alone")
         try:
-            return _assemble(metadata, tensors, inputs, outputs, nonlinearity)
-        except (
-            KeyError,
-            TypeError,
-            ValueError,
-            IndexError,
-            AttributeError,
-            RecursionError,
-        ) as error:
+            return _assemble(stored, interface, nonlinearity)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise NeuromataError(f"the network's description is damaged: {error!r}") from None
 
 
-def _read_safetensors(path: Path) -> tuple[Mapping[str, str], dict[str, Array]]:
-    library: Any = safetensors
-    try:
-        with library.safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-        views = library.deserialize(path.read_bytes())
-    except library.SafetensorError as error:
-        raise NeuromataError(f"not a network file, or a truncated one ({error})") from None
-    tensors = {}
-    for name, view in sorted(views):
-        if view["dtype"] == "BF16":  # the upper half of a float32
-            values = (np.frombuffer(view["data"], "<u2").astype("<u4") << 16).view("<f4")
-        elif view["dtype"] in _DTYPES:
-            values = np.frombuffer(view["data"], _DTYPES[view["dtype"]])
-        else:
-            raise NeuromataError(f"the tensor {name!r} has the unsupported type {view['dtype']}")
-        tensors[name] = values.reshape(view["shape"])
-    return metadata, tensors
-
-
-def _assemble(
-    metadata: Mapping[str, str],
-    tensors: dict[str, Any],
-    inputs: Iterable[str] | None,
-    outputs: Iterable[str] | None,
-    nonlinearity: str | None,
-) -> Network:
-    inputs = json.loads(metadata.get("inputs", "null")) if inputs is None else inputs
-    outputs = json.loads(metadata.get("outputs", "null")) if outputs is None else outputs
+def _assemble(stored: StoredWeights, interface: Interface, nonlinearity: str | None) -> Network:
+    metadata, tensors = stored.metadata, stored.tensors
+    inputs, outputs = (
+        json.loads(metadata.get(name, "null")) if given is None else given
+        for name, given in (("inputs", interface.inputs), ("outputs", interface.outputs))
+    )
     if "neuromata" not in metadata:
-        return from_state_dict(tensors, inputs, outputs, nonlinearity)
+        return from_state_dict(tensors, inputs, outputs, nonlinearity, cast_note(*stored.types))
+    if isinstance(inputs, Mapping):
+        raise NeuromataError("a network of ours takes its inputs as names in order, without tokens")
     settings = json.loads(metadata["neuromata"])
     if (version := settings.pop("version")) != VERSION:
         raise NeuromataError(

@@ -14,6 +14,9 @@ from neuromata.neural.decoding import SILENT
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 
+CALL_COST = 2000
+"""Nanoseconds per token that a framework takes even for a tiny model."""
+
 _SYMBOLS_PER_BATCH = 16_384
 """Enough to hide the cost of a call, and few enough for a small transformer's activations."""
 

@@ -1,49 +1,193 @@
-"""PyTorch's .pt files, read without running code."""
+"""PyTorch's .pt files, read without running code.
 
+A .pt file is a pickle, whose tensors point into raw storages beside it. PyTorch's own safe loader
+refuses a file at the first object that it does not know, such as a script's arguments. Here no name
+in the pickle is ever imported: tensors and dicts are rebuilt, and all else becomes an `_Inert`.
+"""
+
+import io
+import math
 import pickle
-from collections.abc import Mapping
-from typing import Any
+import pickletools
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.arrays import Array
-from neuromata.automata.errors import NeuromataError, import_extra
-from neuromata.automata.files import PathLike
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.limits import Limits
+from neuromata.neural.adapters.roles import WAY_IN
+from neuromata.neural.adapters.vocabulary import cause_of
+
+_STORAGES = {"Double": "float64", "Float": "float32", "Half": "float16", "BFloat16": "bfloat16"}
+_STORAGES |= {"Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8"}
+_STORAGES |= {"Bool": "bool"}
+_OLD_MAGIC = 0x1950A86A20F9469CFC6C
+"""What a file from before PyTorch 1.6 starts with."""
+
+_SAVE_AGAIN = "torch.save(model.state_dict(), path)"
 
 
-def read_checkpoint(path: PathLike) -> dict[str, Array]:
-    """The state dict in a .pt file, which may lie inside a checkpoint."""
-    torch = import_extra("torch", "torch")
+def numbers_in(data: bytes, dtype: str) -> Array:
+    values: Array
+    if dtype == "bfloat16":  # the upper half of a float32
+        values = (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
+    else:
+        values = np.frombuffer(data, np.dtype(dtype).newbyteorder("<"))
+    return values
+
+
+class _Inert(dict[Any, Any]):
+    """Stands for any object. It keeps items, as it may be a dict, and ignores everything else."""
+
+    is_module = False
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+    def __call__(self, *_: Any) -> "_Inert":
+        return _Inert()
+
+    def __setstate__(self, state: Any) -> None:
+        self.is_module = isinstance(state, dict) and "_modules" in state
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self)
+
+    def extend(self, _: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    key: str
+    dtype: str
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def array(self, storages: dict[str, bytes]) -> Array:
+        flat = numbers_in(storages[self.key], self.dtype)
+        if math.prod(self.shape) and not flat.size:  # numpy checks the view against any other
+            raise ValueError("a tensor has no data")
+        offset, *strides = (flat.itemsize * step for step in (self.offset, *self.strides))
+        return np.ndarray(self.shape, flat.dtype, flat, offset, strides)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, encoding="latin1")
+        self.types: dict[str, str] = {}
+        """Of each storage."""
+        start = file.tell()
+        # A damaged number could otherwise make the unpickler reserve gigabytes.
+        for opcode, argument, position in pickletools.genops(file):
+            if opcode.name.endswith("PUT") and argument > position:  # type: ignore[operator]
+                raise pickle.UnpicklingError("a reference is out of range")
+        file.seek(start)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("torch") and name.removesuffix("Storage") in _STORAGES:
+            return _STORAGES[name.removesuffix("Storage")]
+        if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
+            return lambda storage, *view: _Tensor(*storage, *view[:3]) if storage else _Inert()
+        if module == "torch._utils" and name.startswith("_rebuild_parameter"):
+            return lambda tensor, *_: tensor
+        return type("Inert", (_Inert,), {})  # a class of its own, as a pickle can set attributes
+
+    def persistent_load(self, identity: Any) -> Any:
+        if identity[0] == "module":  # an old file's note of a class, with its source
+            return identity[1]
+        if not isinstance(identity[1], str):
+            return None
+        self.types[identity[2]] = identity[1]
+        return identity[2], identity[1]
+
+
+def read_checkpoint(path: Path, limits: Limits) -> tuple[dict[str, Array], list[str]]:
+    """The state dict in a .pt file, which may lie inside a checkpoint, and its tensors' types."""
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise NeuromataError(
-            "the file pickles a whole module or other objects, and loading those would run code; "
-            "save it again with torch.save(model.state_dict(), path)"
-        ) from None
-    except Exception as error:  # torch raises many kinds on a damaged file
-        cause = str(error).partition("\n")[0][:100]
+        with path.open("rb") as file:
+            is_zip = file.read(2) == b"PK"
+            file.seek(0)
+            content, storages = _read_zip(file, limits) if is_zip else _read_old(file)
+        tensors = _state_dict(content)
+        size = sum(math.prod(tensor.shape) for tensor in tensors.values())
+        limits.check("dense_weights", size, f"the file has {size:,} weights")
+        arrays = {name: tensor.array(storages) for name, tensor in tensors.items()}
+    except NeuromataError:
+        raise
+    except Exception as error:  # a damaged pickle or archive raises many kinds
+        cause = cause_of(error)
         raise NeuromataError(f"not a PyTorch state dict, or a truncated one ({cause})") from None
-    found: dict[str, Mapping[str, Any]] = {}
-    pending, seen = [("the top level", content)], set()
+    return arrays, [tensor.dtype for name, tensor in tensors.items() if "weight" in name]
+
+
+def _read_zip(file: IO[bytes], limits: Limits) -> tuple[Any, dict[str, bytes]]:
+    with zipfile.ZipFile(file) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        limits.check("file_bytes", size, f"the file unpacks to {size:,} bytes")
+        entries = {name.partition("/")[2]: name for name in archive.namelist()}
+        if "constants.pkl" in entries:
+            raise NeuromataError(
+                "this is a TorchScript program, and loading it would run code; if you trust it, "
+                "pass torch.jit.load(path) to from_torch"
+            )
+        if "byteorder" in entries and archive.read(entries["byteorder"]) != b"little":
+            raise NeuromataError("the file is big-endian; save it again as safetensors")
+        unpickler = _Unpickler(io.BytesIO(archive.read(entries["data.pkl"])))
+        content = unpickler.load()
+        return content, {key: archive.read(entries[f"data/{key}"]) for key in unpickler.types}
+
+
+def _read_old(file: IO[bytes]) -> tuple[Any, dict[str, bytes]]:
+    """Five pickles, and then each storage after its number of elements."""
+    stream = io.BytesIO(file.read())
+    if _Unpickler(stream).load() != _OLD_MAGIC:
+        raise NeuromataError(f"a pickle that torch.save did not write; use {_SAVE_AGAIN}")
+    _version, _system = (_Unpickler(stream).load() for _ in range(2))
+    unpickler = _Unpickler(stream)
+    content, storages = unpickler.load(), {}
+    for key in _Unpickler(stream).load():
+        width = np.dtype(unpickler.types[key].replace("bfloat", "float")).itemsize
+        storages[key] = stream.read(width * int.from_bytes(stream.read(8), "little"))
+    return content, storages
+
+
+def _state_dict(content: Any) -> dict[str, _Tensor]:
+    found: dict[str, dict[str, _Tensor]] = {}
+    has_module = False
+    for place, value in _dicts_in(content):
+        has_module |= getattr(value, "is_module", False)
+        tensors = {str(key): item for key, item in value.items() if isinstance(item, _Tensor)}
+        if any("weight_hh" in key for key in tensors) and tensors not in found.values():
+            found[place] = tensors
+    if len(found) == 1:
+        return found.popitem()[1]
+    if found:
+        raise NeuromataError(
+            f"the file holds {len(found)} state dicts of a recurrent network, under "
+            f"{listed(found)}; save the one you want with {_SAVE_AGAIN}"
+        )
+    if has_module:
+        raise NeuromataError(
+            "the file pickles a whole module, and loading that would run code; load it yourself "
+            f"and pass it to from_torch, or save it again with {_SAVE_AGAIN}"
+        )
+    raise NeuromataError(f"the file holds no state dict with a recurrent layer; {WAY_IN}")
+
+
+def _dicts_in(content: Any) -> Iterator[tuple[str, dict[Any, Any]]]:
+    pending, seen = [("", content)], set()
     for place, value in pending:
-        if id(value) in seen or not isinstance(value, Mapping | list | tuple):
+        if id(value) in seen or not isinstance(value, dict | list | tuple):
             continue
         seen.add(id(value))
-        items = value.items() if isinstance(value, Mapping) else enumerate(value)
-        tensors = {str(key): item for key, item in items if torch.is_tensor(item)}
-        if any("weight_hh" in key for key in tensors):
-            found[place] = tensors
-        else:
-            inner = value.items() if isinstance(value, Mapping) else enumerate(value)
-            pending += [(str(key), item) for key, item in inner]
-    if len(found) != 1:
-        places = f", under {listed(found)}" if found else ""
-        raise NeuromataError(
-            f"the file holds {len(found)} state dicts of a recurrent network{places}; save the "
-            "one you want with torch.save(model.state_dict(), path)"
-        )
-    return as_arrays(found.popitem()[1])
-
-
-def as_arrays(tensors: Mapping[str, Any]) -> dict[str, Array]:
-    return {name: tensor.detach().cpu().double().numpy() for name, tensor in tensors.items()}
+        if isinstance(value, dict):
+            yield place or "the top level", value
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        pending += [(f"{place}.{key}".lstrip(".")[-80:], item) for key, item in items]

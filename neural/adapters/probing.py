@@ -3,41 +3,22 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.neural.adapters.runner import Runner
 from neuromata.neural.adapters.vocabulary import Vocabulary
 
 PROBE_WORDS = 7
 """Unlike the short lengths and the usual class counts, so that axes are told apart."""
 
+LAYOUT_LENGTH = 4
+"""The shapes for this length and for one less show which axis is the places'."""
+
 LONGEST_PROBE = 1025
 """Just past GPT-2's positions. Attention makes longer probes dear."""
-
-
-class CallError(NeuromataError):
-    """The model itself failed when it was called."""
-
-
-class Runner(Protocol):
-    """One way to call a model. It raises `CallError` if the model fails."""
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        """What is guessed about the way to call it."""
-
-    @property
-    def tolerance(self) -> float:
-        """How far rounding may move a logit, relative to the largest."""
-
-    def __call__(self, tokens: Ints) -> Sequence[Floats]:
-        """All that it returns for (words, length) tokens, with the words on the first axis."""
-
-    def with_hidden(self, tokens: Ints, place: int) -> tuple[Sequence[Floats], Floats | None]:
-        """The same, and hidden vectors after the token at `place`, if it shows any."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +56,7 @@ def find_layout(
     run: Runner, vocabulary: Vocabulary, max_length: int | None, fits: Callable[[int], bool]
 ) -> Layout:
     """The first result whose width `fits`, or else the first that has a row for each word."""
-    longer = min(4, max_length or 4)
+    longer = min(LAYOUT_LENGTH, max_length or LAYOUT_LENGTH)
     batches = [vocabulary.encode(random_words(vocabulary, n)) for n in (max(longer - 1, 1), longer)]
     layouts = []
     for number, (short, long) in enumerate(zip(*map(run, batches), strict=False)):
@@ -109,13 +90,14 @@ def _check_repeatable(run: Runner, layout: Layout, tokens: Ints) -> None:
         raise NeuromataError("the model's logits for a word depend on the other words in its batch")
 
 
-def find_length_limit(takes: Callable[[int], bool], known: int) -> int | None:
+def find_length_limit(
+    takes: Callable[[int], bool], known: int, failing: int | None = None
+) -> int | None:
     """The longest length that a model takes, if it fails on one up to `LONGEST_PROBE`.
 
     >>> find_length_limit(lambda length: length <= 62, known=4)
     62
     """
-    failing = None
     while failing is None or failing - known > 1:
         if failing is None and known == LONGEST_PROBE:
             return None

@@ -1,13 +1,22 @@
 """PyTorch modules as networks. A module's `forward` is the truth."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from neuromata.automata.errors import NeuromataError, import_extra
-from neuromata.neural.adapters.checkpoint import as_arrays
-from neuromata.neural.adapters.state_dict import from_state_dict
-from neuromata.neural.adapters.token_model import Interface, TokenModel
-from neuromata.neural.adapters.vocabulary import Names, Tokens, Vocabulary
+from neuromata.automata.errors import NeuromataError, import_extra, warn
+from neuromata.neural.adapters import hugging_face
+from neuromata.neural.adapters.runner import CallError
+from neuromata.neural.adapters.state_dict import (
+    as_array,
+    cast_note,
+    default_inputs,
+    from_state_dict,
+)
+from neuromata.neural.adapters.token_model import TokenModel
+from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
 from neuromata.neural.network import Network
+from neuromata.neural.readouts import traits_of
 
 
 def from_torch(
@@ -20,45 +29,115 @@ def from_torch(
     max_length: int | None = None,
     language_model: bool = False,
 ) -> Network:
-    """A snapshot of a live module."""
-    torch = import_extra("torch", "torch")
-    from neuromata.neural.adapters import torch_runner
-    from neuromata.neural.exports.torch_module import SecondOrderModule
+    """A network that answers as a copy of the module does in evaluation mode.
 
-    if isinstance(module, SecondOrderModule):
-        return module.to_network()
-    if not isinstance(module, torch.nn.Module):
-        raise NeuromataError(f"expected a torch.nn.Module, not {type(module).__name__}")
+    `forward` takes int64 tokens (batch, length) or one-hot floats, and gives logits for the word
+    (batch, ...) or for each step (batch, length, ...). A plain RNN, GRU or LSTM with a linear head
+    becomes a `RecurrentNetwork`, which `verify` can prove things of.
 
-    def weights() -> Network:
-        kinds = [part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity")]
-        tensors = as_arrays(module.state_dict())
-        return from_state_dict(tensors, inputs, outputs, next(iter(kinds), None))
+    Args:
+        inputs: names in token order, or {name: token}.
+        outputs: the name of each class. One or two logits without any make an acceptor.
+        bos, eos: a token or a list of them, put before and after each word.
+        max_length: the module is never given a word of more symbols.
+        language_model: whether the logits are for the next token. `eos` then is the end.
 
-    if type(module).forward is torch.nn.Module.forward or inputs is None:
-        return weights()
-    copy, vocabulary = torch_runner.snapshot(module), Vocabulary.of(inputs, bos, eos)
-    config = getattr(module, "config", None)
+    Raises:
+        NeuromataError: if `forward` fails, gives no logits, or does not fit the names.
+
+    >>> import torch
+    >>> class MostlyA(torch.nn.Module):
+    ...     def forward(self, tokens):
+    ...         return (0.5 - tokens.float()).sum(dim=1)
+    >>> from_torch(MostlyA(), "ab").accepts("aba")
+    True
+    """
     interface = Interface(
-        vocabulary=vocabulary,
+        inputs=inputs,
         outputs=outputs,
+        bos=bos,
+        eos=eos,
         max_length=max_length,
-        positions=getattr(config, "max_position_embeddings", None),
         language_model=language_model,
     )
-    if next(copy.parameters(), torch.zeros(0)).dtype == torch.bfloat16:
-        copy.float()
-    size = sum(weight.numel() for weight in copy.parameters())
-    model = TokenModel(torch_runner.runners(copy, vocabulary.size), interface, "module", size)
-    if bos is None and eos is None and max_length is None and not language_model:
-        import numpy as np
+    return from_module(module, interface)
 
-        try:
-            stock = weights()
-        except NeuromataError:
-            return model
-        words = np.random.default_rng(0).integers(len(stock.inputs), size=(64, 12))
-        ours = stock.readout(stock.process(words).states)
-        if np.allclose(ours, model.evaluate(words).scores[:, -1], atol=1e-4):
-            return stock
+
+def from_module(
+    module: Any, interface: Interface, nonlinearity: str | None = None, shared: bool = True
+) -> Network:
+    """As `from_torch`. A module that is not `shared` with the user needs no copy."""
+    torch = import_extra("torch", "torch")
+    from neuromata.neural.adapters import stock, torch_runner
+    from neuromata.neural.exports.torch_module import is_our_module
+
+    if not isinstance(module, torch.nn.Module):
+        raise NeuromataError(
+            f"expected a torch.nn.Module, not {type(module).__name__}; from_function takes any "
+            "callable"
+        )
+    module = torch_runner.unwrapped(module)
+    if is_our_module(module) and interface.is_plain:
+        network: Network = module.to_network()
+        return network
+    if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
+        return _from_weights(module, interface, nonlinearity)
+    module = torch_runner.snapshot(module) if shared else module
+    interface = hugging_face.configured(interface, module)
+    if interface.inputs is None:
+        widths = torch_runner.input_widths(module)
+        if not widths or interface.language_model:
+            raise NeuromataError("name the model's tokens with --inputs (inputs=)")
+        interface = replace(interface, inputs=default_inputs(widths[0]))
+    runners = torch_runner.runners(module, interface.vocabulary)
+    size = sum(weight.numel() for weight in module.parameters())
+    try:
+        model = TokenModel(runners, interface, "PyTorch module", size)
+    except CallError as failure:
+        return _instead_of_forward(module, interface, nonlinearity, failure)
+    unbounded = traits_of(model).max_length is None
+    if unbounded and interface.is_plain and not isinstance(interface.outputs, Mapping):
+        return stock.stock_network(model) or model
     return model
+
+
+def _instead_of_forward(
+    module: Any, interface: Interface, nonlinearity: str | None, failure: CallError
+) -> Network:
+    """A `forward` may want what we cannot guess, while the weights are a stock network's."""
+    note = "forward, which could not be run, does nothing more"
+    try:
+        network = _from_weights(module, interface, nonlinearity, note)
+    except NeuromataError:
+        raise NeuromataError(
+            f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "
+            "(batch, length)"
+        ) from failure
+    warn(f"{failure}; so its weights are read as a stock network's, which may be wrong")
+    return network
+
+
+def _from_weights(
+    module: Any, interface: Interface, nonlinearity: str | None, *notes: str
+) -> Network:
+    interface.check_plain("a module without a forward")
+    tensors = {name: t for name, t in module.state_dict().items() if hasattr(t, "dtype")}
+    own = (part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity"))
+    return from_state_dict(
+        {name: as_array(tensor) for name, tensor in tensors.items()},
+        interface.inputs,
+        interface.outputs,
+        next(own, nonlinearity),
+        [*notes, *cast_note(*(str(tensor.dtype) for tensor in tensors.values()))],
+        _declared_embeddings(module),
+    )
+
+
+def _declared_embeddings(module: Any) -> list[str]:
+    """A module's classes settle what a file leaves to guesses."""
+    torch = import_extra("torch", "torch")
+    parts = module.named_modules()
+    found = {name: part for name, part in parts if isinstance(part, torch.nn.Embedding)}
+    if any(part.max_norm is not None for part in found.values()):
+        raise NeuromataError("an embedding has a max_norm; give the module a forward to run")
+    return [f"{name}.weight" for name in found]

@@ -1,93 +1,174 @@
-"""Finding a recurrent network in a PyTorch state dict, by parameter names and shapes."""
+"""Finding a stock network in weights alone, by PyTorch's parameter names and by shapes.
+
+Weights do not show what `forward` does with them, so all that is guessed becomes an assumption.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError, warn
+from neuromata.neural.adapters.roles import WAY_IN, head_and_embedding
+from neuromata.neural.adapters.vocabulary import Names, named_tokens
 from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
 
+ZERO_STATE = "the empty word's answer is the head's on the zero state"
+
 _PARAMETER = re.compile(r"(.*?)(weight|bias)_(ih|hh|hr)(?:_l(\d+))?(_reverse)?")
-_BY_HAND = "for another architecture, subclass neuromata.Network"
+_BOOKKEEPING = re.compile(
+    r"(^|[._])(criterion|loss(es)?|metrics?|acc|accuracy|epochs?|steps?|iter(ation)?s?|lr|rng|seed"
+    r"|optimi[sz]er|scheduler|pos_weight|class_weights?|n_averaged)($|[._])",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Parts:
+    layers: list[Layer]
+    head_weight: Array
+    head_bias: Array
+    embedding: Array | None
+    assumptions: list[str]
+    doubts: list[str]
+    """The guesses that could as well be wrong, each with the way to settle it."""
 
 
 def from_state_dict(
     tensors: Mapping[str, Array],
-    inputs: Iterable[str] | None,
+    inputs: Names | None,
     outputs: Iterable[str] | None,
     nonlinearity: str | None,
-    kind: str | None = None,
-    gain: float | None = None,
+    assumptions: Iterable[str] = (),
+    embeddings: Sequence[str] | None = None,
 ) -> RecurrentNetwork:
-    if nonlinearity not in (None, "tanh", "relu"):
-        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
-    rest = dict(tensors)
-    layers = _take_layers(rest)
-    units, width = layers[0].weight_hh.shape[1], layers[0].weight_ih.shape[1]
-    cells = [name for name, gates in GATES.items() if gates * units == len(layers[0].weight_hh)]
-    if not cells:
-        raise NeuromataError(f"the recurrent weights fit no RNN, GRU or LSTM; {_BY_HAND}")
-    if len(cells) > 1 and nonlinearity is None:
+    """The stock network that has these weights. Raises `NeuromataError` if there is none."""
+    names, tokens = (None, ()) if inputs is None else named_tokens(inputs, "input")
+    symbols = None if names is None or isinstance(inputs, Mapping) else len(names)
+    parts = find_parts(tensors, symbols, embeddings)
+    rows, units = parts.layers[0].weight_hh.shape
+    cell, notes = chosen_cell(rows // units, nonlinearity), [*parts.assumptions, *assumptions]
+    for doubt in parts.doubts:
+        warn(doubt)
+    if cell == "tanh" and nonlinearity is None:
         warn("the weights cannot tell tanh from ReLU, so tanh is assumed; see --nonlinearity")
-    if len(cells) == 1 and nonlinearity == "relu":
-        raise NeuromataError(f"this is a {cells[0].upper()}, which has no choice of nonlinearity")
-    names = None if inputs is None else tuple(inputs)
-    head_weight, head_bias = _take_head(rest, units, width, names)
-    embeddings = [n for n, t in rest.items() if n.endswith("weight") and t.shape[1:] == (width,)]
-    unfolded = None
-    if len(embeddings) == 1:
-        unfolded = rest.pop(embeddings[0]), layers[0].weight_ih
-        folded = unfolded[1].astype(float) @ unfolded[0].T
-        layers[0] = Layer(folded, layers[0].weight_hh, layers[0].bias_ih, layers[0].bias_hh)
-    if rest:
-        raise NeuromataError(
-            f"unexplained tensors beside the embedding, the recurrent layers and one linear head: "
-            f"{listed(rest)}; {_BY_HAND}"
-        )
-    count = layers[0].weight_ih.shape[1]
+        notes.append("its nonlinearity is tanh, and not ReLU")
+    first, embedding = parts.layers[0], parts.embedding
+    count = first.weight_ih.shape[1] if embedding is None else len(embedding)
     if names is None:
-        names = tuple(map(str, range(count)))
-        warn(f"the inputs are called 0 to {count - 1}; name them in order with --inputs (inputs=)")
-    if len(names) != count:
+        names, tokens = default_inputs(count), tuple(range(count))
+    if max(tokens, default=count) >= count or symbols not in (None, count):
         raise NeuromataError(
             f"the network reads {count} symbols, but {len(names)} inputs are named; give one name "
             "per index, in order, with --inputs (inputs=)"
         )
-    if outputs is None and len(head_weight) > 2:
-        outputs = map(str, range(len(head_weight)))
-        warn(f"outputs are called 0 to {len(head_weight) - 1}; name them with --outputs (outputs=)")
-    return RecurrentNetwork(
-        cell="relu" if nonlinearity == "relu" else cells[0],
-        layers=layers,
-        head_weight=head_weight,
-        head_bias=head_bias,
+    if embedding is None:
+        first = replace(first, weight_ih=first.weight_ih[:, list(tokens)])
+    if outputs is None and (classes := len(parts.head_weight)) > 2:
+        outputs = map(str, range(classes))
+        warn(f"outputs are called 0 to {classes - 1}; name them with --outputs (outputs=)")
+    outputs = () if outputs is None else tuple(outputs)
+    return assembled(
+        cell=cell,
+        layers=[first, *parts.layers[1:]],
+        embedding=None if embedding is None else embedding[list(tokens)],
+        head_weight=parts.head_weight,
+        head_bias=parts.head_bias,
         inputs=names,
-        outputs=outputs or (),
-        kind=kind,
-        gain=gain,
-        unfolded=unfolded,
+        outputs=outputs,
+        assumptions=notes if outputs else [*notes, ZERO_STATE],
     )
+
+
+def assembled(layers: Sequence[Layer], embedding: Array | None, **rest: Any) -> RecurrentNetwork:
+    """A network with the embedding, a row for each input, folded into the first layer."""
+    first, unfolded = layers[0], None
+    if embedding is not None:
+        if not (np.isin(embedding, (0, 1)).all() and (embedding.sum(axis=1) == 1).all()):
+            unfolded = embedding, first.weight_ih
+        with np.errstate(all="ignore"):  # the network refuses what is not finite
+            first = replace(first, weight_ih=first.weight_ih.astype(float) @ embedding.T)
+    return RecurrentNetwork(layers=[first, *layers[1:]], unfolded=unfolded, **rest)
+
+
+def default_inputs(count: int) -> tuple[str, ...]:
+    warn(f"the inputs are called 0 to {count - 1}; name them in order with --inputs (inputs=)")
+    return tuple(map(str, range(count)))
+
+
+def chosen_cell(gates: int, nonlinearity: str | None) -> str:
+    """The cell with so many gates. Only a plain RNN has a choice of nonlinearity."""
+    if nonlinearity not in (None, "tanh", "relu"):
+        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+    cell = next(name for name, count in GATES.items() if count == gates)
+    if nonlinearity == "relu" and gates > 1:
+        raise NeuromataError(f"this is a {cell.upper()}, which has no choice of nonlinearity")
+    return "relu" if nonlinearity == "relu" else cell
+
+
+def cast_note(*types: str) -> list[str]:
+    """The assumption for weights of these types, if any is a float other than float32."""
+    others = sorted(
+        {name.removeprefix("torch.") for name in types if "float" in name} - {"float32"}
+    )
+    return [f"it is run in float32, though its weights are {' and '.join(others)}"] * bool(others)
+
+
+def as_array(tensor: Any) -> Array:
+    """A copy of a PyTorch tensor of any type, from any device."""
+    values: Array = tensor.detach().cpu().double().numpy().copy()
+    return values
+
+
+def find_parts(
+    tensors: Mapping[str, Array], symbols: int | None, embeddings: Sequence[str] | None
+) -> Parts:
+    """`symbols` is the number of inputs and `embeddings` names those tensors, if known."""
+    rest = dict(tensors)
+    layers = _take_layers(rest)
+    units, width = layers[0].weight_hh.shape[1], layers[0].weight_ih.shape[1]
+    if len(layers[0].weight_hh) not in [gates * units for gates in GATES.values()]:
+        raise NeuromataError(f"the recurrent weights fit no RNN, GRU or LSTM; {WAY_IN}")
+    ignored = [name for name in rest if _BOOKKEEPING.search(name) and rest[name].ndim < 2]
+    ignored = [name for name in ignored if not name.endswith("bias")]
+    for name in ignored:
+        del rest[name]
+    roles = head_and_embedding(rest, units, width, symbols, embeddings)
+    unexplained = [name for name in rest if name not in (roles.head, roles.bias, roles.embedding)]
+    if unexplained:
+        raise NeuromataError(
+            "unexplained tensors beside the embedding, the recurrent layers and one linear head: "
+            f"{listed(unexplained, 4)}; {WAY_IN}"
+        )
+    fed = f"{roles.embedding!r} is a plain embedding" if roles.embedding else "its input is one-hot"
+    assumptions = [
+        f"the model starts from a zero state, and {fed}",
+        f"{roles.head!r} is a linear head straight on the last h",
+        *([f"{listed(ignored)} play no part in its answers"] if ignored else []),
+    ]
+    head = rest[roles.head]
+    bias = rest.get(roles.bias, np.zeros(len(head)))
+    embedding = rest[roles.embedding] if roles.embedding else None
+    return Parts(layers, head, bias, embedding, assumptions, roles.doubts)
 
 
 def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
     found = [match for name in tensors if (match := _PARAMETER.fullmatch(name))]
     if not found:
         raise NeuromataError(
-            f"no recurrent layer (weight_ih_l0) is among {listed(tensors, 4)}; {_BY_HAND}"
+            f"no recurrent layer (weight_ih_l0) is among {listed(tensors, 4)}; {WAY_IN}"
         )
     if any(match[5] for match in found):
-        raise NeuromataError(
-            "the network is bidirectional, so it has no state after a prefix; train it with "
-            "bidirectional=False"
-        )
+        raise NeuromataError(f"weights alone do not define a bidirectional network; {WAY_IN}")
     if any(match[3] == "hr" for match in found):
-        raise NeuromataError(f"an LSTM with proj_size is not supported; {_BY_HAND}")
+        raise NeuromataError(f"the LSTM has a proj_size, which no stock network has; {WAY_IN}")
     if len(owners := {match[1] for match in found}) > 1:
         raise NeuromataError(
-            f"there are several recurrent modules, {listed(sorted(owners))}; {_BY_HAND}"
+            f"there are several recurrent modules, {listed(sorted(owners))}; {WAY_IN}"
         )
     parts = {(int(m[4] or 0), f"{m[2]}_{m[3]}"): tensors.pop(m[0]) for m in found}
     layers = []
@@ -99,39 +180,3 @@ def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
         biases = [parts.get((number, name), none) for name in ("bias_ih", "bias_hh")]
         layers.append(Layer(*weights, *biases))
     return layers
-
-
-def _take_head(
-    tensors: dict[str, Array], units: int, width: int, inputs: tuple[str, ...] | None
-) -> tuple[Array, Array]:
-    def bias_of(name: str) -> str:
-        return name.removesuffix("weight") + "bias"
-
-    heads = [n for n, t in tensors.items() if n.endswith("weight") and t.shape[1:] == (units,)]
-    if len(heads) == 2 and width == units:
-        # The embedding has the head's width. It has no bias, and it has a row for each input.
-        for is_head in (
-            lambda name: bias_of(name) in tensors,
-            lambda name: inputs is not None and len(tensors[name]) != len(inputs),
-            lambda name: "emb" not in name.lower(),
-        ):
-            if len(chosen := list(filter(is_head, heads))) == 1:
-                heads = chosen
-                break
-    if len(heads) != 1:
-        raise NeuromataError(
-            f"expected one linear head on the {units} hidden units, but the other tensors are "
-            f"{listed(tensors) or 'none'}; {_BY_HAND}"
-        )
-    weight = tensors.pop(heads[0])
-    return weight, tensors.pop(bias_of(heads[0]), np.zeros(len(weight)))
-
-
-def chosen_cell(gates: int, nonlinearity: str | None) -> str:
-    """The cell with so many gates. Only a plain RNN has a choice of nonlinearity."""
-    if nonlinearity not in (None, "tanh", "relu"):
-        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
-    cell = next(name for name, count in GATES.items() if count == gates)
-    if nonlinearity == "relu" and gates > 1:
-        raise NeuromataError(f"this is a {cell.upper()}, which has no choice of nonlinearity")
-    return "relu" if nonlinearity == "relu" else cell

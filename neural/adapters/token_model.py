@@ -1,7 +1,7 @@
 """A model that maps tokens to logits, in whatever framework, as a network."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,41 +10,18 @@ from neuromata.automata.alphabet import Word, fresh_name
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.neural.adapters import probing
-from neuromata.neural.adapters.probing import Runner
-from neuromata.neural.adapters.vocabulary import (
-    Names,
-    Vocabulary,
-    checked_max_length,
-    named_tokens,
-)
+from neuromata.neural.adapters.runner import CallError, Runner
+from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
 from neuromata.neural.architectures.second_order import END
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
-from neuromata.neural.word_model import Evaluation, WordModel
+from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
 
 _NUMBERS_PER_BATCH = 2**24
 """64 MB of logits, or of one head's attention weights."""
 
 _CAUSAL_LENGTHS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55)
 """Prefixes on which causality is tried: all the shortest, and then ever fewer."""
-
-_CALL_COST = 2000
-"""Nanoseconds per token that a framework takes even for a tiny model."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Interface:
-    """What the user, or the model's own files, say about it."""
-
-    vocabulary: Vocabulary
-    outputs: Names | None = None
-    """The classes in order, or each with its place among the logits."""
-    max_length: int | None = None
-    positions: int | None = None
-    """The most tokens that the model's configuration allows."""
-    language_model: bool = False
-    kind: str | None = None
-    """If None, the outputs and the shape of the logits decide."""
 
 
 class TokenModel(WordModel):
@@ -59,11 +36,12 @@ class TokenModel(WordModel):
         # A language model's end token is something to predict, and not to read.
         self.vocabulary = replace(interface.vocabulary, eos=() if self._predicts else self._ends)
         self._max_length = self._stated_limit(interface)
+        self._first_place: Floats | None = None
         self._choose_outputs(interface)
         self._choose_runner(runners)
         self._settle_kind(interface)
-        self._max_length = self._probed_limit()
-        self._answers_empty = self._kind != "mealy" and self._takes(0)
+        self._max_length = self._probed_limit(stated=interface.max_length is not None)
+        self._answers_empty = self._kind != "mealy" and (self._takes(0) or self._has_first_place())
         if self._predicts and not self._answers_empty:
             raise NeuromataError(
                 "a language model needs a token before the first symbol; give it with bos= (--bos)"
@@ -109,7 +87,7 @@ class TokenModel(WordModel):
             except NeuromataError as error:
                 errors.append(error)
         # An error about the answers says more than one about a call in the wrong form.
-        raise min(errors, key=lambda error: isinstance(error, probing.CallError))
+        raise min(errors, key=lambda error: isinstance(error, CallError))
 
     def _settle_kind(self, interface: Interface) -> None:
         width = self.layout.width
@@ -129,17 +107,32 @@ class TokenModel(WordModel):
         if self._kind == "dfa":
             self.outputs: Word = ()
 
-    def _probed_limit(self) -> int | None:
-        if self._max_length is not None:
-            return self._max_length
-        return probing.find_length_limit(self._takes, known=4)
+    def _probed_limit(self, stated: bool) -> int | None:
+        """A configuration may promise too much: RoBERTa keeps two of its places for padding."""
+        limit = self._max_length
+        if not self.runner.survives_failure:
+            return limit
+        if limit is None:
+            return probing.find_length_limit(self._takes, probing.LAYOUT_LENGTH)
+        if stated or self._predicts or limit > probing.LONGEST_PROBE or self._takes(limit):
+            return limit
+        return probing.find_length_limit(self._takes, probing.LAYOUT_LENGTH, limit)
 
     def _takes(self, length: int) -> bool:
         try:
             scores = self._prefix_scores(probing.random_words(self.vocabulary, length, 1))[0]
         except NeuromataError:
             return False
-        return bool(length) or not np.isnan(scores[:, -1]).any()
+        return bool(length) or bool(np.isfinite(scores[:, -1]).any() and not np.isnan(scores).any())
+
+    def _has_first_place(self) -> bool:
+        """A model may fail on the empty word, yet answer it before each word's first step."""
+        if self.layout.extra_places is None or self.vocabulary.eos:
+            return False
+        first = self._prefix_scores(np.arange(min(len(self.inputs), 8))[:, None])[0][:, :1]
+        if not np.isnan(first).any() and probing.close(first, first[:1], self.runner.tolerance):
+            self._first_place = first[:1]
+        return self._first_place is not None
 
     def _is_causal(self) -> bool:
         """Whether the places of one run hold what separate runs on the prefixes give."""
@@ -156,7 +149,7 @@ class TokenModel(WordModel):
         """Whether it gives hidden vectors, and of one size for all lengths."""
         lengths = [n for n in (0, 1, 2, 3) if n <= (self._max_length or n)]
         sizes = set()
-        for length in lengths[not self._answers_empty :]:
+        for length in lengths[not self._answers_empty or self._first_place is not None :]:
             vectors = self._prefix_scores(probing.random_words(self.vocabulary, length), True)[1]
             sizes.add(0 if vectors is None else vectors.shape[1])
         return len(sizes) == 1 and 0 not in sizes
@@ -174,6 +167,8 @@ class TokenModel(WordModel):
         assumptions = list(self.runner.assumptions)
         if self.layout.result:
             assumptions.append(f"the logits are result {self.layout.result + 1} of the model")
+        if self._columns and not self._predicts and len(self._columns) < self.layout.width:
+            assumptions.append("only the logits of the outputs' tokens count")
         if self.stepwise:
             assumptions.append("the model is causal on all words, as it was on those probed")
         elif self._kind == "mealy":
@@ -182,7 +177,7 @@ class TokenModel(WordModel):
             )
         return Traits(
             decoder=Decoder(self.is_acceptor),
-            step_cost=_CALL_COST + self._weights // 16,
+            step_cost=CALL_COST + self._weights // 16,
             max_length=self._max_length,
             answers_empty=self._answers_empty,
             assumptions=tuple(assumptions),
@@ -200,6 +195,9 @@ class TokenModel(WordModel):
     def _prefix_scores(self, words: Ints, hidden: bool = False) -> tuple[Floats, Floats | None]:
         """The scores at the place of each prefix, NaN where there is none, and hidden vectors."""
         tokens, length = self.vocabulary.encode(words), words.shape[1]
+        if not length and self._first_place is not None:
+            scores = self._first_place.repeat(len(words), axis=0)
+            return scores, self._no_vectors(len(words)) if hidden else None
         if hidden:
             results, vectors = self.runner.with_hidden(tokens, -1 - len(self.vocabulary.eos))
         else:

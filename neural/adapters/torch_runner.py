@@ -4,9 +4,9 @@ import copy
 import inspect
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,30 +15,55 @@ import torch
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.adapters.probing import CallError
-from neuromata.neural.adapters.vocabulary import cause_of
+from neuromata.neural.adapters.runner import Results, Runner, vectors_at
+from neuromata.neural.adapters.vocabulary import Vocabulary, cause_of
 
-_ROUNDING_STEPS = 1000
-"""Another batch shape changes the order of sums, and so a logit by up to about this many ulps."""
+_REARRANGING = re.compile(
+    "(Unsafe)?View|Reshape|Select|Slice|Index|Squeeze|Unsqueeze|Transpose|Permute|Clone|Alias|Stack"
+)
 
-_COARSEST_TOLERANCE = 0.05
-"""For half precision, where that many ulps would be everything."""
+
+def unwrapped(module: Any) -> Any:
+    """The module inside `DataParallel` and `torch.compile`, which change only how it is run."""
+    while True:
+        if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+            module = module.module
+        elif "_orig_mod" in dict(module.named_children()):
+            module = module.get_submodule("_orig_mod")
+        else:
+            return module
 
 
 def snapshot(module: Any) -> Any:
     """A copy in evaluation mode, so that nothing that we or `forward` do touches the user's."""
     memo: dict[int, Any] = {}
-    for part in module.modules():
+    for part in [] if isinstance(module, torch.jit.ScriptModule) else module.modules():
         for value in vars(part).values():
             for item in value if isinstance(value, tuple | list) else [value]:
                 if torch.is_tensor(item) and not item.is_leaf:  # deepcopy refuses these
                     memo[id(item)] = item.detach().clone()
+                elif not torch.is_tensor(item) and not _can_be_copied(item):  # a lock, a log file
+                    memo[id(item)] = item
     try:
-        return copy.deepcopy(module, memo).eval()
+        with torch.inference_mode(False):
+            twin = copy.deepcopy(module, memo)
     except Exception as error:
         raise NeuromataError(
             f"the module cannot be copied ({cause_of(error)}); from_function runs it as it is"
         ) from error
+    twin.eval()
+    for weight in twin.parameters():
+        if weight.is_leaf and weight.is_floating_point():
+            weight.requires_grad_()  # so that autograd shows how `forward` ends
+    return twin
+
+
+def _can_be_copied(value: Any) -> bool:
+    try:
+        copy.copy(value)
+    except TypeError:
+        return False
+    return True
 
 
 def input_widths(module: Any) -> list[int]:
@@ -49,50 +74,67 @@ def input_widths(module: Any) -> list[int]:
     return list(dict.fromkeys(size for size in sizes if isinstance(size, int)))
 
 
-def runners(module: Any, tokens: int) -> Iterator["TorchRunner"]:
-    """The ways to call a module that has at least so many tokens, the usual ones first."""
+def runners(module: Any, vocabulary: Vocabulary) -> Iterator["TorchRunner"]:
+    """The ways to call a module, the usual ones first."""
+    tokens, trial = vocabulary.size, vocabulary.encode(np.zeros((1, 1), np.int64))
     widths = [width for width in input_widths(module) if width >= tokens]
     forms = [None, *dict.fromkeys([tokens, *widths[:2]]), 0]
     for singly, time_first, width in itertools.product((False, True), (False, True), forms):
-        yield TorchRunner(module, width, time_first, singly)
+        yield TorchRunner(module, trial, one_hot=width, time_first=time_first, singly=singly)
 
 
 @dataclass(frozen=True, eq=False)
-class TorchRunner:
+class TorchRunner(Runner):
     module: Any
-    one_hot: int | None = None
-    """The width of one-hot input; 0 for each token as one float; None for int64 tokens."""
-    time_first: bool = False
-    singly: bool = False
-    """Whether it takes only one word at a time."""
+    trial: Ints
+    """One short word's tokens."""
+    _calls: Iterator[int] = field(default_factory=itertools.count)
 
     @cached_property
     def _example(self) -> Any:
         """A tensor with the module's float type and device."""
         tensors = itertools.chain(self.module.parameters(), self.module.buffers())
-        return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(0))
+        floats = (tensor for tensor in tensors if tensor.is_floating_point())
+        return next(floats, torch.zeros(0, dtype=torch.float32))
 
     @property
-    def tolerance(self) -> float:
-        step = max(torch.finfo(self._example.dtype).eps, torch.finfo(torch.float32).eps)
-        return float(min(_ROUNDING_STEPS * step, _COARSEST_TOLERANCE))
+    def dtype(self) -> Any:
+        return self._example.dtype
+
+    @property
+    def survives_failure(self) -> bool:
+        """On a GPU, an index out of range breaks the device for the rest of the process."""
+        return bool(self._example.device.type == "cpu")
+
+    @property
+    def _rounding_step(self) -> float:
+        return float(torch.finfo(self.dtype).eps)
+
+    @cached_property
+    def squash(self) -> str | None:
+        """Autograd's record shows it, for scripted modules too."""
+        with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng([]):
+            given, extras = self.arguments(self.trial)
+            try:
+                step = result_tensors(self.module(given, **extras))[0].grad_fn
+            except Exception:  # it cannot be differentiated, or not on so short a word
+                return None
+        while step is not None and _REARRANGING.match(step.name()):
+            step = step.next_functions[0][0]
+        found = step and re.match("Sigmoid|Softmax", step.name())
+        return found[0].lower() if found else None
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        guesses = {
-            "forward takes each token as one float": self.one_hot == 0,
-            "forward takes (length, batch), and not (batch, length)": self.time_first,
-        }
-        notes = [guess for guess, made in guesses.items() if made]
-        notes += [f"forward's {name!r} is {meaning}" for name, meaning in self._extras.items()]
-        return tuple(notes)
+        extras = (f"forward's {name!r} is {meaning}" for name, meaning in self._extras.items())
+        return *super().assumptions, *extras
 
     @cached_property
     def _extras(self) -> dict[str, str]:
         """What to pass for the further arguments that `forward` requires."""
         try:
             parameters = list(inspect.signature(self.module.forward).parameters.values())[1:]
-        except ValueError:  # a traced module has no signature
+        except (ValueError, TypeError):  # a traced module has no signature
             return {}
         meanings = {"len|size": "the lengths", "attention_mask": "all ones", "": "None"}
         return {
@@ -103,48 +145,18 @@ class TorchRunner:
 
     def arguments(self, tokens: Ints) -> tuple[Any, dict[str, Any]]:
         """The input of `forward`, and its further arguments."""
-        given = indices = torch.tensor(tokens, device=self._example.device)
-        if self.one_hot is not None:
-            given = indices[..., None]
-            if self.one_hot:
-                given = given == torch.arange(self.one_hot, device=indices.device)
-            given = given.to(self._example.dtype)
-        values = {
-            "the lengths": torch.full(tokens.shape[:1], tokens.shape[1]),
-            "all ones": torch.ones_like(indices),
+        device = self._example.device
+        dtype = torch.int64 if self.one_hot is None else self.dtype
+        values: dict[str, Callable[[], Any]] = {
+            "the lengths": lambda: torch.full(tokens.shape[:1], tokens.shape[1]),
+            "all ones": lambda: torch.ones(tokens.shape, dtype=torch.int64, device=device),
+            "None": lambda: None,
         }
-        extras = {name: values.get(meaning) for name, meaning in self._extras.items()}
-        return given.transpose(0, 1).contiguous() if self.time_first else given, extras
+        extras = {name: values[meaning]() for name, meaning in self._extras.items()}
+        return torch.from_numpy(self.encoded(tokens)).to(device, dtype), extras
 
-    def __call__(self, tokens: Ints) -> Sequence[Floats]:
-        if self.singly and len(tokens) > 1:
-            each = [self(word[None]) for word in tokens]
-            return [np.concatenate(parts) for parts in zip(*each, strict=True)]
-        try:
-            with torch.no_grad(), torch.random.fork_rng(devices=[]):
-                given, extras = self.arguments(tokens)
-                found = result_tensors(self.module(given, **extras))
-        except Exception as error:
-            raise CallError(
-                f"forward failed on tokens of the shape {tokens.shape}: {cause_of(error)}"
-            ) from error
-        return [self._by_word(_array(tensor), tokens) for tensor in found]
-
-    def _by_word(self, values: Floats, tokens: Ints) -> Floats:
-        count, length = tokens.shape
-        if self.time_first and values.shape[:2] == (length, count):
-            return values.swapaxes(0, 1)
-        if values.shape[:2] == (1, count) and count > 1:  # the head was applied to h_n as it is
-            return values.squeeze(0)
-        return values[None] if self.singly and values.shape[:1] != (1,) else values
-
-    def with_hidden(self, tokens: Ints, place: int) -> tuple[Sequence[Floats], Floats | None]:
-        """The vectors are the recurrent layers' outputs, and the last linear layer's input."""
-        if self.singly and len(tokens) > 1:
-            each = [self.with_hidden(word[None], place) for word in tokens]
-            vectors = [found for _, found in each if found is not None]
-            results = [np.concatenate(part) for part in zip(*(r for r, _ in each), strict=True)]
-            return results, np.concatenate(vectors) if vectors else None
+    def _forward(self, tokens: Ints, place: int | None) -> tuple[Results, Results]:
+        """The hidden vectors are the recurrent layers' outputs and the last linear one's input."""
         seen: dict[object, tuple[Any, int, bool]] = {}
 
         def note_linear(_: Any, arguments: tuple[Any, ...], __: Any) -> None:
@@ -152,29 +164,24 @@ class TorchRunner:
 
         def note_recurrent(part: Any, _: Any, result: Any) -> None:
             first = not getattr(part, "batch_first", True)
-            seen[part] = result[0] if isinstance(result, tuple) else result, place, first
+            seen[part] = result[0] if isinstance(result, tuple) else result, place or -1, first
 
-        with ExitStack() as hooks:
-            for part in self.module.modules():
+        with ExitStack() as hooks, torch.no_grad(), torch.random.fork_rng([]):
+            # With the user's seed in every call, a model that draws numbers would seem not to.
+            torch.default_generator.manual_seed(next(self._calls))
+            for part in () if place is None else self.module.modules():
                 if isinstance(part, torch.nn.Linear):
                     hooks.enter_context(part.register_forward_hook(note_linear))
                 elif isinstance(part, torch.nn.RNNBase | torch.nn.RNNCellBase):
                     hooks.enter_context(part.register_forward_hook(note_recurrent))
-            results = list(self(tokens))
-        rows = [_vectors(*found, len(tokens)) for found in seen.values()]
-        parts = [part for part in rows if part is not None]
-        return results, np.hstack(parts) if parts else None
-
-
-def _vectors(tensor: Any, place: int, time_first: bool, count: int) -> Floats | None:
-    """A row for each word, from a tensor that may also have an axis of places."""
-    if not torch.is_tensor(tensor) or not tensor.numel():
-        return None
-    if tensor.dim() == 3:
-        if len(tensor) != count or (time_first and tensor.shape[1] == count):
-            tensor = tensor.transpose(0, 1)
-        tensor = tensor[:, max(place, -tensor.shape[1])]
-    return _array(tensor) if tensor.dim() == 2 and len(tensor) == count else None
+            given, extras = self.arguments(tokens)
+            results = result_arrays(self.module(given, **extras))
+        vectors = [
+            vectors_at(_array(tensor), at, len(tokens), first)
+            for tensor, at, first in seen.values()
+            if torch.is_tensor(tensor)
+        ]
+        return results, list(itertools.chain(*vectors))
 
 
 def result_tensors(result: Any) -> list[Any]:
@@ -185,6 +192,10 @@ def result_tensors(result: Any) -> list[Any]:
         result = result["logits"] if "logits" in result else list(result.values())
     parts = result if isinstance(result, tuple | list) else [result]
     return [part for part in parts if torch.is_tensor(part)]
+
+
+def result_arrays(result: Any) -> Results:
+    return list(map(_array, result_tensors(result)))
 
 
 def _array(tensor: Any) -> Floats:

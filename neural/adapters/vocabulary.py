@@ -1,6 +1,6 @@
 """How words become a model's tokens, and the checks that all adapters share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -44,6 +44,54 @@ class Vocabulary:
     def encode(self, words: Ints) -> Ints:
         before, after = (np.tile(np.array(t, int), (len(words), 1)) for t in (self.bos, self.eos))
         return np.hstack([before, np.array(self.tokens)[words], after], dtype=np.int64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interface:
+    """What the user, or a model's own files, say about it. `from_torch` explains the fields."""
+
+    inputs: Names | None = None
+    outputs: Names | None = None
+    """The classes in order, or each with its place among the logits."""
+    bos: Tokens = None
+    eos: Tokens = None
+    max_length: int | None = None
+    language_model: bool = False
+    prompt: str | None = None
+    """Text to go before each word. Only a model with a tokenizer takes it."""
+    positions: int | None = None
+    """The most tokens that the model's configuration allows."""
+    kind: str | None = None
+    """If None, the outputs and the shape of the logits decide."""
+
+    def __post_init__(self) -> None:
+        for name in ("inputs", "outputs", "bos", "eos"):
+            value = getattr(self, name)
+            if isinstance(value, Iterator):  # it can be read only once
+                object.__setattr__(self, name, list(value))
+            elif hasattr(value, "tolist"):
+                object.__setattr__(self, name, value.tolist())
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        if self.inputs is None:
+            raise NeuromataError("name the model's tokens with --inputs (inputs=)")
+        if self.prompt is not None:
+            raise NeuromataError("a prompt needs a tokenizer; give its tokens with --bos (bos=)")
+        return Vocabulary.of(self.inputs, self.bos, self.eos)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it only names the inputs and outputs."""
+        framed = checked_tokens(self.bos, "bos") or checked_tokens(self.eos, "eos") or self.prompt
+        return not (framed or self.language_model or self.max_length is not None)
+
+    def check_plain(self, subject: str) -> None:
+        if not self.is_plain:
+            raise NeuromataError(
+                "bos, eos, a prompt, max_length and language_model are for a module, an ONNX file "
+                f"or a Hugging Face model, and not for {subject}"
+            )
 
 
 def named_tokens(names: Names, what: str) -> tuple[Word, tuple[int, ...]]:

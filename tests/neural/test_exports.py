@@ -77,6 +77,37 @@ def test_the_module_gives_our_outputs_and_comes_back(network):
     assert (nm.from_torch(module).run_batch(words) == network.run_batch(words)).all()
 
 
+def test_the_module_pads_as_run_batch_does():
+    network = nm.compile_machine(nm.named_machine("login"))
+    module, words = nm.to_torch(network), torch.tensor([[1, 1, 0], [0, -1, -1]])
+    scores = module(words)
+    said = torch.where(scores.amax(2) > 0.5, scores.argmax(2), -1)
+    assert said.tolist() == network.run_batch(words.numpy()).tolist()
+    for bad in ([[0, -1, 0]], [[-2]], [[3]]):
+        with pytest.raises(nm.WordError):
+            module(torch.tensor(bad))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        torch.nn.DataParallel,
+        lambda module: module.bfloat16(),
+        pytest.param(lambda module: torch.compile(module, backend="eager"), marks=pytest.mark.slow),
+    ],
+)
+def test_a_wrapped_module_comes_back(wrap):
+    machine = nm.named_machine("login")
+    network = nm.from_torch(wrap(nm.to_torch(nm.compile_machine(machine))))
+    assert nm.verify(network, machine).status == "proved"
+
+
+def test_a_hooked_module_is_run_as_it_is():
+    module = nm.to_torch(nm.compile_machine(nm.named_machine("parity")))
+    module.register_forward_hook(lambda _module, _words, scores: 0.5 - scores)
+    assert nm.from_torch(module, "01").accepts("1")
+
+
 def test_fine_tuning_turns_one_machine_into_another():
     before = nm.Mealy(
         {"p": {"a": ("q", "x"), "b": ("p", "x")}, "q": {"a": ("p", "y"), "b": ("q", "x")}}

@@ -111,7 +111,7 @@ def test_half_precision_files(tmp_path):
     ("content", "inputs", "message"),
     [
         (lambda: Model("GRU"), "abc", "whole module.*state_dict"),
-        (lambda: Model("GRU", bidirectional=True).state_dict(), "abc", "bidirectional=False"),
+        (lambda: Model("GRU", bidirectional=True).state_dict(), "abc", "bidirectional.*from_torch"),
         (
             lambda: Model("GRU").state_dict() | {"norm.weight": torch.ones(20)},
             "abc",

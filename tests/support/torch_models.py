@@ -31,3 +31,26 @@ def shared_scores(path, facts, word):
     with torch.no_grad():
         last = rnn(table[[facts["inputs"].index(symbol) for symbol in word]])[0][-1]
     return weights["head.weight"] @ last + weights["head.bias"]
+
+
+class Custom(torch.nn.Module):
+    """The parts of a stock network, with `body(self, *arguments)` for a forward."""
+
+    def __init__(self, body, cell="GRU", symbols=3, classes=1, width=4, units=6, **options):
+        super().__init__()
+        torch.manual_seed(0)
+        self.body = body
+        self.embedding = torch.nn.Embedding(symbols, width)
+        self.rnn = getattr(torch.nn, cell)(width, units, **{"batch_first": True} | options)
+        self.head = torch.nn.Linear(units * (1 + self.rnn.bidirectional), classes)
+
+    def steps(self, words):
+        return self.rnn(self.embedding(words))[0]
+
+    def forward(self, words):
+        return self.body(self, words)
+
+
+def scores_after(network, words):
+    """A network's scores after each of (words, length) indices."""
+    return network.readout(network.process(words).states)

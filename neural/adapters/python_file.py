@@ -1,0 +1,71 @@
+"""A model that a user's Python file builds. It runs the file, so it takes an explicit flag."""
+
+import contextlib
+import importlib.util
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import naming
+from neuromata.neural.adapters.function import from_function
+from neuromata.neural.adapters.pytorch import from_module
+from neuromata.neural.adapters.vocabulary import Interface, cause_of
+from neuromata.neural.network import Network
+
+_USUAL_NAMES = "network", "model"
+
+
+def run_python_file(source: str, interface: Interface) -> Network:
+    """`source` is FILE.py, which defines `network` or `model`, or FILE.py:NAME.
+
+    That is a `Network`, a PyTorch module, or a function as `from_function` takes it.
+    """
+    file, _, name = (
+        source.rpartition(":") if not source.lower().endswith(".py") else (source, "", "")
+    )
+    with naming(file):
+        names = vars(_executed(Path(file)))
+        found = next((names[n] for n in ([name] if name else _USUAL_NAMES) if n in names), None)
+        if found is None:
+            wanted = repr(name) if name else "'network' or 'model'; name another as FILE.py:NAME"
+            raise NeuromataError(f"the file defines no {wanted}")
+        return _as_network(found, interface)
+
+
+def _executed(path: Path) -> Any:
+    """As an import would run it, so that its `__main__` part stays out. It prints to stderr."""
+    name, folder = f"_neuromata_{path.stem}", str(path.resolve(strict=True).parent)
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    sys.path.insert(0, folder)  # as for a script, so that it finds its neighbours
+    try:
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        with contextlib.redirect_stdout(sys.stderr):
+            spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise NeuromataError(f"the file failed: {cause_of(error)}") from error
+    finally:
+        sys.path.remove(folder)
+    return module
+
+
+def _as_network(found: Any, interface: Interface) -> Network:
+    if isinstance(found, Network):
+        if interface != Interface():
+            raise NeuromataError(
+                "the file builds a network, so it names its own inputs and options"
+            )
+        return found
+    if hasattr(found, "state_dict") and not isinstance(found, type):
+        return from_module(found, interface)
+    if isinstance(found, type) or not callable(found):
+        raise NeuromataError(
+            f"expected a network, a PyTorch module or a function, not {found!r:.60}"
+        )
+    replace(interface, max_length=None).check_plain("a function")
+    if interface.inputs is None:
+        raise NeuromataError("name the function's inputs with --inputs")
+    return from_function(
+        found, interface.inputs, interface.outputs, max_length=interface.max_length
+    )

@@ -1,0 +1,104 @@
+"""`from_function`, and what every model of whole words does."""
+
+import numpy as np
+import pytest
+from helpers import behaviour, words_up_to
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import neuromata as nm
+from neuromata.neural.network import checked_network
+
+
+def function_of(machine, asked, **options):
+    def function(words):
+        asked.extend(words)
+        return list(map(machine.accepts if machine.is_acceptor else machine.run, words))
+
+    outputs = None if machine.is_acceptor else machine.outputs
+    return nm.from_function(function, machine.inputs, outputs, **options)
+
+
+@settings(max_examples=15)
+@given(st.sampled_from(["dfa", "mealy"]), st.integers(0, 99))
+def test_it_runs_as_the_compiled_machine_does(kind, seed):
+    machine, generator = nm.random_machine(kind, 5, "ab", seed=seed), np.random.default_rng(seed)
+    network, compiled = function_of(machine, []), nm.compile_machine(machine)
+    assert all(behaviour(network, word) == behaviour(machine, word) for word in words_up_to(2))
+    words, lengths = generator.integers(2, size=(6, 5)), generator.integers(6, size=6)
+    ours, theirs = (each.process(words, lengths) for each in (network, compiled))
+    assert (ours.outputs == theirs.outputs).all()
+    assert (ours.accepted == theirs.accepted).all()
+    resumed = network.run_batch(words, states=ours.states)
+    assert (resumed == compiled.run_batch(words, states=theirs.states)).all()
+
+
+def test_no_word_is_asked_without_need():
+    asked = []
+    acceptor, mealy = (function_of(nm.named_machine(name), asked) for name in ("parity", "login"))
+    for network in (acceptor, mealy):
+        checked_network(network)
+        assert "function" in repr(network)
+        assert nm.describe(network)["network"] == "function"
+    acceptor.accepts("0110")
+    mealy.run(["bad", "get"])
+    assert asked == [tuple("0110"), ("bad", "get")]
+
+
+def test_max_length_is_a_hard_bound():
+    asked = []
+    network = function_of(nm.named_machine("parity"), asked, max_length=np.int64(3))
+    for ask in (network.accepts, network.trace, lambda _: network.run_batch([[0] * 4])):
+        with pytest.raises(nm.WordError, match="at most 3"):
+            ask("0000")
+    assert max(map(len, asked), default=0) <= 3
+
+
+def test_batches_are_bounded():
+    sizes = []
+    network = nm.from_function(lambda words: sizes.append(len(words)) or [1] * len(words), "ab")
+    assert network.evaluate(np.zeros((5000, 9), int)).scores.shape == (5000, 1, 1)
+    assert max(sizes) < sum(sizes) == 5000
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"),
+    [
+        (False, True),
+        (0, 1),
+        (-1e-300, 1e-300),
+        (-np.inf, np.inf),
+        ([-0.1], [0.1]),
+        (np.False_, np.True_),
+    ],
+)
+@pytest.mark.parametrize("gather", [list, np.array, iter])
+def test_forms_of_answer(no, yes, gather):
+    network = nm.from_function(lambda words: gather([yes if "a" in w else no for w in words]), "ab")
+    assert network.run_batch([[1, 0], [1, 1]]).tolist() == [[0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("function", "outputs", "message"),
+    [
+        (lambda words: True, None, "one answer per word"),
+        (lambda words: [True, True], None, "returned 2 answers"),
+        (lambda words: ["yes"], None, "for 'a b'.*a bool or one logit"),
+        (lambda words: [None], None, "a bool or one logit"),
+        (lambda words: [float("nan")], None, "a bool or one logit"),
+        (lambda words: [[0.2, 0.8]], None, "a bool or one logit"),
+        (lambda words: 1 / 0, None, "failed on words such as 'a b': ZeroDivisionError"),
+        (lambda words: [["x"]], "xy", "list of 2 output names"),
+        (lambda words: ["ok"], ["ok", "no"], "list of 2 output names"),
+        (lambda words: [["x", "z"]], "xy", "'z', which is not among"),
+    ],
+)
+def test_bad_answers_are_named(function, outputs, message):
+    with pytest.raises(nm.NeuromataError, match=message):
+        nm.from_function(function, "ab", outputs).accepts("ab")
+
+
+def test_probabilities_are_noticed():
+    network = nm.from_function(lambda words: [0.2] * len(words), "ab")
+    with pytest.warns(nm.NeuromataWarning, match="probabilities"):
+        network.run_batch([[0] * 40])
