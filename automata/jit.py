@@ -7,13 +7,20 @@ two Python threads. Callers that want both cores use a thread pool.
 import functools
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INTERPRETED_CELLS = 5_000
+_CELLS_PER_IMPORT = 5_000
+_CELLS_PER_COMPILATION = 50_000
+"""About what the interpreter gets through while numba is imported, or compiles a kernel."""
+_CELLS_PER_CALL = 50
+
+_interpreted: Counter[object] = Counter()
 
 
 @functools.cache
@@ -46,41 +53,48 @@ def _forgiving_cache() -> Any:
     return ForgivingCache
 
 
-def kernel(function: Function, allocates: bool = False) -> Function:
-    """Compile on first call, and cache on disk wherever something is writable.
-
-    A kernel that allocates nothing counts no references, which inner loops would pay for.
-    """
+def _jit(function: Function, **options: bool) -> Function:
+    """Compiled on first call, and cached on disk wherever something is writable."""
     import numba
 
-    options = {"no_cfunc_wrapper": True, "_nrt": allocates}
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled: Any = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # numba has no public way to choose a cache, and raises if no folder is writable.
     with suppress(RuntimeError):
         compiled._cache = _forgiving_cache()(function)
     return cast(Function, compiled)
 
 
+def kernel(function: Function, allocates: bool = False) -> Function:
+    """A kernel that allocates nothing counts no references, which inner loops would pay for."""
+    return _jit(function, nogil=True, _nrt=allocates)
+
+
+def subroutine(function: Function) -> Function:
+    """A piece of a kernel that Python never calls, which spares compiling a wrapper."""
+    return _jit(function, no_cpython_wrapper=True, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers."""
-    return subroutine(function, forceinline=True)
-
-
-def subroutine(function: Function, forceinline: bool = False) -> Function:
-    """A piece of a kernel that Python never calls, which spares compiling a wrapper."""
-    import numba
-
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(
-        Function, numba.njit(error_model="numpy", forceinline=forceinline, **options)(function)
-    )
+    return _jit(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 _compiled: Callable[[Any], Any] = functools.cache(functools.partial(kernel, allocates=True))
 
 
 def sized_kernel(function: Function, cells: int) -> Function:
-    """`function` compiled, unless the job is over sooner than numba could be imported."""
-    if cells < _INTERPRETED_CELLS and "numba" not in sys.modules:
-        return function
+    """`function` compiled, unless the interpreter is done sooner than numba could be ready."""
+    if cells < _CELLS_PER_IMPORT:
+        if "numba" not in sys.modules:
+            return function
+        if _interpreted[function] < _CELLS_PER_COMPILATION and not _is_cached(function):
+            _interpreted[function] += cells + _CELLS_PER_CALL
+            return function
+    _interpreted[function] = _CELLS_PER_COMPILATION
     return cast(Function, _compiled(function))
+
+
+@functools.cache
+def _is_cached(function: Any) -> bool:
+    folder = _compiled(function).stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"*.{function.__qualname__}-*.nbi"))

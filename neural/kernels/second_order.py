@@ -98,6 +98,7 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
     return total(lanes)  # type: ignore[no-any-return]
 
 
+@inlined
 def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])), in O(N)."""
     against = splat(-net.gain * _structured_sums(net, x, k, sums, wide))
@@ -134,10 +135,12 @@ def _dense_layer(weights: Floats, k: int, x: Floats, logistic: bool, out: Floats
         store(out, at + i, sigmoid(a + b) if logistic else a + b)
 
 
+@inlined
 def _dense_step(net: Dense, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(Σ_j W[i,j,k]·x[j] + b[i,k]), then the quantiser if there is one."""
-    edge = net.states.shape[2]
-    _dense_layer(net.states, k, x, net.logistic, sums, 0)
+    # numba would compile the layer anew for each literal argument.
+    edge, zero = net.states.shape[2], np.int64(0)
+    _dense_layer(net.states, k, x, net.logistic, sums, zero)
     if not net.reads_new_state:
         _dense_layer(net.readouts, k, x, net.logistic, x, edge)
     best, winner = -np.inf, -1
@@ -152,16 +155,17 @@ def _dense_step(net: Dense, x: Floats, k: int, sums: Floats, wide: Any) -> None:
         h = load(sums, i) if winner < 0 else load(net.centres, (winner, i))
         store(x, i, if_greater(h, 0.5, 1.0, 0.0) if net.corners else h)
     if net.reads_new_state:
-        _dense_layer(net.readouts, 0, x, net.logistic, x, edge)
+        _dense_layer(net.readouts, zero, x, net.logistic, x, edge)
 
 
 def _step(net: Any, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """In a kernel, the step for this kind of weights."""
 
 
-overload(_step, strict=False, jit_options={"_nrt": False, "forceinline": True})(
-    lambda net, x, k, sums, wide: _dense_step if net.instance_class is Dense else _structured_step
-)
+@overload(_step, strict=False, jit_options={"_nrt": False, "forceinline": True})  # type: ignore[untyped-decorator]
+def _step_for(net: Any, x: Any, k: Any, sums: Any, wide: Any) -> Any:
+    step = _dense_step if net.instance_class is Dense else _structured_step
+    return lambda net, x, k, sums, wide: step(net, x, k, sums, wide)
 
 
 @inlined
@@ -199,21 +203,19 @@ def _decode(x: Floats, edge: int, layout: Layout) -> int:
 
 
 @inlined
-def _copy(source: Floats, at: int, target: Floats, to: int, count: int) -> None:
-    for i in range(count):
-        target[np.uint64(to + i)] = source[np.uint64(at + i)]
+def _unpack(states: Floats, row: int, units: int, x: Floats, edge: int) -> None:
+    for i in range(units):
+        x[i] = states[row, i]
+    for i in range(states.shape[1] - units):
+        x[np.uint64(edge + i)] = states[row, np.uint64(units + i)]
 
 
 @inlined
-def _unpack(state: Floats, units: int, x: Floats, edge: int) -> None:
-    _copy(state, 0, x, 0, units)
-    _copy(state, units, x, edge, len(state) - units)
-
-
-@inlined
-def _pack(x: Floats, edge: int, state: Floats, units: int) -> None:
-    _copy(x, 0, state, 0, units)
-    _copy(x, edge, state, units, len(state) - units)
+def _pack(x: Floats, edge: int, states: Floats, row: int, units: int) -> None:
+    for i in range(units):
+        states[row, i] = x[i]
+    for i in range(states.shape[1] - units):
+        states[row, np.uint64(units + i)] = x[np.uint64(edge + i)]
 
 
 @kernel
@@ -222,9 +224,9 @@ def step_rows(
 ) -> None:
     edge = -(-net.units // WIDTH) * WIDTH
     for row in range(len(states)):
-        _unpack(states[row], net.units, x, edge)
+        _unpack(states, row, net.units, x, edge)
         _step(net, x, symbols[row], sums, wide)
-        _pack(x, edge, out[row], net.units)
+        _pack(x, edge, out, row, net.units)
 
 
 @kernel
@@ -247,7 +249,7 @@ def run_words(
     """
     edge = -(-net.units // WIDTH) * WIDTH
     for word in range(len(words)):
-        _unpack(states[word], net.units, x, edge)
+        _unpack(states, word, net.units, x, edge)
         read = written = idle = stop = 0
         while stop == 0:
             if layout.advance >= 0 and x[edge + layout.advance] <= layout.low:
@@ -262,5 +264,5 @@ def run_words(
                 outputs[word, written] = code
             written += code >= 0
             stop = code if code < SILENT else 0
-        _pack(x, edge, states[word], net.units)
+        _pack(x, edge, states, word, net.units)
         report[word, 0], report[word, 1], report[word, 2] = read, written, stop

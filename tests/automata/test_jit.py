@@ -7,7 +7,7 @@ import pytest
 import sklearn.cluster  # noqa: F401 (loads OpenMP)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from neuromata.automata.jit import kernel
+from neuromata.automata.jit import kernel, sized_kernel
 from neuromata.automata.threads import one_blas_thread
 
 
@@ -48,3 +48,10 @@ def test_each_thread_gets_its_limits_back():
         left.set()
         other.join()
         assert threadpool_info() == before
+
+
+def test_small_jobs_are_interpreted_until_compiling_would_have_paid(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    chosen = [sized_kernel(doubled, 4000) for _ in range(20)]
+    assert chosen[0] is doubled and chosen[-1] is not doubled
+    assert chosen[-1](2) == 4

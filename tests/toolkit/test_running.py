@@ -71,6 +71,13 @@ def test_the_failing_line_is_named_after_the_answers_before_it(subject, bad, cau
     assert "line 71: " in err and cause in err
 
 
+def test_a_probabilistic_machine_gives_its_probability(tmp_path, run):
+    machine = nm.ProbabilisticDFA({"p": {"a": ("q", 0.5)}, "q": {}})
+    nm.save_machine(machine, path := tmp_path / "m.json")
+    assert run("run", path, "a", "aa")[1] == "accept (log-probability -0.6931)\nreject\n"
+    assert json.loads(run("run", path, "aa", "--json")[1])[0]["log_probability"] is None
+
+
 def test_a_pipe_gets_each_answer_before_the_next_word(tmp_path):
     nm.save_machine(nm.named_machine("parity"), tmp_path / "m.json")
     program = "from neuromata.cli.main import main; main()"

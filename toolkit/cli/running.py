@@ -78,6 +78,7 @@ class _Printer:
 
         self.count = 0
         self._subject, self._as_json, self._alphabet = subject, as_json, frozenset(subject.inputs)
+        self._log_probability = getattr(subject, "log_probability", None)
         self._shown = functools.cache(lambda symbol: printable(format_word([symbol])))
 
     def answer(self, texts: list[str]) -> None:
@@ -93,7 +94,7 @@ class _Printer:
         lines: list[str] = []
         try:
             found = _answers(self._subject, words)
-            lines.extend(map(self._json, words, found) if self._as_json else map(self._text, found))
+            lines.extend(map(self._json if self._as_json else self._text, words, found))
         finally:
             if lines and self._as_json:
                 sys.stdout.write((",\n" if self.count else "[") + ",\n".join(lines))
@@ -102,15 +103,20 @@ class _Printer:
             sys.stdout.flush()
             self.count += len(lines)
 
-    def _text(self, answer: "bool | Word") -> str:
+    def _text(self, word: "Word", answer: "bool | Word") -> str:
         if isinstance(answer, tuple):
             return " ".join(map(self._shown, answer)) or "ε"
+        if answer and self._log_probability:
+            return f"accept (log-probability {self._log_probability(word):.4g})"
         return "accept" if answer else "reject"
 
     def _json(self, word: "Word", answer: "bool | Word") -> str:
         if isinstance(answer, tuple):
             return json.dumps({"word": word, "accepted": True, "output": answer})
-        return json.dumps({"word": word, "accepted": answer})
+        data: dict[str, Any] = {"word": word, "accepted": answer}
+        if self._log_probability:
+            data["log_probability"] = self._log_probability(word) if answer else None
+        return json.dumps(data)
 
 
 def _answers(subject: Any, words: "list[Word]") -> "Iterable[bool | Word]":
