@@ -2,15 +2,24 @@
 
 from typing import TYPE_CHECKING
 
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import Moore
 from neuromata.automata.machine import Machine
+from neuromata.automata.probabilistic import ProbabilisticDFA
 
 if TYPE_CHECKING:
     from neuromata.neural.network import Network
 
 
 def describe(subject: "Machine | Network") -> dict[str, object]:
-    """The main facts of a machine or a network, fit for JSON."""
+    """The main facts of a machine or a network, fit for JSON.
+
+    A network's include what was assumed about the model that it stands for.
+
+    >>> import neuromata as nm
+    >>> describe(nm.named_machine("login"))["states"]
+    4
+    """
     facts: dict[str, object] = {"kind": subject.kind}
     facts |= _of_machine(subject) if isinstance(subject, Machine) else _of_network(subject)
     facts["inputs"] = list(subject.inputs)
@@ -26,9 +35,11 @@ def _of_machine(machine: Machine) -> dict[str, object]:
     }
     if isinstance(machine, Moore):
         facts["initial_output"] = machine.initial_output
-    elif machine.kind != "mealy":
+    elif isinstance(machine, ProbabilisticDFA):
+        facts["probabilistic"] = True
+    elif kind_of(machine).rejecting_states:
         facts["accepting_states"] = len(machine.accepting)
-    if machine.kind in ("nfa", "extended_mealy"):
+    if kind_of(machine).epsilon_moves:
         facts["epsilon_moves"] = sum(not transition.input for transition in machine.transitions())
     return facts
 

@@ -9,10 +9,10 @@ import numpy as np
 from neuromata.automata.alphabet import Word, fresh_name
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.kind_traits import END
 from neuromata.neural.adapters import probing
 from neuromata.neural.adapters.runner import CallError, Runner
 from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
-from neuromata.neural.architectures.second_order import END
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
@@ -22,6 +22,9 @@ _NUMBERS_PER_BATCH = 2**24
 
 _CAUSAL_LENGTHS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55)
 """Prefixes on which causality is tried: all the shortest, and then ever fewer."""
+
+_USUAL_LENGTH = 8
+"""Of the words that searches ask. A prompt is run again for each, which adds to a step's cost."""
 
 
 class TokenModel(WordModel):
@@ -175,9 +178,11 @@ class TokenModel(WordModel):
             assumptions.append(
                 "the model looks ahead, so a symbol's output is the one that it has as the last"
             )
+        framing = len(self.vocabulary.bos) + len(self.vocabulary.eos)
+        tokens_per_symbol = 1 + max(framing - 1, 0) / _USUAL_LENGTH
         return Traits(
             decoder=Decoder(self.is_acceptor),
-            step_cost=CALL_COST + self._weights // 16,
+            step_cost=int((CALL_COST + self._weights // 16) * tokens_per_symbol),
             max_length=self._max_length,
             answers_empty=self._answers_empty,
             assumptions=tuple(assumptions),
