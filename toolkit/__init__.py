@@ -6,4 +6,7 @@ that only reads machines never waits for numba.
 
 import lazy_loader
 
+from neuromata.automata.notebook import PICTURES as _PICTURES
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_PICTURES["svg"] = lambda machine: __getattr__("draw")(machine).svg()

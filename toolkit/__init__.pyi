@@ -1,9 +1,13 @@
 from .automata.algorithms.comparison import Answer, Comparison, compare
 from .automata.algorithms.composition import compose
+from .automata.algorithms.conformance import conformance_suite
 from .automata.algorithms.conversion import convert
 from .automata.algorithms.determinize import determinize
+from .automata.algorithms.diff import Diff, diff
 from .automata.algorithms.divergence import Divergence, divergence
+from .automata.algorithms.elimination import to_regex
 from .automata.algorithms.generation import make_sample, random_machine
+from .automata.algorithms.grading import grade
 from .automata.algorithms.languages import (
     Decision,
     complement,
@@ -17,11 +21,13 @@ from .automata.algorithms.languages import (
     union,
 )
 from .automata.algorithms.minimization import minimize
+from .automata.algorithms.properties import check_traces
 from .automata.algorithms.regex import from_regex
 from .automata.algorithms.reshape import complete, trim
 from .automata.algorithms.words import count_words, enumerate_words, sample_words
 from .automata.alphabet import EPSILON
 from .automata.catalogue import named_machine
+from .automata.drawing.page import Page
 from .automata.drawing.picture import Drawing, draw
 from .automata.errors import (
     ForbiddenOutputError,
@@ -35,15 +41,19 @@ from .automata.formats.sample_reader import load_sample
 from .automata.formats.sample_writer import save_sample
 from .automata.graph import from_graph
 from .automata.kinds import DFA, NFA, ExtendedMealy, Mealy, Moore
+from .automata.learning.learner import Learning, WeakEdge, learn
+from .automata.learning.problems import Problem, random_problem
 from .automata.limits import Limits
 from .automata.machine import Machine, Transition
 from .automata.probabilistic import ProbabilisticDFA
 from .automata.sample import Sample
 from .automata.tables import Tables
 from .compile.compiler import compile_machine
-from .compile.extraction.extractor import Candidate, Extraction, extract
-from .compile.proof.trusted.certificate import Certificate, Check, check_certificate
-from .compile.proof.verifier import Verdict, verify
+from .compile.extraction.extractor import extract
+from .compile.extraction.extractor import Candidate, Extraction
+from .compile.proof.certificate import Certificate, Check, check_certificate
+from .compile.proof.verdict import Verdict
+from .compile.proof.verifier import verify
 from .compile.scoring.result import Score
 from .compile.scoring.scorer import score
 from .compile.targets.bound import weight_bound
@@ -63,6 +73,7 @@ from .neural.network import Network
 from .neural.sigmoids import Sigmoid
 from .neural.training.settings import TrainingSettings
 from .plots import Plot, plot_hidden, plot_run, plot_training, state_colors
+from .wiring import draw_wiring
 
 __all__ = [
     "DFA",
@@ -77,11 +88,13 @@ __all__ = [
     "Comparison",
     "CompiledNetwork",
     "Decision",
+    "Diff",
     "Divergence",
     "Drawing",
     "ExtendedMealy",
     "Extraction",
     "ForbiddenOutputError",
+    "Learning",
     "LimitError",
     "Limits",
     "Machine",
@@ -90,8 +103,10 @@ __all__ = [
     "Network",
     "NeuromataError",
     "NeuromataWarning",
+    "Page",
     "Plot",
     "ProbabilisticDFA",
+    "Problem",
     "RecurrentNetwork",
     "Sample",
     "Score",
@@ -103,21 +118,26 @@ __all__ = [
     "Transition",
     "Trial",
     "Verdict",
+    "WeakEdge",
     "WordError",
     "check_certificate",
+    "check_traces",
     "compare",
     "compile_machine",
     "complement",
     "complete",
     "compose",
     "concatenate",
+    "conformance_suite",
     "convert",
     "count_words",
     "describe",
     "determinize",
+    "diff",
     "difference",
     "divergence",
     "draw",
+    "draw_wiring",
     "enumerate_words",
     "export_onnx",
     "extract",
@@ -125,9 +145,11 @@ __all__ = [
     "from_graph",
     "from_regex",
     "from_torch",
+    "grade",
     "intersection",
     "is_empty",
     "is_subset",
+    "learn",
     "load_machine",
     "load_network",
     "load_sample",
@@ -138,6 +160,7 @@ __all__ = [
     "plot_run",
     "plot_training",
     "random_machine",
+    "random_problem",
     "reverse",
     "sample_words",
     "save_machine",
@@ -147,6 +170,7 @@ __all__ = [
     "star",
     "state_colors",
     "sweep",
+    "to_regex",
     "to_torch",
     "train",
     "trim",
