@@ -2,18 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from neuromata.automata.alphabet import EPSILON, Word, checked_names, encode_word, numbered
-from neuromata.automata.arrays import Array, Ints
+from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
-from neuromata.automata.errors import LimitError, NeuromataError, WordError
+from neuromata.automata.errors import LimitError, WordError
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.tables import NONE, Tables
+from neuromata.automata.tables import Tables, checked_tables
 
 if TYPE_CHECKING:
     import networkx
@@ -202,26 +201,8 @@ class Deterministic(Machine):
         vars(self)["tables"] = self._checked(tables)
 
     def _checked(self, tables: Tables) -> Tables:
-        """A private, read-only copy of the tables, provided that they fit this machine."""
         count = len(tables.targets if self._names is None else self._names)
-        shape, top = (count, len(self._columns)), len(self.outputs)
-        if not 0 <= tables.start < count:
-            raise NeuromataError(f"the start state {tables.start} is not one of {count} states")
-        targets = _frozen(tables.targets, "targets", shape, range(NONE, count))
-        accepting = _frozen(tables.accepting, "accepting", (count,), range(2), bool)
-        result = Tables(targets, accepting, int(tables.start))
-        kind = kind_of(self)
-        if kind.outputs_on_edges:
-            writes = _frozen(tables.writes, "writes", shape, range(NONE, top))
-            silent = writes < 0
-            if (silent != (targets < 0))[~silent | (not kind.epsilon_moves)].any():
-                raise NeuromataError("writes must hold an output exactly where a transition is")
-            result = replace(result, writes=writes)
-        if kind.outputs_on_states:
-            result = replace(result, shows=_frozen(tables.shows, "shows", (count,), range(top)))
-        if not kind.rejecting_states and not accepting.all():
-            raise NeuromataError("among transducers, only an ExtendedMealy has rejecting states")
-        return result
+        return checked_tables(tables, kind_of(self), (count, len(self._columns)), len(self.outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_tables, (self.tables, self.inputs, self.outputs, self._names)
@@ -349,16 +330,3 @@ def with_tables(machine: AnyDeterministic, kept: Ints, tables: Tables) -> AnyDet
 
 def walk(machine: Deterministic, word: Iterable[str]) -> Walk:
     return machine._walk(word)
-
-
-def _frozen(
-    values: Array | None, name: str, shape: tuple[int, ...], allowed: range, dtype: type = np.int32
-) -> Array:
-    array = np.asarray(values)
-    if array.shape != shape or array.dtype.kind not in "iub":
-        raise NeuromataError(f"{name} must be an integer array of shape {shape}")
-    if array.size and not allowed.start <= array.min() <= array.max() < allowed.stop:
-        raise NeuromataError(f"{name} must lie between {allowed.start} and {allowed.stop - 1}")
-    array = np.array(array, dtype, order="C")
-    array.setflags(write=False)
-    return array

@@ -1,10 +1,12 @@
 """The integer tables under a deterministic machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.arrays import Array, Bools, Floats, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import KindTraits
 
 NONE = -1
 """In a table: no transition, or no output."""
@@ -66,3 +68,39 @@ class Tables:
             None if self.shows is None else self.shows[kept],
             None if self.probabilities is None else self.probabilities[kept],
         )
+
+
+def checked_tables(
+    tables: Tables, kind: KindTraits, shape: tuple[int, int], outputs: int
+) -> Tables:
+    """A private, read-only copy of the tables that this kind has, provided that they fit."""
+    count = shape[0]
+    if not 0 <= tables.start < count:
+        raise NeuromataError(f"the start state {tables.start} is not one of {count} states")
+    targets = _frozen(tables.targets, "targets", shape, range(NONE, count))
+    accepting = _frozen(tables.accepting, "accepting", (count,), range(2), bool)
+    result = Tables(targets, accepting, int(tables.start))
+    if kind.outputs_on_edges:
+        writes = _frozen(tables.writes, "writes", shape, range(NONE, outputs))
+        silent = writes < 0
+        if (silent != (targets < 0))[~silent | (not kind.epsilon_moves)].any():
+            raise NeuromataError("writes must hold an output exactly where a transition is")
+        result = replace(result, writes=writes)
+    if kind.outputs_on_states:
+        result = replace(result, shows=_frozen(tables.shows, "shows", (count,), range(outputs)))
+    if not kind.rejecting_states and not accepting.all():
+        raise NeuromataError("among transducers, only an ExtendedMealy has rejecting states")
+    return result
+
+
+def _frozen(
+    values: Array | None, name: str, shape: tuple[int, ...], allowed: range, dtype: type = np.int32
+) -> Array:
+    array = np.asarray(values)
+    if array.shape != shape or array.dtype.kind not in "iub":
+        raise NeuromataError(f"{name} must be an integer array of shape {shape}")
+    if array.size and not allowed.start <= array.min() <= array.max() < allowed.stop:
+        raise NeuromataError(f"{name} must lie between {allowed.start} and {allowed.stop - 1}")
+    array = np.array(array, dtype, order="C")
+    array.setflags(write=False)
+    return array
