@@ -24,7 +24,7 @@ EXACT = Context(prec=21, traps=[InvalidOperation])
 """Digits enough for a float to survive the way to its logarithm and back."""
 
 _SUM_TOLERANCE = 1e-4  # OpenFst keeps weights in single precision
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|Infinity")
+_NUMBER = re.compile(r"-?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|Infinity")
 _Row = tuple[int, list[str]]
 _Weights = dict[tuple[str, str | None], Decimal]
 """By state and input, which is None for the end."""

@@ -213,7 +213,8 @@ def _untitled(found: Iterable[Row], options: SampleOptions) -> Columns:
     rows = list(found)
     if _chosen(options) and rows:
         places = _named(max((row.cells for row in rows), key=len), options)
-        if ("word" in places) == ("event" in places) or {"label", "output"} <= places.keys():
+        of_words = places.keys() in ({"word"}, {"word", "label"}, {"word", "output"})
+        if not of_words and ("event" not in places or "word" in places):
             raise NeuromataError(
                 f"without a header, {_NAME_THEM}: a word or an event, and the rest"
             )

@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats import sample_answers
@@ -16,6 +16,7 @@ from neuromata.automata.sample import Sample
 
 _CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
 _DATE = re.compile(rf"(\d+)[-/.](\d\d?)[-/.](\d+)(?:[ T:,]+{_CLOCK})?", re.IGNORECASE)
+_EPOCH = datetime(1970, 1, 1)  # times without a zone are taken as UTC, wherever we run
 _OVERRULE = "give --time-format (time_format=), or keep the file's order with --column time=none"
 
 
@@ -124,7 +125,7 @@ def _number(cell: str) -> float:
 
 
 def _seconds(time: datetime) -> float:
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
 def _iso(cell: str) -> float:

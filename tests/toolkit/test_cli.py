@@ -146,7 +146,8 @@ def test_light_commands_do_not_load_numba(run):
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
 
 
-def test_ctrl_c_keeps_the_best_network(run):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_the_best_network(run, stop):
     pty = pytest.importorskip("pty")
     run("sample @tomita7 -n 2000 --noise 0.2 -o s.txt")
     ours, theirs = pty.openpty()
@@ -170,7 +171,7 @@ def test_ctrl_c_keeps_the_best_network(run):
         bar = b""
         while b"clusters" not in bar:
             bar += os.read(ours, 4096)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         with pytest.raises(OSError, match="Input/output"):
             while os.read(ours, 4096):
                 pass

@@ -17,7 +17,7 @@ from neuromata.cli.main import cli
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("m.dot", "m.csv", "locked.dot"):
+    for name in ("m.dot", "m.csv", "m.att", "locked.dot"):
         nm.save_machine(nm.named_machine("parity"), name)
     Path("locked.dot").chmod(0o444)
     Path("locked").mkdir(0o555)
@@ -37,6 +37,7 @@ def files():
         ("draw m.dot -o ./alias.dot", "destroy the input"),
         ("sample m.csv -o m.csv", "destroy the input"),
         ("minimize m.dot --input-symbols m.csv -o m.csv", "destroy the input"),
+        ("minimize m.att -o m.txt", "m.isyms: writing there would destroy"),
         ("sweep absent.txt m.csv -o m.csv", "destroy the input"),
         ("extract absent.pt -o x.dot --draw ./x.dot", "two outputs"),
         ("minimize m.dot -o locked.dot", "it is read-only"),
@@ -51,7 +52,7 @@ def test_outputs_are_checked_before_the_work(run, line, cause):
 
 
 def test_a_machine_may_replace_itself(run):
-    assert run("minimize m.dot -o m.dot").exit_code == 0
+    assert run("minimize m.dot -o m.dot").exit_code == run("minimize m.att -o m.att").exit_code == 0
 
 
 def test_the_demo_replaces_only_its_own_files(run):

@@ -49,7 +49,7 @@ class Destination:
     def files(self, path: str) -> list[Path]:
         if self.folder and os.path.isdir(path):  # noqa: PTH112 (a name too long is not an error)
             return [Path(path, name) for name in self.folder]
-        return [Path(path)]
+        return [Path(path), *_symbol_tables(Path(path)) * (self.suffix == ".dot")]
 
 
 def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,14 +76,19 @@ def _check(context: click.Context, declared: dict[str, Destination]) -> None:
     inputs = list(_inputs(context))
     taken: list[Path] = []
     for name, destination in declared.items():
+        output = Path(context.params[name])
+        with naming(output):
+            renewed = destination.in_place and any(
+                isinstance(parameter, click.Argument) and _overlaps(output, source)
+                for parameter, source in inputs
+            )
         for path in destination.files(context.params[name]):
             with naming(path):
                 check_writable(path)
                 if any(_overlaps(path, other) for other in taken):
                     raise NeuromataError("two outputs have this name; give each its own")
-                for parameter, source in inputs:
-                    renewed = destination.in_place and isinstance(parameter, click.Argument)
-                    if path.exists() and _overlaps(path, source) and not renewed:
+                for _, source in inputs if path.exists() and not renewed else ():
+                    if any(_overlaps(path, part) for part in (source, *_symbol_tables(source))):
                         raise NeuromataError(
                             f"writing there would destroy the input {source}; choose another name"
                         )
@@ -103,11 +108,18 @@ def _inputs(context: click.Context) -> Iterator[tuple[click.Parameter, Path]]:
                 yield from ((parameter, Path(name)) for name in names)
 
 
+def _symbol_tables(path: Path) -> list[Path]:
+    """The files that go with a machine in AT&T text."""
+    is_att = path.suffix.lower() in (".att", ".txt")
+    return [path.with_suffix(suffix) for suffix in (".isyms", ".osyms", ".ssyms") if is_att]
+
+
 def _overlaps(path: Path, other: Path) -> bool:
     """Whether `path` is `other` under any name, or lies inside it."""
     if path.exists() and other.exists() and path.samefile(other):
         return True
-    return any(p.is_relative_to(other.resolve()) for p in (path.resolve(), path.absolute()))
+    real = Path(os.path.realpath(path))  # unlike `resolve`, it does not raise on a loop of links
+    return any(p.is_relative_to(os.path.realpath(other)) for p in (real, path.absolute()))
 
 
 @contextmanager
