@@ -12,6 +12,7 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, WordError
 from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.notebook import PICTURES
 from neuromata.automata.tables import Tables, checked_tables
 
 if TYPE_CHECKING:
@@ -150,10 +151,8 @@ class Machine(ABC):
         return f"<{name}: {self.state_count} states, {len(self.inputs)} inputs{outputs}>"
 
     def _repr_svg_(self) -> str | None:
-        from neuromata.automata.drawing.picture import draw
-
         try:
-            return draw(self).svg()
+            return PICTURES["svg"](self)
         except LimitError:
             return None
 
