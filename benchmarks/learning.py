@@ -1,146 +1,151 @@
-"""Learning from examples, against AALpy's RPNI and EDSM on the same fresh samples."""
+"""`learn` on fresh problems, beside AALpy's RPNI and EDSM. Times are CPU seconds on one thread."""
 
 import signal
-import warnings
-from dataclasses import replace
+import time
+from functools import partial
 from statistics import median
 
 import numpy as np
 from aalpy.learning_algs import run_EDSM, run_RPNI
-from measure import from_aalpy, table, timed
+from measure import SHARED, from_aalpy, table
 
 import neuromata as nm
-from neuromata.experiments.executors import open_executor
+from neuromata.automata.learning.learner import learn
+from neuromata.automata.learning.problems import Problem, random_problem
 from neuromata.experiments.tomita import PROTOCOL, training_sample
-from neuromata.neural.training.batches import BatchedTree
 
 FIRST_SEED = 100
+"""The defaults were chosen on smaller seeds."""
 PEER_SECONDS = 10
 
 
-def dolce(sample, seed, **options):
-    return nm.extract(nm.train(sample, seed=seed, threads=1, **options).network).machine
+def random_dfa(states, size, noise, seed):
+    return random_problem(states, size, noise=noise, seed=seed)
 
 
-def aalpy(algorithm, sample):
-    """Its machine, or None if it takes too long."""
+def tomita(names, size, noise, seed):
+    name = names[seed % len(names)]
+    target = nm.named_machine(name)
+    if size is None:
+        return Problem(target, training_sample(name, seed), None)
+    return Problem(target, nm.make_sample(target, size, noise=noise, seed=seed), None)
+
+
+def stamina(seed):
+    sample = nm.load_sample(SHARED / f"corpus/stamina/{(2, 22, 42, 82)[seed % 4]}_training.txt.dat")
+    order = np.random.default_rng(seed).permutation(len(sample))
+    parts = (
+        nm.Sample(
+            [sample.words[n] for n in part],
+            labels=[sample.labels[n] for n in part],
+            inputs=sample.inputs,
+        )
+        for part in (order[len(order) // 5 :], order[: len(order) // 5])
+    )
+    return Problem(None, *parts)
+
+
+def protocol(name, seed):
+    target = nm.load_machine(SHARED / f"corpus/dot/aalpy-{name}.dot")
+    fresh = nm.make_sample(target, 2000, seed=seed + 1000)
+    return Problem(target, nm.make_sample(target, 2000, noise=0.01, seed=seed), fresh)
+
+
+# What makes a problem of a seed, the number of runs, the accuracy that solves it, and the effort.
+ROWS = {
+    "50 states, 5,000 words, 10% wrong": (partial(random_dfa, 50, 5000, 0.1), 10, 0.99, 1),
+    "30 states, 5,000 words, 20% wrong": (partial(random_dfa, 30, 5000, 0.2), 10, 0.99, 1),
+    "100 states, 20,000 words, 10% wrong": (partial(random_dfa, 100, 20000, 0.1), 10, 0.99, 1),
+    "32 states, 3,000 words": (partial(random_dfa, 32, 3000, 0), 10, 0.99, 1),
+    "64 states, 2,499 words": (partial(random_dfa, 64, 2499, 0), 10, 0.99, 1),
+    "512 states, 60,000 words": (partial(random_dfa, 512, 60000, 0), 5, 0.99, 1),
+    "64 states, 1,521 words, effort 30": (partial(random_dfa, 64, 1521, 0), 10, 0.99, 30),
+    "128 states, 4,382 words, effort 10": (partial(random_dfa, 128, 4382, 0), 2, 0.99, 10),
+    "Tomita 1–7, 50 to 150 words": (partial(tomita, list(PROTOCOL), None, 0), 70, 1, 1),
+    "Tomita 3, 4, 6, 7; 800 words, 5% wrong": (
+        partial(tomita, [f"tomita{n}" for n in (3, 4, 6, 7)], 800, 0.05),
+        20,
+        1,
+        1,
+    ),
+}
+SHARED_ROWS = {
+    "StaMinA 2, 22, 42, 82": (stamina, 4, 0.97, 1),
+    "MQTT, 2,000 traces, 1% wrong": (
+        partial(protocol, "mosquitto__two_client_will_retain"),
+        3,
+        0.995,
+        1,
+    ),
+    "TCP client, 2,000 traces, 1% wrong": (partial(protocol, "TCP_Linux_Client"), 3, 0.995, 1),
+}
+
+
+def accuracy(machine, problem):
+    """Exactly right or not; or the share of right outputs or labels; or the balanced rate."""
+    unseen = problem.unseen
+    if unseen is None:
+        return float(nm.compare(machine, problem.target).equivalent)
+    if unseen.outputs is not None:
+        pairs = zip(map(machine.run, unseen.words), unseen.outputs, strict=True)
+        return np.mean([a == b for said, due in pairs for a, b in zip(said, due, strict=True)])
+    labels = np.array(unseen.labels)
+    right = np.array([machine.accepts(word) for word in unseen.words]) == labels
+    if problem.target is not None:
+        return right.mean()
+    return 2 / (1 / right[labels].mean() + 1 / right[~labels].mean())
+
+
+def capped(run, seconds):
+    """The result and the CPU seconds, or None for a run that takes longer."""
 
     def give_up(*_):
         raise TimeoutError
 
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(PEER_SECONDS)
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    start = time.process_time()
     try:
-        data = list(zip(sample.words, sample.labels, strict=True))
-        return from_aalpy(algorithm(data, "dfa", print_info=False), sample.inputs)
+        return run(), time.process_time() - start
     except TimeoutError:
         return None
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-LEARNERS = {
-    "default": dolce,
-    "without repair": lambda sample, seed: dolce(
-        sample, seed, settings=nm.TrainingSettings(repair=False, restarts=4)
-    ),
-    "RPNI": lambda sample, _: aalpy(run_RPNI, sample),
-    "EDSM": lambda sample, _: aalpy(run_EDSM, sample),
-}
-TASKS = {
-    "Tomita 1–7, 50 to 150 words": [("clean", name, n) for name in PROTOCOL for n in range(10)],
-    "Tomita 3, 4, 6, 7; 800 words, 5% flipped": [
-        ("noisy", f"tomita{t}", n) for t in (3, 4, 6, 7) for n in range(5)
-    ],
-    "16 random states, 3,000 words": [("random", 16, n) for n in range(10)],
-    "32 random states, 3,000 words": [("random", 32, n) for n in range(10)],
-}
+def peer(algorithm, problem):
+    sample = problem.sample
+    if sample.conflicts():
+        return "refuses contradictions"
+    data = list(zip(sample.words, sample.labels, strict=True))
+    if not (done := capped(lambda: algorithm(data, "dfa", print_info=False), PEER_SECONDS)):
+        return f"over {PEER_SECONDS} s"
+    return f"{accuracy(from_aalpy(done[0], sample.inputs), problem):.3f}, {done[1]:.2f} s"
 
 
-def attempt(job):
-    warnings.simplefilter("ignore")
-    learner, (task, name, number) = job
-    seed = FIRST_SEED + number
-    if task == "random":
-        target = nm.random_machine("dfa", name, seed=seed, minimal=True)
-        sample = nm.make_sample(target, 3000, seed=seed)
-    else:
-        target = nm.named_machine(name)
-        sample = (
-            training_sample(name, seed)
-            if task == "clean"
-            else nm.make_sample(target, 800, noise=0.05, seed=seed)
-        )
-    machine, seconds = timed(lambda: LEARNERS[learner](sample, seed))
-    return machine and (nm.compare(machine, target).equivalent, machine.state_count, seconds)
-
-
-def cell(pool, learner, jobs):
-    results = [result for result in pool.map(attempt, [(learner, job) for job in jobs]) if result]
-    late = f"; {len(jobs) - len(results)} over {PEER_SECONDS} s" * (len(results) < len(jobs))
-    if not results:
-        return late[2:]
-    exact, states, seconds = zip(*results, strict=True)
-    return f"**{sum(exact)}/{len(jobs)}**, {median(states):g} states, {median(seconds):.2f} s{late}"
-
-
-def revise(job):
-    """Whether a 12-state DFA is found from a prior with two wrong edges, and from nothing."""
-    warnings.simplefilter("ignore")
-    size, seed = job
-    target, generator = (
-        nm.random_machine("dfa", 12, seed=seed, minimal=True),
-        np.random.default_rng(seed),
+def row(name, make, runs, enough, effort, peers=(run_RPNI, run_EDSM)):
+    """Our figures over all runs, and then everyone's on the first problem."""
+    scores, times = [], []
+    for seed in range(FIRST_SEED, FIRST_SEED + runs):
+        problem, start = make(seed), time.process_time()
+        machine = learn(problem.sample, effort=effort, threads=1).machine
+        times.append(time.process_time() - start)
+        scores.append(accuracy(machine, problem))
+    return (
+        name,
+        f"{sum(score >= enough for score in scores)} of {runs}",
+        f"{median(scores):.3f}, {min(scores):.3f}",
+        f"{median(times):.2f} s, {max(times):.2f} s",
+        f"{scores[0]:.3f}, {times[0]:.2f} s",
+        *(peer(algorithm, make(FIRST_SEED)) for algorithm in peers),
     )
-    targets = target.tables.targets.copy()
-    wrong = generator.choice(targets.size, 2, replace=False)
-    targets.flat[wrong] = (targets.flat[wrong] + generator.integers(1, 12, 2)) % 12
-    prior = nm.DFA.from_tables(replace(target.tables, targets=targets), target.inputs)
-    sample = nm.make_sample(target, size, max_length=10, seed=seed)
-    return [
-        nm.compare(dolce(sample, seed, prior=start), target).equivalent for start in (prior, None)
-    ]
-
-
-def reber_words(count, generator):
-    """Walks through the Reber grammar, with 5% of the symbols replaced at random."""
-    reber, words = nm.named_machine("reber"), []
-    for _ in range(count):
-        state, word = reber.start, []
-        while choices := list(reber.graph.out_edges(state, keys=True)):
-            _, state, symbol = choices[generator.integers(len(choices))]
-            word.append(generator.choice(reber.inputs) if generator.random() < 0.05 else symbol)
-        words.append(word)
-    return words
-
-
-def predict(method):
-    """The share of wrong guesses at the next symbol, on fresh words."""
-    generator = np.random.default_rng(FIRST_SEED)
-    sample, fresh = (
-        nm.Sample(reber_words(300, generator)),
-        BatchedTree.of(nm.Sample(reber_words(3000, generator))),
-    )
-    network = nm.train(sample, method, threads=1).network
-    return method, f"{fresh.errors(network) / fresh.size:.3f}"
-
-
-def prediction(pool):
-    rows = pool.map(predict, ["dolce", "none"])
-    table("Next-symbol prediction from 300 noisy Reber words", ["Method", "Error rate"], rows)
 
 
 def main():
-    with open_executor() as pool:
-        rows = (
-            (name, *(cell(pool, learner, jobs) for learner in LEARNERS))
-            for name, jobs in TASKS.items()
-        )
-        table("Exact machines, median size and median time on one core", ["Task", *LEARNERS], rows)
-        seeds = range(FIRST_SEED, FIRST_SEED + 10)
-        rows = (
-            (n, *np.sum(list(pool.map(revise, [(n, s) for s in seeds])), 0))
-            for n in (50, 100, 200, 400)
-        )
-        table("Revision: exact machines of 10", ["Words", "From the prior", "From nothing"], rows)
-        prediction(pool)
+    import learning_logs
+
+    learn(random_dfa(8, 100, 0, 0).sample)
+    rows = ROWS | (SHARED_ROWS if SHARED.exists() else {})
+    header = ["Solved", "Accuracy: median, least", "Time: median, most", "First", "RPNI", "EDSM"]
+    table("Labels and traces", ["Problem", *header], (row(n, *r) for n, r in rows.items()))
+    learning_logs.main()

@@ -1,19 +1,24 @@
 """One attempt at a table: merge, and then search over edges. It may run in another process."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.edge_search import EdgeSearch, completed, trimmed
-from neuromata.automata.learning.merging import Merger
+from neuromata.automata.learning.merging import Merged, Merger
 
 _SWEEPS = 3
 """In a cycle: one to make copies of states, and two in which they can find their own edges."""
 _PATIENCE = 2
 """Cycles without a gain before an attempt ends."""
+SHORT = 1 / 4
+"""Of the bits of a guess. A table this short that fits every example only needs tidying."""
+_TIDY = 0.9
+"""If a descent leaves this share of such a table's bits, merging has left little to sample for."""
 SAME_BITS = 2.0
 """A smaller difference between two tables is no progress."""
 
@@ -26,6 +31,8 @@ class Attempt:
     seed: int
     most_steps: int
     """For the search over edges."""
+    most_bits: float = math.inf
+    """A merging that comes out longer is not worth that search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +44,18 @@ class Result:
 
 def attempt(plan: Attempt, stopped: Callable[[], bool] = bool) -> Result:
     """Merging leaves a few early choices wrong, and cycles of sampling and descent undo them."""
-    measure, merger = plan.measure, plan.start
-    if isinstance(merger, Merger):
-        merged = merger.run(stopped)
-        trusting = merger.measure.noise == 0 and not measure.tree.predicts
-        best, steps = measure.of(completed(merged.targets)), merged.steps
-        if not merged.finished:
-            best = _best_beginning(measure, merged.targets)
-            if trusting and (measure.noise == 0 or best.bits > measure.guess.bits):
-                return Result([trimmed(best)], steps)
+    measure, start, steps, enough = plan.measure, plan.start, 0, math.inf
+    if isinstance(start, Merger):
+        merged = start.run(stopped)
+        best, steps = _best_beginning(measure, merged), merged.steps
+        if best.bits > plan.most_bits:
+            return Result([trimmed(best)], steps)
+        tidying = measure.fits(best) and best.bits < SHORT * measure.guess.bits
+        if tidying and not measure.tree.predicts:
+            measure = replace(measure, noise=0)
+            best, enough = measure.of(best.targets), _TIDY
     else:
-        best, steps, trusting = measure.of(merger), 0, False
+        best = measure.of(start)
     generator, exact, limit = np.random.default_rng(plan.seed), best, steps + plan.most_steps
     sweeps = waited = 0
     while waited < _PATIENCE and steps < limit and not stopped():
@@ -59,17 +67,19 @@ def attempt(plan: Attempt, stopped: Callable[[], bool] = bool) -> Result:
         search.descend()
         found, steps = measure.of(search.targets), steps + search.steps
         waited = waited + 1 if sweeps and found.bits > best.bits - SAME_BITS else 0
+        tidy = not sweeps and found.bits > enough * best.bits
         best = min(best, found, key=lambda table: table.bits)
         exact = min(exact, found, key=lambda table: (table.errors, table.bits))
-        if trusting and measure.fits(best):
+        if tidy:
             break
         sweeps = _SWEEPS
     kept = [best] if exact is best or not measure.fits(exact) else [exact, best]
     return Result([trimmed(table) for table in kept], steps)
 
 
-def _best_beginning(measure: DescriptionLength, targets: Ints) -> Hypothesis:
+def _best_beginning(measure: DescriptionLength, merged: Merged) -> Hypothesis:
     """A merging that went astray is sound, if at all, in the states that it found first."""
-    sizes = {-(-len(targets) * quarters // 4) for quarters in (1, 2, 3, 4)}
+    targets, quarters = merged.targets, (4,) if merged.finished else (1, 2, 3, 4)
+    sizes = {-(-len(targets) * quarter // 4) for quarter in quarters}
     tables = (np.where(targets[:size] < size, targets[:size], -1) for size in sorted(sizes))
     return min((measure.of(completed(table)) for table in tables), key=lambda table: table.bits)

@@ -130,10 +130,11 @@ class DescriptionLength:
 
     def fits(self, table: Hypothesis) -> bool:
         """Whether it errs only where the examples contradict each other."""
-        return table.errors <= self._contradictions
+        return table.errors <= self.contradictions
 
     @cached_property
-    def _contradictions(self) -> int:
+    def contradictions(self) -> int:
+        """The errors that no table can avoid."""
         most = np.zeros(len(self.tree.parents), np.int32)
         np.maximum.at(most, self.tree.observers, self.tree.amounts)
         return self.tree.size - int(most.sum())

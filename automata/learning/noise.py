@@ -8,45 +8,66 @@ _MOST_ERRORS = 0.6
 """Of those of a constant guess: with balanced labels, 30% wrong."""
 _MEMORISING = 0.9
 """A table that only lists the labels needs about as many bits as a guess with its errors."""
-_DEVIATIONS = 4.0
-"""By which the errors' spread over the slots may exceed what chance gives."""
 _DOUBT_BITS = 10.0
 """Odds of a thousand to one that the labels are right."""
+_RARE_EDGES, _STATES_IF_RARE = 0.05, 4
+"""If this share of the edges was barely seen, more was missed, and an error buys more states."""
+_UNEVEN_BITS = 6.0
+"""Noise looks this uneven in less than one sample of 64."""
+_CONCENTRATIONS = 4.0 ** np.arange(-4, 2)
+"""For each slot. At the largest, the slots' rates of error still differ by half."""
 
 
 def explains(measure: DescriptionLength, table: Hypothesis) -> bool:
-    """Whether the table is shorter than a list of the answers, and its errors look like noise."""
+    """Whether the table is shorter than a list of the answers, and its errors can pass for noise.
+
+    Errors that are spread unevenly pass only if the table is far shorter.
+    """
     guess = measure.guess
     if measure.tree.predicts or measure.fits(guess):
         return True
     if measure.fits(table):
         return table.bits < _MEMORISING * guess.bits
     few = table.errors <= _MOST_ERRORS * guess.errors
-    return few and table.bits < guess.bits and errs_evenly(table)
+    return few and table.bits < guess.bits / (1 if errs_evenly(table) else 2)
 
 
 def errs_evenly(table: Hypothesis) -> bool:
-    """Whether the slots of a class err at one rate, by Pearson's test.
+    """Whether the errors fall on the slots in proportion to their use, as noise does.
 
-    Noise falls anywhere, while a table that confuses two states errs where it does so.
+    A table that confuses two states repeats the same error instead. This compares a multinomial
+    for the errors with Dirichlet-multinomials about it. Each wrong class may have its own rate.
     """
-    slots = np.flatnonzero(table.classes >= 0)
-    classes, seen = table.classes[slots], table.tally[slots].sum(axis=1)
-    errors = seen - table.tally[slots, classes]
-    rates = np.bincount(classes, errors)[classes] / np.bincount(classes, seen)[classes]
-    # The 1 keeps a single error in a rarely seen slot from counting for much.
-    spread = ((errors - rates * seen) ** 2 / (rates * (1 - rates) * seen + 1)).sum()
-    return bool(spread <= len(slots) + _DEVIATIONS * np.sqrt(2 * len(slots)))
+    from scipy.special import gammaln
+
+    wrong = np.arange(table.tally.shape[1]) != table.classes[:, None]
+    errors, chances = table.tally * wrong, table.tally.sum(axis=1, keepdims=True) * wrong
+    slots, classes = np.nonzero(errors)
+    counts, total = errors[slots, classes], max(table.errors, 1)
+    shares = chances[slots, classes] / chances.sum(0)[classes] * errors.sum(0)[classes] / total
+    sizes = _CONCENTRATIONS * np.count_nonzero(table.classes >= 0)
+    priors = sizes[:, None] * shares
+    gains = (gammaln(priors + counts) - gammaln(priors) - counts * np.log(shares)).sum(axis=1)
+    gains -= gammaln(sizes + table.errors) - gammaln(sizes)
+    return bool(gains.max() / np.log(2) < _UNEVEN_BITS)
 
 
 def bits_to_beat(measure: DescriptionLength, table: Hypothesis) -> float:
     """A table that fits every example is preferred to this one, up to this many bits.
 
-    To call a right example wrong is the worse mistake. So errors cost double, though by no more
-    than the machine's own bits, which heavy noise would otherwise outweigh.
+    To call a right example wrong is the worse mistake, so each error may buy a state. A rare state
+    needs about that, while a wrong label needs a whole path of its own. The allowance stays near
+    the machine's own bits, or else heavy noise would never be believed.
     """
     if table.errors > _MOST_ERRORS * measure.guess.errors:
         return np.inf
-    errors = float(measure.error_bits[table.errors])
-    doubt = max(_DOUBT_BITS, min(errors, table.bits - errors))
-    return table.bits + (doubt if errs_evenly(table) else max(doubt, table.bits))
+    machine = table.bits - float(measure.error_bits[table.errors])
+    states = table.errors
+    # Examples that contradict each other are proof of noise.
+    if not measure.contradictions:
+        if not errs_evenly(table):
+            return 2 * table.bits + _DOUBT_BITS
+        if np.mean(table.uses[table.uses > 0] <= 2) > _RARE_EDGES:
+            states *= _STATES_IF_RARE
+    doubt = min(states * machine / table.states, machine + 3 * _DOUBT_BITS)
+    return table.bits + max(_DOUBT_BITS, doubt)

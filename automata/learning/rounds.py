@@ -14,7 +14,7 @@ import numpy as np
 
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning import noise
-from neuromata.automata.learning.attempts import SAME_BITS, Attempt, Result
+from neuromata.automata.learning.attempts import SAME_BITS, SHORT, Attempt, Result
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.merging import Merger
 from neuromata.automata.learning.prefix_tree import PrefixTree
@@ -24,6 +24,10 @@ _STEPS_PER_NODE, _LEAST_STEPS, _MOST_STEPS = 18_000, 10**7, 25 * 10**8
 """The budget at effort 1. A core takes 15 to 30 million steps a second."""
 _PREDICTING_STEPS = 9 * 10**7
 """Less, as every node is evidence: the first merging is right, or else no table is."""
+_OPENING_SHARE = 1 / 12
+"""Of the budget, for an attempt that is quick if it succeeds."""
+_OBVIOUS = 1 / 6
+"""A table without errors that is this much shorter than a list of the answers needs no check."""
 _GUESSED_RATES = 0.0, 0.05, 0.15
 """One of the last two copes with anything from 1% to 30%."""
 _MAYBE_CLEAN = 0.03
@@ -75,35 +79,50 @@ class Rounds:
         # Effort goes partly into more attempts, which can run side by side.
         copies = math.ceil(self.effort ** (1 / 3))
         width, waited = max(1.0, self.effort / copies), 0
-        yield self._attempts(self._openings(width))
+        for starts in self._openings(width):
+            yield self._attempts(starts, _OPENING_SHARE, 2 * SHORT)
+            if self._is_obvious():
+                return
         if self.tree.predicts:
             self._refit_pseudocount()
-        while not self._confirmed(waited):
+        while not self._is_confirmed(waited):
             steps, bits = self.steps, self.best.bits
             mergers = [self._merger(rate, width) for rate in self._rates() * copies]
-            yield self._attempts([*mergers, self.best.targets])
-            waited = waited + 1 if self.best.bits > bits - SAME_BITS else 0
+            yield self._attempts([*mergers, self.best.targets], 1 / 2 / len(mergers), 1)
+            waited = waited + 1 if self.best.bits > bits - SAME_BITS - self.best.states / 4 else 0
             room = (self.budget - self.steps) / max(self.steps - steps, 1)
             if room < 0.5 or (waited and width * _CLEAN_BEAM >= _WIDEST_BEAM):
                 return
-            width = min(max(1.0, width * min(_GROWTH, room)), _WIDEST_BEAM / _CLEAN_BEAM)
+            growth = 1 if noise.explains(self.measure, self.best) else _GROWTH
+            width = min(max(1.0, width * min(growth, room)), _WIDEST_BEAM / _CLEAN_BEAM)
 
-    def _confirmed(self, waited: int) -> bool:
+    def _is_obvious(self) -> bool:
+        short = self.best.bits < _OBVIOUS * self.measure.guess.bits / max(self.effort, 1)
+        return short and not self.best.errors and not self.tree.predicts
+
+    def _is_confirmed(self, waited: int) -> bool:
         """By two attempts that agree, or two rounds that bring nothing. Tiny jobs try some more."""
-        agreeing = sum(abs(bits - self.best.bits) < SAME_BITS for bits in self._fresh)
         tried = self.steps > self.effort * _LEAST_STEPS / 5
-        return tried and (agreeing > 1 or waited > 1) and noise.explains(self.measure, self.best)
+        repeated = self._agreeing() > 1 or waited > (
+            self.best.bits > SHORT * self.measure.guess.bits
+        )
+        return tried and repeated and noise.explains(self.measure, self.best)
 
-    def _openings(self, width: float) -> list[Merger | Ints]:
-        """One for machines whose edges go anywhere, and others for those with a few busy states."""
+    def _agreeing(self) -> int:
+        return sum(abs(bits - self.best.bits) < SAME_BITS for bits in self._fresh)
+
+    def _openings(self, width: float) -> Iterator[list[Merger | Ints]]:
+        """For machines with a few busy states, as protocols are, and then for all others."""
         tree, even = self.tree, self._merger(0, width / _GROWTH)
         busy = replace(even, novelty=math.sqrt(even.novelty), popularity=1.0, seed=self._seed())
+        yield [replace(busy, beam=max(1, busy.beam // 2))]
+        starts: list[Merger | Ints] = [even]
         if tree.predicts and tree.width**2 <= _MOST_CELLS:
-            last_symbol = np.tile(np.arange(1, tree.width + 1), (tree.width + 1, 1))
-            return [even, busy, last_symbol]
-        if tree.class_count == 2 and not tree.on_edges:
-            return [even, busy, replace(busy, accepted_words=True, beam=1)]
-        return [even, busy]
+            # A Markov chain: the state is the last symbol.
+            starts.append(np.tile(np.arange(1, tree.width + 1), (tree.width + 1, 1)))
+        elif tree.class_count == 2 and not tree.on_edges:
+            starts.append(replace(busy, accepted_words=True, beam=1))
+        yield starts
 
     def _rates(self) -> tuple[float, ...]:
         rate = self.best.errors / self.tree.size
@@ -118,6 +137,8 @@ class Rounds:
         cheap = not rate and not tree.predicts
         # A needless state is easily merged later, while a wrong merge spoils all that follows.
         novelty = math.sqrt(tree.size) * self._generator.uniform(2, 5) if cheap else tree.size**0.4
+        hoping = self.steps and not noise.explains(self.measure, self.best)
+        steps = (self.budget - self.steps) * (1 / 3 if hoping else _OPENING_SHARE / 2)
         return Merger(
             replace(self.measure, noise=rate),
             beam=max(1, round(_CLEAN_BEAM * width if cheap else _NOISY_BEAM * math.sqrt(width))),
@@ -125,7 +146,7 @@ class Rounds:
             popularity=float(tree.predicts or tree.on_edges),
             seed=self._seed(),
             most_states=self._most_states(self.best.bits),
-            most_steps=int(self.budget - self.steps) // 4,
+            most_steps=int(steps),
         )
 
     def _most_states(self, bits: float) -> int:
@@ -135,22 +156,23 @@ class Rounds:
         cells = max(tree.width, tree.class_count * (tree.width if tree.on_edges else 1))
         return max(1, min(max(affordable, 2 * self.best.states + 8), _MOST_CELLS // cells))
 
-    def _attempts(self, starts: list[Merger | Ints]) -> list[Attempt]:
-        """An attempt from nothing gets less to search over edges than one that goes on."""
-        left, first = int(self.budget - self.steps), not self.steps
-        fresh = left // (len(starts) * (4 if first or self.tree.predicts else 2))
-        return [
-            Attempt(
-                self.measure,
-                start,
-                self._seed(),
-                fresh if first or isinstance(start, Merger) else left // 2,
-            )
-            for start in starts
-        ]
+    def _attempts(self, starts: list[Merger | Ints], share: float, promise: float) -> list[Attempt]:
+        """Each gets a share of what is left. For prediction, most goes to the best table so far.
+
+        A merging that trusts the sample has failed unless it is down to `promise` times a guess.
+        """
+        left, attempts = self.budget - self.steps, []
+        for start in starts:
+            own, bits = share, math.inf
+            if self.tree.predicts:
+                own = 1 / 2 if start is self.best.targets else _OPENING_SHARE
+            elif isinstance(start, Merger) and not start.measure.noise:
+                bits = promise * self.measure.guess.bits
+            attempts.append(Attempt(self.measure, start, self._seed(), int(own * left), bits))
+        return attempts
 
     def _refit_pseudocount(self) -> None:
-        agreeing = sum(abs(bits - self.best.bits) < SAME_BITS for bits in self._fresh)
+        agreeing = self._agreeing()
         pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])
         self.measure = replace(self.measure, pseudocount=pseudocount)
         self.best = self.measure.of(self.best.targets)
@@ -166,8 +188,8 @@ class Rounds:
             merger = Merger(
                 trusting, hints=best.node_states, most_states=most, most_steps=4 * steps
             )
-            yield [Attempt(trusting, merger, self._seed(), steps)]
-        if self._fitting and self._fitting.bits < 2 * bar:
+            yield [Attempt(trusting, merger, self._seed(), steps, 2 * bar)]
+        if self._fitting and bar < self._fitting.bits < 2 * bar:
             yield [Attempt(trusting, self._fitting.targets, self._seed(), steps)]
         if self._fitting and self._fitting.bits <= bar:
             self.best = self._fitting
