@@ -152,6 +152,9 @@ def _assemble(stored: StoredWeights, interface: Interface, nonlinearity: str | N
         return from_state_dict(tensors, inputs, outputs, nonlinearity, cast_note(*stored.types))
     if isinstance(inputs, Mapping):
         raise NeuromataError("a network of ours takes its inputs as names in order, without tokens")
+    inputs, count = tuple(inputs), len(json.loads(metadata["inputs"]))
+    if len(inputs) != count:
+        raise NeuromataError(f"the network reads {count} symbols, but {len(inputs)} are named")
     settings = json.loads(metadata["neuromata"])
     if (version := settings.pop("version")) != VERSION:
         raise NeuromataError(

@@ -10,7 +10,7 @@ from neuromata.automata.alphabet import encode_word
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import WordError
 from neuromata.automata.kind_traits import kind_of
-from neuromata.neural.decoding import SILENT
+from neuromata.neural.decoding import SILENT, UNDEFINED
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 
@@ -132,7 +132,14 @@ class WordModel(Network):
                 codes = codes[: troubles[0]]
             outputs[row, : len(codes)] = codes
             states[row, 0] = wholes[row][: len(starts[row]) + read[row]]
+            if self.is_acceptor and not (wholes[row] or traits_of(self).answers_empty):
+                stops[row] = UNDEFINED
         return outputs, read, stops
+
+    def _state_name(self, state: Array) -> str:
+        if self.is_acceptor and not state[0]:
+            return f"the empty prefix, for which the {self.source} has no answer"
+        return super()._state_name(state)
 
     def _outputs_along(self, words: list[tuple[int, ...]], counts: list[int]) -> list[Ints]:
         """For each word, the outputs after its last `count` symbols."""

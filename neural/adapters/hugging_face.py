@@ -102,9 +102,9 @@ def read_model(source: PathLike, interface: Interface, limits: Limits) -> tuple[
             "no such file; if it is a model on the Hugging Face hub, name its tokens with --inputs"
         )
     library = import_extra("transformers", "hf")
+    folder = _fetch(str(source)) if fetched else Path(source)
     try:
         with _quietly(library):
-            folder = _fetch(str(source)) if fetched else Path(source)
             module, predicts = _module(library, folder, limits)
             ours = hasattr(module.config, "automaton")
             if any((folder / name).is_file() for name in _TOKENIZER_FILES) and not ours:

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.adapters.runner import Runner
+from neuromata.neural.adapters.runner import Runner, chances_of
 from neuromata.neural.adapters.vocabulary import Vocabulary
 
 PROBE_WORDS = 7
@@ -29,6 +29,8 @@ class Layout:
     width: int
     extra_places: int | None
     """How many more places than tokens it has, or None if it answers once for the word."""
+    places_last: bool = False
+    """Whether the classes come before the places, as a loss function takes them."""
 
     def logits(self, results: Sequence[Floats], tokens: Ints) -> Floats:
         """(words, places, width). Reshaping undoes a `squeeze` of one word or one place."""
@@ -40,6 +42,8 @@ class Layout:
                 f"the model gives logits of the shape {values.shape} for {count} words of "
                 f"{length} tokens, unlike those for shorter words"
             )
+        if self.places_last:
+            return values.reshape(count, self.width, places).swapaxes(1, 2)
         return values.reshape(count, places, self.width)
 
 
@@ -47,8 +51,9 @@ def random_words(vocabulary: Vocabulary, length: int, count: int = PROBE_WORDS) 
     return np.random.default_rng(length).integers(len(vocabulary.names), size=(count, length))
 
 
-def close(first: Floats, second: Floats, tolerance: float) -> bool:
-    scale = np.abs(first[np.isfinite(first)]).max(initial=0)
+def close(first: Floats, second: Floats, tolerance: float, least_scale: float = 0) -> bool:
+    """Whether they differ by at most `tolerance` times the largest of `first`."""
+    scale = np.abs(first[np.isfinite(first)]).max(initial=least_scale)
     return bool(np.allclose(first, second, rtol=0, atol=tolerance * scale, equal_nan=True))
 
 
@@ -57,7 +62,9 @@ def find_layout(
 ) -> Layout:
     """The first result whose width `fits`, or else the first that has a row for each word."""
     longer = min(LAYOUT_LENGTH, max_length or LAYOUT_LENGTH)
-    batches = [vocabulary.encode(random_words(vocabulary, n)) for n in (max(longer - 1, 1), longer)]
+    probes = [random_words(vocabulary, length) for length in (max(longer - 1, 1), longer)]
+    probes[0][0, 0] = np.argmax(vocabulary.tokens)  # a token too many then fails now, and not later
+    batches = list(map(vocabulary.encode, probes))
     layouts = []
     for number, (short, long) in enumerate(zip(*map(run, batches), strict=False)):
         if short.shape[:1] != (PROBE_WORDS,) or long.shape[:1] != (PROBE_WORDS,) or not long.size:
@@ -67,6 +74,8 @@ def find_layout(
         elif long.shape[2:] == short.shape[2:] and len(long[0]) - len(short[0]) == (longer > 1):
             extra = len(long[0]) - batches[1].shape[1]
             layouts.append(Layout(number, math.prod(long.shape[2:]), extra))
+        elif long.ndim == 3 and long.shape[:2] == short.shape[:2]:
+            layouts.append(Layout(number, len(long[0]), long.shape[2] - batches[1].shape[1], True))
     if not layouts:
         shapes = ", ".join(str(values.shape) for values in run(batches[1])) or "no tensor"
         raise NeuromataError(
@@ -79,14 +88,18 @@ def find_layout(
 
 
 def _check_repeatable(run: Runner, layout: Layout, tokens: Ints) -> None:
-    first, again = (layout.logits(run(tokens), tokens) for _ in range(2))
-    if not close(first, again, run.tolerance):
+    def answers(batch: Ints) -> Floats:
+        logits = layout.logits(run(batch), batch)
+        # A probability near 1 keeps no digits of its logit.
+        return chances_of(logits) if run.squash else logits
+
+    first = answers(tokens)
+    if not close(first, answers(tokens), run.tolerance, least_scale=1):
         raise NeuromataError(
             "the model gives different logits when it is run twice on the same words, even in "
             "evaluation mode; it draws random numbers or keeps a state between calls"
         )
-    others = tokens[:0:-1].copy()
-    if not close(first[:0:-1], layout.logits(run(others), others), run.tolerance):
+    if not close(first[:0:-1], answers(tokens[:0:-1]), run.tolerance, least_scale=1):
         raise NeuromataError("the model's logits for a word depend on the other words in its batch")
 
 

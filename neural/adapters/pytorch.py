@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from neuromata.automata.errors import NeuromataError, import_extra, warn
@@ -68,7 +69,7 @@ def from_module(
 ) -> Network:
     """As `from_torch`. A module that is not `shared` with the user needs no copy."""
     torch = import_extra("torch", "torch")
-    from neuromata.neural.adapters import stock, torch_runner
+    from neuromata.neural.adapters import torch_copy
     from neuromata.neural.exports.torch_module import is_our_module
 
     if not isinstance(module, torch.nn.Module):
@@ -76,14 +77,20 @@ def from_module(
             f"expected a torch.nn.Module, not {type(module).__name__}; from_function takes any "
             "callable"
         )
-    module = torch_runner.unwrapped(module)
+    module = torch_copy.unwrapped(module)
     if is_our_module(module) and interface.is_plain:
         network: Network = module.to_network()
         return network
     if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         return _from_weights(module, interface, nonlinearity)
-    module = torch_runner.snapshot(module) if shared else module
     interface = hugging_face.configured(interface, module)
+    build = partial(_from_forward, interface=interface, nonlinearity=nonlinearity)
+    return torch_copy.with_copy(module, build) if shared else build(module)
+
+
+def _from_forward(module: Any, interface: Interface, nonlinearity: str | None) -> Network:
+    from neuromata.neural.adapters import stock, torch_runner
+
     if interface.inputs is None:
         widths = torch_runner.input_widths(module)
         if not widths or interface.language_model:
@@ -136,7 +143,15 @@ def _from_weights(
 def _declared_embeddings(module: Any) -> list[str]:
     """A module's classes settle what a file leaves to guesses."""
     torch = import_extra("torch", "torch")
-    parts = module.named_modules()
+    parts = list(module.named_modules())
+    squashes = torch.nn.Sigmoid, torch.nn.Softmax, torch.nn.LogSoftmax  # at the end, no matter
+    for name, part in parts:
+        if type(part).__module__.rpartition(".")[2] in (
+            "activation",
+            "pooling",
+            "normalization",
+        ) and not isinstance(part, squashes):
+            raise NeuromataError(f"only a forward can show where {name!r} acts; give it one")
     found = {name: part for name, part in parts if isinstance(part, torch.nn.Embedding)}
     if any(part.max_norm is not None for part in found.values()):
         raise NeuromataError("an embedding has a max_norm; give the module a forward to run")

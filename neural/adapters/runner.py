@@ -72,6 +72,10 @@ class Runner(ABC):
 
     def with_hidden(self, tokens: Ints, place: int | None) -> tuple[Results, Floats | None]:
         """The same, and the hidden vectors after the token at `place`, if it shows any."""
+        if self.time_first and len(tokens) == tokens.shape[1] > 1 and not self.singly:
+            # One word more, or the shape of a result would not show which axis is which.
+            more, hidden = self.with_hidden(np.vstack([tokens, tokens[:1]]), place)
+            return [values[:-1] for values in more], None if hidden is None else hidden[:-1]
         try:
             batches = np.split(tokens, len(tokens)) if self.singly else [tokens]
             runs = [self._forward(batch, place) for batch in batches]
@@ -119,6 +123,14 @@ def vectors_at(values: Array, place: int, count: int, time_first: bool) -> list[
             values = values.swapaxes(0, 1)
         values = values[:, max(place, -values.shape[1])]
     return [values.astype(np.float32)] if values.ndim == 2 and len(values) == count else []
+
+
+def chances_of(logits: Floats) -> Floats:
+    """The softmax. A lone logit stands against 0."""
+    pair = logits if logits.shape[-1] > 1 else np.concatenate([0 * logits, logits], axis=-1)
+    weights: Floats = np.exp(pair - pair.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
 
 
 def _as_logits(chances: Floats, squash: str) -> Floats:

@@ -17,8 +17,10 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.neural.adapters import probing, traced
 from neuromata.neural.adapters.recording import Recorder
+from neuromata.neural.adapters.runner import chances_of
 from neuromata.neural.adapters.state_dict import ZERO_STATE, as_array, assembled, cast_note
 from neuromata.neural.adapters.token_model import TokenModel
+from neuromata.neural.adapters.torch_copy import evaluating
 from neuromata.neural.adapters.torch_runner import TorchRunner, result_arrays
 from neuromata.neural.architectures.recurrent import Layer, RecurrentNetwork
 from neuromata.neural.readouts import start_states, traits_of
@@ -98,7 +100,7 @@ class _RunOnNoise:
                 if getattr(part.forward, "__func__", None) in _STOCK_FORWARDS:
                     part.forward = partial(self._recurrence, part)
                     stack.callback(delattr, part, "forward")
-            with torch.no_grad(), torch.random.fork_rng(devices=[]), self.recorder:
+            with torch.no_grad(), evaluating(runner.module), self.recorder:
                 result = runner.module(given, **extras)
         return model.layout.logits(runner.arranged(result_arrays(result), tokens), tokens)
 
@@ -167,11 +169,5 @@ def _same_logits(network: RecurrentNetwork, model: TokenModel, tolerance: float)
             theirs.append(model.evaluate(words[:, :length]).scores[:, -1])
     logits, truth = np.array(ours), np.array(theirs)
     if model.runner.squash:  # these keep no digits of a large logit
-        return probing.close(_chances(truth), _chances(logits), tolerance)
+        return probing.close(chances_of(truth), chances_of(logits), tolerance)
     return _alike(logits, truth, tolerance)
-
-
-def _chances(logits: Floats) -> Floats:
-    pair = logits if logits.shape[-1] > 1 else np.concatenate([0 * logits, logits], axis=-1)
-    chances: Floats = torch.tensor(pair).softmax(-1).numpy()
-    return chances

@@ -11,7 +11,7 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import END
 from neuromata.neural.adapters import probing
-from neuromata.neural.adapters.runner import CallError, Runner
+from neuromata.neural.adapters.runner import CallError, Runner, chances_of
 from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
@@ -22,6 +22,9 @@ _NUMBERS_PER_BATCH = 2**24
 
 _CAUSAL_LENGTHS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55)
 """Prefixes on which causality is tried: all the shortest, and then ever fewer."""
+
+_SAME_SHAPE_PRECISION = 100
+"""Leaves about ten ulps in float32, and none in half precision."""
 
 _USUAL_LENGTH = 8
 """Of the words that searches ask. A prompt is run again for each, which adds to a step's cost."""
@@ -146,7 +149,16 @@ class TokenModel(WordModel):
         whole = self._prefix_scores(words)[0]
         lengths = [n for n in _CAUSAL_LENGTHS if n < longest and (n or self._answers_empty)]
         parts = [self._prefix_scores(words[:, :n])[0][:, -1] for n in lengths] + [whole[:, -1]]
-        return probing.close(whole[:, [*lengths, -1]], np.stack(parts, 1), self.runner.tolerance)
+        compared = [whole[:, [*lengths, -1]], np.stack(parts, 1)]
+        if self.runner.squash and not self._predicts:
+            compared = list(map(chances_of, compared))
+        # In a batch of the same shape the sums keep their order, so far less is rounding.
+        half = (longest + 1) // 2
+        words[:, half:] = (words[:, half:] + 1) % len(self.inputs)
+        before = self._prefix_scores(words)[0][:, : half + 1]
+        return probing.close(compared[0], compared[1], self.runner.tolerance) and probing.close(
+            whole[:, : half + 1], before, self.runner.tolerance / _SAME_SHAPE_PRECISION
+        )
 
     def _shows_hidden(self) -> bool:
         """Whether it gives hidden vectors, and of one size for all lengths."""
@@ -220,7 +232,6 @@ class TokenModel(WordModel):
     def _scores(self, logits: Floats) -> Floats:
         if not self._predicts:
             return logits if self._columns is None else logits[..., self._columns]
-        weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        chances = weights[..., self._columns] / weights.sum(axis=-1, keepdims=True)
+        chances = chances_of(logits)[..., self._columns]
         symbols, ends = np.split(chances, [len(self.inputs)], axis=-1)
         return np.concatenate([symbols, ends.sum(axis=-1, keepdims=True)], axis=-1)

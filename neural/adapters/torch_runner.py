@@ -1,6 +1,5 @@
 """Calling a PyTorch module: the forms of input that modules take, and the results they give."""
 
-import copy
 import inspect
 import itertools
 import re
@@ -14,56 +13,21 @@ import numpy as np
 import torch
 
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.errors import NeuromataError
-from neuromata.neural.adapters.runner import Results, Runner, vectors_at
-from neuromata.neural.adapters.vocabulary import Vocabulary, cause_of
+from neuromata.neural.adapters.runner import CallError, Results, Runner, vectors_at
+from neuromata.neural.adapters.torch_copy import evaluating
+from neuromata.neural.adapters.vocabulary import Vocabulary
 
 _REARRANGING = re.compile(
     "(Unsafe)?View|Reshape|Select|Slice|Index|Squeeze|Unsqueeze|Transpose|Permute|Clone|Alias|Stack"
 )
-
-
-def unwrapped(module: Any) -> Any:
-    """The module inside `DataParallel` and `torch.compile`, which change only how it is run."""
-    while True:
-        if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-            module = module.module
-        elif "_orig_mod" in dict(module.named_children()):
-            module = module.get_submodule("_orig_mod")
-        else:
-            return module
-
-
-def snapshot(module: Any) -> Any:
-    """A copy in evaluation mode, so that nothing that we or `forward` do touches the user's."""
-    memo: dict[int, Any] = {}
-    for part in [] if isinstance(module, torch.jit.ScriptModule) else module.modules():
-        for value in vars(part).values():
-            for item in value if isinstance(value, tuple | list) else [value]:
-                if torch.is_tensor(item) and not item.is_leaf:  # deepcopy refuses these
-                    memo[id(item)] = item.detach().clone()
-                elif not torch.is_tensor(item) and not _can_be_copied(item):  # a lock, a log file
-                    memo[id(item)] = item
-    try:
-        with torch.inference_mode(False):
-            twin = copy.deepcopy(module, memo)
-    except Exception as error:
-        raise NeuromataError(
-            f"the module cannot be copied ({cause_of(error)}); from_function runs it as it is"
-        ) from error
-    twin.eval()
-    for weight in twin.parameters():
-        if weight.is_leaf and weight.is_floating_point():
-            weight.requires_grad_()  # so that autograd shows how `forward` ends
-    return twin
-
-
-def _can_be_copied(value: Any) -> bool:
-    try:
-        copy.copy(value)
-    except TypeError:
-        return False
-    return True
+_EXTRAS = {
+    "len": "the lengths",
+    "batch_size": "the number of words",
+    "pad.*mask": "all false",
+    "mask": "all true",
+    "": "None",
+}
+"""What a further argument of `forward` is given, by a part of its name."""
 
 
 def input_widths(module: Any) -> list[int]:
@@ -79,8 +43,20 @@ def runners(module: Any, vocabulary: Vocabulary) -> Iterator["TorchRunner"]:
     tokens, trial = vocabulary.size, vocabulary.encode(np.zeros((1, 1), np.int64))
     widths = [width for width in input_widths(module) if width >= tokens]
     forms = [None, *dict.fromkeys([tokens, *widths[:2]]), 0]
+    if _takes_integers(TorchRunner(module, trial)):
+        forms = [None]  # if a token is then out of range, floats must not hide that
     for singly, time_first, width in itertools.product((False, True), (False, True), forms):
         yield TorchRunner(module, trial, one_hot=width, time_first=time_first, singly=singly)
+
+
+def _takes_integers(runner: "TorchRunner") -> bool:
+    if not any(isinstance(part, torch.nn.Embedding) for part in runner.module.modules()):
+        return False
+    try:
+        runner(np.zeros_like(runner.trial))
+    except CallError:
+        return False
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +89,7 @@ class TorchRunner(Runner):
     @cached_property
     def squash(self) -> str | None:
         """Autograd's record shows it, for scripted modules too."""
-        with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng([]):
+        with torch.inference_mode(False), torch.enable_grad(), evaluating(self.module):
             given, extras = self.arguments(self.trial)
             try:
                 step = result_tensors(self.module(given, **extras))[0].grad_fn
@@ -136,9 +112,8 @@ class TorchRunner(Runner):
             parameters = list(inspect.signature(self.module.forward).parameters.values())[1:]
         except (ValueError, TypeError):  # a traced module has no signature
             return {}
-        meanings = {"len|size": "the lengths", "attention_mask": "all ones", "": "None"}
         return {
-            p.name: next(meaning for key, meaning in meanings.items() if re.search(key, p.name))
+            p.name: next(meaning for key, meaning in _EXTRAS.items() if re.search(key, p.name))
             for p in parameters
             if p.default is p.empty and p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
         }
@@ -149,7 +124,9 @@ class TorchRunner(Runner):
         dtype = torch.int64 if self.one_hot is None else self.dtype
         values: dict[str, Callable[[], Any]] = {
             "the lengths": lambda: torch.full(tokens.shape[:1], tokens.shape[1]),
-            "all ones": lambda: torch.ones(tokens.shape, dtype=torch.int64, device=device),
+            "the number of words": lambda: len(tokens),
+            "all false": lambda: torch.zeros(tokens.shape, dtype=torch.bool, device=device),
+            "all true": lambda: torch.ones(tokens.shape, dtype=torch.bool, device=device),
             "None": lambda: None,
         }
         extras = {name: values[meaning]() for name, meaning in self._extras.items()}
@@ -166,7 +143,7 @@ class TorchRunner(Runner):
             first = not getattr(part, "batch_first", True)
             seen[part] = result[0] if isinstance(result, tuple) else result, place or -1, first
 
-        with ExitStack() as hooks, torch.no_grad(), torch.random.fork_rng([]):
+        with ExitStack() as hooks, torch.no_grad(), evaluating(self.module):
             # With the user's seed in every call, a model that draws numbers would seem not to.
             torch.default_generator.manual_seed(next(self._calls))
             for part in () if place is None else self.module.modules():

@@ -236,11 +236,15 @@ def test_kinds_and_causality():
     assert nm.from_torch(pooled, "abc", "xyz").kind == "moore"
     both_ways = Custom(lambda m, x: m.head(m.steps(x)), bidirectional=True)
     assert not nm.from_torch(both_ways, "abc").stepwise
+    faintly = Custom(lambda m, x: m.head(m.steps(x)) + 1e-7 * x.sum(1)[:, None, None] ** 1.5)
+    assert not nm.from_torch(faintly, "abc").stepwise
 
 
 def test_the_empty_word():
     with pytest.raises(nm.WordError, match="no answer for the empty word"):
         nm.from_torch(OTHERS["relu"], "abc").accepts("")
+    with pytest.raises(nm.WordError, match=r"word 2.*empty"):
+        nm.from_torch(OTHERS["relu"], "abc").run_batch([[0], [-1]])
     module = Custom(lambda m, x: m.head(torch.cat([torch.ones(len(x), 1, 6), m.steps(x)], 1)))
     network = nm.from_torch(module, "abc")
     assert_answers(network, module.head(torch.ones(1, 6)), WORDS[:1, :0])
@@ -297,6 +301,26 @@ def test_the_users_module_is_left_as_it_was():
     assert_answers(network, logits)
 
 
+def test_a_module_that_reaches_its_layers_through_a_closure():
+    module = Custom(lambda _, x: module.head(module.drop(module.steps(x)).mean(1)))
+    module.drop, module.embedding.max_norm = nn.Dropout(), 0.1
+    weights = module.embedding.weight.tolist()
+    network = nm.from_torch(module, "abc")
+    scores = scores_after(network, WORDS)
+    assert all(part.training and not part._forward_pre_hooks for part in module.modules())
+    assert module.embedding.weight.tolist() == weights
+    np.testing.assert_allclose(scores, module.eval()(torch.tensor(WORDS)).detach(), atol=1e-6)
+
+
+def test_axes_of_equal_size_are_not_confused():
+    module = Custom(lambda m, x: m.head(m.steps(x).mean(0)), classes=2, batch_first=False)
+    words = np.array([[0, 1], [2, 2]])
+    assert_answers(nm.from_torch(module, "abc"), module(torch.tensor(words.T)), words)
+    for_the_loss = Custom(lambda m, x: m.head(m.steps(x).relu()).transpose(1, 2), classes=2)
+    expected = for_the_loss(torch.tensor(words)).transpose(1, 2)
+    assert_answers(nm.from_torch(for_the_loss, "abc"), expected, words)
+
+
 def test_a_language_model_keeps_what_falls_outside_its_inputs():
     module = Custom(lambda m, x: m.head(m.steps(x)), symbols=7, classes=7)
     network = nm.from_torch(module, {"a": 1, "b": 3}, bos=[5, 6], eos=0, language_model=True)
@@ -339,6 +363,8 @@ def test_without_a_forward_the_weights_are_all_there_is():
     square = {"first": nn.Linear(4, 4, bias=False), "rnn": stock.rnn, "head": stock.head}
     with pytest.raises(nm.NeuromataError, match=r"unexplained.*first"):
         nm.from_torch(nn.ModuleDict(square), "abcd")
+    with pytest.raises(nm.NeuromataError, match="where 'between' acts"):
+        nm.from_torch(nn.ModuleDict(parts | {"between": nn.ReLU()}), "abc")
     with pytest.warns(nm.NeuromataWarning, match="may be wrong"):
         of_text = nm.from_torch(Custom(lambda m, text: text.split()), "abc")
     assert "could not be run" in " ".join(traits_of(of_text).assumptions)
