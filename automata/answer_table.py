@@ -8,6 +8,9 @@ import numpy as np
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.tables import NONE
 
+UNSEEN = -(2**30)
+"""In place of a label, where there is no answer to look at."""
+
 
 @dataclass(frozen=True, eq=False)
 class AnswerTable:
@@ -61,3 +64,9 @@ class AnswerTable:
         for position, column in enumerate(words.T):
             states[position + 1] = table[states[position], column]
         return states.T
+
+    def labels_along(self, words: Ints) -> Ints:
+        """The label after each prefix, in a table without ε-moves. `UNSEEN` past the end."""
+        labels = np.pad(self.labels, ((0, 1), (0, 1)), constant_values=UNSEEN)
+        steps = labels[self.states_along(words)[:, :-1], words]
+        return np.column_stack([np.full(len(words), self.first_label), steps])

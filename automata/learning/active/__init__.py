@@ -1,0 +1,1 @@
+"""Learning by asking a teacher."""

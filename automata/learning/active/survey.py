@@ -1,0 +1,80 @@
+"""Finding words of every answer, and how sure of each answer a teacher usually is.
+
+Uniform words say nothing about a sparse language: they all end in its sink. The hidden vectors of
+such dead prefixes crowd together, so a beam that keeps the most novel ones follows the live ones.
+"""
+
+import numpy as np
+
+from neuromata.automata.answer_table import UNSEEN
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning.paths import joined_rows
+from neuromata.automata.learning.teacher import Seen, Teacher
+from neuromata.automata.learning.transcript import Transcript
+
+_DEPTH, _WIDTH = 16, 32
+"""Networks are seldom trained on much longer words, so a deeper beam would find mostly drift."""
+_SHORTEST_SEEN = 50
+"""An answer's usual margin is taken from this many of its shortest words."""
+
+
+def survey(teacher: Teacher, generator: np.random.Generator) -> Ints:
+    """Words that go where others do not, or that end in an answer which few others have."""
+    reached, words = teacher.root(), np.zeros((1, 0), int)
+    found, counts = [words], dict[int, int]()
+    with teacher.budget.share(0.1, needed=False):
+        known = teacher.hidden(reached)
+        for _ in range(min(_DEPTH, teacher.max_length or _DEPTH) * bool(teacher.inputs)):
+            last = np.resize(np.arange(teacher.inputs), len(words) * teacher.inputs)
+            words = np.column_stack([words.repeat(teacher.inputs, axis=0), last])
+            vectors = teacher.hidden(reached := teacher.successors(reached))
+            labels = teacher.observe(reached).labels
+            rare = _rarest(labels, counts, generator)
+            going = np.flatnonzero(~teacher.stops(labels))
+            novel = going[_most_novel(vectors[going], known, generator)]
+            found.append(words[np.union1d(rare, novel)])
+            if not len(novel):
+                break
+            reached, words, known = reached[novel], words[novel], np.vstack([known, vectors[novel]])
+    return joined_rows(found)
+
+
+def _rarest(labels: Ints, counts: dict[int, int], generator: np.random.Generator) -> Ints:
+    for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+        counts[label] = counts.get(label, 0) + count
+    order = np.lexsort(
+        (generator.random(len(labels)), np.array([counts[label] for label in labels]))
+    )
+    return order[: _WIDTH // 2]
+
+
+def _most_novel(vectors: Floats, known: Floats, generator: np.random.Generator) -> list[int]:
+    """Again and again, the vector that lies farthest from the known ones and those chosen."""
+    vectors, known = vectors.astype(float), known.astype(float)
+    norms = (vectors**2).sum(axis=1)
+    gaps = norms + ((known**2).sum(axis=1) - 2 * vectors @ known.T).min(axis=1)
+    # Some chance, so that another survey finds other words.
+    luck, chosen = generator.uniform(0.5, 1, len(vectors)), list[int]()
+    while len(chosen) < _WIDTH and (gaps > 1e-9 * (1 + norms)).any():
+        chosen.append(best := int((gaps * luck).argmax()))
+        gaps = np.minimum(gaps, norms + norms[best] - 2 * vectors @ vectors[best])
+        gaps[best] = 0
+    return chosen
+
+
+class UsualMargins:
+    """Turns margins into confidences from 0 to 1. Some answers always come with less margin."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        labels, margins = transcript.seen.labels.T.ravel(), transcript.seen.margins.T.ravel()
+        self._overall = float(np.median(margins[margins > 0])) if margins.any() else 1.0
+        self._by_label = {
+            label: float(np.median(margins[labels == label][:_SHORTEST_SEEN]))
+            for label in np.unique(labels[labels != UNSEEN])
+        }
+
+    def __call__(self, seen: Seen) -> Floats:
+        usual = np.full(seen.labels.shape, self._overall)
+        for label, margin in self._by_label.items():
+            usual[seen.labels == label] = margin
+        return np.asarray(np.minimum(seen.margins / np.maximum(usual, 1e-30), 1))
