@@ -50,7 +50,8 @@ from .automata.sample import Sample
 from .automata.tables import Tables
 from .compile.compiler import compile_machine
 from .compile.extraction.extractor import extract
-from .compile.extraction.extractor import Candidate, Extraction
+from .compile.extraction.probing import HiddenStates, hidden_states
+from .compile.extraction.result import Candidate, Extraction
 from .compile.proof.certificate import Certificate, Check, check_certificate
 from .compile.proof.verdict import Verdict
 from .compile.proof.verifier import verify
@@ -94,6 +95,7 @@ __all__ = [
     "ExtendedMealy",
     "Extraction",
     "ForbiddenOutputError",
+    "HiddenStates",
     "Learning",
     "LimitError",
     "Limits",
@@ -146,6 +148,7 @@ __all__ = [
     "from_regex",
     "from_torch",
     "grade",
+    "hidden_states",
     "intersection",
     "is_empty",
     "is_subset",

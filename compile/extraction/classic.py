@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning.paths import Paths
 from neuromata.compile.extraction.pool import Pool
+from neuromata.compile.teachers import NetworkTeacher
 from neuromata.neural.clustering import forgy, squared_distances
 
 _SIZES = (2, 3, 5, 8, 12, 20, 30, 50)
@@ -51,8 +54,27 @@ CLASSIC: dict[str, Callable[[Floats, Floats, int, int], Ints]] = {
 }
 
 
-def partitions(pool: Pool, method: str, clusters: int | None, seed: int) -> Iterator[Ints]:
-    """`clusters` is the number of clusters, or of a grid's levels."""
+def tables(
+    teacher: NetworkTeacher,
+    guide: AnswerTable,
+    sample: Ints | None,
+    method: str,
+    clusters: int | None,
+    generator: np.random.Generator,
+) -> Iterator[AnswerTable]:
+    """From the sample's vectors, or those of words through the guide's states.
+
+    `clusters` is the number of clusters, or of a grid's levels.
+    """
+    words = (
+        Paths(guide).covering_words(500, 10, generator)
+        if sample is None
+        else generator.permutation(sample)
+    )
+    lengths = (words >= 0).sum(axis=1)
+    steps = (lengths * (teacher.inputs + 1) * teacher.price(lengths)).cumsum()
+    words = words[: 1 + np.searchsorted(steps, min(teacher.budget.left // 3, teacher.quick_steps))]
+    pool = Pool.gather(teacher, words, own_words=sample is not None)
     fitted = pool.points[: pool.sources]
     distinct = len(np.unique(fitted, axis=0))
     sizes = [clusters] if clusters else _LEVELS if method == "grid" else _SIZES
@@ -60,7 +82,6 @@ def partitions(pool: Pool, method: str, clusters: int | None, seed: int) -> Iter
         with warnings.catch_warnings():
             # scikit-learn warns of duplicate points, which saturated networks have by nature.
             warnings.simplefilter("ignore")
-            found = CLASSIC[method](pool.points, fitted, size, seed % 2**32)
-        yield np.unique(np.column_stack([found, pool.facts]), axis=0, return_inverse=True)[
-            1
-        ].ravel()
+            found = CLASSIC[method](pool.points, fitted, size, int(generator.integers(2**31)))
+        _, parts = np.unique(np.column_stack([found, pool.facts]), axis=0, return_inverse=True)
+        yield pool.table(parts.ravel())

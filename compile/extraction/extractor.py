@@ -1,94 +1,23 @@
 """`extract`: the machine inside a network, and how far to trust it."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from neuromata.automata.algorithms.reshape import reachable
-from neuromata.automata.alphabet import (
-    Word,
-    decode_word,
-    encode_word,
-    format_word,
-    listed,
-    numbered,
-)
-from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.alphabet import listed
+from neuromata.automata.errors import LimitError, NeuromataError, checked_seed
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.kinds import DFA
-from neuromata.automata.learning.paths import Paths, as_rows
-from neuromata.automata.machine import Deterministic
+from neuromata.automata.learning.teacher import Budget, BudgetSpentError
 from neuromata.automata.sample import Sample
-from neuromata.automata.tables import NONE, Tables
 from neuromata.automata.threads import one_blas_thread
-from neuromata.compile.extraction import crisp
-from neuromata.compile.extraction.candidates import Candidates, Found, front
 from neuromata.compile.extraction.classic import CLASSIC
-from neuromata.compile.extraction.loose import LooseSearch
-from neuromata.compile.extraction.probe import Probe
-from neuromata.compile.refutation.differences import affordable, first_differences
-from neuromata.compile.refutation.drift import search_drift
-from neuromata.neural.network import Network, checked_network
-from neuromata.neural.readouts import scores_of
-
-_LENGTHS = (5, 10, 20, 50, 100, 200)
-_FRESH_TAIL = 10
-_FAITHFUL = 0.97
-_DRIFT_STEPS = 400_000
-_LEAST_PROBABILITY = 0.005
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A point on the trade-off between size and fidelity, as measured during the search."""
-
-    machine: Deterministic
-    fidelity: float
-
-
-@dataclass(frozen=True)
-class Extraction:
-    """What `extract` found. `str()` of it says so in plain words."""
-
-    machine: Deterministic
-    fidelity: float
-    """The share of fresh words on which network and machine agree after every symbol."""
-    counterexample: Word | None
-    verdict: str
-    """"exact": the network has finitely many states and all were seen. "faithful": no
-    difference was found. "drifts": it differs on rare or long words. "approximate": no machine
-    within the budget explains it."""
-    fidelity_by_length: dict[int, float]
-    support: dict[str, int] = field(repr=False)
-    """How often the fresh words were in each state."""
-    candidates: tuple[Candidate, ...] = field(repr=False)
-    """Smallest first."""
-    probabilities: dict[tuple[str, str], float] | None = field(default=None, repr=False)
-    """For a next-symbol predictor: the chance of each (state, input). What is left is the end."""
-    budget_spent: bool = False
-
-    def __str__(self) -> str:
-        states = self.machine.state_count
-        size = f"{states:,} state{'s' * (states != 1)}"
-        text = {
-            "exact": f"The network takes finitely many states, and is this machine of {size}.",
-            "faithful": f"A machine of {size} agrees with the network on every word tried.",
-            "drifts": f"A machine of {size} explains the network, which at times drifts from it.",
-            "approximate": (
-                f"The network does not look finite-state: the best machine found, of {size}, "
-                "is only an approximation."
-            ),
-        }[self.verdict]
-        if self.budget_spent:
-            best = f"The best machine so far has {size}." if self.verdict == "approximate" else text
-            text = f"{best} The search stopped at its budget; see --max-steps and --max-states."
-        elif states == 1:
-            text += " With one state, its answer never depends on the past: is it trained?"
-        if self.counterexample is not None:
-            text += f" They differ on: {format_word(self.counterexample)}"
-        return text
+from neuromata.compile.extraction.measurement import measured
+from neuromata.compile.extraction.result import Extraction
+from neuromata.compile.extraction.search import search
+from neuromata.compile.teachers import default_steps, encoded_words, teacher_for
+from neuromata.neural.network import CHECK_STEPS, Network, checked_network
+from neuromata.neural.word_model import WordModel
 
 
 def extract(
@@ -99,17 +28,77 @@ def extract(
     clusters: int | None = None,
     sample: Sample | None = None,
     max_states: int = 20_000,
-    max_steps: int = 20_000_000,
+    max_steps: int | None = None,
+    ignore_empty: bool = False,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Extraction:
     """The smallest machine that explains a network, found by clustering its hidden vectors.
 
     Args:
         method: "auto", or for comparison "kmeans", "grid", "forgy" or "gmm".
         clusters: for those four, the number of clusters or grid levels; by default several.
-        sample: cluster and measure on these words, and not on random ones.
-        max_states, max_steps: budgets for clusters, and for steps of the network.
+        sample: choose and measure on these words, and not on random ones.
+        max_states: no larger machine is considered.
+        max_steps: the most symbols to put to the network, or words to a function. By default
+            20 million, fewer for a slow network, and 100,000 for a function.
+        ignore_empty: never ask the empty word, on which many networks were not trained.
+        progress: told the steps taken so far, and the most that may be.
+
+    Raises:
+        NeuromataError: if an argument is wrong, or the network behaves like no machine.
+        LimitError: if the budgets are too low for any machine at all.
+
+    Clustering follows Das and Mozer, "Dynamic on-line clustering and state extraction" (1998).
+
+    >>> import neuromata as nm
+    >>> even = nm.from_function(lambda words: [w.count("a") % 2 == 0 for w in words], "ab")
+    >>> result = nm.extract(even)
+    >>> result.machine, result.verdict
+    (<DFA: 2 states, 2 inputs>, 'faithful')
     """
+    if max_states < 1 or (max_steps is not None and max_steps < 1):
+        raise NeuromataError("the budgets must be positive")
+    too_few = LimitError("--max-steps (max_steps=) is too low for any machine to be found")
+    if max_steps is not None and max_steps < CHECK_STEPS:
+        raise too_few
     checked_network(network)
+    _check_method(network, method, clusters)
+    seed, words = checked_seed(seed), None if sample is None else encoded_words(sample, network)
+    budget = Budget(int(max_steps or default_steps(network)), progress)
+    budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
+    teacher = teacher_for(network, budget, ignore_empty)
+    try:
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+            if kind_of(network).predicts and method == "auto":
+                from neuromata.compile.extraction.language_model import extract_language_model
+
+                result = extract_language_model(
+                    teacher, sample=sample, seed=seed, max_states=max_states
+                )
+            else:
+                generator = np.random.default_rng(seed)
+                findings = search(teacher, words, max_states, generator, method, clusters)
+                if kind_of(network).predicts:
+                    from neuromata.compile.extraction.language_model import with_probabilities
+
+                    result = with_probabilities(teacher, findings.best.table.targets, sample, seed)
+                else:
+                    result = measured(teacher, findings, words, generator)
+    except BudgetSpentError:
+        raise too_few from None
+    assumed = (*teacher.traits.assumptions, *result.assumptions)
+    if teacher.ignore_empty and not teacher.on_edges:
+        assumed += ("that the empty word does not count",)
+    return replace(
+        result,
+        budget_spent=result.budget_spent or budget.ran_out,
+        steps=budget.spent,
+        max_length=teacher.max_length,
+        assumptions=tuple(dict.fromkeys(assumed)),
+    )
+
+
+def _check_method(network: Network, method: str, clusters: int | None) -> None:
     if method != "auto" and method not in CLASSIC:
         raise NeuromataError(
             f"no method is called {method!r}; choose from {listed(['auto', *CLASSIC])}"
@@ -118,100 +107,3 @@ def extract(
         raise NeuromataError("a number of clusters must be positive, and needs a classic method")
     if method != "auto" and kind_of(network).epsilon_moves:
         raise NeuromataError("only the method 'auto' can follow ε-moves")
-    if max_states < 1 or max_steps < 1:
-        raise NeuromataError("the budgets must be positive")
-    words = None
-    if sample is not None:
-        if not isinstance(sample, Sample) or not any(sample.words):
-            raise NeuromataError("the sample must be a Sample with some symbols in it")
-        words = as_rows([encode_word(word, numbered(network.inputs)) for word in sample.words])
-    probe = Probe(network, words, checked_seed(seed), max_states, max_steps)
-    candidates, by_itself = Candidates(network, max_states), method == "auto" or not network.inputs
-    search = LooseSearch(probe, candidates)
-    with one_blas_thread():
-        exact = crisp.exact(probe, candidates) if by_itself else None
-        tight = crisp.tight(probe, candidates) if by_itself and not exact else None
-        found = exact or (tight and search.confirmed(tight))
-        ranked = [found] if found else search.run(method, clusters)
-        result = _measured(probe, ranked)
-        may_count = result.verdict == "drifts" and not found and sample is None
-        if exact and result.counterexample is None:
-            result = replace(result, verdict="exact")
-        elif may_count and search.keeps_growing(ranked[0]):
-            result = replace(result, verdict="approximate")
-    return (
-        _with_probabilities(network, ranked[0].script, result)
-        if kind_of(network).predicts
-        else result
-    )
-
-
-def _measured(probe: Probe, ranked: list[Found]) -> Extraction:
-    network, own_words, seed = probe.network, probe.sample, probe.seed
-    machine, script = ranked[0].machine, ranked[0].script
-    generator = np.random.default_rng([seed, 1])
-
-    def fresh(wanted: int, tail: int) -> Ints:
-        """Half are uniform. The rest first go to a state, as uniform words miss the deep ones."""
-        count, tail = (
-            affordable(network, Paths(script).depth + tail, wanted),
-            tail * bool(script.inputs),
-        )
-        uniform = generator.integers(max(script.inputs, 1), size=(count, tail))
-        return as_rows([*uniform, *Paths(script).covering_words(count, tail, generator)])
-
-    words = fresh(1000, _FRESH_TAIL) if own_words is None else own_words
-    differences = first_differences(network, script, words)
-    long = fresh(150, _LENGTHS[-1]) if own_words is None else own_words
-    lasting, lengths = first_differences(network, script, long), (long >= 0).sum(axis=1)
-    by_length = {
-        length: float(((lasting < 0) | (lasting > length))[lengths >= length].mean())
-        for length in _LENGTHS
-        if (lengths >= length).any()
-    }
-    word = (
-        None
-        if own_words is not None and (differences >= 0).any()
-        else search_drift(network, script, _DRIFT_STEPS, seed).word
-    )
-    for rows, found in ((words, differences), (long, lasting)):
-        if word is None and (failing := np.flatnonzero(found >= 0)).size:
-            row = failing[found[failing].argmin()]
-            word = rows[row, : found[row]].tolist()
-    fidelity = float((differences < 0).mean())
-    verdict = "faithful" if word is None else "drifts" if fidelity >= _FAITHFUL else "approximate"
-    visited = script.states_along(words)
-    support = np.bincount(visited[visited >= 0], minlength=len(script.targets)).tolist()
-    trade_off = front(ranked)
-    if all(found is not ranked[0] for found in trade_off):
-        trade_off = sorted([*trade_off, ranked[0]], key=lambda found: found.size)
-    return Extraction(
-        machine,
-        fidelity,
-        None if word is None else decode_word(word, network.inputs),
-        verdict,
-        by_length,
-        dict(zip(machine.states, support, strict=False)),
-        tuple(Candidate(found.machine, 1 - float(found.error)) for found in trade_off),
-        budget_spent=probe.exhausted,
-    )
-
-
-def _with_probabilities(network: Network, script: AnswerTable, result: Extraction) -> Extraction:
-    """A predictor's machine: the steps that it thinks possible, with their probabilities."""
-    vectors = np.tile(network.start(), (len(script.targets), 1))
-    for state, (before, symbol) in list(Paths(script).ways_in.items())[1:]:
-        vectors[state] = network.step(vectors[before][None], np.array([symbol]))[0]
-    scores = scores_of(network, vectors).astype(float)
-    chances = scores / scores.sum(axis=1, keepdims=True)
-    likely = chances >= min(_LEAST_PROBABILITY, 0.1 / chances.shape[1])
-    tables = Tables(np.where(likely[:, :-1], script.targets, NONE), likely[:, -1], script.start)
-    kept = reachable(tables)
-    names = [result.machine.states[state] for state in kept]
-    machine = DFA.from_tables(tables.rows(kept), network.inputs, states=names)
-    probabilities = {
-        (names[row], network.inputs[column]): float(chances[kept[row], column])
-        for row, column in np.argwhere(machine.tables.targets >= 0)
-    }
-    support = {name: result.support[name] for name in names}
-    return replace(result, machine=machine, probabilities=probabilities, support=support)

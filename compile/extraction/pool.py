@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Array, Floats, Ints
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning.teacher import Prefixes
 from neuromata.automata.tables import NONE
-from neuromata.compile.extraction.breadth_first import Sketch, own_facts
+from neuromata.compile.extraction.closure import state_facts
+from neuromata.compile.teachers import NetworkTeacher
 from neuromata.neural.decoding import SILENT, Reading
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start, read_states, start_states
 
+_DECAY = 0.7
+"""A random word's prefix counts this much less for each symbol, as drift grows with length."""
 _OFF_SAMPLE = 1e-6
+"""The weight of a step that none of the user's own words takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,73 +31,48 @@ class Pool:
     first_label: int
 
     @classmethod
-    def gather(
-        cls, network: Network, sketch: Sketch, words: Ints, decay: float, own_words: bool
-    ) -> "Pool":
-        """A prefix counts `decay` less per symbol, as drift grows with length.
-
-        A step counts once more for each word that takes it, so the ways into deep states are not
-        outvoted. With `own_words`, the steps that the words do not take count for next to nothing.
-        """
-        inputs, first = len(network.inputs), read_start(network)
-        vectors, facts, taken, decays = (
-            [start_states(network, 1)],
-            [own_facts(network, first)],
-            [],
-            [1.0],
-        )
+    def gather(cls, teacher: NetworkTeacher, words: Ints, own_words: bool) -> "Pool":
+        """A step counts once more for each word that takes it, so deep states are not outvoted."""
+        inputs, levels, taken = teacher.inputs, [teacher.root()], []
         nodes = np.zeros(len(words), int)
-        for column in words.T:
+        for column in np.pad(
+            words[:, : (teacher.max_length or 10**9) - 1], ((0, 0), (0, 1)), constant_values=NONE
+        ).T:
             going = (column >= 0) & (nodes >= 0)
             cells = nodes[going] * inputs + column[going]
-            taken.append(np.bincount(cells, minlength=len(vectors[-1]) * inputs))
+            taken.append(np.bincount(cells, minlength=len(levels[-1]) * inputs))
             distinct, children = np.unique(cells, return_inverse=True)
             nodes[:], nodes[going] = NONE, children
             if not len(distinct):
                 break
-            vectors.append(network.step(vectors[-1][distinct // inputs], distinct % inputs))
-            facts.append(own_facts(network, read_states(network, vectors[-1])))
-            decays += [max(decays[-1] * decay, 1e-12)] * len(distinct)
-        else:
-            taken.append(np.zeros(len(vectors[-1]) * inputs, int))
-        sources = np.vstack(vectors)
-        weights = np.tile(np.array(decays)[:, None], inputs)
-        weights *= np.concatenate(taken).reshape(-1, inputs) + (_OFF_SAMPLE if own_words else 1)
-        following = network.step(
-            sources.repeat(inputs, axis=0), np.tile(np.arange(inputs), len(sources))
-        )
-        reading = read_states(network, following)
-        points = np.vstack([sketch(sources), sketch(following)])
-        if not np.abs(points).max() < 1e15:
-            raise NeuromataError(
-                "the network's hidden vectors overflow, so they cannot be clustered"
-            )
-        return cls(
-            points,
-            np.concatenate([*facts, own_facts(network, reading)]),
-            reading.labels.reshape(-1, inputs),
-            weights,
-            int(first.labels[0]),
-        )
+            levels.append(teacher.extend(levels[-1][distinct // inputs], distinct % inputs))
+        sources = Prefixes.joined(levels)
+        weights = np.concatenate(taken).reshape(-1, inputs) + (_OFF_SAMPLE if own_words else 1.0)
+        if not own_words:
+            weights *= np.maximum(_DECAY ** sources.lengths[:, None], 1e-12)
+        everything = Prefixes.joined([sources, teacher.successors(sources)])
+        points, labels = teacher.hidden(everything), teacher.observe(everything).labels
+        steps = labels[len(sources) :].reshape(-1, inputs)
+        return cls(points, state_facts(teacher, labels), steps, weights, int(labels[0]))
 
     @property
     def sources(self) -> int:
         return len(self.labels)
 
-    def script(self, clusters: Ints) -> AnswerTable:
+    def table(self, clusters: Ints) -> AnswerTable:
         """Each cluster's transitions by weighted majority. Clusters must not mix `facts`."""
         count, inputs = int(clusters.max()) + 1, self.labels.shape[1]
         cells = (clusters[: self.sources, None] * inputs + np.arange(inputs)).ravel()
         successors, weights = clusters[self.sources :], self.weights.ravel()
         # A cluster that only successors fell into has no transitions, so it cannot be a target.
         populated = np.bincount(clusters[: self.sources], minlength=count) > 0
-        targets = majority(cells, successors, weights * populated[successors], count * inputs)
+        targets = _majority(cells, successors, weights * populated[successors], count * inputs)
         targets = np.where(populated[targets], targets, clusters[0])
         facts = np.zeros(count, int)
         facts[clusters] = self.facts
         low = int(self.labels.min())
         agreeing = self.facts[self.sources :] == facts[targets[cells]]
-        labels = low + majority(
+        labels = low + _majority(
             cells, self.labels.ravel() - low, weights * agreeing, count * inputs
         )
         if (self.facts[self.sources :] == self.labels.ravel()).all():
@@ -111,10 +88,7 @@ class Pool:
         )
 
 
-def votes(cells: Ints, choices: Ints, weights: Floats, count: int) -> Array:
+def _majority(cells: Ints, choices: Ints, weights: Floats, count: int) -> Ints:
     width = int(choices.max()) + 1
-    return np.bincount(cells * width + choices, weights, count * width).reshape(count, width)
-
-
-def majority(cells: Ints, choices: Ints, weights: Floats, count: int) -> Ints:
-    return np.asarray(votes(cells, choices, weights, count).argmax(axis=1))
+    votes = np.bincount(cells * width + choices, weights, count * width).reshape(count, width)
+    return np.asarray(votes.argmax(axis=1))

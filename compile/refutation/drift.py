@@ -6,25 +6,29 @@ the search pumps the machine's cycles, and beside that steers towards a low outp
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import networkx as nx
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
-from neuromata.automata.learning.paths import Paths, as_rows
+from neuromata.automata.learning.paths import Paths, as_rows, cut
+from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.tables import NONE
-from neuromata.compile.refutation.differences import first_differences
+from neuromata.compile.refutation.differences import failing_prefixes
+from neuromata.compile.teachers import USUAL_STEP_COST, NetworkTeacher, teacher_for
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_states, scores_of, start_states, traits_of
+from neuromata.neural.readouts import traits_of
+from neuromata.neural.word_model import WordModel
 
+_MOST_WORDS = 4000
+_USUAL_LENGTH = 100
 _SHORT_WORDS = 2048
 _PUMPED_STATES = 64
 _BEAM_WIDTH = 96
 _SHRUNK_WORDS = 3
 _CUTS = 600
-_USUAL_STEP_COST = 1000
 
 
 @dataclass(frozen=True)
@@ -33,44 +37,69 @@ class Search:
     steps: int
 
 
-def search_drift(network: Network, table: AnswerTable, budget: int, seed: int) -> Search:
-    """Spend about `budget` steps of the network on finding a word, and shrink what is found."""
-    generator, steps = np.random.default_rng(seed), 0
-    budget = min(budget, budget * _USUAL_STEP_COST // traits_of(network).step_cost)
-    for words in _attempts(network, table, budget, generator):
-        found = first_differences(network, table, words)
-        steps += int((words >= 0).sum()) + 1
-        if (rows := np.flatnonzero(found >= 0)).size:
-            shortest = rows[np.argsort(found[rows], kind="stable")[:_SHRUNK_WORDS]]
-            shrunk = (
-                _shrink(network, table, words[row, : found[row]], generator) for row in shortest
-            )
-            return Search(min(shrunk, key=len).tolist(), steps)
-        if steps >= budget:
-            break
-    return Search(None, steps)
+def search_drift(
+    network: Network, table: AnswerTable, budget: int, seed: int, ignore_empty: bool = False
+) -> Search:
+    """Put about `budget` symbols to the network, and fewer if it is slow."""
+    steps = min(budget, budget * USUAL_STEP_COST // traits_of(network).step_cost)
+    if isinstance(network, WordModel) and network.counts_words:
+        steps //= _USUAL_LENGTH
+    # The rest is for shrinking what is found.
+    teacher = teacher_for(network, Budget(10 * budget), ignore_empty)
+    word = drift_word(teacher, table, steps, np.random.default_rng(seed))
+    return Search(None if word is None else word.tolist(), teacher.budget.spent)
+
+
+def drift_word(
+    teacher: NetworkTeacher, table: AnswerTable, steps: int, generator: np.random.Generator
+) -> Ints | None:
+    """Search for about this many steps, and shrink what is found."""
+    failing: list[Ints] = []
+    with teacher.budget.share(0.8, needed=False):
+        for words in map(teacher.affordable, _attempts(teacher, table, steps, generator)):
+            failing = failing_prefixes(teacher, table, words)
+            steps -= int(teacher.word_prices(words).sum()) + 1
+            if failing or steps <= 0 or not len(words):
+                break
+    shrunk = (shrink(teacher, table, word, generator) for word in failing[:_SHRUNK_WORDS])
+    return min(shrunk, key=len, default=None)
 
 
 def _attempts(
-    network: Network, table: AnswerTable, budget: int, generator: np.random.Generator
+    teacher: NetworkTeacher, table: AnswerTable, steps: int, generator: np.random.Generator
 ) -> Iterator[Ints]:
     """Batches of words, cheapest first."""
-    inputs = table.inputs
+    inputs, paths, share = table.inputs, Paths(table), max(steps // 12, 64)
     if not inputs:
         yield np.zeros((1, 0), int)
         return
-    share = max(budget // 12, 64)
-    length = max(1, int(np.log(min(_SHORT_WORDS, share // 8)) / np.log(max(inputs, 2))))
-    yield np.stack(np.unravel_index(np.arange(inputs**length), (inputs,) * length), axis=1)
-    deepest = Paths(table).depth
-    yield Paths(table).covering_words(max(1, min(share // (deepest + 20), 2000)), 20, generator)
+
+    def fitted(words: Ints) -> Ints:
+        """A share of the steps. Where only a word's end is seen, the ends must vary."""
+        words = words[:, : teacher.max_length]
+        if not teacher.stepwise:
+            lengths = (words >= 0).sum(axis=1)
+            words = cut(words, generator.integers(lengths // 3, lengths + 1))
+        return words[: 1 + np.searchsorted(teacher.word_prices(words).cumsum(), share)]
+
+    longest = max(1, int(np.log(min(_SHORT_WORDS, share // 8)) / np.log(max(inputs, 2))))
+    lengths = [longest] if teacher.stepwise else range(longest + 1)
+    yield as_rows([word for n in lengths for word in product(range(inputs), repeat=n)])
+    count = min(_MOST_WORDS, 1 + share // int(teacher.price(paths.depth) + paths.depth))
+    yield fitted(paths.covering_words(count // 2 + 1, 20, generator))
     cycles = _cycles(table, generator)
     while True:
         for length in (30, 120, 500):
-            count = max(1, min(share // (length + deepest), 4000))
-            yield _pumped(table, cycles, count, length, generator)
-            if length == 120 and not table.moving.any():
-                yield _beam(network, table, min(150, share // (_BEAM_WIDTH * inputs)), generator)
+            length = min(length, max(3, teacher.max_length or length))
+            yield fitted(
+                _pumped(
+                    table, cycles, min(count, 1 + _MOST_WORDS * 30 // length), length, generator
+                )
+            )
+            if length == 120 and teacher.price(length) == 1 and not table.moving.any():
+                depth = min(150, share // (_BEAM_WIDTH * inputs))
+                if len(found := _beam(teacher, table, depth, generator)):
+                    yield found
 
 
 def _cycles(
@@ -127,54 +156,48 @@ def _pumped(
     )
 
 
-def _beam(network: Network, table: AnswerTable, depth: int, generator: np.random.Generator) -> Ints:
+def _beam(
+    teacher: NetworkTeacher, table: AnswerTable, depth: int, generator: np.random.Generator
+) -> Ints:
     """Keep the continuations that the network is least sure of, shared among the states."""
-    vectors, states, words = (
-        start_states(network, 1),
-        np.array([table.start]),
-        np.zeros((1, 0), int),
-    )
-    for _ in range(depth):
+    reached, states, words = teacher.root(), np.array([table.start]), np.zeros((1, 0), int)
+    for _ in range(min(depth, teacher.max_length or depth)):
         rows, symbols = np.nonzero(table.targets[states, : table.inputs] >= 0)
         if not len(rows):
             break
-        vectors, words = (
-            network.step(vectors[rows], symbols),
-            np.column_stack([words[rows], symbols]),
-        )
-        wrong = read_states(network, vectors).labels != table.labels[states[rows], symbols]
-        if wrong.any():
+        reached = teacher.extend(reached[rows], symbols)
+        words, seen = np.column_stack([words[rows], symbols]), teacher.observe(reached)
+        if (wrong := seen.labels != table.labels[states[rows], symbols]).any():
             return np.asarray(words[wrong])
         states = table.targets[states[rows], symbols]
-        margins = traits_of(network).decoder.margin(scores_of(network, vectors))
-        order = np.lexsort((margins * generator.uniform(1, 1.02, len(rows)), states))
+        order = np.lexsort((seen.margins * generator.uniform(1, 1.02, len(rows)), states))
         ranks = np.arange(len(order)) - np.searchsorted(states[order], states[order])
-        kept = order[np.lexsort((margins[order], ranks))[:_BEAM_WIDTH]]
-        vectors, states, words = vectors[kept], states[kept], words[kept]
+        kept = order[np.lexsort((seen.margins[order], ranks))[:_BEAM_WIDTH]]
+        reached, states, words = reached[kept], states[kept], words[kept]
     return words[:0]
 
 
-def _shrink(
-    network: Network, table: AnswerTable, word: Ints, generator: np.random.Generator
+def shrink(
+    teacher: NetworkTeacher, table: AnswerTable, word: Ints, generator: np.random.Generator
 ) -> Ints:
     """Cut out pieces for as long as what is left still goes wrong."""
-    while len(word) > 1:
-        firsts, stops = (
-            np.triu_indices(len(word) + 1, 1) if len(word) <= 300 else _some_cuts(word, generator)
-        )
-        # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.
-        states = table.states_along(word[None])[0]
-        order = np.lexsort((generator.random(len(firsts)), states[firsts] != states[stops]))
-        most = max(8, min(_CUTS, 100_000_000 // (len(word) * traits_of(network).step_cost)))
-        cuts = as_rows([np.delete(word, slice(firsts[n], stops[n])) for n in order[:most]])
-        found = first_differences(network, table, cuts)
-        if (found < 0).all():
-            break
-        best = int(np.where(found < 0, len(word), found).argmin())
-        word = cuts[best, : found[best]]
+    with teacher.budget.share(1, needed=False):
+        while len(word) > 1:
+            firsts, stops = _cuts(len(word), generator)
+            # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.
+            states = table.states_along(word[None])[0]
+            order = np.lexsort((generator.random(len(firsts)), states[firsts] != states[stops]))
+            most = np.clip(teacher.quick_steps // 4 // teacher.word_prices(word[None])[0], 8, _CUTS)
+            cuts = as_rows([np.delete(word, slice(firsts[n], stops[n])) for n in order[:most]])
+            if not (failing := failing_prefixes(teacher, table, teacher.affordable(cuts, 0.5))):
+                break
+            word = failing[0]
     return word
 
 
-def _some_cuts(word: Ints, generator: np.random.Generator) -> tuple[Ints, Ints]:
-    firsts = generator.integers(len(word), size=20 * _CUTS)
-    return firsts, generator.integers(firsts + 1, len(word) + 1)
+def _cuts(length: int, generator: np.random.Generator) -> tuple[Ints, Ints]:
+    """The firsts and stops of all pieces, or of some in a long word."""
+    if length <= 300:
+        return np.triu_indices(length + 1, 1)
+    firsts = generator.integers(length, size=20 * _CUTS)
+    return firsts, generator.integers(firsts + 1, length + 1)

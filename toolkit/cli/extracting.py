@@ -1,44 +1,57 @@
 """The command that finds a network's machine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, astuple, fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import neuromata as nm
 from neuromata.cli import options
-from neuromata.cli.options import Loader, json_flag, loads, output
-from neuromata.cli.output import UNKNOWN, counted, report
+from neuromata.cli.destinations import Destination
+from neuromata.cli.options import Loader, json_flag, loads
+from neuromata.cli.output import BAD_INPUT, UNKNOWN, aligned, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
-    from neuromata import Extraction
+    from neuromata import Extraction, Machine, Network, Sample
+
+_PICTURES = ("draw", "plot", "hidden")
 
 
 @click.command()
-@click.argument("network")
-@output("The machine to write.")
+@click.argument("networks", metavar="NETWORK...", nargs=-1, required=True)
+@click.option(
+    "-o", "--output", metavar="FILE", callback=Destination(".dot"), help="The machine to write."
+)
+@click.option("--sample", metavar="FILE", help="Extract and measure on these words.")
+@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@click.option("--states", type=int, help="Write the candidate of this size, not the chosen one.")
+@click.option("--max-states", type=int, default=20_000, show_default=True)
+@click.option("--max-steps", type=int, help="Symbols to run, or words to ask of a function.")
 @click.option(
     "--method", type=click.Choice(["auto", "kmeans", "grid", "forgy", "gmm"]), default="auto"
 )
 @click.option("--clusters", type=int, help="For the classic methods: clusters, or grid levels.")
-@click.option("--sample", metavar="FILE", help="Extract and measure on these words.")
-@click.option("--states", type=int, help="Write the candidate of this size, not the chosen one.")
-@click.option("--max-states", type=int, default=20_000, show_default=True)
-@click.option("--max-steps", type=int, default=20_000_000, show_default=True)
-@click.option("--draw", metavar="FILE", callback=options.destination, help="Draw the machine.")
+@click.option("--draw", metavar="FILE", callback=Destination(".svg"), help="Draw the machine.")
 @click.option(
     "--plot", metavar="FILE", callback=options.plot_destination, help="Plot the hidden space."
 )
+@click.option(
+    "--hidden",
+    metavar="FILE",
+    callback=Destination(".csv"),
+    help="Save hidden vectors with their states, as .npz or .csv.",
+)
+@click.option("--csv", metavar="FILE", callback=Destination(".csv"), help="Write the table here.")
 @options.seed
 @json_flag
-@loads(networks=True)
+@loads(networks=True, samples=True)
 def extract(
-    network: str,
-    output: str,
+    networks: tuple[str, ...],
+    output: str | None,
     sample: str | None,
     states: int | None,
-    draw: str | None,
-    plot: str | None,
+    csv: str | None,
     as_json: bool,
     load: Loader,
     **choices: Any,
@@ -46,55 +59,121 @@ def extract(
     """Find the machine in a network, and say how far to trust it.
 
     The pictures show the path of a word on which they differ. The exit status is 3 if the
-    machine is only an approximation.
+    machine is only an approximation. Several networks, such as the checkpoints of one training,
+    give a table.
     """
-    from neuromata.automata.files import naming
-    from neuromata.automata.formats.registry import format_of
+    files = {name: path for name in _PICTURES if (path := choices.pop(name))}
+    words = None if sample is None else load.sample(sample)
 
-    with naming(output):
-        format_of(output)
-    loaded = load.network(network)
-    words = None if sample is None else nm.load_sample(sample, limits=load.limits)
-    result = nm.extract(loaded, sample=words, **choices)
+    def extracted(network: "Network") -> "Extraction":
+        with progress_bar("extracting, in steps") as update:
+            return nm.extract(network, sample=words, progress=update, **choices)
+
+    if len(networks) > 1 or csv:
+        if files or states or (output and (csv or not output.lower().endswith(".csv"))):
+            raise click.UsageError(
+                "a table goes to --csv FILE; machines and pictures need one network"
+            )
+        return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
+    if output is None:
+        raise click.UsageError("name the machine to write with -o")
+    _check_suffixes(output, files)
+    result = extracted(network := load.network(networks[0]))
     sizes = {candidate.machine.state_count: candidate for candidate in result.candidates}
     if states is not None and states not in sizes:
         raise nm.NeuromataError(f"no candidate has {states} states; their sizes are {list(sizes)}")
     machine = result.machine if states is None else sizes[states].machine
     nm.save_machine(machine, output)
-    if draw:
-        colors = nm.state_colors(machine) if plot else None
-        odds = result.probabilities
-        nm.draw(
-            machine, result.counterexample, probabilities=odds, colors=colors, limits=load.limits
-        ).save(draw)
-    if plot:
-        nm.plot_hidden(loaded, machine, result.counterexample).save(plot)
+    _write_pictures(files, network, machine, result, words, load)
     data = vars(result) | {
         "machine": output,
         "states": machine.state_count,
-        "candidates": [{"states": size, "fidelity": c.fidelity} for size, c in sizes.items()],
+        "candidates": [
+            {"states": size, "fidelity": each.fidelity, "divergence": each.divergence}
+            for size, each in sizes.items()
+        ],
         "probabilities": result.probabilities
         and [[*edge, p] for edge, p in result.probabilities.items()],
     }
-    lines = [
-        *_trust(result),
-        f"wrote {output}: {machine.kind}, {counted(machine.state_count, 'state')}",
-    ]
-    report(as_json, data, lines, UNKNOWN if result.verdict == "approximate" else 0)
+    wrote = f"wrote {output}: {machine.kind}, {counted(machine.state_count, 'state')}"
+    lines = [*_trust(result), wrote, *(f"wrote {path}" for path in files.values())]
+    return report(as_json, data, lines, UNKNOWN if result.verdict == "approximate" else 0)
+
+
+def _check_suffixes(output: str, files: dict[str, str]) -> None:
+    """Now, and not after the work."""
+    from neuromata.automata.files import naming
+    from neuromata.automata.formats.registry import format_of
+    from neuromata.compile.extraction.probing import check_vectors_path
+
+    with naming(output):
+        format_of(output)
+    if "hidden" in files:
+        check_vectors_path(files["hidden"])
+
+
+def _write_pictures(
+    files: dict[str, str],
+    network: "Network",
+    machine: "Machine",
+    result: "Extraction",
+    sample: "Sample | None",
+    load: Loader,
+) -> None:
+    word = result.counterexample
+    if "hidden" in files:
+        nm.hidden_states(network, machine, sample).save(files["hidden"])
+    if "plot" in files:
+        nm.plot_hidden(network, machine, word).save(files["plot"])
+    if "draw" in files:
+        colors = nm.state_colors(machine) if "plot" in files else None
+        nm.draw(machine, word, colors=colors, limits=load.limits).save(files["draw"])
 
 
 def _trust(result: "Extraction") -> Iterator[str]:
+    def listing(values: dict[Any, Any], form: str = ".3f") -> str:
+        return ", ".join(f"{key}: {value:{form}}" for key, value in values.items())
+
     yield str(result)
-    lengths = ", ".join(
-        f"{length}: {share:.3f}" for length, share in result.fidelity_by_length.items()
-    )
+    by_size = {each.machine.state_count: each for each in result.candidates}
+    if result.divergence is not None:
+        divergences = {size: each.divergence for size, each in by_size.items()}
+        yield f"KL per token by size (choose with --states): {listing(divergences, '.4f')}"
+        return
+    lengths = listing(result.fidelity_by_length)
     yield f"fidelity: {result.fidelity:.4f}" + (f"; by length {lengths}" if lengths else "")
     if result.verdict in ("drifts", "approximate"):
+        worst = sorted(result.fidelity_by_answer.items(), key=lambda item: item[1])[:4]
         rarest = sorted(result.support.items(), key=lambda item: item[1])[:4]
-        yield "least support: " + ", ".join(f"{state}: {count:,}" for state, count in rarest)
-    if len(result.candidates) > 1:
-        pairs = (f"{c.machine.state_count}: {c.fidelity:.3f}" for c in result.candidates)
-        yield "fidelity by size (choose with --states): " + ", ".join(pairs)
+        if worst:
+            yield f"fidelity by answer, lowest first: {listing(dict(worst))}"
+        yield f"least support: {listing(dict(rarest), ',')}"
+    if result.states_by_depth:
+        yield f"states by depth: {listing(result.states_by_depth, ',')}"
+    if len(by_size) > 1:
+        fidelities = {size: each.fidelity for size, each in by_size.items()}
+        yield f"fidelity by size (choose with --states): {listing(fidelities)}"
+
+
+def _table(
+    names: tuple[str, ...], extracted: Callable[[str], "Extraction"], csv: str | None, as_json: bool
+) -> None:
+    from neuromata.automata.files import write_file
+    from neuromata.automata.formats.cells import write_rows
+    from neuromata.compile.extraction.checkpoints import Checkpoint, checkpoints
+
+    found: list[Checkpoint] = []
+    rows = [[field.name for field in fields(Checkpoint)]]
+    for each in checkpoints(names, extracted):
+        found.append(each)
+        rows.append(["" if value is None else str(value) for value in astuple(each)])
+        if csv:  # after each, so that Ctrl-C loses nothing
+            write_file(csv, write_rows(rows, ","))
+    for note in dict.fromkeys(each.note for each in found if each.note):
+        notice(note)
+    verdicts = {each.verdict for each in found}
+    status = BAD_INPUT if "error" in verdicts else UNKNOWN if "approximate" in verdicts else 0
+    report(as_json, list(map(asdict, found)), aligned(row[:-2] for row in rows), status)
 
 
 COMMANDS = (extract,)

@@ -1,0 +1,42 @@
+"""A row for each of several networks, to follow how a machine forms during training."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from neuromata.automata.algorithms.comparison import compare
+from neuromata.automata.alphabet import format_word
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.machine import Deterministic
+from neuromata.compile.extraction.result import Extraction, caveats
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: str
+    verdict: str
+    """An extraction's, or "error"."""
+    states: int | None = None
+    fidelity: float | None = None
+    same_as: str | None = None
+    """The first of the networks that gave an equivalent machine."""
+    counterexample: str | None = None
+    note: str | None = None
+    """What was assumed, or what went wrong."""
+
+
+def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> Iterator[Checkpoint]:
+    """One that cannot be read does not stop the rest."""
+    seen: dict[str, Deterministic] = {}
+    for name in names:
+        try:
+            result = extract(name)
+        except NeuromataError as error:
+            yield Checkpoint(name, "error", note=str(error))
+            continue
+        machine, word = result.machine, result.counterexample
+        alike = (n for n, m in seen.items() if m.kind == machine.kind and compare(m, machine))
+        if (twin := next(alike, None)) is None:
+            seen[name] = machine
+        shown = None if word is None else format_word(word)
+        fidelity, note = round(result.fidelity, 4), " ".join(caveats(result))
+        yield Checkpoint(name, result.verdict, machine.state_count, fidelity, twin, shown, note)

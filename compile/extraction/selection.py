@@ -1,0 +1,150 @@
+"""Choosing among machines: the shortest description of what the network says wins.
+
+Uniform words never reach deep states, so a challenger also gets words through all its own. Those
+flatter a state that only stands for drift. But a network is less sure of its drift, so every answer
+counts by its confidence, and the challenger's words count for little if its states rest on weak
+differences.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.learning.active.survey import UsualMargins
+from neuromata.automata.learning.transcript import Transcript
+from neuromata.automata.machine import Deterministic
+from neuromata.compile.extraction.evidence import Evidence
+from neuromata.compile.teachers import NetworkTeacher
+from neuromata.compile.translation import machine_of, table_of
+
+_SMALLER_WORDS, _LARGER_WORDS = 10, 150
+"""What the two machines' words are worth in all, in words per transition. The larger one's is
+multiplied by its strength to the fourth power."""
+_SURVEY_WORDS = 1000
+_TAIL = 7
+_DECENT = 0.05
+"""A leader that errs on fewer words than this has the structure, and what is left may be drift."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    machine: Deterministic
+    table: AnswerTable
+    strength: float = 1.0
+    """Of the weakest difference between its states."""
+
+    @property
+    def size(self) -> int:
+        return self.machine.state_count
+
+
+def contender(teacher: NetworkTeacher, table: AnswerTable) -> Contender:
+    """The minimal machine. Where the empty word is left out, it has the answer that suits it."""
+    firsts = [table.first_label]
+    if table.first_label == UNSEEN:
+        firsts = np.unique(table.labels[table.targets >= 0]).tolist()
+    try:
+        machines = [machine_of(replace(table, first_label=n), teacher.network) for n in firsts]
+    except NeuromataError as error:
+        raise NeuromataError(f"the network behaves like no machine: {error}") from None
+    if not machines:
+        raise NeuromataError("the network behaves like no machine: it answers no word")
+    machine = min(map(minimize, machines), key=lambda machine: machine.state_count)
+    return Contender(machine, table_of(machine, teacher.network))
+
+
+class Selection:
+    """With `own_words`, the user's, all machines meet on those alone, and every answer counts."""
+
+    def __init__(
+        self,
+        teacher: NetworkTeacher,
+        surveyed: Transcript,
+        own_words: bool,
+        first: AnswerTable,
+        max_states: int,
+        generator: np.random.Generator,
+    ) -> None:
+        self.teacher, self.surveyed, self.generator = teacher, surveyed, generator
+        self.confidence, self.max_states = UsualMargins(surveyed), max_states
+        self.leader = contender(teacher, first)
+        self.contenders: list[Contender] = []
+        self.own_words = own_words
+        self.common = (
+            Evidence.of(teacher, surveyed) if own_words else self._weighed(self._balanced())
+        )
+        self._waiting: list[Contender] = []
+        self._known: dict[bytes, Contender] = {}
+        self._covers: dict[Contender, Evidence] = {}
+
+    def enter(self, table: AnswerTable, strength: float = 1.0) -> Contender:
+        """Equal machines enter once. Nothing is asked of the network before `decide`."""
+        new = replace(contender(self.teacher, table), strength=strength)
+        key = new.table.targets.tobytes() + new.table.labels.tobytes()
+        if self._known.setdefault(key, new) is new and new.size <= self.max_states:
+            self.contenders.append(new)
+            self._waiting.append(new)
+        return self._known[key]
+
+    def decide(self) -> Contender:
+        """Each that has entered since the last time challenges the leader."""
+        while self._waiting:
+            pair = self.leader, self._waiting.pop(0)
+            self.leader = min(pair, key=lambda each: self._bits(each, *pair))
+        return self.leader
+
+    def has_decent_leader(self) -> bool:
+        parts = self.common, self.evidence(self.leader)
+        return max(part.error(self.leader.table) for part in parts) < _DECENT
+
+    def evidence(self, subject: Contender) -> Evidence:
+        """Words through each of its states."""
+        if self.own_words:
+            return self.common
+        if subject not in self._covers:
+            count = int(np.clip(20 * subject.table.targets.size, 1000, 5000))
+            words = self.teacher.covering_words(subject.table, count, _TAIL, self.generator)
+            asked = Transcript.of(self.teacher, self.teacher.affordable(words, 0.04))
+            self._covers[subject] = self._weighed(asked)
+        return self._covers[subject]
+
+    def worth(self, subject: Contender) -> tuple[float, float]:
+        """What each of its words counts for: as the smaller of two machines, and as the larger."""
+        if self.own_words:
+            return 0, 1
+        each = subject.table.targets.size / max(len(self.evidence(subject).transcript), 1)
+        return _SMALLER_WORDS * each, _LARGER_WORDS * subject.strength**4 * each
+
+    def _bits(self, subject: Contender, *pair: Contender) -> float:
+        """The machine is paid for once, on the words that use most of it."""
+        if self.own_words:
+            return self.common.bits(subject.table, 1)
+        smaller, larger = sorted(pair, key=lambda each: each.size)
+        (less, _), (_, more) = self.worth(smaller), self.worth(larger)
+        return (
+            self.common.bits(subject.table, 0)
+            + less * self.evidence(smaller).bits(subject.table, 0)
+            + more * self.evidence(larger).bits(subject.table, 1 / more)
+        )
+
+    def _balanced(self) -> Transcript:
+        """The ends of the surveyed words, repeated until every answer has as many."""
+        surveyed = self.surveyed
+        ends = np.arange(surveyed.words.shape[1] + 1) == (surveyed.words >= 0).sum(axis=1)[:, None]
+        _, answers, counts = np.unique(
+            surveyed.seen.labels[ends], return_inverse=True, return_counts=True
+        )
+        rows = self.generator.choice(
+            len(answers), _SURVEY_WORDS, p=1 / counts[answers] / len(counts)
+        )
+        return surveyed[rows].only(ends[rows])
+
+    def _weighed(self, transcript: Transcript) -> Evidence:
+        """Counts are whole, so an answer is weighed by keeping it with that chance."""
+        chances = self.confidence(transcript.seen) ** 2
+        return Evidence.of(
+            self.teacher, transcript.only(self.generator.random(chances.shape) < chances)
+        )
