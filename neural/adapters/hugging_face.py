@@ -18,7 +18,13 @@ from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.files import PathLike, read_text
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters.roles import WAY_IN
-from neuromata.neural.adapters.vocabulary import Interface, Names, cause_of, checked_tokens
+from neuromata.neural.adapters.vocabulary import (
+    Interface,
+    Names,
+    cause_of,
+    checked_tokens,
+    named_tokens,
+)
 
 _AUTO_CLASSES = {
     "ForSequenceClassification": "AutoModelForSequenceClassification",
@@ -62,11 +68,27 @@ def configured(interface: Interface, module: Any) -> Interface:
             raise NeuromataError(
                 f'the configuration\'s "automaton" is damaged: {error!r}'
             ) from None
-    if interface.language_model:
-        bos, eos = (getattr(config, name, None) for name in ("bos_token_id", "eos_token_id"))
-        bos = bos if interface.bos is None else interface.bos
-        return replace(interface, bos=bos, eos=eos if interface.eos is None else interface.eos)
-    return interface
+    if not interface.language_model or interface.inputs is None:
+        return interface
+    # A small model often keeps a default from a large one, which it has no token for.
+    size, taken = getattr(config, "vocab_size", 0), named_tokens(interface.inputs, "input")[1]
+    bos, eos = (
+        [token for token in checked_tokens(getattr(config, name, None), name) if token < size]
+        for name in ("bos_token_id", "eos_token_id")
+    )
+    return replace(
+        interface,
+        bos=bos if interface.bos is None else interface.bos,
+        eos=[t for t in eos if t not in taken] if interface.eos is None else interface.eos,
+    )
+
+
+def allow_batches(module: Any) -> None:
+    """A causal classifier refuses several words unless it has a padding token, though none pads."""
+    config = getattr(module, "config", None)
+    classifies = type(module).__name__.endswith("ForSequenceClassification")
+    if classifies and config is not None and getattr(config, "pad_token_id", 0) is None:
+        config.pad_token_id = -1
 
 
 def _of_automaton(interface: Interface, automaton: Any, bos: int) -> Interface:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from neuromata.automata.errors import NeuromataError, import_extra, warn
@@ -84,7 +83,12 @@ def from_module(
     if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         return _from_weights(module, interface, nonlinearity)
     interface = hugging_face.configured(interface, module)
-    build = partial(_from_forward, interface=interface, nonlinearity=nonlinearity)
+
+    def build(runnable: Any) -> Network:
+        if runnable is not module or not shared:
+            hugging_face.allow_batches(runnable)
+        return _from_forward(runnable, interface, nonlinearity)
+
     return torch_copy.with_copy(module, build) if shared else build(module)
 
 

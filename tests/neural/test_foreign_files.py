@@ -116,6 +116,17 @@ def test_a_configuration_that_promises_too_many_places():
     assert traits_of(nm.from_torch(module, {"a": 3, "b": 4}, bos=0)).max_length == 9
 
 
+def test_a_configurations_unset_and_stale_tokens():
+    classifier = tiny("GPT2ForSequenceClassification")
+    expected = torch.cat([classifier(word[None]).logits for word in torch.tensor(WORDS)]).detach()
+    network = nm.from_torch(classifier, "abc")
+    np.testing.assert_allclose(scores_after(network, WORDS), expected, atol=1e-6)
+    assert classifier.config.pad_token_id is None
+    assert not network.runner.singly
+    endless = nm.from_torch(tiny("GPT2LMHeadModel"), "abc", bos=3, language_model=True)
+    assert not scores_after(endless, WORDS)[:, -1].any()
+
+
 def test_a_language_models_folder(tmp_path):
     module = tiny("GPT2LMHeadModel", bos_token_id=2, eos_token_id=3)
     module.save_pretrained(tmp_path)
