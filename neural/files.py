@@ -39,7 +39,7 @@ def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
     """All that defines a network: its settings, fit for JSON, and its tensors."""
     architecture = architecture_of(network)
     if architecture is None:
-        raise NeuromataError(f"a {type(network).__name__} has no weights that neuromata knows")
+        raise NeuromataError(f"neuromata knows only the answers of {network!r}, and no weights")
     settings, tensors = architecture.contents(network)
     return {"version": VERSION, "type": architecture.name} | settings, tensors
 

@@ -102,8 +102,8 @@ class WordModel(Network):
         return self._after(states[:, 0].tolist(), hidden=False)
 
     def hidden(self, states: Array) -> Floats:
-        """The model's own vectors, or else its scores."""
-        return self._after(states[:, 0].tolist(), self.has_hidden)
+        """The model's own vectors, or else its scores; zeros where it has no answer."""
+        return np.nan_to_num(self._after(states[:, 0].tolist(), self.has_hidden))
 
     def accepts(self, word: Iterable[str]) -> bool:
         """As `Network.accepts`. It asks the model one word."""

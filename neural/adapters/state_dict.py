@@ -176,6 +176,8 @@ def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
         weights = [parts.get((number, name), np.zeros(0)) for name in ("weight_ih", "weight_hh")]
         if any(weight.ndim != 2 or not weight.size for weight in weights):
             raise NeuromataError(f"layer {number} lacks a weight_ih or weight_hh matrix")
+        if ((number, "bias_ih") in parts) != ((number, "bias_hh") in parts):
+            warn(f"layer {number} has one bias of two; the other is taken as zero, and not as tied")
         none = np.zeros(len(weights[0]))
         biases = [parts.get((number, name), none) for name in ("bias_ih", "bias_hh")]
         layers.append(Layer(*weights, *biases))

@@ -45,6 +45,11 @@ def test_no_word_is_asked_without_need():
     assert asked == [tuple("0110"), ("bad", "get")]
 
 
+def test_a_trace_is_finite_where_there_is_no_answer():
+    trace = function_of(nm.Mealy({"p": {"a": ("p", "x"), "b": ("p", "y")}}), []).trace("ba")
+    assert trace.tolist() == [[0, 0], [0, 1], [1, 0]]
+
+
 def test_max_length_is_a_hard_bound():
     asked = []
     network = function_of(nm.named_machine("parity"), asked, max_length=np.int64(3))

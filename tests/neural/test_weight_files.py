@@ -96,6 +96,12 @@ def test_tied_weights(tmp_path, dropped, head_bias):
     assert_is(nm.load_network(path, "abc", "xyz"), model)
 
 
+def test_a_lone_bias_may_have_been_tied(tmp_path):
+    tensors = {n: t for n, t in Model("GRU").state_dict().items() if "bias_hh" not in n}
+    with pytest.warns(nm.NeuromataWarning, match="one bias of two"):
+        loaded(tmp_path, tensors, "abc")
+
+
 def test_an_encoder_and_a_head_called_embed_out(tmp_path):
     model = Custom(plain, classes=3, units=4)
     model.head = nn.Linear(4, 3, bias=False)
