@@ -29,9 +29,12 @@ class State(NamedTuple):
     name: str
     start: bool = False
     accepting: bool = False
+    ringed: bool = False
+    """Whether it is drawn as accepting. Where all states of a transducer accept, none is."""
     output: str | None = None
+    ending: float | None = None
+    """The probability that a word ends here."""
     note: str | None = None
-    """A further line, such as the probability of ending here."""
     fill: str = FILL
     color: str | None = None
     """That of a state that stands out."""
@@ -77,15 +80,19 @@ def chart_of(
     if isinstance(machine, ProbabilisticDFA):
         probabilities, ends = probabilities or machine.probabilities, machine.end_probabilities
     starts, shown, numbers = set(machine.starts), machine.state_outputs, numbered(machine.states)
+    steps = list(machine.transitions())
+    resting = set(machine.states) - {step.source for step in steps if not step.input}
+    marks = machine.is_acceptor or not machine.accepting >= resting
     states = [
         State(
             name,
-            state in starts,
-            state in machine.accepting,
-            shown.get(state),
-            f"end {format_probability(ends[state])}" if ends.get(state) else None,
-            colors.get(state, FILL),
-            HIGHLIGHT if state in visited else None,
+            start=state in starts,
+            accepting=state in machine.accepting,
+            ringed=marks and state in machine.accepting,
+            output=shown.get(state),
+            ending=ends.get(state),
+            fill=colors.get(state, FILL),
+            color=HIGHLIGHT if state in visited else None,
         )
         for state, name in zip(machine.states, _with_sorted_subsets(machine.states), strict=True)
     ]
@@ -99,12 +106,10 @@ def chart_of(
             probabilities.get((step.source, step.input)) if probabilities else None,
             HIGHLIGHT if step in path else None,
         )
-        for step in machine.transitions()
+        for step in steps
     ]
-    passing = {move.source for move in moves if not move.input}
-    rejects = any(not s.accepting and number not in passing for number, s in enumerate(states))
-    title, acceptor = repr(machine).strip("<>"), machine.is_acceptor
-    return Chart(states, moves, machine.inputs, title, acceptor, acceptor or rejects, word)
+    title = repr(machine).strip("<>")
+    return Chart(states, moves, machine.inputs, title, machine.is_acceptor, marks, word)
 
 
 def format_probability(probability: float) -> str:
@@ -144,21 +149,24 @@ def without_sinks(chart: Chart) -> Chart:
 
 
 def above(chart: Chart, threshold: float) -> Chart:
-    """Hide the moves that are less likely than this, and say how much probability they hold."""
+    """Hide the moves and endings that are less likely than this, and say how much they hold."""
     rare = [
         move.probability is not None and move.probability < threshold and not move.color
         for move in chart.moves
     ]
-    lost: dict[int, float] = defaultdict(float)
+    endings = {n: s.ending for n, s in enumerate(chart.states) if s.ending and s.ending < threshold}
+    lost = defaultdict(float, endings)
     for move, hidden in zip(chart.moves, rare, strict=True):
         lost[move.source] += (move.probability or 0) * hidden
-    if not (count := sum(rare)):
+    counts = {"edge": sum(rare), "ending": len(endings)}
+    if not (things := [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]):
         return chart
     note = (
-        f"hidden: {count:,} edge{'s' * (count > 1)} under {threshold:g}, "
-        f"with at most {100 * max(lost.values()):.2g}% of a state's probability"
+        f"hidden: {' and '.join(things)} under {threshold:g}, "
+        f"with at most {100 * max(lost.values()):.3g}% of a state's probability"
     )
-    return hiding(chart, set(), rare, note)
+    states = [s._replace(ringed=s.ringed and n not in endings) for n, s in enumerate(chart.states)]
+    return hiding(replace(chart, states=states), set(), rare, note)
 
 
 def neighbourhood(chart: Chart, centre: str, radius: int) -> Chart:

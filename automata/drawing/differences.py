@@ -12,7 +12,7 @@ _NOTHING = "∅"
 
 
 def chart_of_diff(diff: Diff) -> Chart:
-    left, right = diff.machines
+    left, _ = diff.machines
     differences = {difference.states: difference for difference in diff.differences}
     differing = {step for difference in diff.differences for step in difference.steps}
     numbers: dict[Pair | None, int] = {pair: number for number, pair in enumerate(diff.pairs)}
@@ -48,7 +48,7 @@ def chart_of_diff(diff: Diff) -> Chart:
         diff.inputs,
         f"Two machines that differ in {count:,} of {len(diff.pairs):,} pairs of states",
         left.is_acceptor,
-        left.is_acceptor and right.is_acceptor,
+        left.is_acceptor,
         notes=("each state is the first machine's | the second's",),
         key={color: meaning for color, meaning in meanings.items() if color in used},
     )
@@ -58,13 +58,15 @@ def _state(pair: Pair, difference: Difference | None, diff: Diff) -> State:
     name = " | ".join(_NOTHING if state is None else state for state in pair)
     accepts = [state in m.accepting for state, m in zip(pair, diff.machines, strict=True)]
     if difference is None or difference.answers is None:
-        return State(name, accepting=all(accepts), fill=_DIFFERING_FILL if difference else FILL)
+        ringed = all(accepts) and diff.machines[0].is_acceptor
+        fill = _DIFFERING_FILL if difference else FILL
+        return State(name, accepting=all(accepts), ringed=ringed, fill=fill)
     first, second = difference.answers
     if first.accepted == second.accepted:
         return State(name, note=f"{first} ≠ {second}", fill=_DIFFERING_FILL, color=HIGHLIGHT)
     side = int(second.accepted)
     note = ("only first", "only second")[side]
-    return State(name, accepting=True, note=note, fill=_FILLS[side], color=_ONLY[side])
+    return State(name, accepting=True, ringed=True, note=note, fill=_FILLS[side], color=_ONLY[side])
 
 
 def _outputs(step: JointStep) -> tuple[str, ...]:

@@ -52,16 +52,15 @@ def dot_source(
         graph.attr(label=text, fontcolor=GREY)
     for number, lines in diagram.nodes.items():
         state = chart.states[number]
-        ring = chart.marks_accepting and state.accepting
         style = {"style": "filled" + ",dashed" * state.cut_off, "fillcolor": state.fill}
         if diagram.diameter:
-            width = f"{(diagram.diameter - 2 * RING * ring) / 72:.3f}"
+            width = f"{(diagram.diameter - 2 * RING * state.ringed) / 72:.3f}"
             style |= {"shape": "circle", "fixedsize": "true", "width": width}
         else:
             style |= {"shape": "box", "style": style["style"] + ",rounded"}
         style |= {"color": state.color, "penwidth": "2"} if state.color else {}
         style |= {"pos": _points([layout.nodes[number][:2]])} if layout else {}
-        tip, rings = literal(state.name[:2000]), str(1 + ring)
+        tip, rings = literal(state.name[:2000]), str(1 + state.ringed)
         name = f"n{number}"
         graph.node(name, literal(*lines), id=name, peripheries=rings, tooltip=tip, **style)
         if state.start:

@@ -94,7 +94,7 @@ def labelled(chart: Chart, codes: bool | None) -> Diagram:
         for role, made in table._asdict().items()
         if made
     }
-    rings = (chart.marks_accepting and state.accepting for state in states.values())
+    rings = (state.ringed for state in states.values())
     diameter = max(map(_diameter, nodes.values(), rings))
     return Diagram(chart, nodes, arrows, legend, diameter if diameter <= _WIDEST_CIRCLE else None)
 
@@ -132,7 +132,9 @@ def _state_lines(state: State, codes: Mapping[str, str]) -> Word:
         lines = wrapped(state.name, 16)
     if state.output is not None:
         lines += wrapped("/ " + codes.get(state.output, state.output))
-    return (*lines, *wrapped(state.note or "")[: 3 * bool(state.note)])
+    if state.ending and state.ringed:
+        lines.append(f"end {format_probability(state.ending)}")
+    return (*lines, *(wrapped(state.note)[:3] if state.note else ()))
 
 
 def _width(moves: Sequence[Move]) -> float:
@@ -207,21 +209,29 @@ def _entries(
     groups = defaultdict(list)
     for move in moves:
         chance = "" if move.probability is None else f" ({format_probability(move.probability)})"
-        groups[_answer(move)].append((codes.inputs.get(move.input, move.input) or "ε") + chance)
+        groups[_answer(move)].append(_visible(move.input, codes.inputs) + chance)
     comma, slash = (",", "/") if codes.inputs and codes.outputs else (", ", " / ")
     return [
         (
             rest.get(answer) or comma.join(groups[answer]),
-            slash * bool(answer[1]) + " ≠ ".join(codes.outputs.get(o, o) or "ε" for o in answer[1]),
+            slash * bool(answer[1]) + " ≠ ".join(_visible(o, codes.outputs) for o in answer[1]),
         )
         for answer in sorted(groups, key=rest.__contains__)
     ]
 
 
+def _visible(symbol: str, codes: Mapping[str, str]) -> str:
+    return codes.get(symbol) or (f'"{symbol}"' if symbol.isspace() else symbol or "ε")
+
+
 def wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
     """Lines of at most `width`, and no more of them than Graphviz takes in a label."""
     text = printable(text[: 50 * width])
-    return [text] if len(text) <= width else textwrap.wrap(text, width)[:50] or [" "]
+    if len(text) <= width:
+        return [text]
+    # A probability stays with its symbol.
+    lines = textwrap.wrap(re.sub(r" (?=\(\d)", "\0", text), width)[:50]
+    return [line.replace("\0", " ") for line in lines] or [" "]
 
 
 def _abridged(entries: list[tuple[str, str]], most: int) -> Word:

@@ -22,8 +22,7 @@ def mermaid_source(diagram: Diagram) -> str:
     lines += [
         f"s{source} --> s{target} : {_text(text)}" for (source, target), text in labels.items()
     ]
-    if chart.marks_accepting:
-        lines += [f"{name} --> [*]" for name, state in states.items() if state.accepting]
+    lines += [f"{name} --> [*]" for name, state in states.items() if state.ringed]
     for name, state in states.items():
         plain_fill = state.fill != FILL and re.fullmatch(r"#?\w+", state.fill, re.ASCII)
         style = [f"fill:{state.fill}"] * bool(plain_fill)

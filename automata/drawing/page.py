@@ -12,9 +12,8 @@ from typing import Any
 
 from neuromata.automata.alphabet import format_word, numbered, printable
 from neuromata.automata.drawing.chart import Chart
-from neuromata.automata.drawing.geometry import Layout
-from neuromata.automata.drawing.labels import Diagram
-from neuromata.automata.drawing.layout import painted
+from neuromata.automata.drawing.labels import Diagram, labelled
+from neuromata.automata.drawing.layout import lay_out, painted
 from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.limits import Limits
 
@@ -47,7 +46,7 @@ class Page:
         )
 
 
-def unhighlighted(chart: Chart) -> Chart:
+def _unhighlighted(chart: Chart) -> Chart:
     """The page marks a word's path itself, and must be able to unmark it."""
     states = [state._replace(color=None) for state in chart.states]
     return replace(chart, states=states, moves=[move._replace(color=None) for move in chart.moves])
@@ -55,19 +54,20 @@ def unhighlighted(chart: Chart) -> Chart:
 
 def machine_page(
     diagram: Diagram,
-    layout: Layout,
     title: str | None,
     limits: Limits,
     report: Mapping[str, Any] | None = None,
 ) -> Page:
     """The page for a diagram. `report` is what report.js shows of an extraction."""
+    if diagram.chart.word is not None:
+        diagram = labelled(_unhighlighted(diagram.chart), bool(diagram.legend))
     chart = diagram.chart
     count = len(chart.moves) + len(chart.states)
     subject = (
         f"a page for {len(chart.moves):,} transitions counts as {count // _MOVES_PER_EDGE:,} edges"
     )
     limits.check("drawn_edges", count // _MOVES_PER_EDGE, subject)
-    svg = painted(diagram, layout, "svg", caption=False).decode()
+    svg = painted(diagram, lay_out(diagram), "svg", caption=False).decode()
     # Graphviz's titles are our own ids, which a browser would show as tooltips.
     svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     data = json.dumps(_data(diagram) | {"report": report}, separators=(",", ":"), allow_nan=False)
@@ -108,6 +108,7 @@ def _data(diagram: Diagram) -> dict[str, Any]:
                 "start": state.start,
                 "accepting": state.accepting,
                 "output": state.output and printable(state.output),
+                "ending": state.ending,
                 "note": state.note and printable(state.note),
                 "fill": state.fill,
             }

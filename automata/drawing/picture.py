@@ -15,15 +15,20 @@ from neuromata.automata.drawing.geometry import Layout
 from neuromata.automata.drawing.labels import Diagram, labelled
 from neuromata.automata.drawing.layout import lay_out, painted, run_graphviz
 from neuromata.automata.drawing.mermaid import mermaid_source
-from neuromata.automata.drawing.page import Page, machine_page, unhighlighted
+from neuromata.automata.drawing.page import Page, machine_page
 from neuromata.automata.drawing.tikz import tikz_source
 from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.files import PathLike, naming, write_file
 from neuromata.automata.kinds import NFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.probabilistic import ProbabilisticDFA
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".html", ".tex", ".mmd", ".dot", ".gv")
+_RARE = 0.005
+"""Less than this is 0.00 to two decimals."""
+_MOST_HIDDEN = 0.1
+"""Over many symbols all are rare, so the default threshold sinks to hide no more than this."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,11 +68,8 @@ class Drawing:
 
     def page(self, title: str | None = None) -> Page:
         """A page on which to explore the machine, in a browser or a notebook."""
-        if (diagram := self._diagram).chart.word is None:
-            return machine_page(diagram, self._layout, title, self.limits)
         self._check_size()
-        plain = labelled(unhighlighted(diagram.chart), bool(diagram.legend))
-        return machine_page(plain, lay_out(plain), title, self.limits)
+        return machine_page(self._diagram, title, self.limits)
 
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names, or `source` for .dot and .gv."""
@@ -114,7 +116,7 @@ def draw(
     around: str | None = None,
     radius: int = 1,
     codes: bool | None = None,
-    threshold: float = 0.0,
+    threshold: float | None = None,
     probabilities: charts.Probabilities | None = None,
     colors: Mapping[str, str] | None = None,
     limits: Limits = DEFAULT_LIMITS,
@@ -126,7 +128,8 @@ def draw(
         hide_sink: leave out the states that nothing leaves, unless they accept or the word visits.
         around: draw only what lies within `radius` transitions of this state.
         codes: whether long symbols get short codes and a legend; by default, if it is crowded.
-        threshold: hide the edges that are less likely than this. The caption says how much it hid.
+        threshold: hide the edges that are less likely than this, and say so in the caption. By
+            default, a `ProbabilisticDFA` hides the little that it keeps for unseen events.
         probabilities: a number for each (state, input). A `ProbabilisticDFA` brings its own.
         colors: a fill colour for some of the states.
 
@@ -140,7 +143,7 @@ def draw(
     """
     if not isinstance(radius, Integral) or radius < 1:
         raise NeuromataError(f"the radius must be a whole number from 1 up, not {radius!r}")
-    if not 0 <= threshold <= 1:
+    if threshold is not None and not 0 <= threshold <= 1:
         raise NeuromataError(f"the threshold must lie between 0 and 1, not {threshold}")
     if isinstance(machine, Deterministic | NFA):
         if word is not None:
@@ -154,6 +157,8 @@ def draw(
         )
     if threshold and all(move.probability is None for move in chart.moves):
         raise NeuromataError("a threshold hides unlikely edges, but these have no probabilities")
+    if threshold is None and isinstance(machine, ProbabilisticDFA):
+        threshold = min(_RARE, _MOST_HIDDEN / (len(machine.inputs) + 1))
     chart = charts.above(chart, threshold) if threshold else chart
     chart = charts.without_sinks(chart) if hide_sink else chart
     chart = chart if around is None else charts.neighbourhood(chart, around, int(radius))

@@ -17,6 +17,8 @@ ARROWHEAD = 8
 _GAP = 3
 """Between a label and its edge. Other edges should keep further off, or it might be theirs."""
 _SPACING = 4
+_MOST_POINTS = 20_000
+"""Lines are sampled every few points, and more thinly in a huge picture, to bound the time."""
 _LOOP_REACH = 26
 _LOOP_ANGLES = np.radians([90, 270, 0, 180, *(a for a in range(15, 360, 15) if a % 90)])
 _OVERLAP = 1000
@@ -29,7 +31,8 @@ _TINTS = ("#33475b", "#1769aa", "#b35c00", "#23794a", "#8145b5", "#a8326e")
 
 def placed(diagram: Diagram, layout: Layout) -> Layout:
     routes = list(layout.routes)
-    points = [route.points(_SPACING) for route in routes]
+    spacing = _spacing(routes)
+    points = [route.points(spacing) for route in routes]
     entries = [np.linspace(at, layout.nodes[n][:2], 12) for n, at in layout.entries.items()]
     entries.append(np.empty((0, 2)))
     boxes = np.array([*(route.label for route in routes), *layout.nodes.values()])
@@ -46,9 +49,14 @@ def placed(diagram: Diagram, layout: Layout) -> Layout:
             else:
                 found = _best_label(routes[number], points[number], lines, others)
             costs[number], routes[number] = found
-            points[number], boxes[number] = routes[number].points(_SPACING), routes[number].label
+            points[number], boxes[number] = routes[number].points(spacing), routes[number].label
         unsettled = [number for number in unsettled if costs[number] >= 1]
     return replace(layout, routes=routes)
+
+
+def _spacing(routes: Sequence[Route]) -> float:
+    length = sum(np.linalg.norm(np.diff(route.curve, axis=0), axis=1).sum() for route in routes)
+    return max(_SPACING, length / _MOST_POINTS)
 
 
 def _best_label(route: Route, own: Floats, lines: Floats, others: Floats) -> tuple[float, Route]:
@@ -123,7 +131,8 @@ def close_calls(routes: Sequence[Route], distance: float) -> Ints:
     """Both routes' numbers, for each two points of different routes that lie this close."""
     from scipy.spatial import KDTree
 
-    points = [route.points(_SPACING) for route in routes]
+    spacing = _spacing(routes)
+    points = [route.points(spacing) for route in routes]
     owners = np.repeat(np.arange(len(points)), list(map(len, points)))
     tree = KDTree(np.vstack([np.empty((0, 2)), *points]))
     pairs: Ints = owners[tree.query_pairs(distance, output_type="ndarray")]

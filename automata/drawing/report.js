@@ -72,7 +72,7 @@ function hiddenSpace({ space }, machine, actions) {
     for (const [state, cloud] of clouds) {
       cloud.classList.toggle("faint", chosen !== null && state !== chosen);
     }
-    const points = onCounterexample ? space.trail.slice(0, step + 1) : [];
+    const points = onCounterexample ? space.trail.filter((point) => point[2] <= step) : [];
     trail.setAttribute("points", points.map(([a, b]) => `${x(a)},${y(b)}`).join(" "));
     const last = points.at(-1);
     here.setAttribute("transform", last ? `translate(${x(last[0])} ${y(last[1])})` : "scale(0)");

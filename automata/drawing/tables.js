@@ -14,6 +14,7 @@ export function stateDetails(machine, number, actions) {
     state.start && "start",
     machine.marksAccepting && (state.accepting ? "accepting" : "not accepting"),
     state.output && `output ${state.output}`,
+    state.ending && `ends with probability ${Number(state.ending.toPrecision(3))}`,
     state.note,
     !way && "no word reaches it",
   ].filter(Boolean);

@@ -90,7 +90,7 @@ def _states(diagram: Diagram, layout: Layout) -> Iterator[str]:
                 else ("below", "above")[int(y > 0)]
             )
             style.append(f"initial {side}")
-        style += ["accepting"] * (state.accepting and diagram.chart.marks_accepting)
+        style += ["accepting"] * state.ringed
         style += ["dashed"] * state.cut_off
         style += _colored("fill", None if state.fill == FILL else state.fill)
         style += _colored("draw", state.color)

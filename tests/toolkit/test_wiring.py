@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 import neuromata as nm
-from neuromata.wiring import draw_wiring
 
 
 @pytest.mark.parametrize("name", ["parity", "login", "bit-stuffing"])
 def test_each_weight_is_a_wire_with_its_sign(name):
     network = nm.compile_machine(nm.named_machine(name))
-    source = draw_wiring(network).source
+    source = nm.draw_wiring(network).source
 
     def units_by_height(column):
         found = re.findall(rf'{column}([\d_]+) \[.*pos="[^,]+,([^"]+)"', source)
@@ -22,11 +21,11 @@ def test_each_weight_is_a_wire_with_its_sign(name):
     for width, start, end in re.findall(r'penwidth=(2|0.8) pos="[^,]+,(\S+) .*,(\S+)"', source):
         drawn[(*units[end], *products[start])] += network.gain * (1 if width == "2" else -1)
     assert drawn == pytest.approx(weights)
-    assert f"{network.gain:.3g}" in draw_wiring(network).svg()
+    assert f"{network.gain:.3g}" in nm.draw_wiring(network).svg()
 
 
 def test_large_and_stock_networks_are_refused():
     with pytest.raises(nm.LimitError, match="weights to draw"):
-        draw_wiring(nm.compile_machine(nm.random_machine("dfa", 30)))
+        nm.draw_wiring(nm.compile_machine(nm.random_machine("dfa", 30)))
     with pytest.raises(nm.NeuromataError, match="second-order"):
-        draw_wiring(nm.compile_machine(nm.named_machine("parity"), architecture="elman"))
+        nm.draw_wiring(nm.compile_machine(nm.named_machine("parity"), architecture="elman"))

@@ -21,7 +21,7 @@ _LARGE = 150
 @click.option("--around", metavar="STATE", help="Draw only this state and its neighbours.")
 @click.option("--radius", type=click.IntRange(min=1), default=1, help="How far --around reaches.")
 @click.option("--codes/--no-codes", default=None, help="Shorten long symbols, with a legend.")
-@click.option("--threshold", type=click.FloatRange(0, 1), default=0.0, help="Hide rarer edges.")
+@click.option("--threshold", type=click.FloatRange(0, 1), help="Hide rarer edges; 0 shows all.")
 @json_flag
 @loads(machines=True, networks=True)
 def draw(
@@ -41,9 +41,7 @@ def draw(
         if still and drawing.diagram and len(drawing.diagram.arrows) > _LARGE:
             notice("this is a large drawing: explore it as .html, or draw --around a state")
     elif symbols is None:
-        from neuromata.wiring import draw_wiring
-
-        draw_wiring(subject, limits=load.limits).save(output)
+        nm.draw_wiring(subject, limits=load.limits).save(output)
     else:
         nm.plot_run(subject, symbols).save(output)
     report(as_json, {"path": output}, [f"wrote {output}"])
