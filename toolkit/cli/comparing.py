@@ -1,35 +1,263 @@
-"""Commands that set machines side by side."""
+"""Commands that hold a machine against others, against a rule, or against an implementation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import neuromata as nm
-from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, shown
-from neuromata.cli.output import NO, answer_data, report
+from neuromata.cli.destinations import Destination
+from neuromata.cli.options import (
+    Loader,
+    MachineCommand,
+    json_flag,
+    loads,
+    output,
+    shown,
+)
+from neuromata.cli.output import BAD_INPUT, NO, answer_data, counted, notice, report
+
+if TYPE_CHECKING:
+    from neuromata.automata.algorithms.diff import Difference
+    from neuromata.automata.algorithms.grading import Grade
+    from neuromata.automata.alphabet import Word
+
+
+@click.command(cls=MachineCommand)
+@click.argument("a")
+@click.argument("others", metavar="B...", nargs=-1, required=True)
+@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@click.option("--csv", metavar="FILE", callback=Destination(".csv"), help="Write the table here.")
+@json_flag
+@loads(machines=True)
+def compare(
+    a: str,
+    others: tuple[str, ...],
+    ignore_empty: bool,
+    csv: str | None,
+    as_json: bool,
+    load: Loader,
+) -> None:
+    """Say whether machines are equivalent, or where they differ.
+
+    With one B, it gives a shortest word on which they differ. With several, or with --csv, A is
+    the reference and each B gets a row in a table.
+    """
+    reference = load.machine(a)
+    if len(others) > 1 or csv:
+        grades = nm.grade(
+            reference, others, ignore_empty=ignore_empty, load=load.machine, limits=load.limits
+        )
+        return _report_grades(list(grades), csv, as_json)
+    other = load.machine(others[0])
+    result = nm.compare(reference, other, ignore_empty, limits=load.limits)
+    weighted = [isinstance(machine, nm.ProbabilisticDFA) for machine in (reference, other)]
+    if any(weighted) and not all(weighted):
+        notice("only one machine has probabilities, so only their languages were compared")
+    data, lines = _comparison_data(result), ["equivalent"]
+    if result.counterexample is not None and result.answers is not None:
+        lines = [f"they differ on: {_spelled(result.counterexample)}"]
+        answers = zip((a, *others), result.answers, strict=True)
+        lines += [f"  {shown(name)}: {answer}" for name, answer in answers]
+        if all(weighted):
+            divergence = nm.divergence(reference, other, limits=load.limits)
+            lines += str(divergence).splitlines()
+            data["divergence"] = _finite(vars(divergence))
+    return report(as_json, data, lines, 0 if result else NO)
+
+
+def _finite(value: object) -> object:
+    """JSON has no infinity, so it becomes the text "inf"."""
+    if isinstance(value, dict):
+        return {name: _finite(part) for name, part in value.items()}
+    if isinstance(value, tuple):
+        return list(map(_finite, value))
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def _spelled(word: "Word") -> str:
+    from neuromata.automata.alphabet import format_word
+
+    return format_word(word) + " (the empty word)" * (not word)
+
+
+def _comparison_data(result: "nm.Comparison") -> dict[str, Any]:
+    data = {"equivalent": result.equivalent, "counterexample": result.counterexample}
+    return data | ({"answers": list(map(answer_data, result.answers))} if result.answers else {})
+
+
+def _report_grades(grades: "list[Grade]", csv: str | None, as_json: bool) -> None:
+    from neuromata.automata.alphabet import format_word
+    from neuromata.automata.files import write_file
+    from neuromata.automata.formats.cells import write_rows
+
+    rows, data = [("file", "result", "states", "deterministic", "details")], []
+    for grade in grades:
+        result, details, found = "error", grade.problem or "", grade.comparison
+        if found is not None:
+            result = "equivalent" if found else "differs"
+            if found.answers:
+                word = format_word(found.counterexample or ())
+                details = f"on {word}: {found.answers[1]}, not {found.answers[0]}"
+        deterministic = {True: "yes", False: "no", None: ""}[grade.deterministic]
+        rows.append((shown(grade.file), result, str(grade.states or ""), deterministic, details))
+        data.append(
+            {
+                "file": shown(grade.file),
+                "states": grade.states,
+                "deterministic": grade.deterministic,
+            }
+            | ({"error": grade.problem} if found is None else _comparison_data(found))
+        )
+    if csv:
+        write_file(csv, write_rows(rows, ","))
+    right = sum(bool(grade.comparison) for grade in grades)
+    lines = [*_columns(rows), f"{right:,} of {len(grades):,} equivalent"]
+    failed = any(grade.comparison is None for grade in grades)
+    report(as_json, data, lines, BAD_INPUT if failed else NO * (right < len(grades)))
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 @click.command(cls=MachineCommand)
 @click.argument("a")
 @click.argument("b")
-@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@click.option("--shared-inputs", is_flag=True, help="Read only the symbols that both know.")
+@click.option("--ignore-punctuation", is_flag=True, help="Compare outputs by letters and digits.")
+@click.option("--draw", metavar="FILE", callback=Destination(".svg"), help="Draw both as one.")
 @json_flag
 @loads(machines=True)
-def compare(a: str, b: str, ignore_empty: bool, as_json: bool, load: Loader) -> None:
-    """Say whether two machines are equivalent, or give a shortest word on which they differ."""
+def diff(a: str, b: str, draw: str | None, as_json: bool, load: Loader, **choices: bool) -> None:
+    """List every difference between two machines.
+
+    They are grouped by the pair of states, with a shortest word that leads there.
+    """
+    from neuromata.automata.drawing.picture import drawing_suffix
+
+    if draw:
+        drawing_suffix(draw)
+    first, second = (load.machine(source, state_labels=True) for source in (a, b))
+    result = nm.diff(first, second, limits=load.limits, **choices)
+    data = {
+        "equivalent": result.equivalent,
+        "inputs": result.inputs,
+        "differences": [
+            {
+                "states": found.states,
+                "word": found.word,
+                "answers": found.answers and list(map(answer_data, found.answers)),
+                "steps": [{"input": step.input, "outputs": step.outputs} for step in found.steps],
+            }
+            for found in result.differences
+        ],
+    }
+    lines = [f"- {shown(a)}", f"+ {shown(b)}"] * (not result.equivalent)
+    lines += [line for found in result.differences for line in _difference_lines(found)]
+    pairs = f"{len(result.differences):,} of {counted(len(result.pairs), 'pair')} of states"
+    verdict = ["equivalent"] if result.equivalent else ["", f"they differ in {pairs}"]
+    verdict[-1] += f", on {counted(len(result.inputs), 'shared input')}" * choices["shared_inputs"]
+    # The list comes first, as it stands even if the picture is too large.
+    report(as_json, data, [*lines, *verdict])
+    if draw:
+        nm.draw(result, limits=load.limits).save(draw)
+    click.get_current_context().exit(0 if result.equivalent else NO)
+
+
+def _difference_lines(difference: "Difference") -> Iterator[str]:
     from neuromata.automata.alphabet import format_word
 
-    result = nm.compare(load.machine(a), load.machine(b), ignore_empty, limits=load.limits)
-    data: dict[str, object] = {
-        "equivalent": result.equivalent,
-        "counterexample": result.counterexample,
-    }
-    if result.counterexample is None or result.answers is None:
-        return report(as_json, data, ["equivalent"])
-    data["answers"] = list(map(answer_data, result.answers))
-    word = format_word(result.counterexample) + " (the empty word)" * (not result.counterexample)
-    lines = [
-        f"  {shown(name)}: {answer}" for name, answer in zip((a, b), result.answers, strict=True)
+    states = " | ".join("∅" if state is None else state for state in difference.states)
+    yield from ["", f"in {states}, after {_spelled(difference.word)}"]
+    if difference.answers:
+        yield from (f"  {sign} {a}" for sign, a in zip("-+", difference.answers, strict=True))
+    inputs = defaultdict(list)
+    for step in difference.steps:
+        inputs[step.outputs].append(format_word([step.input]))
+    for outputs, symbols in inputs.items():
+        yield f"  on {', '.join(symbols)}"
+        for sign, written in zip("-+", outputs, strict=True):
+            yield f"    {sign} {'(no transition)' if written is None else format_word(written)}"
+
+
+@click.command("check-traces", cls=MachineCommand)
+@click.argument("machine")
+@click.option("--never", metavar="PATTERN", help="No trace may match this.")
+@click.option("--always", metavar="PATTERN", help="Every trace must match this.")
+@json_flag
+@loads(machines=True)
+def check_traces(
+    machine: str, never: str | None, always: str | None, as_json: bool, load: Loader
+) -> None:
+    """Find a shortest trace that breaks a rule.
+
+    A pattern is a regular expression over whole symbols, and must match a trace from its start
+    to its end. A step is INPUT or INPUT/OUTPUT; . is any symbol, and ~TEXT any that contains
+    TEXT. For example: --never '[^Finished]* ./~ApplicationData'
+    """
+    if (never is None) == (always is None):
+        raise click.UsageError("give either --never or --always")
+    loaded = load.machine(machine, state_labels=True)
+    trace = nm.check_traces(loaded, never=never, always=always, limits=load.limits).violation
+    data = {"holds": trace is None, "violation": trace and [step._asdict() for step in trace]}
+    if trace is None:
+        return report(as_json, data, ["the rule holds"])
+    rows = [
+        (
+            "",
+            s.source,
+            (s.input or "ε") + f" / {s.output or 'ε'}" * (not loaded.is_acceptor),
+            f"→ {s.target}",
+        )
+        for s in trace
     ]
-    return report(as_json, data, [f"they differ on: {word}", *lines], NO)
+    word = _spelled(tuple(step.input for step in trace if step.input))
+    return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows)], NO)
 
 
-COMMANDS = (compare,)
+@click.command(cls=MachineCommand)
+@click.argument("machine")
+@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.", ".tsv")
+@click.option(
+    "--extra-states",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="How many more states an implementation may have.",
+)
+@json_flag
+@loads(machines=True)
+def suite(machine: str, output: str, extra_states: int, as_json: bool, load: Loader) -> None:
+    """Write tests that every faulty implementation fails."""
+    made = nm.conformance_suite(load.machine(machine), extra_states, limits=load.limits)
+    nm.save_sample(made, output)
+    symbols = sum(map(len, made.words))
+    data = {"path": output, "kind": made.kind, "size": len(made), "symbols": symbols}
+    report(
+        as_json,
+        data,
+        [f"wrote {output}: {counted(len(made), 'test')}, {counted(symbols, 'symbol')}"],
+    )
+
+
+@click.command(cls=MachineCommand)
+@click.argument("machine")
+@click.option(
+    "--to-syntax",
+    type=click.Choice(["python", "textbook", "named"]),
+    help="The syntax to write; by default that of --syntax.",
+)
+@json_flag
+@loads(machines=True)
+def regex(machine: str, to_syntax: str | None, as_json: bool, load: Loader) -> None:
+    """Write an acceptor as a regular expression."""
+    syntax = to_syntax or load.syntax or "python"
+    pattern = nm.to_regex(load.machine(machine), syntax=syntax, limits=load.limits)
+    report(as_json, {"pattern": pattern, "syntax": syntax}, [pattern])
+
+
+COMMANDS = compare, diff, check_traces, suite, regex

@@ -1,0 +1,95 @@
+"""The commands compare, diff, check-traces, suite, regex and draw."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import neuromata as nm
+from neuromata.cli.main import cli
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(cli, words, catch_exceptions=False)
+
+
+def test_one_table_for_a_class_with_a_broken_file(run, tmp_path):
+    guess = nm.NFA({"p": {"0": {"p", "q"}, "1": "p"}, "q": {"1": "r"}}, accepting="r")
+    nm.save_machine(guess, "=nfa.jff")
+    nm.save_machine(nm.from_regex("[01]*1"), "wrong.dot")
+    (tmp_path / "broken.jff").write_text("<structure>")
+    files = "broken.jff", "=nfa.jff", "wrong.dot"
+    result = run("compare", "--regex", "[01]*01", *files, "--csv", "grades.csv")
+    rows = [line.split()[:4] for line in result.stdout.splitlines()]
+    assert rows[1][:2] == ["broken.jff", "error"]
+    assert rows[2:4] == [
+        ["=nfa.jff", "equivalent", "3", "no"],
+        ["wrong.dot", "differs", "2", "yes"],
+    ]
+    assert "on 1: accept, not reject" in result.stdout
+    assert result.exit_code == 2
+    assert "'=nfa.jff,equivalent" in (tmp_path / "grades.csv").read_text()
+    result = run("compare", "--regex", "[01]*01", *files[1:], "--json")
+    assert [row["counterexample"] for row in json.loads(result.stdout)] == [None, ["1"]]
+    assert result.exit_code == 1
+
+
+def test_the_empty_word_can_be_left_out(run):
+    assert run("compare", "--regex", "a*", "--regex", "a+").exit_code == 1
+    assert run("compare", "--regex", "a*", "--regex", "a+", "--ignore-empty").exit_code == 0
+
+
+def test_probabilistic_machines_get_their_divergence(run):
+    nm.save_machine(nm.ProbabilisticDFA({"p": {"a": ("p", 0.5)}}), "a.json")
+    nm.save_machine(nm.ProbabilisticDFA({"p": {"a": ("q", 0.5)}, "q": {}}), "b.json")
+    assert "KL divergence" in run("compare", "a.json", "b.json").stdout
+    data = json.loads(run("compare", "a.json", "b.json", "--json").stdout)
+    assert data["divergence"]["per_word"] == "inf"
+
+
+def test_diff_lists_and_draws(run, tmp_path):
+    nm.save_machine(nm.Mealy({"out": {"bad": ("out", "retry")}}), "lax.dot")
+    result = run("diff", "@login", "lax.dot", "--shared-inputs", "--draw", "d.html", "--json")
+    assert [found["word"] for found in json.loads(result.stdout)["differences"]] == [
+        ["bad"],
+        ["bad", "bad"],
+    ]
+    assert result.exit_code == 1
+    assert "warned | out" in (tmp_path / "d.html").read_text(encoding="utf-8")
+    assert "+ (no transition)" in run("diff", "@login", "lax.dot").stdout
+    assert run("diff", "@login", "@login").exit_code == 0
+    assert run("diff", "@login", "lax.dot", "--draw", "lax.dot").exit_code == 2
+
+
+def test_check_says_yes_no_or_why_not(run):
+    assert run("check-traces", "@login", "--never", "[^good]* ./data").exit_code == 0
+    result = run("check-traces", "@login", "--always", "[^./bye]*", "--json")
+    assert [step["output"] for step in json.loads(result.stdout)["violation"]][-1] == "bye"
+    assert result.exit_code == 1
+    assert (
+        run("check-traces", "@login").exit_code
+        == run("check-traces", "@login", "--never", "(").exit_code
+        == 2
+    )
+
+
+@pytest.mark.parametrize("name", ["login", "tomita4"])
+def test_a_suite_reloads_as_the_same_sample(name, run):
+    assert run("suite", f"@{name}", "--extra-states", "1", "-o", "suite.csv").exit_code == 0
+    assert nm.load_sample("suite.csv") == nm.conformance_suite(nm.named_machine(name), 1)
+
+
+def test_regex_answers_in_the_syntax_that_was_read(run):
+    pattern = "--regex", "(1+0)*01", "--syntax", "textbook"
+    assert run("regex", *pattern).stdout == "(0+1)*01\n"
+    assert run("regex", *pattern, "--to-syntax", "python").stdout == "[01]*01\n"
+
+
+def test_draw_uses_dots_state_labels(run, tmp_path):
+    (tmp_path / "m.dot").write_text(
+        'digraph { a [label=Idle]; b [label=Busy]; a -> b [label="go"] }'
+    )
+    assert run("draw", "m.dot", "--around", "Busy", "-o", "m.mmd").exit_code == 0
+    assert 'state "Idle"' in (tmp_path / "m.mmd").read_text()
