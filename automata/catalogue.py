@@ -82,7 +82,18 @@ CATALOGUE: dict[str, Callable[[], Deterministic]] = {
 
 
 def named_machine(name: str) -> Deterministic:
-    """A machine of the catalogue. The `-paper` languages are as Das and Mozer word them."""
+    """A machine of the catalogue. The `-paper` languages are as Das and Mozer word them.
+
+    Raises:
+        NeuromataError: no machine has this name. The message lists those that do.
+
+    >>> named_machine("tomita4").accepts("1001")
+    True
+
+    References:
+        Tomita, "Dynamic construction of finite automata from examples using hill-climbing", 1982.
+        Reber, "Implicit learning of artificial grammars", 1967.
+    """
     if name.lower() not in CATALOGUE:
         raise NeuromataError(f"no machine is named {name!r}; choose from {listed(CATALOGUE, 99)}")
     return CATALOGUE[name.lower()]()

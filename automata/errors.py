@@ -12,11 +12,21 @@ FILE_IN_HAND: ContextVar[str | None] = ContextVar("file_in_hand", default=None)
 
 
 class NeuromataError(Exception):
-    """The root of every error that bad input can cause."""
+    """The root of every error that bad input can cause.
+
+    >>> all(issubclass(error, NeuromataError) for error in (WordError, LimitError))
+    True
+    """
 
 
 class WordError(NeuromataError):
-    """A word has no answer: an unknown symbol, a missing transition, or a non-accepting end."""
+    """A word has no answer: an unknown symbol, a missing transition, or a non-accepting end.
+
+    >>> from neuromata import named_machine
+    >>> named_machine("parity").accepts("2")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    neuromata.automata.errors.WordError: the symbol '2' at position 1 is not in the alphabet ...
+    """
 
 
 class ForbiddenOutputError(NeuromataError):
@@ -28,7 +38,13 @@ class LimitError(NeuromataError):
 
 
 class NeuromataWarning(UserWarning):
-    """Something had to be assumed, or a result is weaker than it looks."""
+    """Something had to be assumed, or a result is weaker than it looks.
+
+    >>> with warnings.catch_warnings(action="error", category=NeuromataWarning):
+    ...     warn("no start state is marked")
+    Traceback (most recent call last):
+    neuromata.automata.errors.NeuromataWarning: no start state is marked
+    """
 
 
 def warn(message: str) -> None:

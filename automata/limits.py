@@ -7,7 +7,15 @@ from neuromata.automata.errors import LimitError
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Raise one with `limits=Limits(name=N)`, or `--limit name=N` on the command line."""
+    """Raise one with `limits=Limits(name=N)`, or `--limit name=N` on the command line.
+
+    A job past a limit raises `LimitError`. The manual's page on formats says what each bounds.
+
+    >>> from neuromata import from_regex
+    >>> from_regex("a{5}", limits=Limits(regex_repeat=4))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    neuromata.automata.errors.LimitError: a repetition counts to 5, over the limit of 4; ...
+    """
 
     file_bytes: int = 500_000_000
     states: int = 2_000_000

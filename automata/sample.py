@@ -22,7 +22,11 @@ _SHOWN = 5  # examples enough to spot a misreading
 
 @dataclass(frozen=True)
 class Conflict:
-    """Two examples that no deterministic machine can both satisfy, by their places in a sample."""
+    """Two examples that no deterministic machine can both satisfy, by their places in a sample.
+
+    >>> print(*Sample(["a", "a"], labels=[True, False]).conflicts())
+    example 1 (a → accept) contradicts example 2 (a → reject)
+    """
 
     first: int
     second: int
@@ -35,6 +39,11 @@ class Conflict:
 @dataclass(frozen=True, init=False, repr=False)
 class Sample:
     """Words with `labels` (accept or reject), with `outputs` (traces), or with neither.
+
+    `names` are those of a log's sessions. They take no part in `==`.
+
+    Raises:
+        NeuromataError: a symbol is no string, or the answers do not match the words in number.
 
     >>> Sample(["ab", "a"], labels=[True, False]).inputs
     ('a', 'b')

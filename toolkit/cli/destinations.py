@@ -88,7 +88,8 @@ def _check(context: click.Context, declared: dict[str, Destination]) -> None:
                 if any(_overlaps(path, other) for other in taken):
                     raise NeuromataError("two outputs have this name; give each its own")
                 for _, source in inputs if path.exists() and not renewed else ():
-                    if any(_overlaps(path, part) for part in (source, *_symbol_tables(source))):
+                    tables = _symbol_tables(source) * destination.in_place  # a sample has none
+                    if any(_overlaps(path, part) for part in (source, *tables)):
                         raise NeuromataError(
                             f"writing there would destroy the input {source}; choose another name"
                         )

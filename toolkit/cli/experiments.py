@@ -26,7 +26,7 @@ _DEMO_FILES = (
 @click.option("-o", "--output", metavar="DIR", default="neuromata-demo", show_default=True)
 @json_flag
 def demo(output: str, as_json: bool) -> None:
-    """Take a small protocol through the round trip, and leave the drawings."""
+    """Take a small protocol through the round trip, with drawings."""
     from neuromata.automata.files import check_writable, naming
 
     folder = Path(output)

@@ -41,7 +41,7 @@ def sweep(
     as_json: bool,
     load: Loader,
 ) -> None:
-    """Train and extract for every combination of samples, methods, settings and seeds."""
+    """Train and extract over a grid of samples, settings and seeds."""
     from neuromata.experiments.executors import open_executor
 
     loaded = {path: load.sample(path) for path in samples}

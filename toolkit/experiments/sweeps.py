@@ -36,7 +36,11 @@ _OUTCOME: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Trial:
-    """One line of a sweep's results. `key` stands for all that the result depends on."""
+    """One line of a sweep's results. `key` stands for all that the result depends on.
+
+    >>> Trial("0f", "words.txt", "dolce", {"units": 16}, seed=0).converged
+    False
+    """
 
     key: str
     sample: str
@@ -76,8 +80,10 @@ def sweep(
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     sample = Sample(["", "a", "aa", "aaa"], labels=[True, False, True, False])
-    ...     [trial.converged for trial in sweep({"even": sample}, Path(folder, "results.jsonl"))]
-    [True]
+    ...     small = [TrainingSettings(units=4, restarts=1, fits=1)]
+    ...     trials = sweep({"even": sample}, Path(folder, "r.jsonl"), settings=small, seeds=[0, 1])
+    >>> [trial.seed for trial in trials]
+    [0, 1]
     """
     defaults, goal = asdict(TrainingSettings()), target and native.write(target)
     contents = {
