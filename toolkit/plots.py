@@ -14,13 +14,13 @@ from neuromata.automata.alphabet import encode_word, numbered, printable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.files import PathLike, write_file
-from neuromata.automata.learning.paths import Paths
 from neuromata.automata.machine import Machine
-from neuromata.compile.translation import table_of
+from neuromata.compile.extraction.probing import hidden_states
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.driving import cycles
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import scores_of, start_states, traits_of
+from neuromata.neural.readouts import scores_of, traits_of
+from neuromata.neural.word_model import WordModel
 
 if TYPE_CHECKING:
     from neuromata.compile.training import Training
@@ -39,11 +39,17 @@ _STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right
 
 @dataclass(frozen=True)
 class Plot:
-    """A matplotlib `figure` that shows itself in a notebook."""
+    """A matplotlib `figure` that shows itself in a notebook.
+
+    >>> import neuromata as nm
+    >>> plot_run(nm.compile_machine(nm.named_machine("parity")), "1").render("pdf")[:4]
+    b'%PDF'
+    """
 
     figure: Any
 
     def render(self, format: str) -> bytes:
+        """The plot as "png", "svg" or "pdf"."""
         data = io.BytesIO()
         self.figure.savefig(data, format=format, dpi=130)
         return data.getvalue()
@@ -73,8 +79,18 @@ def canvas(
 
 
 def state_colors(machine: Machine) -> dict[str, str]:
-    """The colours that `plot_hidden` gives the states. Pass them to `draw` as `colors`."""
+    """The colours that `plot_hidden` gives the states. Pass them to `draw` as `colors`.
+
+    >>> import neuromata as nm
+    >>> state_colors(nm.from_regex("a*"))
+    {'q0': '#4e9fd1'}
+    """
     return {state: PALETTE[number % len(PALETTE)] for number, state in enumerate(machine.states)}
+
+
+def has_hidden_vectors(network: Network) -> bool:
+    """A function, or a model that hides its insides, gives only its scores."""
+    return not isinstance(network, WordModel) or network.has_hidden
 
 
 def _short(text: str) -> str:
@@ -83,7 +99,15 @@ def _short(text: str) -> str:
 
 
 def plot_run(network: Network, word: Iterable[str]) -> Plot:
-    """The state and readout units over time, on the low, forbidden and high bands."""
+    """The state and readout units over time, on the low, forbidden and high bands.
+
+    >>> import neuromata as nm
+    >>> len(plot_run(nm.compile_machine(nm.named_machine("parity")), "0110").figure.axes)
+    2
+
+    Raises:
+        WordError: the word has an unknown symbol, or is longer than the model takes.
+    """
     lines, states = cycles(network, word)
     decoder, hidden = traits_of(network).decoder, network.hidden(states)
     units = getattr(network, "unit_names", None) or [f"unit {n}" for n in range(hidden.shape[1])]
@@ -93,9 +117,13 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
         "state units": (hidden, units),
         "readout units": (scores, (*outputs, *decoder.controls)),
     }
-    with canvas(2, 1, (9, 6), sharex=True) as (plot, axes):
+    if not has_hidden_vectors(network):
+        del panels["state units"]
+    with canvas(len(panels), 1, (9, 3 * len(panels)), sharex=True) as (plot, axes):
         for axis, (title, (values, names)) in zip(axes, panels.items(), strict=True):
-            busiest = np.sort(np.argsort(-values.max(axis=0), kind="stable")[:_SHOWN_UNITS])
+            # NaN is where a model has no answer, as for the empty word.
+            peaks = np.fmax.reduce(values, axis=0)
+            busiest = np.sort(np.argsort(-peaks, kind="stable")[:_SHOWN_UNITS])
             marker = "o" if len(lines) <= _LABELLED_STEPS else None
             handles = [
                 axis.plot(values[:, unit], color=PALETTE[n], marker=marker, markersize=4)[0]
@@ -110,11 +138,11 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
             axis.set_title(title + of, loc="left", fontsize=10)
             if decoder.exclusive:
                 _shade_bands(axis, decoder.low, decoder.high)
-        axes[1].set_xlabel("step")
+        axes[-1].set_xlabel("step")
         if len(lines) <= _LABELLED_STEPS:
             ticks = ["start", *(_short((*network.inputs, "ε")[line]) for line in lines)]
             slant = {"rotation": 35, "ha": "right"} if max(map(len, ticks)) > 5 else {}
-            axes[1].set_xticks(range(len(ticks)), ticks, parse_math=False, **slant)
+            axes[-1].set_xticks(range(len(ticks)), ticks, parse_math=False, **slant)
     return plot
 
 
@@ -135,7 +163,7 @@ def _shade_bands(axis: Any, low: float, high: float) -> None:
     axis.margins(x=0.08)
 
 
-def _projection(points: Floats) -> Any:
+def projection(points: Floats) -> Any:
     """The function that gives the two principal components of these points."""
     from sklearn.decomposition import PCA
 
@@ -156,38 +184,42 @@ def _scatter(axis: Any, points: Floats, groups: Ints) -> None:
 def plot_hidden(
     network: Network, machine: Machine, word: Iterable[str] | None = None, *, seed: int = 0
 ) -> Plot:
-    """The hidden space in two dimensions, coloured by the machine's state, with a word's path."""
+    """The hidden space in two dimensions, coloured by the machine's state, with a word's path.
+
+    A model without hidden vectors has its scores plotted instead.
+
+    >>> import neuromata as nm
+    >>> parity = nm.named_machine("parity")
+    >>> plot_hidden(nm.compile_machine(parity), parity, "011").figure.axes[0].get_title("left")
+    "Hidden vectors, coloured by the machine's state"
+
+    Raises:
+        NeuromataError: the machine does not have the network's alphabet and kind.
+    """
     machine = determinize(machine)
-    table = table_of(machine, network)
-    words = Paths(table).covering_words(200, 10, np.random.default_rng(seed))[:, :60]
-    along = table.states_along(words)
-    vectors = start_states(network, len(words))
-    hidden, states = [network.hidden(vectors[:1])], [np.array([table.start])]
-    for position in range(words.shape[1]):
-        going = along[:, position + 1] >= 0
-        vectors[going] = network.process(words[going, position, None], states=vectors[going]).states
-        hidden.append(network.hidden(vectors[going]))
-        states.append(along[going, position + 1])
-    project, groups = _projection(np.vstack(hidden)), np.concatenate(states)
-    points = project(np.vstack(hidden))
+    found = hidden_states(network, machine, seed=seed)
+    usable = np.isfinite(found.vectors).all(axis=1) & (found.states >= 0)
+    project, groups = projection(found.vectors[usable]), found.states[usable]
+    points = project(found.vectors[usable])
     with canvas(1, 1, (7.5, 6)) as (plot, (axis,)):
         _scatter(axis, points, groups)
-        for state in np.unique(groups[groups < machine.state_count])[:40]:
+        for state in np.unique(groups)[:40]:
             middle = np.median(points[groups == state], axis=0)
             box = {"boxstyle": "round", "color": PALETTE[state % len(PALETTE)], "alpha": 0.9}
             axis.annotate(
                 _short(machine.states[state]), middle, (7, 7), textcoords="offset points", bbox=box
             )
-        title = "Hidden vectors, coloured by the machine's state"
         if word is not None:
             symbols = [network.inputs[n] for n in encode_word(word, numbered(network.inputs))]
-            path = project(network.trace(symbols))
+            first = int(bool(symbols) and not traits_of(network).answers_empty)
+            path = project(np.nan_to_num(network.trace(symbols)[first:]))
             axis.plot(*path.T, color="#d1495b", marker=".", linewidth=1, label="the word's path")
             axis.plot(
                 *path[-1], "kX", markersize=11, label=f"its end, after {len(symbols)} symbols"
             )
             axis.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, -0.04), ncols=2)
-        axis.set_title(title, loc="left")
+        shown = "Hidden vectors" if has_hidden_vectors(network) else "Scores"
+        axis.set_title(f"{shown}, coloured by the machine's state", loc="left")
     return plot
 
 
@@ -197,7 +229,7 @@ def plot_training(training: "Training") -> Plot:
     before, after = training._snapshots
     if (book := training.network.codebook) is not None:
         after = after._replace(centres=book.centres[:, : after.hidden.shape[1]])
-    project = _projection(after.hidden)
+    project = projection(after.hidden)
     with canvas(2, 2, (10, 7.5)) as (plot, axes):
         axes[0].semilogy(steps, np.maximum(errors, 1e-7), color=PALETTE[0])
         axes[0].set(xlabel="step", title="Squared error")

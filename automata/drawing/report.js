@@ -53,6 +53,7 @@ function hiddenSpace({ space }, machine, actions) {
   const members = new Map(space.points.map((point) => [point[2], []]));
   for (const point of space.points) members.get(point[2]).push(point);
   const clouds = new Map();
+  const names = [];
   for (const [state, points] of members) {
     const { name, fill } = machine.states[state];
     const cloud = shape("g", { class: "cloud", fill, "data-state": state });
@@ -62,6 +63,10 @@ function hiddenSpace({ space }, machine, actions) {
     }
     const median = (axis) => points.map((p) => p[axis]).sort((p, q) => p - q)[points.length >> 1];
     const place = { x: x(median(0)), y: y(median(1)) - 7, "text-anchor": "middle" };
+    const covers = (other) => Math.abs(other.x - place.x) < 24 && Math.abs(other.y - place.y) < 14;
+    const shift = place.y < HEIGHT / 2 ? 15 : -15;
+    while (names.some(covers)) place.y += shift;
+    names.push(place);
     if (members.size <= MOST_NAMES) cloud.append(shape("text", place, name.slice(0, 12)));
     cloud.addEventListener("click", () => actions.choose(state));
     clouds.set(state, cloud);

@@ -1,0 +1,97 @@
+"""A counterexample, replayed step by step in the network and in its machine, for the report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, printable
+from neuromata.automata.arrays import Array
+from neuromata.automata.kind_traits import END
+from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.compile.events import normalised
+from neuromata.neural.decoding import SILENT
+from neuromata.neural.driving import cycles
+from neuromata.neural.network import Network
+from neuromata.neural.readouts import read_start, read_states, scores_of, traits_of
+
+_LAST_STEPS = 300
+"""Of a longer counterexample, only the end is listed."""
+
+
+def states_by_symbol(network: Network, word: Word) -> list[Array]:
+    """The network's states at the start and for each symbol, each with the ε-moves after it."""
+    lines, states = cycles(network, word)
+    return np.split(states, 1 + np.flatnonzero(np.array(lines) < len(network.inputs)))
+
+
+def listed_steps(network: Network, passed: list[Array]) -> range:
+    return range(len(passed))[not traits_of(network).answers_empty :][-_LAST_STEPS:]
+
+
+def step_table(
+    network: Network, machine: Deterministic, word: Word | None, passed: list[Array] | None
+) -> dict[str, Any]:
+    """What report.js lists: [step, input, state, the machine's answer, the network's, differs]."""
+    if word is None or passed is None:
+        return {"steps": [], "text": "No word was found on which network and machine differ."}
+    expected, steps = _machine_steps(machine, word), listed_steps(network, passed)
+    stuck = "none", "reject" if machine.is_acceptor else "no transition"
+    states, said = zip(*(expected[n] if n < len(expected) else stuck for n in steps), strict=True)
+    text = f"Both read a word of {len(word):,} symbols; choose a step to see it in the pictures."
+    if isinstance(machine, ProbabilisticDFA):
+        answers = _predictions(network, machine, states, [passed[n][-1] for n in steps])
+        text += " Each row has the next symbol on whose probability they differ most."
+    else:
+        actual = [_network_step(network, passed[n], n) for n in steps]
+        answers = [(a, b, a != b) for a, b in zip(said, actual, strict=True)]
+    rows = [
+        [step, *map(printable, (word[step - 1] if step else "", state, a, b)), differs]
+        for step, state, (a, b, differs) in zip(steps, states, answers, strict=True)
+    ]
+    return {"steps": rows, "text": text + " Only its end is listed." * (len(word) > len(rows))}
+
+
+def _predictions(
+    network: Network, machine: ProbabilisticDFA, states: Sequence[str], passed: list[Array]
+) -> list[tuple[str, str, bool]]:
+    """For each step, both probabilities of one next symbol, and whether no step differs more."""
+    table = machine.probabilities | {(s, END): p for s, p in machine.end_probabilities.items()}
+    expected = np.array([[table.get((s, event), 0) for event in network.outputs] for s in states])
+    actual = normalised(scores_of(network, np.stack(passed)))
+    gaps = np.abs(expected - actual)
+    return [
+        (
+            f"{network.outputs[column]}: {expected[row, column]:.3f}",
+            f"{network.outputs[column]}: {actual[row, column]:.3f}",
+            bool(gaps[row, column] == gaps.max()),
+        )
+        for row, column in enumerate(gaps.argmax(axis=1))
+    ]
+
+
+def _machine_steps(machine: Deterministic, word: Word) -> list[tuple[str, str]]:
+    """The state and the answer at the start and after each symbol, as far as the word gets."""
+    steps = [(machine.start, [machine.state_outputs.get(machine.start, "")])]
+    for move in machine.path(word):
+        written = [] if move.input else steps.pop()[1]
+        steps.append((move.target, [*written, move.output]))
+    return [
+        (state, _said(machine, list(filter(None, written)), state in machine.accepting))
+        for state, written in steps
+    ]
+
+
+def _network_step(network: Network, states: Array, step: int) -> str:
+    reading = read_states(network, states) if step or len(states) > 1 else read_start(network)
+    if (reading.output < SILENT).any():
+        return "no clear answer"
+    written = [] if network.is_acceptor else [network.outputs[n] for n in reading.output if n >= 0]
+    return _said(network, written, bool(reading.accepting[-1]))
+
+
+def _said(subject: Network | Deterministic, written: list[str], accepting: bool) -> str:
+    if subject.is_acceptor:
+        return "accept" if accepting else "reject"
+    return " ".join(written) + " (rejects)" * (not accepting)
