@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from helpers import FIXTURES
 
 import neuromata as nm
 from neuromata.experiments import tomita
@@ -123,9 +124,10 @@ def test_two_sweeps_do_not_share_a_file(tmp_path):
     assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 1
 
 
-def test_an_edited_file(tmp_path):
-    trial = once(path := tmp_path / "r.jsonl")
-    line = path.read_text()
+def test_stored_results_still_count_even_when_edited(file):
+    line = (FIXTURES / "sweep-v1.jsonl").read_text()
+    trial = once(path := file("r.jsonl", line), progress=pytest.fail)
+    assert (trial.converged, trial.states) == (True, 2)
     path.write_text(line.replace('"units": 4', '"typo": 4').strip())
     assert once(path, progress=pytest.fail) == trial
     path.write_text(line + line.replace('"converged": true', '"converged": "yes"'))

@@ -36,9 +36,14 @@ def info(file: str, as_json: bool, load: Loader) -> None:
             return "yes" if value else "no"
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    lines = [f"{name.replace('_', ' ')}: {text(v)}" for name, v in facts.items() if name != "first"]
-    if isinstance(first := facts.get("first"), list):
-        lines += ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in first)]
+    lines = []
+    for name, value in facts.items():
+        if name == "first" and isinstance(value, list):
+            lines += ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in value)]
+        elif name == "assumptions" and isinstance(value, list):
+            lines += [f"assuming {sentence}" for sentence in value]
+        else:
+            lines.append(f"{name.replace('_', ' ')}: {text(value)}")
     report(as_json, facts, lines)
 
 

@@ -72,7 +72,8 @@ class Loader:
         return holds_sample(source, self.limits)
 
     def machine(self, source: str, **overrides: Any) -> "Machine":
-        if self.is_network(source):
+        # A mistyped path may look like the name of a model on a hub.
+        if self.is_network(source) and (os.path.lexists(source) or "." in source):
             raise nm.NeuromataError(
                 f"{source} is a network; extract gives its machine, and verify compares"
             )
