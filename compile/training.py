@@ -2,33 +2,29 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
-import numpy as np
-
-from neuromata.automata.algorithms.conversion import convert
-from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.reshape import complete
-from neuromata.automata.alphabet import EPSILON, listed
+from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
-from neuromata.automata.learning.description import Prior
+from neuromata.automata.learning.learner import Learning, learn
+from neuromata.automata.learning.samples import check_classes
+from neuromata.automata.learning.search import checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Conflict, Sample
-from neuromata.automata.threads import core_count
-from neuromata.compile.targets.bound import weight_bound
-from neuromata.compile.targets.h_scheme import encode
+from neuromata.compile.revision import changes, prepared, revision
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
-from neuromata.neural.readouts import read_states
-from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.training.batches import BatchedTree
-from neuromata.neural.training.quantizers import METHODS, PAPER_NAMES
-from neuromata.neural.training.restarts import restart
-from neuromata.neural.training.run import Job, Revision, Snapshot, Step
+from neuromata.neural.training.quantizers import CHECK_EVERY, METHODS, PAPER_NAMES
+from neuromata.neural.training.restarts import Outcome, restart
+from neuromata.neural.training.run import Job, Snapshot, Step
 from neuromata.neural.training.settings import TrainingSettings
 
-_PRIOR_GAIN = 0.9
-"""Of the bound: the prior mostly holds, and its units are not too saturated to learn."""
+_NODE_RUNS = 25_000
+"""Runs times prefixes: about half a minute, after which `learn`'s machine is the quicker way."""
+_BRIEF_STEPS = CHECK_EVERY
+"""From `learn`'s machine, which is right or nearly so, one short run is enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +43,13 @@ class Training:
     changes: tuple[str, ...] | None
     """How the result differs from the prior, if there was one and the network is discrete."""
     _snapshots: tuple[Snapshot, Snapshot] = field(repr=False)
+    found_by: str = "gradient descent"
+    """Or "state merging", if the machine is `learn`'s, which was compiled and trained on."""
+
+
+def snapshots_of(training: Training) -> tuple[Snapshot, Snapshot]:
+    """The hidden vectors and centres when clustering began, and at the end."""
+    return training._snapshots
 
 
 def train(
@@ -56,6 +59,7 @@ def train(
     *,
     settings: TrainingSettings | None = None,
     prior: Machine | None = None,
+    fallback: bool = True,
     executor: Executor | None = None,
     threads: int | None = None,
     progress: Callable[[int, Step], None] | None = None,
@@ -63,44 +67,48 @@ def train(
 ) -> Training:
     """Train a second-order network on labelled words, on traces, or to predict the next symbol.
 
-    Ctrl-C ends the training and returns the best network so far.
+    The method is DOLCE, from Das and Mozer, *A Unified Gradient-Descent/Clustering Architecture for
+    Finite State Machine Induction*. Where it does not converge on labels or traces, the default
+    compiles `learn`'s machine and trains on from there; `found_by` says which happened. Ctrl-C ends
+    the training and returns the best network so far.
 
     Args:
         method: "dolce", "forgy", "quantize", "rigid" or "none"; or DG, DF, LQ, RQ or NC.
         prior: a roughly right machine to start from.
+        fallback: whether `learn` may step in. It does so only for "dolce" with `repair`.
         executor: where the restarts run; by default on `threads` threads, or one per core.
         progress: told the number of a run and each of its steps, without an `executor`.
+
+    Raises:
+        NeuromataError: if the sample is empty or has one class, or the prior does not suit it.
+        LimitError: if the activations or the weights would be too many.
+
+    >>> words = ["a" * n for n in range(8)]
+    >>> result = train(Sample(words, labels=[True, False] * 4), settings=TrainingSettings(fits=1))
+    >>> result.network.accepts("a" * 20), result.found_by
+    (True, 'gradient descent')
     """
-    settings = settings or TrainingSettings()
+    settings, threads = settings or TrainingSettings(), checked_threads(threads)
     if not isinstance(sample, Sample):
         raise NeuromataError(f"expected a Sample, not {type(sample).__name__}")
-    if not isinstance(prior, Machine | None) or (threads is not None and threads < 1):
-        raise NeuromataError("a prior must be a machine, and the number of threads positive")
-    if sample.labels and len(set(sample.labels)) == 1 and prior is None:
-        only = "accepted" if sample.labels[0] else "rejected"
-        raise NeuromataError(
-            f"the sample has only one class: every word is {only}; add words of the other class, "
-            "or drop the labels to learn what comes next"
-        )
-    machine = revision = None
+    if not isinstance(prior, Machine | None):
+        raise NeuromataError(f"a prior must be a machine, not {type(prior).__name__}")
     if prior is None:
-        tree = BatchedTree.of(sample)
-    else:
-        machine = _prepared(prior, sample)
-        tree = BatchedTree.of(sample, machine.inputs, machine.outputs)
-        revision = _revision(machine, tree)
-    units = 2 * settings.units + (0 if machine is None else machine.state_count)
-    cells = len(tree.parents) * (3 * units + 4 * settings.centres + 2 * tree.output_units)
-    limits.check("dense_weights", cells, f"training on these words holds {cells:,} activations")
-    weights = units * units * len(tree.inputs)
-    limits.check(
-        "dense_weights", 8 * weights, f"training holds {8 * weights:,} weights and moments"
-    )
-
-    job = Job(tree, method_named(method), settings, checked_seed(seed), revision)
-    outcome = restart(job, executor, threads or core_count(), progress)
-    network = outcome.fit.network
+        check_classes(sample)
+    machine = None if prior is None else prepared(prior, sample)
+    job = _job(sample, machine, method_named(method), settings, checked_seed(seed))
+    _check_size(job, limits)
     mended = settings.repair and job.method == "dolce"
+
+    def descend(job: Job) -> Outcome:
+        return restart(job, executor, threads, progress)
+
+    if mended and fallback and prior is None and not job.tree.prefixes.predicts:
+        merge = partial(learn, sample, seed, executor=executor, threads=threads, limits=limits)
+        outcome, merged = _with_fallback(job, sample, descend, cache(merge), limits)
+    else:
+        outcome, merged = descend(job), False
+    network = outcome.fit.network
     return Training(
         network,
         outcome.converged,
@@ -109,9 +117,84 @@ def train(
         _contradicted(network, sample),
         tuple(sample.conflicts()),
         outcome.interrupted,
-        _changes(machine, network) if machine is not None and mended else None,
+        changes(machine, network) if machine is not None and mended else None,
         (outcome.run.before, outcome.run.after),
+        "state merging" if merged else "gradient descent",
     )
+
+
+def _with_fallback(
+    job: Job,
+    sample: Sample,
+    descend: Callable[[Job], Outcome],
+    learned: Callable[[], Learning],
+    limits: Limits,
+) -> tuple[Outcome, bool]:
+    """The outcome, and whether merging found its machine.
+
+    Runs on a large sample are slow, so there `learn` goes first. If it succeeds, gradient descent
+    gets few runs, and none if the machine has more states than the network has units.
+    """
+    settings, runs = job.settings, 0
+
+    def usable(result: Learning) -> bool:
+        return result.converged and not (settings.trust_labels and result.mislabelled)
+
+    allowed = max(2, _NODE_RUNS // len(job.tree.parents))
+    if allowed >= settings.restarts or not (usable(learned()) or learned().interrupted):
+        allowed = settings.restarts
+    elif learned().interrupted or learned().machine.state_count > settings.units:
+        allowed = 0
+    if allowed:
+        outcome = descend(replace(job, settings=replace(settings, restarts=allowed)))
+        if outcome.converged or outcome.interrupted:
+            return outcome, False
+        if not usable(learned()):
+            return replace(outcome, interrupted=learned().interrupted), False
+        runs = outcome.runs
+    result, brief = (
+        learned(),
+        replace(settings, warmup_steps=_BRIEF_STEPS, steps=_BRIEF_STEPS, restarts=1, fits=1),
+    )
+    examples = _agreeing(sample, result, 1 + len(job.tree.parents) // _NODE_RUNS)
+    job = _job(examples, result.machine, job.method, brief, job.seed)
+    _check_size(job, limits)
+    outcome = descend(job)
+    interrupted = outcome.interrupted or result.interrupted
+    return replace(
+        outcome, runs=runs + 1, converged=result.converged, interrupted=interrupted
+    ), True
+
+
+def _agreeing(sample: Sample, result: Learning, stride: int) -> Sample:
+    """Every `stride`-th of the examples that the machine explains, the longest among them."""
+    right = set(range(len(sample))).difference(result.mislabelled) or range(len(sample))
+    kept = sorted(right, key=lambda place: -len(sample.words[place]))[::stride]
+    labels, outputs = sample.labels, sample.outputs
+    return Sample(
+        [sample.words[place] for place in kept],
+        labels=labels and [labels[place] for place in kept],
+        outputs=outputs and [outputs[place] for place in kept],
+        inputs=sample.inputs,
+    )
+
+
+def _job(
+    sample: Sample, prior: Deterministic | None, method: str, settings: TrainingSettings, seed: int
+) -> Job:
+    if prior is None:
+        return Job(BatchedTree.of(sample), method, settings, seed)
+    tree = BatchedTree.of(sample, prior.inputs, prior.outputs)
+    return Job(tree, method, settings, seed, revision(prior, tree))
+
+
+def _check_size(job: Job, limits: Limits) -> None:
+    tree, settings = job.tree, job.settings
+    units = 2 * settings.units + (job.revision.network.units if job.revision else 0)
+    cells = len(tree.parents) * (3 * units + 4 * settings.centres + 2 * tree.output_units)
+    limits.check("dense_weights", cells, f"training on these words holds {cells:,} activations")
+    weights = 8 * units * units * len(tree.inputs)
+    limits.check("dense_weights", weights, f"training holds {weights:,} weights and moments")
 
 
 def method_named(method: str) -> str:
@@ -129,62 +212,3 @@ def _contradicted(network: SecondOrderNetwork, sample: Sample) -> tuple[int, ...
         )
     traces = enumerate(zip(sample.words, sample.outputs or (), strict=False))
     return tuple(n for n, (word, output) in traces if network.run(word) != output)
-
-
-def _prepared(prior: Machine, sample: Sample) -> Deterministic:
-    """The prior, complete over the sample's inputs too, with its start as state 0."""
-    if sample.labels is None and sample.outputs is None:
-        raise NeuromataError("revising a prior needs labelled words or traces")
-    if prior.is_acceptor != (sample.labels is not None):
-        raise NeuromataError(f"a prior of the kind {prior.kind} cannot learn from {sample.kind}")
-    machine = determinize(convert(prior, "dfa" if prior.is_acceptor else "mealy"))
-    filler = next(iter(machine.outputs), None)
-    machine = complete(machine, inputs=sample.inputs, output=filler)
-    order = np.argsort(np.arange(machine.state_count) != machine.tables.start, kind="stable")
-    names = [machine.states[state] for state in order]
-    return machine.from_tables(machine.tables.rows(order), machine.inputs, machine.outputs, names)
-
-
-def _revision(machine: Deterministic, tree: BatchedTree) -> Revision:
-    tables = machine.tables
-    widened = machine.from_tables(tables, machine.inputs, tree.outputs)
-    gain = _PRIOR_GAIN * weight_bound(max(3, machine.state_count)).gain
-    network = encode(widened, gain, (0.5, 0.5), LOGISTIC).dense()
-    if machine.is_acceptor:
-        network = network.replace(
-            output_weights=np.where(tables.accepting, gain, -gain)[None], output_bias=None
-        )
-    classes = tables.accepting if machine.is_acceptor else tables.edge_outputs().ravel()
-    return Revision(Prior(tables.targets.copy(), classes.astype(np.int32)), network)
-
-
-def _changes(prior: Deterministic, network: SecondOrderNetwork) -> tuple[str, ...]:
-    """The mended network's first centres are the prior's states, in order."""
-    assert network.codebook is not None
-    centres, width = network.codebook.centres, len(prior.inputs)
-    names = [*prior.states, *(f"new{n}" for n in range(1, len(centres) - prior.state_count + 1))]
-    rows = np.pad(centres, ((0, 0), (0, len(network.initial_scores)))).repeat(width, axis=0)
-    following = network.step(rows, np.tile(np.arange(width), len(centres)))
-    targets, outputs = (
-        network.codebook.nearest(network.hidden(following)),
-        read_states(network, following).output,
-    )
-
-    def move(target: str, output: str) -> str:
-        return f"{target} / {output}" if output else target
-
-    before = {(t.source, t.input): move(t.target, t.output) for t in prior.transitions()}
-    changes = []
-    for cell, (target, output) in enumerate(zip(targets, outputs, strict=True)):
-        state, symbol = names[cell // width], prior.inputs[cell % width]
-        now = move(names[target], EPSILON if prior.is_acceptor else network.outputs[output])
-        if (was := before.get((state, symbol))) != now:
-            changes.append(f"{state} on {symbol}: {now}" + (f" (was {was})" if was else ""))
-    if prior.is_acceptor:
-        accepts = centres @ network.output_weights[0] + network.output_bias[0] > 0
-        changes += [
-            f"{name} {'accepts' if accepted else 'rejects'}"
-            for name, accepted in zip(names, accepts, strict=True)
-            if accepted != (name in prior.accepting)
-        ]
-    return tuple(changes)

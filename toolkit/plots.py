@@ -225,8 +225,10 @@ def plot_hidden(
 
 def plot_training(training: "Training") -> Plot:
     """The training curves, and the hidden space with its clusters before and after clustering."""
+    from neuromata.compile.training import snapshots_of
+
     steps, errors, clusters, _ = np.array(training.history).reshape(-1, 4).T
-    before, after = training._snapshots
+    before, after = snapshots_of(training)
     if (book := training.network.codebook) is not None:
         after = after._replace(centres=book.centres[:, : after.hidden.shape[1]])
     project = projection(after.hidden)

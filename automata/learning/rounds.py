@@ -93,8 +93,14 @@ class Rounds:
             room = (self.budget - self.steps) / max(self.steps - steps, 1)
             if room < 0.5 or (waited and width * _CLEAN_BEAM >= _WIDEST_BEAM):
                 return
-            growth = 1 if noise.explains(self.measure, self.best) else _GROWTH
+            growth = _GROWTH if self._is_unsolved() else 1
             width = min(max(1.0, width * min(growth, room)), _WIDEST_BEAM / _CLEAN_BEAM)
+
+    def _is_unsolved(self) -> bool:
+        """Whether a wider beam may find what the search over edges cannot."""
+        measure, best = self.measure, self.best
+        suspect = best.errors and not measure.contradictions and not noise.errs_evenly(best)
+        return bool(suspect) or not noise.explains(measure, best)
 
     def _is_obvious(self) -> bool:
         short = self.best.bits < _OBVIOUS * self.measure.guess.bits / max(self.effort, 1)
@@ -137,7 +143,7 @@ class Rounds:
         cheap = not rate and not tree.predicts
         # A needless state is easily merged later, while a wrong merge spoils all that follows.
         novelty = math.sqrt(tree.size) * self._generator.uniform(2, 5) if cheap else tree.size**0.4
-        hoping = self.steps and not noise.explains(self.measure, self.best)
+        hoping = self.steps and self._is_unsolved()
         steps = (self.budget - self.steps) * (1 / 3 if hoping else _OPENING_SHARE / 2)
         return Merger(
             replace(self.measure, noise=rate),

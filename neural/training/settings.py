@@ -3,12 +3,21 @@
 import math
 from dataclasses import dataclass, fields
 
+import numpy as np
+
 from neuromata.automata.errors import NeuromataError
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
-    """The defaults serve all tasks. `TrainingSettings.paper()` is the method as printed."""
+    """The defaults serve all tasks. `TrainingSettings.paper()` is the method as printed.
+
+    Raises:
+        NeuromataError: if a setting has the wrong type or sign.
+
+    >>> TrainingSettings(units=16).centres
+    64
+    """
 
     units: int = 32
     centres: int = 64
@@ -41,6 +50,8 @@ class TrainingSettings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if isinstance(value, np.generic):
+                vars(self)[field.name] = value = value.item()
             least = 0 if field.name in ("warmup_steps", "weight_decay", "entropy_cost") else 1e-12
             fits = isinstance(value, int | float if field.type is float else field.type)  # type: ignore[arg-type]
             if not fits or (field.type is not bool and not least <= value < math.inf):
@@ -48,7 +59,11 @@ class TrainingSettings:
 
     @classmethod
     def paper(cls) -> "TrainingSettings":
-        """Clustering from the first step, random centres, squared error and no biases."""
+        """Clustering from the first step, random centres, squared error and no biases.
+
+        >>> TrainingSettings.paper().repair
+        False
+        """
         return cls(
             units=16,
             centres=16,

@@ -180,3 +180,19 @@ def test_openssl_from_its_traces(tmp_path):
     target = nm.load_machine(SHARED / "corpus/dot/aalpy-OpenSSL_1.0.2_server_regular.dot")
     nm.save_sample(nm.make_sample(target, 1000), tmp_path / "traces.txt")
     assert nm.compare(learned(nm.load_sample(tmp_path / "traces.txt"))[1], target)
+
+
+def test_merging_steps_in_where_gradient_descent_does_not_converge():
+    problem = nm.random_problem(16, 1500, noise=0.05, seed=7)
+    few = nm.TrainingSettings(warmup_steps=np.int64(5), steps=5, restarts=1, rate=np.float32(0.005))
+    result, machine = learned(problem.sample, settings=few)
+    assert (result.converged, result.found_by, result.runs) == (True, "state merging", 2)
+    assert nm.compare(machine, problem.target) and len(result.mislabelled) == 75
+    assert nm.train(problem.sample, settings=few, fallback=False).found_by == "gradient descent"
+
+
+def test_a_machine_with_more_states_than_units_is_merged_at_once():
+    target = nm.random_machine("mealy", 40, 3, 3, minimal=True)
+    result, machine = learned(nm.make_sample(target, 1000))
+    assert (result.converged, result.found_by, result.runs) == (True, "state merging", 1)
+    assert nm.compare(machine, target)

@@ -15,8 +15,7 @@ from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, outp
 from neuromata.cli.output import NO, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
-    from neuromata import Sample, Training, TrainingSettings
-    from neuromata.automata.learning.learner import Learning
+    from neuromata import Learning, Sample, Training, TrainingSettings
     from neuromata.neural.training.run import Step
 
 METHODS = "dolce, forgy, quantize, rigid or none"
@@ -80,14 +79,13 @@ def learn(
     probabilistic DFA. It finds the size and the wrong examples. Ctrl-C keeps the best so far.
     """
     from neuromata.automata.formats.registry import format_of
-    from neuromata.automata.learning import learner
     from neuromata.experiments.executors import open_executor
 
     format_of(output)
     examples = _announced(load.sample(sample))
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("learning") as update:
-        result = learner.learn(
+        result = nm.learn(
             examples,
             seed,
             effort=effort,
@@ -131,6 +129,7 @@ def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
 @output("The network to write, as NET.safetensors.", ".safetensors")
 @click.option("--method", default="dolce", help=f"{METHODS}.")
 @click.option("--prior", metavar="MACHINE", help="A roughly right machine to revise.")
+@click.option("--no-fallback", is_flag=True, help="Use gradient descent alone.")
 @preset
 @click.option("--set", "assignments", metavar="NAME=VALUE", multiple=True, help="Change a setting.")
 @click.option(
@@ -146,6 +145,7 @@ def train(
     output: str,
     method: str,
     prior: str | None,
+    no_fallback: bool,
     preset: str,
     assignments: tuple[str, ...],
     plot: str | None,
@@ -157,7 +157,8 @@ def train(
 ) -> None:
     """Train a network on labelled words, on traces, or to predict the next symbol.
 
-    Ctrl-C keeps the best network so far. The exit status is 1 if training did not converge.
+    Where gradient descent does not converge, it trains on from the machine that `learn` finds,
+    and says so. Ctrl-C keeps the best network so far. The exit status is 1 if neither converged.
     """
     from neuromata.experiments.executors import open_executor
     from neuromata.neural.files import check_network_path
@@ -182,6 +183,7 @@ def train(
             seed,
             settings=settings,
             prior=machine,
+            fallback=not no_fallback,
             executor=executor,
             threads=workers,
             progress=show,
@@ -197,6 +199,7 @@ def train(
         )
     data = {
         **{name: getattr(result, name) for name in ("converged", "interrupted", "runs", "changes")},
+        "found_by": result.found_by,
         "path": output,
         "centres": nm.describe(result.network).get("centres"),
         "mislabelled": list(map(examples.describe, result.mislabelled)),
@@ -214,6 +217,8 @@ def _training_lines(result: "Training", examples: "Sample") -> Iterator[str]:
     book = result.network.codebook
     size = f": {counted(len(book.centres), 'state')}" if book else ""
     yield f"{_outcome(result)} after {counted(result.runs, 'run')}{size}"
+    if result.found_by != "gradient descent":
+        yield f"found by {result.found_by}, not by gradient descent; then compiled and trained on"
     yield from _mislabelled_lines(result, examples)
     if result.changes is not None:
         yield f"{counted(len(result.changes), 'change')} to the prior"

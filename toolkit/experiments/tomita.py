@@ -78,7 +78,7 @@ def _replicate(base: TrainingSettings, seed: int, job: tuple[str, str, int]) -> 
     if column == "default":
         method, settings = "dolce", TrainingSettings()
     sample = training_sample(language, seed)
-    training = train(sample, method, replication, settings=settings, threads=1)
+    training = train(sample, method, replication, settings=settings, fallback=False, threads=1)
     accepted = training.network.process(_test_words(language, seed)).accepted
     return int((accepted != (np.arange(TEST_WORDS) < TEST_WORDS // 2)).sum()), training.converged
 
