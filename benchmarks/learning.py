@@ -10,8 +10,6 @@ from aalpy.learning_algs import run_EDSM, run_RPNI
 from measure import SHARED, from_aalpy, table
 
 import neuromata as nm
-from neuromata.automata.learning.learner import learn
-from neuromata.automata.learning.problems import Problem, random_problem
 from neuromata.experiments.tomita import PROTOCOL, training_sample
 
 FIRST_SEED = 100
@@ -20,15 +18,15 @@ PEER_SECONDS = 10
 
 
 def random_dfa(states, size, noise, seed):
-    return random_problem(states, size, noise=noise, seed=seed)
+    return nm.random_problem(states, size, noise=noise, seed=seed)
 
 
 def tomita(names, size, noise, seed):
     name = names[seed % len(names)]
     target = nm.named_machine(name)
     if size is None:
-        return Problem(target, training_sample(name, seed), None)
-    return Problem(target, nm.make_sample(target, size, noise=noise, seed=seed), None)
+        return nm.Problem(target, training_sample(name, seed), None)
+    return nm.Problem(target, nm.make_sample(target, size, noise=noise, seed=seed), None)
 
 
 def stamina(seed):
@@ -42,13 +40,13 @@ def stamina(seed):
         )
         for part in (order[len(order) // 5 :], order[: len(order) // 5])
     )
-    return Problem(None, *parts)
+    return nm.Problem(None, *parts)
 
 
 def protocol(name, seed):
     target = nm.load_machine(SHARED / f"corpus/dot/aalpy-{name}.dot")
     fresh = nm.make_sample(target, 2000, seed=seed + 1000)
-    return Problem(target, nm.make_sample(target, 2000, noise=0.01, seed=seed), fresh)
+    return nm.Problem(target, nm.make_sample(target, 2000, noise=0.01, seed=seed), fresh)
 
 
 # What makes a problem of a seed, the number of runs, the accuracy that solves it, and the effort.
@@ -59,7 +57,7 @@ ROWS = {
     "32 states, 3,000 words": (partial(random_dfa, 32, 3000, 0), 10, 0.99, 1),
     "64 states, 2,499 words": (partial(random_dfa, 64, 2499, 0), 10, 0.99, 1),
     "512 states, 60,000 words": (partial(random_dfa, 512, 60000, 0), 5, 0.99, 1),
-    "64 states, 1,521 words, effort 30": (partial(random_dfa, 64, 1521, 0), 10, 0.99, 30),
+    "64 states, 1,521 words, effort 10": (partial(random_dfa, 64, 1521, 0), 10, 0.99, 10),
     "128 states, 4,382 words, effort 10": (partial(random_dfa, 128, 4382, 0), 2, 0.99, 10),
     "Tomita 1–7, 50 to 150 words": (partial(tomita, list(PROTOCOL), None, 0), 70, 1, 1),
     "Tomita 3, 4, 6, 7; 800 words, 5% wrong": (
@@ -128,7 +126,7 @@ def row(name, make, runs, enough, effort, peers=(run_RPNI, run_EDSM)):
     scores, times = [], []
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         problem, start = make(seed), time.process_time()
-        machine = learn(problem.sample, effort=effort, threads=1).machine
+        machine = nm.learn(problem.sample, effort=effort, threads=1).machine
         times.append(time.process_time() - start)
         scores.append(accuracy(machine, problem))
     return (
@@ -144,7 +142,7 @@ def row(name, make, runs, enough, effort, peers=(run_RPNI, run_EDSM)):
 def main():
     import learning_logs
 
-    learn(random_dfa(8, 100, 0, 0).sample)
+    nm.learn(random_dfa(8, 100, 0, 0).sample)
     rows = ROWS | (SHARED_ROWS if SHARED.exists() else {})
     header = ["Solved", "Accuracy: median, least", "Time: median, most", "First", "RPNI", "EDSM"]
     table("Labels and traces", ["Problem", *header], (row(n, *r) for n, r in rows.items()))

@@ -10,7 +10,6 @@ from learning import FIRST_SEED, capped
 from measure import in_new_process, table
 
 import neuromata as nm
-from neuromata.automata.learning.learner import learn
 from neuromata.automata.learning.problems import random_probabilistic_dfa
 
 ALERGIA_SECONDS = 10
@@ -77,7 +76,7 @@ def learned(source, size, seed):
         nm.Sample(source.sample(size, seed=seed), inputs=source.inputs),
         time.process_time(),
     )
-    return sample, learn(sample, threads=1).machine, time.process_time() - start
+    return sample, nm.learn(sample, threads=1).machine, time.process_time() - start
 
 
 def deterministic(states, inputs, runs=3):
@@ -142,7 +141,6 @@ def hidden(states, inputs, size):
 
 def million(source):
     setup = f"""
-from neuromata.automata.learning.learner import learn
 from neuromata.automata.learning.problems import random_probabilistic_dfa
 import sys; sys.path.append({str(__file__.rpartition("/")[0])!r})
 from learning_logs import HiddenMarkov
@@ -151,10 +149,10 @@ for word in {source}.sample(300_000, seed=0):
     if (events := events + len(word)) <= 10**6:
         words.append(word)
 assert events > 10**6
-learn(nm.Sample(words[:50]))
+nm.learn(nm.Sample(words[:50]))
 time.perf_counter = time.process_time
 """
-    seconds, megabytes = in_new_process(setup, "learn(nm.Sample(words), threads=1)")
+    seconds, megabytes = in_new_process(setup, "nm.learn(nm.Sample(words), threads=1)")
     return f"`{source}`", f"{seconds:.1f} s", f"{megabytes:.0f} MB"
 
 
