@@ -31,8 +31,6 @@ from neuromata.neural.readouts import traits_of
 
 FORMAT = "neuromata-certificate"
 VERSION = 2
-_INVARIANTS: dict[str, Any] = {"bands": Bands, "boxes": Boxes}
-_WHOLE_NUMBERS = ("states", "pools")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,17 +164,9 @@ def _parse(text: str, limits: Limits) -> Certificate | None:
         machine = build(native.from_document(proof["machine"]))
         if not isinstance(machine, Deterministic):
             raise ValueError(machine.kind)
-        (form,) = proof.keys() & _INVARIANTS.keys()
-        fields = {name: _unpacked(name, value, limits) for name, value in proof[form].items()}
-        if any(
-            (np.ndim(value) == 0) != (form == "bands" or name == "unrolling")
-            for name, value in fields.items()
-            if value is not None
-        ):
-            raise ValueError(form)
         # Version 1 had neither flag, and its proofs were about our own kernels.
         flags = (proof.get(flag) is True for flag in ("ignores_empty", "portable"))
-        return Certificate(machine, _INVARIANTS[form](**fields), proof["network"], *flags)
+        return Certificate(machine, _invariant(proof, limits), proof["network"], *flags)
     except (
         KeyError,
         TypeError,
@@ -190,21 +180,32 @@ def _parse(text: str, limits: Limits) -> Certificate | None:
 
 
 def _packed(value: Any) -> Any:
-    """A network of thousands of units has millions of bounds, but few distinct ones."""
+    """Matrices are compressed: a network of thousands of units has millions of bounds."""
     if np.ndim(value) < 2:
         return np.asarray(value).tolist()
     data = zlib.compress(np.ascontiguousarray(value, "<f8").tobytes(), 1)
     return {"shape": value.shape, "float64": base64.b64encode(data).decode()}
 
 
-def _unpacked(name: str, value: Any, limits: Limits) -> Array | float | None:
-    if name == "pools" and value is None:
-        return None
-    if name in _WHOLE_NUMBERS:
-        return np.array(value, int).ravel()
+def _matrix(value: Any, limits: Limits) -> Array:
     if not isinstance(value, dict):
-        return int(value) if name == "unrolling" else np.array(value, float)[()]
+        return np.array(value, float)
     size = math.prod(map(int, value["shape"]))
     limits.check("table_cells", size, f"the certificate holds {size:,} numbers")
-    data = zlib.decompressobj().decompress(base64.b64decode(value["float64"]), 8 * size + 1)
+    data = zlib.decompressobj().decompress(base64.b64decode(value["float64"]), 8 * abs(size) + 1)
     return np.frombuffer(data, "<f8").reshape(value["shape"])
+
+
+def _invariant(proof: Any, limits: Limits) -> Invariant:
+    if "bands" in proof:
+        return Bands(float(proof["bands"]["low"]), float(proof["bands"]["high"]))
+    boxes = proof["boxes"]
+    pools, directions = boxes.get("pools"), boxes.get("directions")
+    return Boxes(
+        low=_matrix(boxes["low"], limits),
+        high=_matrix(boxes["high"], limits),
+        states=np.array(boxes["states"], int).ravel(),
+        unrolling=np.array(boxes["unrolling"], int),
+        pools=None if pools is None else np.array(pools, int),
+        directions=None if directions is None else int(directions),
+    )

@@ -10,6 +10,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.proof.search.attempts import Search
 from neuromata.compile.proof.search.bands import by_bands, wiring
+from neuromata.compile.proof.search.cells import by_cells
 from neuromata.compile.proof.search.corners import by_corners
 from neuromata.compile.proof.search.histories import by_history
 from neuromata.compile.proof.search.worklist import by_small_worklist, by_unrolling, by_worklist
@@ -43,7 +44,13 @@ class Support:
 _SUPPORTED = (
     Support(CompiledEnclosure, (by_bands,), (by_history, by_small_worklist), own_table=wiring),
     Support(DenseEnclosure, quick=(by_history, by_worklist), keeps_equivalent_states=True),
-    Support(RecurrentEnclosure, (by_corners,), (by_worklist,), (by_unrolling,), named_by_user=True),
+    Support(
+        RecurrentEnclosure,
+        (by_corners,),
+        (by_worklist,),
+        (by_cells, by_unrolling),
+        named_by_user=True,
+    ),
 )
 _BY_CLASS = {s.enclosure.architecture: s for s in _SUPPORTED if s.enclosure}
 

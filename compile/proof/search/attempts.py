@@ -21,6 +21,8 @@ class OutOfSteps(NoInvariant):
 
 
 WRONG_OUTPUT = "the regions grew until one could give the wrong output"
+SLACK = 1e-7
+"""Around a box, so that it still holds where another CPU rounds the checker's bounds otherwise."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Array
 from neuromata.automata.tables import NONE
 from neuromata.compile.proof.search.attempts import WRONG_OUTPUT, Attempt, NoInvariant, OutOfSteps
-from neuromata.compile.proof.trusted.boxes import MAX_UNROLLING, Boxes, advance
+from neuromata.compile.proof.trusted.boxes import Boxes, advance
 from neuromata.compile.proof.trusted.enclosure import Enclosure
 from neuromata.compile.proof.trusted.intervals import Box
 from neuromata.compile.proof.trusted.zonotopes import Zonotope
@@ -43,7 +43,7 @@ def by_unrolling(step: Enclosure[Any], table: AnswerTable, budget: int) -> Itera
         # An image costs the square of the state's size.
         budget = min(budget, budget * 32**2 // size**2)
         for width in _WIDTHS:
-            find = partial(_boxes, step, table, width, MAX_UNROLLING, budget)
+            find = partial(_boxes, step, table, width, 14, budget)
             yield Attempt(f"boxes from {width} wide, with zonotopes between", find)
 
 

@@ -12,7 +12,7 @@ from neuromata.compile.proof.trusted.intervals import Box, Region
 from neuromata.compile.proof.trusted.zonotopes import Zonotope
 
 WRONG_OUTPUT = "a step from a box may give the wrong output"
-MAX_UNROLLING = 14
+MAX_UNROLLING = 64
 _MOST_OPEN = 4096
 _BATCH_FLOATS = 200_000
 """These three bound the time and memory that a certificate can cost."""
@@ -25,9 +25,12 @@ class Boxes:
     low: Array
     high: Array
     states: Ints
-    unrolling: int = 1
+    unrolling: Ints | int = 1
+    """For each box, or for all."""
     pools: Ints | None = None
     """Neighbours with one number here are joined after `Enclosure.prepare`, to save work."""
+    directions: int | None = None
+    """How many a zonotope keeps from step to step, if not all."""
 
     def contain(self, regions: Region, states: Ints) -> Bools:
         inside = np.zeros(len(states), bool)
@@ -40,23 +43,34 @@ class Boxes:
     def flaw(self, step: Enclosure[Any], table: AnswerTable) -> str | None:
         count, size = len(self.states), step.start.low.size
         pools = np.arange(count) if self.pools is None else self.pools
-        fits = self.low.shape == self.high.shape == (count, size) and pools.shape == (count,)
+        depths = (
+            np.full(count, self.unrolling)
+            if np.ndim(self.unrolling) == 0
+            else np.asarray(self.unrolling)
+        )
+        fits = self.low.shape == self.high.shape == (count, size)
+        fits &= pools.shape == depths.shape == (count,) and (self.directions or 0) >= 0
         known = ((self.states >= 0) & (self.states < len(table.targets))).all()
         if not (fits and known and (self.low <= self.high).all()):
             return "the boxes are malformed"
-        if not 1 <= self.unrolling <= (MAX_UNROLLING if step.takes_zonotopes else 1):
+        if not ((depths >= 1) & (depths <= (MAX_UNROLLING if step.takes_zonotopes else 1))).all():
             return "the unrolling is out of range"
         if not self.contain(step.start, np.array([table.start]))[0]:
             return "no box holds the initial state"
-        batch = 1 if self.unrolling > 1 else 1 + _BATCH_FLOATS // size
-        for first in range(0, count, batch):
-            rows = slice(first, first + batch)
-            boxes, states = Box(self.low[rows], self.high[rows]), self.states[rows]
-            if self.unrolling > 1:
-                cause = self._flaw_unrolled(step, table, Zonotope.around(boxes), states)
-            else:
-                cause = self._flaw_pooled(step, table, step.prepare(boxes), states, pools[rows])
-            if cause:
+        boxes, plain, batch = (
+            Box(self.low, self.high),
+            np.flatnonzero(depths == 1),
+            1 + _BATCH_FLOATS // size,
+        )
+        for rows in (plain[first : first + batch] for first in range(0, len(plain), batch)):
+            if cause := self._flaw_pooled(
+                step, table, step.prepare(boxes[rows]), self.states[rows], pools[rows]
+            ):
+                return cause
+        for rows in np.flatnonzero(depths > 1)[:, None]:
+            if cause := self._flaw_unrolled(
+                step, table, Zonotope.around(boxes[rows]), self.states[rows], depths[rows[0]]
+            ):
                 return cause
         return None
 
@@ -73,11 +87,13 @@ class Boxes:
         return None if self.contain(*reached).all() else "a step from a box may leave the boxes"
 
     def _flaw_unrolled(
-        self, step: Enclosure[Any], table: AnswerTable, regions: Zonotope, states: Ints
+        self, step: Enclosure[Any], table: AnswerTable, regions: Zonotope, states: Ints, depth: int
     ) -> str | None:
-        for _ in range(self.unrolling):
+        for _ in range(depth):
             if (
-                reached := advance(step, table, step.prepare(regions.correlated()), states)
+                reached := advance(
+                    step, table, step.prepare(regions.correlated(self.directions)), states
+                )
             ) is None:
                 return WRONG_OUTPUT
             outside = ~self.contain(*reached)

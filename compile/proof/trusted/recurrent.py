@@ -70,7 +70,10 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
             if cell == "gru":
                 reset, update = ((own[gate] + given[gate]).sigmoid() for gate in (0, 1))
                 candidate = (reset * own[2] + given[2]).tanh()
-                hs.append(update.blend(part(prepared, number), candidate))
+                h = update.blend(part(prepared, number), candidate)
+                # Rounding is monotone, so a blend of values within ±1 stays there. The first
+                # certificates, which are not portable, were fitted to bounds without this.
+                hs.append(h.clipped(-1, 1) if self.portable else h)
             elif cell == "lstm":
                 i, f, g, o = (own[gate] + given[gate] for gate in range(4))
                 c = f.sigmoid() * part(prepared, depth + number) + i.sigmoid() * g.tanh()

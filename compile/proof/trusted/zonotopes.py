@@ -26,11 +26,20 @@ class Zonotope(Region):
     def around(cls, box: Region) -> "Zonotope":
         return cls(box.low, box.high, box.middle, np.zeros((*box.low.shape, 0)), box.reach)
 
-    def correlated(self) -> "Zonotope":
-        """The same set with each unit's noise as a direction of its own, tracked from here on."""
-        directions = self.noise[:, :, None] * np.eye(self.noise.shape[1])
-        spread = np.concatenate([self.spread, directions], axis=2)
-        return Zonotope(self.low, self.high, self.centre, spread, np.zeros_like(self.noise))
+    def correlated(self, most: int | None = None) -> "Zonotope":
+        """A set around this, with each unit's noise as a direction that is tracked from here on.
+
+        Of the old directions, all but the `most` that a box would blur worst become noise first.
+        """
+        spread, noise = self.spread, self.noise
+        if most is not None and spread.shape[2] > most:
+            sizes = np.abs(spread)
+            order = np.argsort(sizes.max(axis=1) - sizes.sum(axis=1), axis=1)
+            dropped = np.argsort(order, axis=1) >= most
+            noise = noise + (sizes @ dropped[:, :, None])[:, :, 0]
+            spread = np.take_along_axis(spread, order[:, None, :most], axis=2)
+        spread = np.concatenate([spread, noise[:, :, None] * np.eye(noise.shape[1])], axis=2)
+        return Zonotope(self.low, self.high, self.centre, spread, np.zeros_like(noise))
 
     def clipped(self, least: float, most: float) -> "Zonotope":
         low, high = self.low.clip(least, most), self.high.clip(least, most)
