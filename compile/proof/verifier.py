@@ -125,7 +125,7 @@ class _Case:
         self.tried.append(self.walk.account)
         if support.enclosure is None:
             self.tried.append("no invariant, as the network's arithmetic is unknown")
-        if self.checked != traits_of(self.network).max_length and not self.walk.closed:
+        if not self.walk.complete:
             self.advice += self.walk.advice
             self.advice.append("--search-steps (search_steps=) looks further along long words")
         if prover.ran_out:
@@ -154,7 +154,7 @@ class _Case:
 
     def _searched(self, steps: int) -> Verdict | None:
         steps = self.walk.affordable(steps)
-        if steps <= 0 or self.checked == traits_of(self.network).max_length:
+        if steps <= 0 or self.walk.complete:
             return None
         table = self.table
         if self.ignore_empty:

@@ -59,9 +59,14 @@ class Exhaustive:
         self._words, self._seconds, self._pace, self._announced = 0, 0.0, 0.0, -1
 
     @property
-    def closed(self) -> bool:
+    def _closed(self) -> bool:
         """Whether no word leads to a vector that a shorter one has not led to."""
         return self.length >= 0 and not self._tree.cost(self.length + 1)
+
+    @property
+    def complete(self) -> bool:
+        """Whether no longer word can tell anything more."""
+        return self._closed or self.length == traits_of(self._network).max_length
 
     def check(self, length: int, hurried: bool = False) -> list[int] | None:
         """A shortest word of up to this length on which the network leaves the table.
@@ -71,7 +76,7 @@ class Exhaustive:
         longest = traits_of(self._network).max_length
         length = length if longest is None else min(length, longest)
         while self._found is None and self.length < length:
-            if self.closed:
+            if self._closed:
                 self.length = length
                 break
             goal = (
@@ -137,7 +142,7 @@ class Exhaustive:
         text = f"all words up to length {self.length:,}" if self.length >= 0 else "no short words"
         if self._found is not None:
             return f"{text}; one longer, a step differed, but not a whole word when run alone"
-        if self.closed:
+        if self._closed:
             return f"{text}: no difference, and no longer word leads to a new vector"
         return f"{text}: no difference" + "; it was cut short to save time" * self._cut_short
 
