@@ -25,7 +25,7 @@ from neuromata.compile.refutation.answers import confirmed, random_words, short_
 from neuromata.compile.refutation.drift import search_drift
 from neuromata.compile.refutation.exhaustive import Exhaustive, Progress, length_covering
 from neuromata.neural.network import Network, checked_network
-from neuromata.neural.readouts import read_start, traits_of
+from neuromata.neural.readouts import traits_of
 
 SEARCH_STEPS = 2_000_000
 _FIRST_LOOK = 50
@@ -156,10 +156,7 @@ class _Case:
         steps = self.walk.affordable(steps)
         if steps <= 0 or self.walk.complete:
             return None
-        table = self.table
-        if self.ignore_empty:
-            table = replace(table, first_label=int(read_start(self.network).labels[0]))
-        search = search_drift(self.network, table, steps, self.seed)
+        search = search_drift(self.network, self.table, steps, self.seed, self.ignore_empty)
         outcome = "no difference" if search.word is None else "a difference"
         self.tried.append(f"a search for drift, of {search.steps:,} steps: {outcome}")
         if search.word is None:

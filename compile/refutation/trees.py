@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.network import Network
@@ -39,7 +39,9 @@ class Tree(Protocol):
 
 
 def tree_of(network: Network, table: AnswerTable) -> Tree:
-    return (WordTree if isinstance(network, WordModel) else VectorTree)(network, table)  # type: ignore[arg-type]
+    if isinstance(network, WordModel):
+        return WordTree(network, table)
+    return VectorTree(network, table)
 
 
 def _eightfold(inputs: int) -> int:
@@ -55,7 +57,7 @@ class _Nodes:
     states: Ints
     origins: Ints
 
-    def __getitem__(self, rows: Ints | slice) -> "_Nodes":
+    def __getitem__(self, rows: Ints | Bools | slice) -> "_Nodes":
         return _Nodes(self.vectors[rows], self.states[rows], self.origins[rows])
 
     def __len__(self) -> int:
@@ -136,7 +138,7 @@ class VectorTree:
             wrong.argmax()
         ) if wrong.any() else None
 
-    def _settle(self, nodes: _Nodes) -> Ints:
+    def _settle(self, nodes: _Nodes) -> Bools:
         """Make the ε-moves in place, and say which nodes went wrong in them."""
         table, wrong = self._table, np.zeros(len(nodes), bool)
         while (rows := np.flatnonzero(table.moving[nodes.states] & (nodes.states >= 0))).size:

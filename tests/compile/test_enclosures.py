@@ -56,11 +56,8 @@ def exports(network, points, line, folder):
     session = runtime.InferenceSession(folder / "n.onnx")
     found = session.run(None, {"symbols": np.full((POINTS, 1), line), "state": points})
     found = dict(zip((output.name for output in session.get_outputs()), found, strict=True))
-    parts = [found["scores"][:, 0, network.is_acceptor :]]
-    yield (
-        found["next_state"],
-        np.hstack(parts + [found.get("controls", parts[0][:, None, :0])[:, 0]]),
-    )
+    scores = found["scores"][:, :, network.is_acceptor :]
+    yield found["next_state"], np.dstack([scores, found.get("controls", scores[:, :, :0])])[:, 0]
 
 
 def check_second_order(network, generator, width, folder):

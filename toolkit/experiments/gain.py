@@ -10,21 +10,17 @@ import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.generation import random_machine
-from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.machine import Deterministic
+from neuromata.compile.refutation.exhaustive import Exhaustive
 from neuromata.compile.targets.bound import MARGIN, weight_bound
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.tight import tightest
 from neuromata.compile.translation import table_of
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_states, start_states
 from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.plots import PALETTE, Plot, canvas
 
 SIZES = (3, 4, 7, 10)
 _HUNDREDTHS = 100
-_BATCH = 16_384
 
 
 @dataclass(frozen=True)
@@ -80,28 +76,7 @@ def _least(passes: Callable[[int], bool], low: int) -> int:
 
 def _is_right(machine: Deterministic, bands: tuple[float, float], length: int, gain: int) -> bool:
     network = encode(machine, gain / _HUNDREDTHS, bands, LOGISTIC)
-    return right_up_to(network, table_of(machine, network), length)
-
-
-def right_up_to(network: Network, table: AnswerTable, length: int) -> bool:
-    """Whether every cycle of every word of up to this length says the right thing."""
-    pending: list[tuple[Floats, Ints, Ints]] = [
-        (start_states(network, 1), np.array([table.start]), np.zeros(1, int))
-    ]
-    lines = np.arange(table.targets.shape[1])
-    while pending:
-        vectors, states, read = pending.pop()
-        reading = ~table.moving[states, None] & (read[:, None] < length)
-        rows, symbols = np.nonzero(
-            np.where(lines < table.inputs, reading, table.moving[states, None])
-        )
-        vectors, cells = network.step(vectors[rows], symbols), (states[rows], symbols)
-        if (read_states(network, vectors).labels != table.labels[cells]).any():
-            return False
-        following = vectors, table.targets[cells], read[rows] + (symbols < table.inputs)
-        for part in (slice(first, first + _BATCH) for first in range(0, len(rows), _BATCH)):
-            pending.append((following[0][part], following[1][part], following[2][part]))
-    return True
+    return Exhaustive(network, table_of(machine, network)).check(length) is None
 
 
 def plot_gain(curves: list[GainCurve]) -> Plot:

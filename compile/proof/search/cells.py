@@ -1,4 +1,4 @@
-"""Hidden space cut into cells as the network reaches them, with a box for each. For trained networks.
+"""For trained networks: hidden space is cut into cells as it is reached, with a box for each.
 
 Sinks and the other states want opposite things, so each part is searched by itself, and cut finer
 by itself where it fails.
@@ -174,7 +174,7 @@ class _Cells:
 
 
 def _raised(faces: Array, needed: Array, moves: Array) -> Array:
-    """Upper faces that hold what is needed. The oftener one has moved, the further it overshoots."""
+    """Upper faces that hold what is needed. One that has often moved overshoots the more."""
     raised = needed + (needed - faces) * moves / _FREE_MOVES + SLACK
     raised = np.where((moves > _FREE_MOVES) & (raised > _SATURATED), 2 * raised, raised)
     return np.where(needed > faces, raised, faces)

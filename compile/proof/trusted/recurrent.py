@@ -24,7 +24,7 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
 
         def others(weights: Array) -> Array:
             """PyTorch may add a gate's two products and two biases in any order."""
-            return portable * (np.count_nonzero(weights, axis=1) + 1)
+            return np.asarray(portable * (np.count_nonzero(weights, axis=1) + 1))
 
         self._head = Affine(network.head_weight, network.head_bias)
         self._upward = [Affine(n.weight_ih, n.bias_ih, others(n.weight_hh)) for n in later]
@@ -57,7 +57,7 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
 
     def image(self, prepared: AnyRegion, line: int) -> tuple[AnyRegion, Box]:
         cell, depth, part = self.network.cell, len(self._recurrent), self._part
-        products = prepared[:, self.start.low.shape[1] :]
+        products: Any = prepared[:, self.start.low.shape[1] :]
         gates = len(self._recurrent[0].bias) // self.network.units
         hs: list[AnyRegion] = []
         cs: list[AnyRegion] = []
