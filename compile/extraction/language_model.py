@@ -35,8 +35,6 @@ AGREEMENT = 0.1
 """Two next-token distributions agree if moving this much probability makes them the same."""
 
 _MEASURED = 0.25  # the share of the words that is kept from the fitting
-_USUAL_STATES = 64  # larger graphs are tried only while the choice lies in the upper half
-_MOST_STATES = 256  # beyond this, the words visit a state too seldom to show its edges
 _LENGTHS = (5, 10, 20, 50, 100)
 
 
@@ -68,14 +66,8 @@ def extract_language_model(
     """What `extract` does with a next-symbol predictor. A `sample` is fitted and measured on."""
     exact = exact_tables(teacher, max_states)
     study = _Study(teacher, sample, seed)
-    search, largest = Search(study.fitted), min(max_states, _MOST_STATES)
-    if exact is not None:
-        largest = min(len(exact.targets) - 1, _USUAL_STATES)
-    for size in search.rounds(largest):
-        favourite = chosen_size({states: graph.loss for states, graph in search.best.items()})
-        if size >= max(_USUAL_STATES, 2 * favourite):
-            break
-    candidates = [study.candidate(study.tables_of(g.targets)) for g in search.best.values()]
+    graphs = Search(study.fitted).graphs(max_states if exact is None else len(exact.targets) - 1)
+    candidates = [study.candidate(study.tables_of(graph.targets)) for graph in graphs]
     if exact is not None:
         chosen = study.candidate(exact)
         smaller = [c for c in candidates if c.machine.state_count < len(exact.targets)]

@@ -6,7 +6,6 @@ larger graphs. Each then has its edges moved wherever that lowers the loss, and 
 away one by one, which mends early choices and fills in the sizes between.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +24,8 @@ from neuromata.compile.extraction.language_model_data import Observations
 
 _ROUNDING = 1e-10  # a loss that float32 scores cannot tell from 0
 _OUTCOMES = 64  # the search lumps all rarer tokens together, so a large vocabulary stays quick
+_USUAL_STATES = 64  # larger graphs are tried only while the choice lies in the upper half
+_MOST_STATES = 256  # beyond this, the words visit a state too seldom to show its edges
 _PRICE_STEP = 4  # about doubles a graph, which leaves few sizes to fill in
 _LEAST_GAIN = 0.002  # moves that win less of the loss than this change no choice of size
 
@@ -68,29 +69,34 @@ class Search:
         rest = mass[:, order[_OUTCOMES - 1 :]].sum(axis=1)
         self._mass = np.column_stack([mass[:, order[: _OUTCOMES - 1]], rest])
         self._entropies = entr(self._mass).sum(axis=1) - entr(self._weights)
-        self.best: dict[int, Graph] = {}
-        """By size."""
+        self._best: dict[int, Graph] = {}
 
-    def rounds(self, max_states: int) -> Iterator[int]:
-        """Fill `best`, and yield the size that each lowering of the price has reached."""
+    def graphs(self, max_states: int) -> list[Graph]:
+        """The best of each size, up to well past the size that would be chosen."""
+        max_states = min(max_states, _MOST_STATES)
         clustering = Clustering(self._events, self._mass, self._width)
         self._shrink(np.zeros((1, self._width), np.int32))
-        price, size = self.best[1].loss, 1
+        price, size = self._best[1].loss, 1
         while size < max_states and (price := price / _PRICE_STEP) > _ROUNDING:
             targets = clustering.targets(price, max_states)
             if len(targets) > size:
                 size = len(targets)
                 self._shrink(self._completed(targets))
-                yield size
+                chosen = chosen_size({n: graph.loss for n, graph in self._best.items()})
+                # No more further states can pay than the remaining loss has room for.
+                useful = chosen + self._best[chosen].loss / _LEAST_PRICE
+                if size >= max(2 * chosen, min(useful, _USUAL_STATES)):
+                    break
+        return list(self._best.values())
 
     def _shrink(self, targets: Ints) -> None:
-        """Settle the graph and take a state away, for as long as that betters `best`."""
+        """Settle the graph and take a state away, for as long as that betters the best."""
         while True:
             graph, others, changes = self._settled(targets)
             size = len(graph.targets)
-            if size in self.best and self.best[size].loss <= graph.loss:
+            if size in self._best and self._best[size].loss <= graph.loss:
                 return
-            self.best[size] = graph
+            self._best[size] = graph
             if size == 1:
                 return
             entering = graph.targets != np.arange(size)[:, None]

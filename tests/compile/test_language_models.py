@@ -19,7 +19,7 @@ class Noisy(WordModel):
     def __init__(self, source, noise=0.05, outside=0.0, max_length=None):
         self.inputs, self.outputs = source.inputs, (*source.inputs, "<end>")
         self.tables, self.noise, self.outside = source.tables, noise, outside
-        self._traits = Traits(decoder=Decoder(False), step_cost=400_000, max_length=max_length)
+        self._traits = Traits(decoder=Decoder(False), step_cost=2_000_000, max_length=max_length)
         self.symbols = 0
 
     def _evaluate_batch(self, words, hidden):
