@@ -12,7 +12,7 @@ import numpy as np
 
 from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.alphabet import format_word
+from neuromata.automata.alphabet import format_word, printable
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, naming, read_text, write_file
@@ -87,10 +87,10 @@ class Check:
 
     def __str__(self) -> str:
         if self.flaw is not None:
-            return f"invalid: {self.flaw}"
+            return printable(f"invalid: {self.flaw}")
         claim = "valid: the network is the machine on every word"
         lines = [claim + " but the empty one" * self.ignores_empty]
-        return "\n".join(lines + [f"  assuming {text}" for text in self.assumptions])
+        return "\n".join(lines + [f"  assuming {printable(text)}" for text in self.assumptions])
 
 
 def assumptions_of(step: Enclosure[Any]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from neuromata.automata.algorithms.comparison import Answer
-from neuromata.automata.alphabet import Word, format_word
+from neuromata.automata.alphabet import Word, format_word, printable
 from neuromata.compile.proof.certificate import Certificate
 
 
@@ -50,7 +50,8 @@ class Verdict:
         return word is not None and len(word) <= self.checked_length + 1
 
     def __str__(self) -> str:
-        return "\n".join([*self._lines(), *(f"  assuming {text}" for text in self.assumptions)])
+        assumed = (f"  assuming {text}" for text in self.assumptions)
+        return "\n".join(map(printable, [*self._lines(), *assumed]))
 
     def _lines(self) -> list[str]:
         aside = " but the empty one" * self.ignores_empty

@@ -16,6 +16,7 @@ from neuromata.compile.proof.trusted.zonotopes import Zonotope
 from neuromata.neural import rounding
 from neuromata.neural.adapters.state_dict import from_state_dict
 from neuromata.neural.readouts import read_states, start_states
+from neuromata.neural.sigmoids import LOGISTIC
 
 POINTS = 256
 SEEDS, WIDTHS = st.integers(0, 10**6), st.sampled_from([0, 1e-6, 1e-3, 0.05, 1])
@@ -226,3 +227,30 @@ def test_the_activations_of_pytorch_and_onnx_runtime(folder):
         )
         for found in (by_onnx, by_torch.detach().numpy()):
             assert np.abs(found[:, 0] - network.sigmoid(z)).max() <= rounding.SIGMOID_ABSOLUTE
+
+
+@pytest.mark.parametrize("cell", ["GRU", "LSTM"])
+def test_the_activations_inside_pytorchs_fused_cells(cell):
+    """Unit 0 shows the sigmoid of the input, and unit 1 its tanh. Their other gates are 0 or 1."""
+    z, core = np.linspace(-20, 20, 100_001, dtype=np.float32), getattr(torch.nn, cell)(1, 2)
+    if cell == "GRU":
+        weights, biases, h = [0, 0, 1, 0, 0, 1], [0, 0, 0, -99, 0, 0], torch.ones(1, len(z), 2)
+    else:
+        weights, biases, h = [1, 0, 0, 0, 0, 1, 0, 0], [0, 99, 0, 0, 99, 0, 0, 0], None
+    with torch.no_grad():
+        for parameter in core.parameters():
+            parameter.zero_()
+        core.weight_ih_l0[:, 0], core.bias_ih_l0[:] = torch.tensor(weights), torch.tensor(biases)
+        shown = core(torch.tensor(z)[None, :, None], h)[1][-1].reshape(-1, 2).numpy()
+    assert np.abs(shown[:, 0] - LOGISTIC(z)).max() <= rounding.SIGMOID_ABSOLUTE
+    assert np.abs(shown[:, 1] - np.tanh(z.astype(float))).max() <= rounding.TANH_ABSOLUTE
+    assert shown[:, 0].min() >= 0 and np.abs(shown).max() <= 1
+
+
+def test_factors_that_do_not_make_the_folded_weight():
+    torch.manual_seed(0)
+    true = nm.from_torch(Model("GRU", units=6), "abc")
+    parts = {name: getattr(true, name) for name in ("cell", "layers", "head_weight", "head_bias")}
+    network = nm.RecurrentNetwork(inputs="abc", unfolded=(np.eye(3), np.zeros((18, 3))), **parts)
+    step = enclosure(network, True)
+    assert holds(step.image(step.prepare(step.start), 0)[0], network.trace("a")[1])

@@ -13,9 +13,9 @@ from neuromata.compile.proof.trusted.zonotopes import Zonotope
 
 WRONG_OUTPUT = "a step from a box may give the wrong output"
 MAX_UNROLLING = 64
-_MOST_OPEN = 4096
+_MOST_OPEN, _MOST_FLOATS = 4096, 2**25
 _BATCH_FLOATS = 200_000
-"""These three bound the time and memory that a certificate can cost."""
+"""These bound the time and memory that a certificate can cost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class Boxes:
                 return WRONG_OUTPUT
             outside = ~self.contain(*reached)
             regions, states = reached[0][outside], reached[1][outside]
-            if not 0 < len(states) <= _MOST_OPEN:
+            if not 0 < len(states) <= _MOST_OPEN or regions.spread.size > _MOST_FLOATS:
                 break
         return "a step from a box may leave the boxes" if len(states) else None
 

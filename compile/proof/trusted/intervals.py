@@ -48,7 +48,8 @@ class Affine:
         return np.asarray(radii @ self._sizes.T)
 
     def error(self, sizes: Array) -> Array:
-        return rounding_error(self.stretch(sizes) + np.abs(self.bias), self._relative)
+        unknown = 0 * sizes.sum(axis=1, keepdims=True)  # even a zero weight passes NaN on
+        return rounding_error(self.stretch(sizes) + np.abs(self.bias) + unknown, self._relative)
 
 
 @dataclass(frozen=True, eq=False)

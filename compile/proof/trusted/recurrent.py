@@ -20,33 +20,37 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
 
     def __init__(self, network: RecurrentNetwork, portable: bool) -> None:
         super().__init__(network, portable)
-        first, *later = network.layers
-
-        def others(weights: Array) -> Array:
-            """PyTorch may add a gate's two products and two biases in any order."""
-            return np.asarray(portable * (np.count_nonzero(weights, axis=1) + 1))
-
-        self._head = Affine(network.head_weight, network.head_bias)
-        self._upward = [Affine(n.weight_ih, n.bias_ih, others(n.weight_hh)) for n in later]
-        if not portable:
-            sums = (first.weight_ih.T + first.bias_ih).astype(float)
-            self._embedded, read = (
-                Box(sums, sums).widened(summation_error(0) * np.abs(sums)),
-                first.weight_ih,
-            )
-        elif network.unfolded is None:  # one-hot input, of which one term is not zero
-            column, read = first.weight_ih.T.astype(float), np.ones((1, 1))
-            mass, sums = np.abs(column) + np.abs(first.bias_ih), column + first.bias_ih
-            error = rounding_error(mass, summation_error(1 + others(first.weight_hh)))
-            self._embedded = Box(sums, sums).widened(error)
-        else:  # the bound on PyTorch's product also holds the folded weight that our kernel has
-            embedding, read = (factor.astype(float) for factor in network.unfolded)
-            product = Affine(read, first.bias_ih, others(first.weight_hh))
-            self._embedded = Box(embedding, embedding).linear(product)
-        self._recurrent = [
-            Affine(layer.weight_hh, layer.bias_hh, others(layer.weight_ih if number else read))
-            for number, layer in enumerate(network.layers)
+        # With one-hot input, one term of the first product is not zero.
+        read = np.ones((1, 1)) if network.unfolded is None else network.unfolded[1]
+        self._embedded = self._first_products()
+        self._upward = [
+            Affine(n.weight_ih, n.bias_ih, self._terms(n.weight_hh)) for n in network.layers[1:]
         ]
+        self._recurrent = [
+            Affine(n.weight_hh, n.bias_hh, self._terms(n.weight_ih if depth else read))
+            for depth, n in enumerate(network.layers)
+        ]
+        self._head = Affine(network.head_weight, network.head_bias)
+
+    def _terms(self, weights: Array) -> Array:
+        """More terms for the other product: PyTorch may add all of a gate's in any order."""
+        return np.asarray(self.portable * (np.count_nonzero(weights, axis=1) + 1))
+
+    def _first_products(self) -> Box:
+        """For each symbol, what it adds to the first layer's gates."""
+        first = self.network.layers[0]
+        if not self.portable:
+            sums = (first.weight_ih.T + first.bias_ih).astype(float)
+            return Box(sums, sums).widened(summation_error(0) * np.abs(sums))
+        columns, others = first.weight_ih.T.astype(float), self._terms(first.weight_hh)
+        sums, mass = columns + first.bias_ih, np.abs(columns) + np.abs(first.bias_ih)
+        ours = Box(sums, sums).widened(rounding_error(mass, summation_error(1 + others)))
+        if self.network.unfolded is None:
+            return ours
+        # PyTorch multiplies the embedding out at every step, with terms that may cancel.
+        embedding, weights = (factor.astype(float) for factor in self.network.unfolded)
+        theirs = Box(embedding, embedding).linear(Affine(weights, first.bias_ih, others))
+        return Box(np.minimum(ours.low, theirs.low), np.maximum(ours.high, theirs.high))
 
     def _part(self, whole: Any, number: int) -> Any:
         return whole[:, number * self.network.units : (number + 1) * self.network.units]

@@ -117,7 +117,7 @@ def _combine(
     centre = sum(factor * part.centre for factor, part in terms) + offset
     spread = sum(np.asarray(factor)[..., None] * part.spread for factor, part in terms)
     noise = sum(np.abs(factor) * part.noise for factor, part in terms) + rest
-    return _cut(*map(np.asarray, (centre, spread, noise)), low, high, error)  # type: ignore[call-arg]
+    return _cut(np.asarray(centre), np.asarray(spread), np.asarray(noise), low, high, error)
 
 
 def _cut(
