@@ -24,6 +24,8 @@ _SHORT_WORDS = 256
 """Each split is chosen among this many of the shortest words."""
 _SPREAD = 4
 """Where no short word splits a block, the words for the pairs among this many states compete."""
+_MOST_TO_SPARE = 50
+"""Trying to drop words takes time with the square of their number."""
 
 
 def identifiers(
@@ -53,7 +55,36 @@ def identifiers(
             for result in np.unique(split.results):
                 part = split.results == result
                 blocks.append((block[part], split.ends[part], word + split.word))
+    _spare_the_busiest(words, experiments, tables, seen)
     return words
+
+
+def _spare_the_busiest(
+    words: list[list[Columns]], experiments: "_Experiments", tables: Tables, seen: Ints
+) -> None:
+    """Drop those words of the most entered state that its other words make needless.
+
+    In many protocols most transitions enter one sink, so its words are most of the suite. A state
+    that relied on a dropped word gets one of the others instead, if that is cheaper.
+    """
+    entries, states = np.bincount(tables.targets.ravel(), minlength=len(seen)), np.arange(len(seen))
+    busiest = int(entries.argmax())
+    if entries[busiest] < len(states) or len(words[busiest]) > _MOST_TO_SPARE:
+        return
+    results = {word: experiments.run(states, word).results for word in words[busiest]}
+    separates = {word: result != result[busiest] for word, result in results.items()}
+    others = np.flatnonzero((seen == seen[busiest]) & (states != busiest)).tolist()
+    for word in list(separates):
+        rest = [other for other in separates if other != word]
+        choices = {state: [w for w in rest if separates[w][state]] for state in others}
+        if not all(choices.values()):
+            continue
+        added = {s: useful[0] for s, useful in choices.items() if not {*useful} & {*words[s]}}
+        if entries[list(added)].sum() + len(added) < entries[busiest]:
+            del separates[word]
+            words[busiest].remove(word)
+            for state, replacement in added.items():
+                words[state].append(replacement)
 
 
 @dataclass(frozen=True)
@@ -71,7 +102,7 @@ class _Experiments:
         lengths = range(stepwise, _SHORT_WORDS.bit_length())
         words = (word for length in lengths for word in product(range(width), repeat=length))
         self._short = list(islice(words, max(_SHORT_WORDS, width + 1)))
-        splits = [self._run(states, word) for word in self._short]
+        splits = [self.run(states, word) for word in self._short]
         self._results = np.array([split.results for split in splits], np.int32).T.copy()
         self._ends = np.array([split.ends for split in splits], np.int32).T.copy()
 
@@ -79,7 +110,7 @@ class _Experiments:
         """The word that separates most pairs of these states for its cost."""
         results, ends, words = self._results[states], self._ends[states], self._short
         if (results == results[0]).all():
-            splits = [self._run(states, word) for word in self._for_pairs(states)]
+            splits = [self.run(states, word) for word in self._for_pairs(states)]
             words = [split.word for split in splits]
             results = np.column_stack([split.results for split in splits])
             ends = np.column_stack([split.ends for split in splits])
@@ -101,7 +132,7 @@ class _Experiments:
         for p, q in combinations(spread.tolist(), 2):
             yield tuple(distinguish(targets, self._colours, self._writes, p, q)[1].tolist())
 
-    def _run(self, states: Ints, word: Columns) -> _Split:
+    def run(self, states: Ints, word: Columns) -> _Split:
         outputs = []
         for column in word:
             outputs.append(self._writes[states, column])

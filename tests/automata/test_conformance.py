@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from wp_method import aalpy_suite
 
 import neuromata as nm
+from neuromata.automata.algorithms.identifiers import identifiers
 
 
 def passes(machine, suite):
@@ -93,9 +94,33 @@ def test_no_larger_than_aalpys_on_random_machines(kind, states, extra):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["mosquitto", "JSSE", "TCP_Linux"])
+@pytest.mark.parametrize(
+    "name", ["mosquitto", "JSSE", "TCP_Linux", pytest.param("m106", marks=pytest.mark.slow)]
+)
 def test_no_larger_than_aalpys_on_protocols(name):
     assert_no_larger_than_aalpys(nm.load_machine(next(SHARED.glob(f"corpus/dot/*{name}*"))), 0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_two_states_share_an_experiment_where_most_inputs_enter_a_sink(seed):
+    generator, size = np.random.default_rng(seed), (25, 8)
+    targets = generator.integers(25, size=size) * (generator.random(size) < 0.3)
+    targets[0] = 0
+    tables = nm.Tables(targets, np.ones(25, bool), 1, (targets > 0).astype(int))
+    machine = nm.minimize(nm.Mealy.from_tables(tables, "abcdefgh", "xy"))
+    words = identifiers(machine.tables, True, lambda _: None)
+
+    def observed(state):
+        found = {}
+        for word in words[state]:
+            here = state
+            for length, column in enumerate(word, 1):
+                found[word[:length]] = machine.tables.writes[here, column]
+                here = machine.tables.targets[here, column]
+        return found
+
+    for a, b in combinations(map(observed, range(machine.state_count)), 2):
+        assert any(a[word] != b[word] for word in a.keys() & b.keys())
 
 
 def test_states_that_only_long_words_tell_apart():
