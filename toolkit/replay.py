@@ -57,7 +57,8 @@ def _predictions(
     network: Network, machine: ProbabilisticDFA, states: Sequence[str], passed: list[Array]
 ) -> list[tuple[str, str, bool]]:
     """For each step, both probabilities of one next symbol, and whether no step differs more."""
-    table = machine.probabilities | {(s, END): p for s, p in machine.end_probabilities.items()}
+    table = dict(machine.probabilities)
+    table |= {(s, END): p for s, p in machine.end_probabilities.items()}
     expected = np.array([[table.get((s, event), 0) for event in network.outputs] for s in states])
     actual = normalised(scores_of(network, np.stack(passed)))
     gaps = np.abs(expected - actual)

@@ -115,7 +115,7 @@ function describe({ states, written }, step, last) {
   const accepts = states.some((state) => machine.states[state].accepting);
   const output = step ? written : written || machine.states[states[0]].output;
   const parts = [
-    `${step ? `After ${step} of ${last}` : "At the start"}: in ${machine.names(states)}`,
+    `${step ? `After ${step} of ${last}` : "At the start"}: state ${machine.names(states)}`,
     output && `wrote ${output}`,
     machine.marksAccepting && (accepts ? "accepted" : "rejected"),
   ];

@@ -51,7 +51,7 @@ class TestInBrowser:
             assert names(tab, ".node.taken") == ["in", "out", "warned"]
             tab.press("#word", "ArrowUp")
             tab.press("#picture", "ArrowLeft")
-            assert tab.inner_text("#status") == "After 1 of 3: in warned, wrote retry"
+            assert tab.inner_text("#status") == "After 1 of 3: state warned, wrote retry"
             assert names(tab, ".edge.taken") == ["bad / retry"]
             tab.fill("#word", "bad goo")
             assert tab.inner_text("#status") == "goo is no input. Try good"

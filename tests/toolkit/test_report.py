@@ -93,7 +93,7 @@ def test_the_pictures_are_linked_in_a_browser(tmp_path):
         assert "drifts" in tab.inner_text("#verdict")
         assert "reject ≠" in tab.inner_text("#findings tr.now")
         tab.locator("#findings tbody button").nth(3).click()
-        assert tab.inner_text("#status") == "After 3 of 6: in q1, rejected"
+        assert tab.inner_text("#status") == "After 3 of 6: state q1, rejected"
         assert len(tab.get_attribute("polyline.trail", "points").split()) == 4
         tab.locator('.cloud[data-state="1"] text').click()
         assert tab.get_attribute(".node.chosen", "id") == "n1"
