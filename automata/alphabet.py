@@ -53,7 +53,8 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     """A few of the names, for a message."""
     everything = list(names)
     more = f" and {len(everything) - most:,} more" if len(everything) > most else ""
-    return ", ".join(map(repr, everything[:most])) + more
+    shown = (text if len(text) <= 80 else f"{text[:78]}…'" for text in map(repr, everything[:most]))
+    return ", ".join(shown) + more
 
 
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:

@@ -7,7 +7,6 @@ from itertools import count
 import numpy as np
 
 from neuromata.automata.algorithms.census import Acceptor, census_up_to
-from neuromata.automata.algorithms.census import Census as Census
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError, checked_count

@@ -50,7 +50,11 @@ def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
         or (titles[0] and not role_of(titles[0]))
     ]
     units = body[1:] and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", cell) for cell in body[0].cells)
-    if units and not any(re.search(r"^-$|[(\[]", row.cells[0]) for row in body[1:]):
+    if (
+        units
+        and body[0].cells[0] in NOTHING
+        and all(row.cells[0] not in NOTHING for row in body[1:])
+    ):
         warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
     if not body:
         raise NeuromataError(

@@ -4,7 +4,7 @@ import re
 
 from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.formats.cells import write_rows
+from neuromata.automata.formats.cells import is_decoration, write_rows
 from neuromata.automata.formats.table_marks import NOTHING, read_symbol, role_of
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Machine
@@ -35,6 +35,20 @@ def write(machine: Machine, delimiter: str = ",") -> str:
     return write_rows(rows, delimiter)
 
 
+def _mistaken_for_titles(machine: Machine) -> list[str]:
+    """The inputs whose columns would be read as something else."""
+    roles = {symbol: role_of(symbol) for symbol in machine.inputs}
+    taken = {"start", "accepting", "output"}
+    if {"input", "target"} <= set(roles.values()):
+        taken.add("target")  # with the states' column, they would head a list of transitions
+    used = {transition.input for transition in machine.transitions()}
+    return [
+        symbol
+        for symbol, role in roles.items()
+        if not read_symbol(symbol) or role in taken or (role == "notes" and symbol not in used)
+    ]
+
+
 def _check(machine: Machine) -> None:
     """Refuse what would read back as something else."""
     traits = kind_of(machine)
@@ -42,9 +56,9 @@ def _check(machine: Machine) -> None:
     unfit = [
         s
         for s in machine.states
-        if s in NOTHING or re.search(r"^(->|-->|=>|[→>*])|\*$" + reserved, s)
+        if s in NOTHING or is_decoration([s]) or re.search(r"^(->|-->|=>|[→>*])|\*$" + reserved, s)
     ]
-    unfit += [s for s in machine.inputs if not read_symbol(s) or role_of(s) not in (None, "source")]
+    unfit += _mistaken_for_titles(machine)
     unfit += [s for s in machine.outputs if not read_symbol(s)]
     names = (*machine.states, *machine.inputs, *machine.outputs)
     unfit += [s for s in names if s != s.strip() or re.search("[\0-\x1f;]", s)]

@@ -255,6 +255,12 @@ def test_doubts_about_tables(file, text, message):
         nm.load_machine(file("m.csv", text))
 
 
+def test_inputs_may_be_called_like_columns(tmp_path):
+    machine = nm.DFA({"p": {"read": "p", "comment": "q"}}, accepting="p")
+    nm.save_machine(machine, tmp_path / "m.csv")
+    assert nm.load_machine(tmp_path / "m.csv") == machine
+
+
 def test_kiss2_cubes_cover_what_their_bits_say(file):
     machine = nm.load_machine(file("m.kiss2", ".r p\n1-0 * q 1\n0-- p p 0\n-10 q q 1\n"))
     for state, bits in product("pq", map("".join, product("01", repeat=3))):

@@ -175,7 +175,13 @@ def _run(trial: Trial, sample: Sample, target: Machine | None, limits: Limits) -
     try:
         settings = TrainingSettings(**trial.settings)
         training = train(
-            sample, trial.method, trial.seed, settings=settings, threads=1, limits=limits
+            sample,
+            trial.method,
+            trial.seed,
+            settings=settings,
+            threads=1,
+            fallback=False,
+            limits=limits,
         )
         machine = extract(training.network, trial.seed).machine
         result: dict[str, Any] = {
