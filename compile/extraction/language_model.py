@@ -26,7 +26,7 @@ from neuromata.compile.extraction.language_model_exact import (
     least_probability,
     without_negligible,
 )
-from neuromata.compile.extraction.language_model_search import Search, chosen_size
+from neuromata.compile.extraction.language_model_search import ROUNDING, Search, chosen_size
 from neuromata.compile.extraction.result import FAITHFUL, Candidate, Extraction
 from neuromata.compile.teachers import NetworkTeacher
 from neuromata.neural.word_model import WordModel
@@ -173,7 +173,7 @@ def _trade_off(candidates: list[Candidate], chosen: Candidate) -> tuple[Candidat
     """Those that are nearer to the model than any smaller one."""
     kept, least = [], math.inf
     for each in sorted(candidates, key=lambda c: (c.machine.state_count, c.divergence)):
-        if (each.divergence or 0) < least or each is chosen:
+        if (each.divergence or 0) < least - ROUNDING or each is chosen:
             kept.append(each)
             least = min(least, each.divergence or 0)
     return tuple(kept)

@@ -62,7 +62,7 @@ class Sampler:
         before = teacher.budget.spent
         trial = self._observe(_TRIAL_WORDS, self._horizon, self._steps // 4)
         self._steps -= (price := teacher.budget.spent - before)
-        wanted = self._events * _TRIAL_WORDS / trial.weights.sum()
+        wanted = self._events * _TRIAL_WORDS / float(trial.weights.sum())
         self._words = min(wanted, self._steps * _TRIAL_WORDS / max(1, price))
         teacher.budget.ran_out |= self._bound_by_budget and self._words < wanted
 

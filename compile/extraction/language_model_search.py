@@ -22,7 +22,9 @@ from neuromata.compile.extraction.language_model_clustering import (
 )
 from neuromata.compile.extraction.language_model_data import Observations
 
-_ROUNDING = 1e-10  # a loss that float32 scores cannot tell from 0
+ROUNDING = 1e-10
+"""A loss that float32 scores cannot tell from 0."""
+
 _OUTCOMES = 64  # the search lumps all rarer tokens together, so a large vocabulary stays quick
 _USUAL_STATES = 64  # larger graphs are tried only while the choice lies in the upper half
 _MOST_STATES = 256  # beyond this, the words visit a state too seldom to show its edges
@@ -30,8 +32,8 @@ _PRICE_STEP = 4  # about doubles a graph, which leaves few sizes to fill in
 _LEAST_GAIN = 0.002  # moves that win less of the loss than this change no choice of size
 
 # What a state must save to be worth having. A trained model strays from its source, and states
-# that only follow that noise each remove up to about this share of the loss that remains.
-_NOISE_SHARE = 1 / 3
+# that only follow that noise each remove less than this share of the loss that remains.
+_NOISE_SHARE = 1 / 2
 # In nats per token. Less than the first would take a long text to notice. The second always
 # counts, so that a model with no finite source still gets its most telling states.
 _LEAST_PRICE, _HIGHEST_PRICE = 3e-4, 5e-3
@@ -54,8 +56,8 @@ def chosen_size(losses: dict[int, float]) -> int:
 
     def pays(size: int, larger: int) -> bool:
         left = losses[larger]
-        price = np.clip(_NOISE_SHARE * left, _LEAST_PRICE, _HIGHEST_PRICE) * (left > _ROUNDING)
-        return bool(losses[size] - left > price * (larger - size) + _ROUNDING)
+        price = np.clip(_NOISE_SHARE * left, _LEAST_PRICE, _HIGHEST_PRICE) * (left > ROUNDING)
+        return bool(losses[size] - left > price * (larger - size) + ROUNDING)
 
     return min(n for n in losses if not any(pays(n, m) for m in losses if m > n))
 
@@ -77,7 +79,7 @@ class Search:
         clustering = Clustering(self._events, self._mass, self._width)
         self._shrink(np.zeros((1, self._width), np.int32))
         price, size = self._best[1].loss, 1
-        while size < max_states and (price := price / _PRICE_STEP) > _ROUNDING:
+        while size < max_states and (price := price / _PRICE_STEP) > ROUNDING:
             targets = clustering.targets(price, max_states)
             if len(targets) > size:
                 size = len(targets)

@@ -1,10 +1,13 @@
+import json
 import math
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from probabilistic_machines import random_source, reber_source
 
 import neuromata as nm
+from neuromata.cli.main import cli
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
@@ -110,6 +113,20 @@ def test_a_compiled_machine_comes_back_whole(machine):
     assert (result.verdict, result.fidelity, result.outside) == ("exact", 1, None)
     assert result.machine.state_count == machine.state_count
     assert nm.compare(result.machine, machine) and result.divergence < 1e-9
+
+
+def test_the_commands_print_json(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nm.save_network(nm.compile_machine(RARE), "n.safetensors")
+    nm.save_sample(nm.Sample(["aa", "bb", "z"]), "s.tsv")
+
+    def result(command):
+        return json.loads(CliRunner().invoke(cli, [*command.split(), "--json"]).stdout)
+
+    assert result("extract n.safetensors -o m.json --max-steps 2000")["verdict"] == "exact"
+    scored = result("score m.json s.tsv")
+    assert scored["perplexity"] is None
+    assert [session["event"] for session in scored["sessions"][:2]] == ["z", "b"]
 
 
 @pytest.mark.slow
