@@ -41,8 +41,8 @@ def _exp_factors(z: Vector) -> tuple[Vector, Vector]:
 
 
 @inlined
-def exp_negative(z: Vector) -> Vector:
-    fraction, power = _exp_factors(clamped(z))
+def exp_negative_of_clamped(z: Vector) -> Vector:
+    fraction, power = _exp_factors(z)
     return fraction * power
 
 

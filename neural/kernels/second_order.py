@@ -139,7 +139,7 @@ def _dense_layer(weights: Floats, k: int, x: Floats, logistic: bool, out: Floats
 def _dense_step(net: Dense, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(Σ_j W[i,j,k]·x[j] + b[i,k]), then the quantiser if there is one."""
     # numba would compile the layer anew for each literal argument.
-    edge, zero = net.states.shape[2], np.int64(0)
+    edge, zero = net.states.shape[2], int(np.int64(0))
     _dense_layer(net.states, k, x, net.logistic, sums, zero)
     if not net.reads_new_state:
         _dense_layer(net.readouts, k, x, net.logistic, x, edge)

@@ -88,9 +88,10 @@ class BatchedTree:
         ]
         hits = aligned(counts[:, -self.output_units :])
         trials = counts.sum(axis=1).astype(np.float32)
-        return backprop.Tree(
-            np.array(segments, np.int64), order.argsort()[self.parents[order]], hits, trials
-        )
+        slots = np.arange(len(order)) - np.searchsorted(depths, depths)
+        slots += depths % 2 * (slots.max() + 1)
+        parents = order.argsort()[self.parents[order]]
+        return backprop.Tree(np.array(segments, np.int64), parents, slots, hits, trials)
 
     def errors(self, network: Network) -> int:
         """How many observations the network contradicts."""

@@ -6,10 +6,13 @@ from neuromata.automata.arrays import Floats
 from neuromata.neural.architectures.second_order import Codebook, SecondOrderNetwork
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
+from neuromata.neural.kernels.mixture import Mixture
 from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.training.batches import BatchedTree
+from neuromata.neural.training.features import Features
 
 _NETWORK = ("recurrent", "bias", "start", "head", "head_bias")
+_BIASES = ("bias", "start", "head_bias")
 _ABSENT = -1e30
 
 
@@ -60,32 +63,46 @@ class Model:
         self.frozen: list[str] = []
         self.reset_optimizer()
 
-        def quadratic() -> list[Floats]:
-            return [aligned_zeros(rows, centres) for rows in (units, 1, 1)]
-
-        names = (*_NETWORK, "centres")
-        self._weights = backprop.Weights(*(self.values.padded[n] for n in names), *quadratic())
-        self._gradients = backprop.Weights(*(self.gradient.padded[n] for n in names), *quadratic())
-        self._weights.constant[:] = _ABSENT
-        self._transposes = backprop.Transposes(
-            aligned_zeros(inputs, units, units),
-            aligned_zeros(heads, outputs, units),
-            aligned_zeros(units, centres),
-            aligned_zeros(centres, units),
-            self._weights.precision,
+        self._quadratic, self._by_quadratic = (
+            Mixture(*(aligned_zeros(rows, centres) for rows in (units, 1, 1))) for _ in range(2)
         )
-        widths = units, centres, units, outputs, units
-        self._activity = backprop.Activity(*(aligned_zeros(len(tree.parents), n) for n in widths))
-        widths = units, units, units, centres, outputs
-        self._scratch = backprop.Scratch(*(aligned_zeros(backprop.SEGMENT, n) for n in widths))
+        self._quadratic.constant[:] = _ABSENT
+        self._linear_back = aligned_zeros(centres, units)
+        nodes = len(tree.parents)
+        self._hidden, self._outputs = aligned_zeros(nodes, units), aligned_zeros(nodes, outputs)
+        self._choose_features()
         self._masks = aligned(np.ones(units)), aligned(np.ones(outputs))
         self._ends = np.searchsorted(
             tree.depths[tree.order][tree.levels.segments[:, 0]],
             np.arange(tree.depths.max() + 1),
             "right",
         )
+        self._trials_so_far = tree.levels.trials.cumsum(dtype=float)
         self.depth = len(self._ends) - 1
         """Only prefixes up to this length are trained on."""
+
+    def _choose_features(self) -> None:
+        """Make the kernels' arguments for the present blend."""
+        nodes, outputs = len(self._hidden), self.tree.output_units
+        self._features = made = Features(
+            self.values.padded, self.gradient.padded, outputs, self.blend
+        )
+        values, gradient = (
+            [each.padded[n] for n in _BIASES] for each in (self.values, self.gradient)
+        )
+        self._weights = backprop.Weights(made.recurrent, made.head, *values)
+        self._gradients = backprop.Weights(made.by_recurrent, made.by_head, *gradient)
+        self._transposes = backprop.Transposes(
+            made.recurrent_back, made.head_back, self._linear_back
+        )
+        slots = int(self.tree.levels.slots.max()) + 1
+        by_row = (aligned_zeros(rows, made.count) for rows in (nodes, slots))
+        self._activity = backprop.Activity(
+            self._hidden, self._outputs, aligned_zeros(nodes), *by_row
+        )
+        widths = made.count, made.count, self.units, self.centres, outputs
+        rows = (aligned_zeros(backprop.SEGMENT, width) for width in widths)
+        self._scratch = backprop.Scratch._make([*rows, aligned_zeros(backprop.SEGMENT)])
 
     def randomize(self, generator: np.random.Generator, spread: float) -> None:
         for name in _NETWORK:
@@ -111,22 +128,11 @@ class Model:
     @property
     def hidden(self) -> Floats:
         """h at each node in `tree.order`, from the last pass."""
-        return self._activity.hidden[:, : self.units]
+        return self._hidden[:, : self.units]
 
     @property
     def outputs(self) -> Floats:
-        return self._activity.output[:, : self.tree.output_units]
-
-    @property
-    def _levels(self) -> backprop.Tree:
-        return self.tree.levels._replace(
-            segments=self.tree.levels.segments[: self._ends[self.depth]]
-        )
-
-    @property
-    def _mode(self) -> backprop.Mode:
-        blend = np.float32(self.blend)
-        return backprop.Mode(blend, self.corners, self.tree.on_edges, self.squared, *self._masks)
+        return self._outputs[:, : self.tree.output_units]
 
     def _mixture(self) -> tuple[Floats, Floats, Floats]:
         """1 / 2σ², ln q, and ln (q·σ⁻ⁿ) up to a constant."""
@@ -140,40 +146,44 @@ class Model:
 
     def forward(self) -> float:
         """E, the mean squared error of an observation."""
-        levels, weights, centres = self._levels, self._weights, self.values["centres"]
+        quadratic, centres = self._quadratic, self.values["centres"]
+        if not self._features.suits(self.blend):
+            self._choose_features()
+        self._features.fold(self.blend)
         if self.blend:
             self._terms = precision, _, offset = self._mixture()
-            weights.linear[:, : self.centres] = 2 * precision * centres.T
-            weights.precision[0, : self.centres] = precision
-            weights.constant[0, : self.centres] = offset - precision * (centres * centres).sum(
-                axis=1
-            )
-        error = backprop.forward(levels, weights, self._mode, self._activity, self._scratch)
-        self._observations = max(1.0, float(levels.trials[: levels.segments[-1, 1]].sum()))
+            self._linear_back[:, : self.units] = linear = 2 * precision[:, None] * centres
+            quadratic.linear[:, : self.centres] = linear.T
+            quadratic.precision[0, : self.centres] = precision
+            quadratic.constant[0, : self.centres] = offset - np.vecdot(linear, centres) / 2
+        levels = self.tree.levels
+        levels = levels._replace(segments=levels.segments[: self._ends[self.depth]])
+        present = self._features.has_hidden, self._features.has_posterior
+        mode = backprop.Mode(*present, self.corners, self.tree.on_edges, self.squared, *self._masks)
+        weights = self._weights, quadratic, self._transposes
+        self._arguments = levels, *weights, mode, self._activity, self._scratch
+        error = backprop.forward(*self._arguments)
+        self._observations = max(1.0, float(self._trials_so_far[levels.segments[-1, 1] - 1]))
         return max(error, 0.0) / self._observations
 
     def backward(self) -> None:
         """The gradient of the mean loss plus λ times the entropy of q, after `forward`."""
-        back, grad, units = self._transposes, self._gradients, self.units
-        back.recurrent[..., :units] = self.values["recurrent"].swapaxes(1, 2)
-        back.head[..., :units] = self.values["head"].swapaxes(1, 2)
         self.gradient.flat[:] = 0
-        if self.blend:
-            back.centres[:, : self.centres] = self.values["centres"].T
-            back.linear[:, :units] = self._weights.linear[:, : self.centres].T
-            grad.linear[:] = grad.precision[:] = grad.constant[:] = 0
-        backprop.backward(self._levels, back, self._mode, self._activity, grad, self._scratch)
+        for part in self._by_quadratic:
+            part.fill(0)
+        backprop.backward(*self._arguments, self._gradients, self._by_quadratic)
+        self._features.unfold(self.blend)
         if self.blend:
             self._mixture_gradient()
         self.gradient.flat /= np.float32(self._observations)
 
     def _mixture_gradient(self) -> None:
-        grad, count, centres = self._gradients, self.centres, self.values["centres"]
+        grad, count, centres = self._by_quadratic, self.centres, self.values["centres"]
         precision, log_prior, _ = self._terms
         by_linear, by_constant = grad.linear[:, :count].T, grad.constant[0, :count]
         pull = by_linear - by_constant[:, None] * centres
         self.gradient["centres"][:] += 2 * precision[:, None] * pull
-        by_precision = grad.precision[0, :count] + ((by_linear + pull) * centres).sum(axis=1)
+        by_precision = grad.precision[0, :count] + np.vecdot(by_linear + pull, centres)
         self.gradient["a"][:] = -precision * by_precision - self.units / 2 * by_constant
         prior = np.exp(log_prior)
         by_entropy = -prior * (log_prior - prior @ log_prior)
