@@ -148,7 +148,15 @@ def row(name, net, count):
     )
     figures = (f"{ns:,.1f}" for ns in (ours, torch_ns, onnx_ns))
     ratio = min(torch_ns, onnx_ns) / ours
-    return name, f"{count:,}", *figures, f"**{ratio:.1f}×**", f"{export:,.0f}", f"{limit:.1f}"
+    return (
+        name,
+        f"{count:,}",
+        *figures,
+        f"**{ratio:.1f}×**",
+        f"{export:,.0f}",
+        f"{limit:.1f}",
+        f"{ours / limit:.1f}×",
+    )
 
 
 def networks():
@@ -180,7 +188,9 @@ def vector_share(kernel):
 
 def main():
     torch.set_num_threads(1)
-    header = "Machine|Words|Ours|PyTorch|ONNX Runtime|Ratio|Our ONNX export|Sigmoids alone"
+    header = (
+        "Machine|Words|Ours|PyTorch|ONNX Runtime|Ratio|Our ONNX export|Sigmoids alone|Over that"
+    )
     with one_core():
         rows = (row(name, net, count) for name, net in networks() for count in (1, 1024))
         table("Running: ns per symbol on one core", header.split("|"), rows)

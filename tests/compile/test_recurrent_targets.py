@@ -10,29 +10,15 @@ from helpers import behaviour, machines, words_up_to
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from protocols import PROTOCOLS, answers_along
+from stock import CELLS, recurrent_in_pytorch
 
 import neuromata as nm
-
-CELLS = {"elman": torch.nn.RNN, "gru": torch.nn.GRU, "lstm": torch.nn.LSTM}
-
-
-def in_pytorch(path, architecture, word, dtype=torch.float32):
-    """The hidden vectors and logits after each symbol, with none of our code."""
-    weights = safetensors.torch.load_file(path)
-    (classes, units), symbols = weights["head.weight"].shape, weights["rnn.weight_ih_l0"].shape[1]
-    model = torch.nn.ModuleDict(
-        {"rnn": CELLS[architecture](symbols, units), "head": torch.nn.Linear(units, classes)}
-    )
-    model.load_state_dict(weights)
-    with torch.no_grad():
-        hidden = model.to(dtype)["rnn"](torch.eye(symbols, dtype=dtype)[word])[0]
-        return hidden.float().numpy(), model["head"](hidden).float().numpy()
 
 
 def check_in_pytorch(machine, architecture, path, length, dtype=torch.float32, **options):
     nm.save_network(nm.compile_machine(machine, architecture=architecture, **options), path)
     word = np.random.default_rng(0).integers(len(machine.inputs), size=length)
-    _, logits = in_pytorch(path, architecture, word, dtype)
+    _, logits = recurrent_in_pytorch(path, architecture, word, dtype)
     said = logits[:, 0] > 0 if machine.is_acceptor else logits.argmax(1)
     assert said.tolist() == answers_along(machine, word)
 
@@ -47,7 +33,7 @@ def test_stock_pytorch_runs_it(architecture, kind, states, mix, tmp_path):
         assert json.loads(file.metadata()["inputs"]) == ["a", "b", "c"]
     network = nm.load_network(path)
     assert mix or network.units <= machine.transition_count + 1
-    assert mix or architecture != "elman" or nm.verify(network, machine).status == "proved"
+    assert nm.verify(network, machine).status == "proved"
 
 
 @pytest.mark.parametrize("architecture", CELLS)
@@ -80,10 +66,11 @@ def test_after_a_missing_transition_no_logit_is_positive(architecture, tmp_path)
     machine = nm.Mealy({"p": {"a": ("q", "x")}, "q": {"a": ("p", "y"), "b": ("q", "x")}})
     path = tmp_path / "n.safetensors"
     nm.save_network(nm.compile_machine(machine, architecture=architecture), path)
-    _, logits = in_pytorch(path, architecture, [0, 1, 0, 1, 0])
+    _, logits = recurrent_in_pytorch(path, architecture, [0, 1, 0, 1, 0])
     assert (logits > 0).tolist() == [[1, 0], [1, 0], [0, 1], [0, 0], [0, 0]]
     with pytest.raises(nm.WordError, match="no transition on 'b', at position 4"):
         nm.load_network(path).run("ababa")
+    assert nm.verify(nm.load_network(path), machine).status == "proved"
 
 
 @pytest.mark.parametrize("architecture", CELLS)
@@ -92,7 +79,7 @@ def test_the_ground_truth_reads_the_state(architecture, mix, tmp_path):
     machine, path = nm.random_machine("mealy", 7, 3, 2), tmp_path / "n.safetensors"
     nm.save_network(nm.compile_machine(machine, architecture=architecture, mix=mix, width=64), path)
     truth, word = nm.load_network(path).ground_truth, np.random.default_rng(0).integers(3, size=99)
-    hidden, _ = in_pytorch(path, architecture, word)
+    hidden, _ = recurrent_in_pytorch(path, architecture, word)
     if mix:
         on = np.array([list(map(int, row)) for row in truth["basis"]])
         assert 0.3 < on.mean() < 0.7

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,7 +9,8 @@ import torch
 from helpers import behaviour, machines, words_up_to
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from protocols import PROTOCOLS, answers_along
+from protocols import PROTOCOLS, answers_along, symmetric_group
+from stock import run_stock
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import neuromata as nm
@@ -28,12 +28,6 @@ def stock(machine, folder, max_length, **options):
     return model
 
 
-def run_stock(model, words):
-    first = np.full((len(words), 1), model.config.bos_token_id)
-    with torch.no_grad():
-        return model(torch.tensor(np.hstack([first, words])), output_hidden_states=True)
-
-
 def check_every_place(model, machine, count=4):
     length = model.config.n_positions - 1
     words = np.random.default_rng(0).integers(len(machine.inputs), size=(count, length))
@@ -42,17 +36,6 @@ def check_every_place(model, machine, count=4):
     assert model.config.automaton["inputs"] == {s: n for n, s in enumerate(machine.inputs)}
     said = run_stock(model, words).logits.argmax(-1)[:, 1:]
     assert said.tolist() == [tokens[answers_along(machine, word)].tolist() for word in words]
-
-
-def symmetric_group(on_itself):
-    """S₅ from a swap and a rotation: acting on five points, or on its own 120 elements."""
-    moves = {"swap": (1, 0, 2, 3, 4), "turn": (1, 2, 3, 4, 0)}
-    states = list(permutations(range(5))) if on_itself else [(n,) for n in range(5)]
-    table = {
-        str(state): {name: str(tuple(move[n] for n in state)) for name, move in moves.items()}
-        for state in states
-    }
-    return nm.Moore(table, state_outputs={name: name for name in table})
 
 
 @pytest.mark.parametrize("mix", [False, True])

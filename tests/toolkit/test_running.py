@@ -91,11 +91,15 @@ def test_a_pipe_gets_each_answer_before_the_next_word(tmp_path):
 
 
 def test_the_round_trip_through_a_transformer(tmp_path, run):
-    folder = tmp_path / "model"
+    folder, back = tmp_path / "model", tmp_path / "back.dot"
     options = "--architecture", "transformer", "--max-length", 32, "--mix", "--width", 70
     status, out, _ = run("compile", "@login", *options, "-o", folder)
     assert status == 0 and "70 units" in out and "up to 32 symbols" in out
     assert run("run", folder, "bad good")[1] == "retry welcome\n"
+    assert run("extract", folder, "-o", back, "--max-steps", 50_000)[0] == 0
+    assert nm.compare(nm.load_machine(back), nm.named_machine("login"))
+    verdict = nm.verify(nm.load_network(folder), nm.named_machine("login"), search_steps=20_000)
+    assert verdict.status == "unknown" and 3 <= verdict.checked_length <= 32
 
 
 def test_writing_a_transformer_needs_no_pytorch(tmp_path):
