@@ -50,7 +50,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     }
     if ends and not options.ignore_weights:
         blueprint.end_probabilities = {state: _probability(text) for state, text in ends.items()}
-    blueprint.transducer = style != "plain" or (kind or "").endswith("mealy")
+    blueprint.transducer = style != "plain" or states.traits_of(kind).outputs_on_edges
     implied = kind or ("extended_mealy" if style == ":" else None)
     states.read_states(blueprint, nodes, names, marked, implied)
     if notes.get("accepting") == "marked":
@@ -121,7 +121,7 @@ def _edge_moves(
 
 
 def _style(texts: dict[str, list[str]], kind: str | None, any_marked: bool) -> str:
-    if kind in ("dfa", "nfa") or not texts:
+    if states.is_acceptor(kind) or not texts:
         return "plain"
     joined = {label: " ".join(text) for label, text in texts.items()}
     stacked = all(k.startswith(HTML) and len(t) == 2 and "/" not in t[0] for k, t in texts.items())
@@ -135,7 +135,7 @@ def _style(texts: dict[str, list[str]], kind: str | None, any_marked: bool) -> s
         for text in joined.values()
     ):
         return ":"
-    if kind == "moore" or len(bare) == len(joined):
+    if states.traits_of(kind).outputs_on_states or len(bare) == len(joined):
         return "plain"
     raise NeuromataError(
         f"some labels are input/output but {listed(bare, 3)} not; add the outputs, or take "

@@ -8,6 +8,7 @@ from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.formats import dot_labels as labels
 from neuromata.automata.formats.dot_labels import unescape
 from neuromata.automata.formats.dot_syntax import DotGraph
+from neuromata.automata.kind_traits import KIND_TRAITS, KindTraits
 from neuromata.automata.kinds import KINDS, kind_named
 
 MARKER = "__start"
@@ -17,6 +18,15 @@ _TRUE = {"true", "yes", "1"}
 _LOOKS = ("color", "fillcolor", "style", "fontcolor")
 
 Nodes = dict[str, dict[str, str]]
+
+
+def traits_of(kind: str | None) -> KindTraits:
+    """Those of the kind that the file or the user states, if either does."""
+    return KIND_TRAITS[kind_named(kind)] if kind else KindTraits()
+
+
+def is_acceptor(kind: str | None) -> bool:
+    return kind is not None and KINDS[kind_named(kind)].is_acceptor
 
 
 def _unseen(data: dict[str, str]) -> bool:
@@ -126,12 +136,14 @@ def read_states(
 ) -> None:
     """Decide what the states' labels and double circles mean."""
     outputs = {node: _label_parts(node, data)[1] for node, data in nodes.items()}
-    all_have_outputs = all(outputs.values()) and not (kind and KINDS[kind_named(kind)].is_acceptor)
-    if blueprint.transducer and not all_have_outputs and kind == "moore":
+    all_have_outputs = all(outputs.values()) and not is_acceptor(kind)
+    traits = traits_of(kind)
+    plain_mealy = traits.outputs_on_edges and not traits.rejecting_states
+    if blueprint.transducer and not all_have_outputs and traits.outputs_on_states:
         return
-    if blueprint.edges and not any(edge[2] for edge in blueprint.edges) and kind == "mealy":
+    if blueprint.edges and not any(edge[2] for edge in blueprint.edges) and plain_mealy:
         blueprint.transducer = blueprint.kind is not None
-    if not blueprint.transducer and (all_have_outputs or (kind == "moore" and not marked)):
+    if not blueprint.transducer and (all_have_outputs or (traits.outputs_on_states and not marked)):
         for node, output in outputs.items():
             if output is None:
                 output = unescape("".join(_label(node, nodes[node])[-1:]))
@@ -151,8 +163,8 @@ def read_states(
     else:
         if all_have_outputs and kind is None:
             warn("the edges have outputs, so those in the states' labels are ignored")
-        if marked and kind != "mealy":
-            if kind == "extended_mealy" or not blueprint.is_synchronous():
+        if marked and not plain_mealy:
+            if traits.outputs_on_edges or not blueprint.is_synchronous():
                 blueprint.accepting = marked
             elif len(marked) < len(nodes):
                 warn("double circles are ignored; --kind extended_mealy takes them as accepting")
