@@ -1,13 +1,12 @@
-"""Learning from examples, against AALpy's RPNI and EDSM on the same fresh samples."""
+"""`train` by gradient descent alone, with and without repair, on fresh samples."""
 
-import signal
+import time
 import warnings
 from dataclasses import replace
 from statistics import median
 
 import numpy as np
-from aalpy.learning_algs import run_EDSM, run_RPNI
-from measure import from_aalpy, table, timed
+from measure import table, timed
 
 import neuromata as nm
 from neuromata.experiments.executors import open_executor
@@ -15,28 +14,12 @@ from neuromata.experiments.tomita import PROTOCOL, training_sample
 from neuromata.neural.training.batches import BatchedTree
 
 FIRST_SEED = 100
-PEER_SECONDS = 10
 
 
 def dolce(sample, seed, **options):
-    return nm.extract(nm.train(sample, seed=seed, threads=1, **options).network).machine
-
-
-def aalpy(algorithm, sample):
-    """Its machine, or None if it takes too long."""
-
-    def give_up(*_):
-        raise TimeoutError
-
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(PEER_SECONDS)
-    try:
-        data = list(zip(sample.words, sample.labels, strict=True))
-        return from_aalpy(algorithm(data, "dfa", print_info=False), sample.inputs)
-    except TimeoutError:
-        return None
-    finally:
-        signal.alarm(0)
+    return nm.extract(
+        nm.train(sample, seed=seed, fallback=False, threads=1, **options).network
+    ).machine
 
 
 LEARNERS = {
@@ -44,8 +27,6 @@ LEARNERS = {
     "without repair": lambda sample, seed: dolce(
         sample, seed, settings=nm.TrainingSettings(repair=False, restarts=4)
     ),
-    "RPNI": lambda sample, _: aalpy(run_RPNI, sample),
-    "EDSM": lambda sample, _: aalpy(run_EDSM, sample),
 }
 TASKS = {
     "Tomita 1–7, 50 to 150 words": [("clean", name, n) for name in PROTOCOL for n in range(10)],
@@ -72,16 +53,13 @@ def attempt(job):
             else nm.make_sample(target, 800, noise=0.05, seed=seed)
         )
     machine, seconds = timed(lambda: LEARNERS[learner](sample, seed))
-    return machine and (nm.compare(machine, target).equivalent, machine.state_count, seconds)
+    return nm.compare(machine, target).equivalent, machine.state_count, seconds
 
 
 def cell(pool, learner, jobs):
-    results = [result for result in pool.map(attempt, [(learner, job) for job in jobs]) if result]
-    late = f"; {len(jobs) - len(results)} over {PEER_SECONDS} s" * (len(results) < len(jobs))
-    if not results:
-        return late[2:]
+    results = pool.map(attempt, [(learner, job) for job in jobs])
     exact, states, seconds = zip(*results, strict=True)
-    return f"**{sum(exact)}/{len(jobs)}**, {median(states):g} states, {median(seconds):.2f} s{late}"
+    return f"**{sum(exact)}/{len(jobs)}**, {median(states):g} states, {median(seconds):.2f} s"
 
 
 def revise(job):
@@ -130,7 +108,20 @@ def prediction(pool):
     table("Next-symbol prediction from 300 noisy Reber words", ["Method", "Error rate"], rows)
 
 
+def fallback(states, size, noise):
+    problem = nm.random_problem(states, size, noise=noise, seed=FIRST_SEED)
+    start = time.process_time()
+    training = nm.train(problem.sample, threads=1)
+    seconds, unseen = time.process_time() - start, problem.unseen
+    right = np.mean(np.array([*map(training.network.accepts, unseen.words)]) == unseen.labels)
+    name = f"{states} states, {size:,} words, {noise:.0%} wrong"
+    return name, training.found_by, f"{right:.3f}", f"{seconds:.0f} s"
+
+
 def main():
+    problems = (30, 5000, 0.2), (50, 5000, 0.1), (64, 2499, 0), (100, 20000, 0.1)
+    header = ["Problem", "Found by", "Accuracy", "CPU time"]
+    table("The default, at scale", header, (fallback(*problem) for problem in problems))
     with open_executor() as pool:
         rows = (
             (name, *(cell(pool, learner, jobs) for learner in LEARNERS))

@@ -29,7 +29,12 @@ _BRIEF_STEPS = CHECK_EVERY
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """What `train` found. `history` is that of the run whose network was kept."""
+    """What `train` found. `history` is that of the run whose network was kept.
+
+    >>> result = train(Sample(["a", "b", "ab"], labels=[1, 0, 1]), "none")
+    >>> result.converged, result.mislabelled
+    (True, ())
+    """
 
     network: SecondOrderNetwork
     converged: bool

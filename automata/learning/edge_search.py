@@ -55,9 +55,9 @@ class EdgeSearch:
         self._sweep(generator.permutation(self._edges()), generator)
 
     def margins(self) -> Floats:
-        """After a descent: the bits by which each edge's target beats the next. 0 if unused."""
+        """After a descent: the bits by which each target beats the next, up to 24. 0 if unused."""
         edges, margins = self._edges()[::-1].copy(), np.zeros(self.targets.size)
-        margins[edges] = self._sweep(edges)[1]
+        margins[edges] = self._sweep(edges)[1].clip(0, _CUTOFF_BITS)
         return margins.reshape(self.targets.shape)
 
     def _edges(self) -> Ints:

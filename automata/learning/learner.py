@@ -26,15 +26,19 @@ from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
 
-_WEAK_BITS = 5.0
-"""Odds of 32 to 1."""
+_WEAK_BITS, _WEAK_EXAMPLES = 5.0, 3
+"""An edge is weak below odds of 32 to 1, or if a slip or two in the sample could account for it."""
 _WEIGHING_STEPS = 3 * 10**7
 """About a second. The rarest edges are weighed first, and those left over count as strong."""
 
 
 @dataclass(frozen=True)
 class WeakEdge:
-    """An edge of a learned machine that could as well lead to another state."""
+    """An edge of a learned machine that rests on little evidence.
+
+    >>> print(WeakEdge("q1", "a", "q0", examples=2, bits=0.5))
+    q1 on a: q0 (taken 2 times)
+    """
 
     source: str
     input: str
@@ -42,7 +46,7 @@ class WeakEdge:
     examples: int
     """How often the sample takes it. If never, the edge is a guess."""
     bits: float
-    """By how much its target beats the next best: odds of 2 ** bits to 1."""
+    """By how much its target beats the next best: odds of 2 ** bits to 1. At most 24."""
 
     def __str__(self) -> str:
         uses = {0: "never taken", 1: "taken once"}.get(
@@ -53,7 +57,12 @@ class WeakEdge:
 
 @dataclass(frozen=True, eq=False)
 class Learning:
-    """What `learn` found."""
+    """What `learn` found.
+
+    >>> result = learn(Sample(["a" * n for n in range(40)], labels=[True, False] * 20))
+    >>> result.machine.state_count, result.noise, result.weak_edges, result.converged
+    (2, 0.0, (), True)
+    """
 
     machine: Deterministic
     mislabelled: tuple[int, ...] = field(repr=False)
@@ -63,7 +72,7 @@ class Learning:
     weak_edges: tuple[WeakEdge, ...] = field(repr=False)
     """The edges that rest on little evidence: those that the sample takes, then the guesses."""
     converged: bool
-    """Whether the machine is shorter than a list of the answers, and its errors look like noise."""
+    """Whether the machine is shorter than a list of the answers, and its errors pass for noise."""
     interrupted: bool
 
 
@@ -91,6 +100,7 @@ def learn(
     Raises:
         NeuromataError: if the sample is empty or has only rejected words, or a trace has not one
             output for each input.
+        LimitError: if there are too many symbols, times outputs, to count.
 
     >>> words = ["a" * n for n in range(100)]
     >>> result = learn(Sample(words, labels=[n % 3 == 0 or n == 50 for n in range(100)]))
@@ -175,7 +185,9 @@ def _weak_edges(
             int(examples[state, symbol]),
             round(float(margins[state, symbol]), 2),
         )
-        for state, symbol in np.argwhere(margins < _WEAK_BITS).tolist()
+        for state, symbol in np.argwhere(
+            (margins < _WEAK_BITS) | (examples < _WEAK_EXAMPLES)
+        ).tolist()
     ]
     return tuple(sorted(edges, key=lambda edge: (not edge.examples, edge.bits)))
 

@@ -16,6 +16,14 @@ _UNEVEN_BITS = 6.0
 """Noise looks this uneven in less than one sample of 64."""
 _CONCENTRATIONS = 4.0 ** np.arange(-4, 2)
 """For each slot. At the largest, the slots' rates of error still differ by half."""
+_SLIPS, _SLIP_SHARE = 2, 0.001
+"""So few contradictions say little about the other examples."""
+
+
+def proven_rate(measure: DescriptionLength) -> float:
+    """The share of the observations that their own repeats outvote; 0 if they are a few slips."""
+    wrong, size = measure.contradictions, measure.tree.size
+    return wrong / size if wrong > _SLIPS + _SLIP_SHARE * size and not measure.tree.predicts else 0
 
 
 def explains(measure: DescriptionLength, table: Hypothesis) -> bool:

@@ -25,7 +25,12 @@ _LEAST_END = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A machine to find, a sample to find it from, and other words with their right labels."""
+    """A machine to find, a sample to find it from, and other words with their right labels.
+
+    >>> problem = random_problem(8, 50)
+    >>> tuple(map(problem.target.accepts, problem.unseen.words)) == problem.unseen.labels
+    True
+    """
 
     target: DFA
     sample: Sample
@@ -80,9 +85,14 @@ def random_probabilistic_dfa(
     Each state allows each symbol, and the end, with the chance `density`, and shares its
     probability among those uniformly at random. The start reaches every state.
 
+    Raises:
+        NeuromataError: unless there is a state and an input, and 0 < `density` ≤ 1.
+
     >>> random_probabilistic_dfa(10, 4).state_count
     10
     """
+    if states < 1 or inputs < 1 or not 0 < density <= 1:
+        raise NeuromataError("a random machine needs a state, an input, and 0 < density ≤ 1")
     generator, rows = np.random.default_rng(checked_seed(seed)), np.arange(states)
     names: Word = tuple(map(str, range(inputs)))
     while True:

@@ -22,8 +22,10 @@ from neuromata.automata.learning.smoothing import likeliest_pseudocount
 
 _STEPS_PER_NODE, _LEAST_STEPS, _MOST_STEPS = 18_000, 10**7, 25 * 10**8
 """The budget at effort 1. A core takes 15 to 30 million steps a second."""
-_PREDICTING_STEPS = 9 * 10**7
-"""Less, as every node is evidence: the first merging is right, or else no table is."""
+_CHEAP_STEPS = 2 * 10**6
+"""Small samples are the ambiguous ones, and a tenth of a second more is not noticed."""
+_STEPS_PER_WORD, _PREDICTING_STEPS = 4500, (9 * 10**7, 3 * 10**8)
+"""For prediction the most is less, as the first merging is right, or else no table is."""
 _OPENING_SHARE = 1 / 12
 """Of the budget, for an attempt that is quick if it succeeds."""
 _OBVIOUS = 1 / 6
@@ -32,6 +34,8 @@ _GUESSED_RATES = 0.0, 0.05, 0.15
 """One of the last two copes with anything from 1% to 30%."""
 _MAYBE_CLEAN = 0.03
 """Below this rate, the errors may be those of a nearly right table."""
+_GAIN_PER_STATE = 0.25
+"""In bits. A large machine nearly always has a rare edge to shave, which is not worth a round."""
 _GROWTH = 4
 """Of the beam, from round to round."""
 _CLEAN_BEAM, _NOISY_BEAM = 32, 2
@@ -54,9 +58,11 @@ class Rounds:
         """The shortest table that fits every example."""
         self._fresh: list[float] = []
         """The bits that the attempts from nothing came to."""
-        most = _PREDICTING_STEPS if tree.predicts else _MOST_STEPS
+        most = _MOST_STEPS
+        if tree.predicts:
+            most = int(np.clip(_STEPS_PER_WORD * len(tree.word_nodes), *_PREDICTING_STEPS))
         self.budget = effort * min(max(_STEPS_PER_NODE * len(tree.parents), _LEAST_STEPS), most)
-        self.steps = 0
+        self.steps, self._least_rate = 0, noise.proven_rate(self.measure)
 
     def __iter__(self) -> Iterator[list[Attempt]]:
         if self.tree.predicts or not self.measure.fits(self.best):
@@ -79,22 +85,35 @@ class Rounds:
         # Effort goes partly into more attempts, which can run side by side.
         copies = math.ceil(self.effort ** (1 / 3))
         width, waited = max(1.0, self.effort / copies), 0
+        promise = math.inf if self.tree.predicts else 2 * SHORT
         for starts in self._openings(width):
-            yield self._attempts(starts, _OPENING_SHARE, 2 * SHORT)
+            yield self._attempts(starts, _OPENING_SHARE, promise)
             if self._is_obvious():
                 return
         if self.tree.predicts:
-            self._refit_pseudocount()
+            yield from self._predicting(width, copies)
+            return
         while not self._is_confirmed(waited):
             steps, bits = self.steps, self.best.bits
             mergers = [self._merger(rate, width) for rate in self._rates() * copies]
             yield self._attempts([*mergers, self.best.targets], 1 / 2 / len(mergers), 1)
-            waited = waited + 1 if self.best.bits > bits - SAME_BITS - self.best.states / 4 else 0
+            gain = bits - self.best.bits
+            waited = 0 if gain >= SAME_BITS + _GAIN_PER_STATE * self.best.states else waited + 1
             room = (self.budget - self.steps) / max(self.steps - steps, 1)
             if room < 0.5 or (waited and width * _CLEAN_BEAM >= _WIDEST_BEAM):
                 return
             growth = _GROWTH if self._is_unsolved() else 1
             width = min(max(1.0, width * min(growth, room)), _WIDEST_BEAM / _CLEAN_BEAM)
+
+    def _predicting(self, width: float, copies: int) -> Iterator[list[Attempt]]:
+        """Unless the openings agree, merge under a fitted prior, and spend the rest on edges."""
+        if self._agreeing() > 1 and self.effort <= 1:
+            return
+        pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])
+        self.measure = replace(self.measure, pseudocount=pseudocount)
+        self.best = self.measure.of(self.best.targets)
+        yield self._attempts([self._merger(0, width / _GROWTH)], _OPENING_SHARE, math.inf)
+        yield self._attempts([self.best.targets] * copies, 1 / copies, math.inf)
 
     def _is_unsolved(self) -> bool:
         """Whether a wider beam may find what the search over edges cannot."""
@@ -107,11 +126,10 @@ class Rounds:
         return short and not self.best.errors and not self.tree.predicts
 
     def _is_confirmed(self, waited: int) -> bool:
-        """By two attempts that agree, or two rounds that bring nothing. Tiny jobs try some more."""
-        tried = self.steps > self.effort * _LEAST_STEPS / 5
-        repeated = self._agreeing() > 1 or waited > (
-            self.best.bits > SHORT * self.measure.guess.bits
-        )
+        """By two attempts that agree, or by rounds that bring nothing: one, if it is short."""
+        patience = 1 if self.best.bits <= SHORT * self.measure.guess.bits else 2
+        repeated = self._agreeing() > 1 or waited >= patience
+        tried = self.steps > self.effort * _CHEAP_STEPS
         return tried and repeated and noise.explains(self.measure, self.best)
 
     def _agreeing(self) -> int:
@@ -132,19 +150,20 @@ class Rounds:
 
     def _rates(self) -> tuple[float, ...]:
         rate = self.best.errors / self.tree.size
-        if self.tree.predicts:
-            return (0.0,)
         if noise.explains(self.measure, self.best):
             return rate, rate * (rate > _MAYBE_CLEAN)
         return _GUESSED_RATES
 
     def _merger(self, rate: float, width: float) -> Merger:
-        tree = self.tree
+        tree, rate = self.tree, max(rate, self._least_rate)
         cheap = not rate and not tree.predicts
-        # A needless state is easily merged later, while a wrong merge spoils all that follows.
+        # The odds of a new state stand for the states to come, which a larger sample has more of.
+        # Without noise they are higher still: a needless state is easily merged later, while a
+        # wrong merge spoils all that follows.
         novelty = math.sqrt(tree.size) * self._generator.uniform(2, 5) if cheap else tree.size**0.4
-        hoping = self.steps and self._is_unsolved()
-        steps = (self.budget - self.steps) * (1 / 3 if hoping else _OPENING_SHARE / 2)
+        # A merging may go on to twice its steps, with a beam of one.
+        needed = tree.predicts or (self.steps and self._is_unsolved())
+        steps = (self.budget - self.steps) * (1 / 3 if needed else _OPENING_SHARE / 2)
         return Merger(
             replace(self.measure, noise=rate),
             beam=max(1, round(_CLEAN_BEAM * width if cheap else _NOISY_BEAM * math.sqrt(width))),
@@ -163,39 +182,29 @@ class Rounds:
         return max(1, min(max(affordable, 2 * self.best.states + 8), _MOST_CELLS // cells))
 
     def _attempts(self, starts: list[Merger | Ints], share: float, promise: float) -> list[Attempt]:
-        """Each gets a share of what is left. For prediction, most goes to the best table so far.
+        """Each gets a share of what is left.
 
         A merging that trusts the sample has failed unless it is down to `promise` times a guess.
         """
-        left, attempts = self.budget - self.steps, []
+        steps, attempts = int(share * (self.budget - self.steps)), []
         for start in starts:
-            own, bits = share, math.inf
-            if self.tree.predicts:
-                own = 1 / 2 if start is self.best.targets else _OPENING_SHARE
-            elif isinstance(start, Merger) and not start.measure.noise:
-                bits = promise * self.measure.guess.bits
-            attempts.append(Attempt(self.measure, start, self._seed(), int(own * left), bits))
+            trusting = isinstance(start, Merger) and not start.measure.noise
+            bits = promise * self.measure.guess.bits if trusting else math.inf
+            attempts.append(Attempt(self.measure, start, self._seed(), steps, bits))
         return attempts
-
-    def _refit_pseudocount(self) -> None:
-        agreeing = self._agreeing()
-        pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])
-        self.measure = replace(self.measure, pseudocount=pseudocount)
-        self.best = self.measure.of(self.best.targets)
-        self._fresh = [self.best.bits] * agreeing
 
     def _giving_the_benefit_of_the_doubt(self) -> Iterator[list[Attempt]]:
         """Look for a table that is like the best but fits every example, and perhaps prefer it."""
         best, trusting = self.best, replace(self.measure, noise=0)
         bar, steps = noise.bits_to_beat(self.measure, best), int(self.budget) // 8
-        plainly_noise = noise.explains(self.measure, best) and best.errors > best.targets.size * 4
-        if not plainly_noise:
-            most = self._most_states(2 * bar)
-            merger = Merger(
-                trusting, hints=best.node_states, most_states=most, most_steps=4 * steps
-            )
-            yield [Attempt(trusting, merger, self._seed(), steps, 2 * bar)]
-        if self._fitting and bar < self._fitting.bits < 2 * bar:
+        # Several errors for each edge are no matter of a few rare states.
+        plainly_noise = self._least_rate or best.errors > best.targets.size * 4
+        if plainly_noise and noise.explains(self.measure, best):
+            return
+        most = self._most_states(2 * bar)
+        merger = Merger(trusting, hints=best.node_states, most_states=most, most_steps=4 * steps)
+        yield [Attempt(trusting, merger, self._seed(), steps, 2 * bar)]
+        if self._fitting and self._fitting.bits < 2 * bar:
             yield [Attempt(trusting, self._fitting.targets, self._seed(), steps)]
         if self._fitting and self._fitting.bits <= bar:
             self.best = self._fitting

@@ -24,7 +24,7 @@ quick = settings(max_examples=40, deadline=None)
 
 
 def observed(words, task, generator, table=None):
-    """A tree, and its observations as (prefix, class). With a table, its states give the classes."""
+    """A tree, and its observations as (prefix, class). A table's states give the classes."""
 
     def answer(prefix):
         return int(generator.integers(3)) if table is None else int(state_of(table, prefix) % 3)
@@ -118,7 +118,7 @@ def test_margins_are_what_trying_every_target_gives(words, task, seed):
             table = best.targets.copy()
             table[state, symbol] = target
             rivals.append(measure.of(table).bits - best.bits)
-        assert margins[state, symbol] == pytest.approx(min(rivals, default=np.inf), abs=1e-3)
+        assert margins[state, symbol] == pytest.approx(min([24, *rivals]), abs=1e-3)
 
 
 @quick

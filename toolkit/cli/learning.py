@@ -78,10 +78,12 @@ def learn(
     Labelled words give a DFA, traces a Mealy machine, and unlabelled words or an event log a
     probabilistic DFA. It finds the size and the wrong examples. Ctrl-C keeps the best so far.
     """
+    from neuromata.automata.files import naming
     from neuromata.automata.formats.registry import format_of
     from neuromata.experiments.executors import open_executor
 
-    format_of(output)
+    with naming(output):
+        format_of(output)
     examples = _announced(load.sample(sample))
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("learning") as update:
@@ -118,7 +120,7 @@ def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
     yield line
     yield from _mislabelled_lines(result, examples)
     if taken := [edge for edge in result.weak_edges if edge.examples]:
-        yield f"{counted(len(taken), 'edge')} with little evidence for the target:"
+        yield f"{counted(len(taken), 'edge')} with little evidence:"
         yield from _some(map(str, taken), len(taken), _LISTED_EDGES)
     if guessed := len(result.weak_edges) - len(taken):
         yield f"{counted(guessed, 'edge')} guessed, as no example goes there"

@@ -10,9 +10,9 @@ from itertools import product
 
 import numpy as np
 
+from neuromata.automata.algorithms.census import Census
 from neuromata.automata.algorithms.generation import make_sample
 from neuromata.automata.algorithms.languages import complement
-from neuromata.automata.algorithms.census import Census
 from neuromata.automata.alphabet import encode_word, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.catalogue import named_machine
