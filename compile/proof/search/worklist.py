@@ -19,7 +19,10 @@ from neuromata.compile.proof.trusted.zonotopes import Zonotope
 _WIDTHS = (0.8, 0.4, 0.2, 0.1, 0.05)
 """From most of a unit's range down, by halves."""
 _BATCH_FLOATS = 1_000_000
-_MOST_TRACKED_UNITS = 256
+_MOST_UNITS = 256
+_MOST_UNROLLED_UNITS = 48
+"""On larger networks these attempts take long, and have never been seen to succeed."""
+_UNROLLING = 14
 _MOST_OPEN = 256
 _PATIENCE = 1.2
 """An image that has failed to contract for one more step may have a box this much wider."""
@@ -34,16 +37,16 @@ def by_worklist(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterat
 
 def by_small_worklist(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterator[Attempt]:
     """For networks whose size is no sign that their units are quantised."""
-    if step.start.low.size <= _MOST_TRACKED_UNITS:
+    if step.start.low.size <= _MOST_UNITS:
         yield from by_worklist(step, table, budget)
 
 
 def by_unrolling(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterator[Attempt]:
-    if (size := step.start.low.size) <= _MOST_TRACKED_UNITS:
+    if (size := step.start.low.size) <= _MOST_UNROLLED_UNITS:
         # An image costs the square of the state's size.
         budget = min(budget, budget * 32**2 // size**2)
         for width in _WIDTHS:
-            find = partial(_boxes, step, table, width, 14, budget)
+            find = partial(_boxes, step, table, width, _UNROLLING, budget)
             yield Attempt(f"boxes from {width} wide, with zonotopes between", find)
 
 
