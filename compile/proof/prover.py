@@ -17,6 +17,7 @@ from neuromata.compile.proof.trusted.machines import answers_due
 from neuromata.neural.network import Network
 
 PROOF_STEPS = 12_000
+"""About ten seconds of zonotopes, so that all attempts together stay within a minute."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,11 @@ def quick_proof(
 
     The machine must keep step with the network, as an extracted one does. None says nothing
     against it, and is all that a model of unknown arithmetic gets.
+
+    >>> import neuromata as nm
+    >>> parity = nm.named_machine("parity")
+    >>> quick_proof(nm.compile_machine(parity, architecture="gru"), parity).certificate
+    <Certificate: boxes for <DFA: 2 states, 2 inputs>>
     """
     prover = Prover(network, machine_in_weights(network) or machine, machine, ignore_empty)
     support = support_for(network)

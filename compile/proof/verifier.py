@@ -11,6 +11,7 @@ import numpy as np
 from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.alphabet import Word, decode_word, listed
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
@@ -28,6 +29,7 @@ from neuromata.neural.network import Network, checked_network
 from neuromata.neural.readouts import traits_of
 
 SEARCH_STEPS = 2_000_000
+"""A second or two on a small recurrent network."""
 _FIRST_LOOK = 50
 """Most networks that differ do so soon, so one part in this many of a search comes first."""
 _NO_NEAR_TIES = "no checked answer hangs on rounding, which can differ between batches and exports"
@@ -82,6 +84,8 @@ def verify(
 
 @dataclass
 class _Case:
+    """One call of `verify`: its arguments, and then what has been found so far."""
+
     network: Network
     machine: Deterministic
     ignore_empty: bool
@@ -94,6 +98,8 @@ class _Case:
     tried: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     checked: float = -1
+    table: AnswerTable = field(init=False)
+    walk: Exhaustive = field(init=False)
 
     def attempts(self) -> Iterator[Verdict | None]:
         """Cheapest first. Each gives a verdict or None, and the last always a verdict."""
@@ -115,7 +121,7 @@ class _Case:
         support = support_for(self.network)
         prover = self._prover(labels, self.machine)
         yield self._proved(prover.prove_somehow(support.first))
-        yield self._walked(min(self._length(self.search_steps // _FIRST_LOOK // 10), self._reach))
+        yield self._walked(min(self._length(self.search_steps // _FIRST_LOOK**2), self._reach))
         yield self._searched(self.search_steps // _FIRST_LOOK)
         yield self._proved(prover.prove(support.quick))
         yield self._walked(min(self._length(self.search_steps), self._reach))
