@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any
 
@@ -151,8 +151,8 @@ class ProbabilisticDFA(DFA):
         Raises:
             NeuromataError: without `max_length`, if a word does not end.
         """
-        if size < 0 or (max_length or 0) < 0:
-            raise NeuromataError("a size and a length cannot be negative")
+        if not all(isinstance(n, Integral) and n >= 0 for n in (size, max_length or 0)):
+            raise NeuromataError("a size and a length must be whole numbers from 0 up")
         generator, tables = np.random.default_rng(checked_seed(seed)), self.tables
         sums = probability_table(self).cumsum(axis=1)
         # Complex numbers sort by their real part first, so one search serves every state.

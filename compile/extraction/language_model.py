@@ -69,7 +69,7 @@ def extract_language_model(
     graphs = Search(study.fitted).graphs(max_states if exact is None else len(exact.targets) - 1)
     candidates = [study.candidate(study.tables_of(graph.targets)) for graph in graphs]
     if exact is not None:
-        chosen = study.candidate(exact)
+        chosen, teacher.budget.ran_out = study.candidate(exact), False
         smaller = [c for c in candidates if c.machine.state_count < len(exact.targets)]
         return study.result(chosen, [*smaller, chosen], exact=True)
     by_size = {each.machine.state_count: each for each in candidates}

@@ -111,7 +111,7 @@ RARE = nm.ProbabilisticDFA({"p": {"a": ("p", 0.5), "b": ("q", 1e-9)}, "q": {"a":
 def test_a_compiled_machine_comes_back_whole(machine):
     result = nm.extract(nm.compile_machine(machine), max_steps=4000)
     assert (result.verdict, result.fidelity, result.outside) == ("exact", 1, None)
-    assert result.machine.state_count == machine.state_count
+    assert result.machine.state_count == machine.state_count and not result.budget_spent
     assert nm.compare(result.machine, machine) and result.divergence < 1e-9
 
 
