@@ -15,12 +15,11 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.machine import Machine
-from neuromata.compile.extraction.probing import hidden_states
+from neuromata.hidden_space import has_hidden_vectors, hidden_space, projection
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.driving import cycles
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import scores_of, traits_of
-from neuromata.neural.word_model import WordModel
 
 if TYPE_CHECKING:
     from neuromata.compile.training import Training
@@ -86,11 +85,6 @@ def state_colors(machine: Machine) -> dict[str, str]:
     {'q0': '#4e9fd1'}
     """
     return {state: PALETTE[number % len(PALETTE)] for number, state in enumerate(machine.states)}
-
-
-def has_hidden_vectors(network: Network) -> bool:
-    """A function, or a model that hides its insides, gives only its scores."""
-    return not isinstance(network, WordModel) or network.has_hidden
 
 
 def _short(text: str) -> str:
@@ -163,18 +157,6 @@ def _shade_bands(axis: Any, low: float, high: float) -> None:
     axis.margins(x=0.08)
 
 
-def projection(points: Floats) -> Any:
-    """The function that gives the two principal components of these points."""
-    from sklearn.decomposition import PCA
-
-    def padded(rows: Floats) -> Floats:
-        return np.pad(rows, ((0, 0), (0, 1)))
-
-    with np.errstate(all="ignore"):
-        model = PCA(2, random_state=0).fit(padded(np.vstack([points, points[:1]])))
-    return lambda rows: model.transform(padded(rows))
-
-
 def _scatter(axis: Any, points: Floats, groups: Ints) -> None:
     colors = np.array(PALETTE)[groups % len(PALETTE)]
     axis.scatter(*points.T, c=colors, s=12, alpha=0.6, linewidths=0)
@@ -197,14 +179,13 @@ def plot_hidden(
         NeuromataError: the machine does not have the network's alphabet and kind.
     """
     machine = determinize(machine)
-    found = hidden_states(network, machine, seed=seed)
-    usable = np.isfinite(found.vectors).all(axis=1) & (found.states >= 0)
-    project, groups = projection(found.vectors[usable]), found.states[usable]
-    points = project(found.vectors[usable])
+    space = hidden_space(network, machine, seed)
+    points, groups = space.points, space.states
     with canvas(1, 1, (7.5, 6)) as (plot, (axis,)):
         _scatter(axis, points, groups)
         for state in np.unique(groups)[:40]:
-            middle = np.median(points[groups == state], axis=0)
+            own = points[groups == state]
+            middle = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
             box = {"boxstyle": "round", "color": PALETTE[state % len(PALETTE)], "alpha": 0.9}
             axis.annotate(
                 _short(machine.states[state]), middle, (7, 7), textcoords="offset points", bbox=box
@@ -212,7 +193,7 @@ def plot_hidden(
         if word is not None:
             symbols = [network.inputs[n] for n in encode_word(word, numbered(network.inputs))]
             first = int(bool(symbols) and not traits_of(network).answers_empty)
-            path = project(np.nan_to_num(network.trace(symbols)[first:]))
+            path = space.project(network.trace(symbols)[first:])
             axis.plot(*path.T, color="#d1495b", marker=".", linewidth=1, label="the word's path")
             axis.plot(
                 *path[-1], "kX", markersize=11, label=f"its end, after {len(symbols)} symbols"

@@ -1,6 +1,6 @@
 """The page for the result of an extraction: how far the machine holds, and where it does not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -14,14 +14,12 @@ from neuromata.automata.drawing.page import Page, machine_page
 from neuromata.automata.drawing.picture import draw
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.extraction.probing import hidden_states
 from neuromata.compile.extraction.result import Extraction
+from neuromata.hidden_space import has_hidden_vectors, hidden_space
 from neuromata.neural.network import Network
-from neuromata.plots import has_hidden_vectors, projection, state_colors
+from neuromata.plots import state_colors
 from neuromata.replay import listed_steps, states_by_symbol, step_table
 
-_MOST_POINTS = 2500
-"""A browser draws this many at once, and more would only cover each other."""
 _LONGEST_TOOLTIP = 80
 
 
@@ -88,18 +86,12 @@ def _facts(extraction: Extraction) -> Iterator[str]:
         yield f"fidelity, the share of fresh words on which they agree: {extraction.fidelity:.4f}"
     else:
         yield f"KL divergence from the model: {extraction.divergence:.3g} nats per token"
-    tables: dict[str, Mapping[Any, float] | None] = {
-        "fidelity by length": extraction.fidelity_by_length,
-        "least fidelity by answer": dict(
-            sorted(extraction.fidelity_by_answer.items(), key=itemgetter(1))[:4]
-        ),
-        "states by depth": extraction.states_by_depth,
-    }
-    for name, table in tables.items():
-        if table:
-            yield printable(
-                f"{name}: " + ", ".join(f"{key}: {round(n, 3):g}" for key, n in table.items())
-            )
+    if lengths := extraction.fidelity_by_length:
+        yield "fidelity by length: " + ", ".join(f"{s:.3f} at {n}" for n, s in lengths.items())
+    if least := min(extraction.fidelity_by_answer.items(), key=itemgetter(1), default=None):
+        yield printable(f"least fidelity for one answer: {least[1]:.3f}, for {least[0]}")
+    if depths := extraction.states_by_depth:
+        yield "states by depth: " + ", ".join(f"{size:,} at {n}" for n, size in depths.items())
 
 
 def _sizes(extraction: Extraction) -> dict[str, Any]:
@@ -121,21 +113,14 @@ def _hidden_space(
 ) -> dict[str, Any]:
     if not has_hidden_vectors(network):
         return {"points": [], "text": "This model shows only its answers, and no hidden vectors."}
-    found = hidden_states(network, machine, seed=seed)
-    usable = np.flatnonzero(np.isfinite(found.vectors).all(axis=1) & (found.states >= 0))
-    chosen = np.random.default_rng(seed).permutation(usable)[:_MOST_POINTS].tolist()
-    project = projection(found.vectors[chosen])
-    points = [
-        [x, y, int(found.states[row]), printable(format_word(found.words[row]))[-_LONGEST_TOOLTIP:]]
-        for row, (x, y) in zip(
-            chosen, project(found.vectors[chosen]).round(4).tolist(), strict=True
-        )
-    ]
+    space = hidden_space(network, machine, seed)
+    tips = (printable(format_word(word))[-_LONGEST_TOOLTIP:] for word in space.words)
+    rows = zip(space.points.round(4).tolist(), space.states.tolist(), tips, strict=True)
+    points = [[x, y, state, tip] for (x, y), state, tip in rows]
     trail = []
-    if steps := listed_steps(network, passed or []):
-        assert passed is not None
-        vectors = np.nan_to_num(network.hidden(np.concatenate([passed[n][-1:] for n in steps])))
-        trail = [[*at, n] for at, n in zip(project(vectors).round(4).tolist(), steps, strict=True)]
+    if passed and (steps := listed_steps(network, passed)):
+        places = space.project(network.hidden(np.concatenate([passed[n][-1:] for n in steps])))
+        trail = [[x, y, n] for (x, y), n in zip(places.round(4).tolist(), steps, strict=True)]
     text = (
         "Each point is the hidden vector after one word, on the first two principal components, "
         "in the colour of the machine's state. Click one to choose that state."

@@ -46,7 +46,12 @@ class Difference:
 
 @dataclass(frozen=True)
 class Diff:
-    """The `differences`, nearest to the start first. There are none between equivalent machines."""
+    """The `differences`, nearest to the start first. There are none between equivalent machines.
+
+    >>> import neuromata as nm
+    >>> diff(nm.from_regex("aa*"), nm.from_regex("a+")).equivalent
+    True
+    """
 
     differences: tuple[Difference, ...]
     inputs: Word

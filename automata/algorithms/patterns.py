@@ -193,6 +193,7 @@ def _test(name: str, alphabet: Word, what: str) -> Callable[[str], bool]:
     if not chosen:
         near = [s for s in alphabet if text in s] or difflib.get_close_matches(text, alphabet)
         advice = f"did you mean {listed(near, 3)}?" if near else f"there are {listed(alphabet)}"
+        advice += f" ~{name} is any that contains it" * any(text in s for s in alphabet)
         raise NeuromataError(f"the pattern's {name} is no {what}; {advice}")
     return chosen.__contains__
 

@@ -19,6 +19,7 @@ from neuromata.automata.limits import Limits
 
 _SCRIPTS = ("elements", "viewport", "machine", "tables", "report", "page")
 """Each after those that it imports, since they are joined into one script."""
+_STYLES = ("page", "picture", "report")
 _MOVES_PER_EDGE = 1000
 """A page holds every transition, also those not drawn. This many count as one drawn edge."""
 
@@ -77,7 +78,7 @@ def machine_page(
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     parts = {
         "policy": f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-        "style": f"<style>{_source('page.css')}</style>",
+        "style": "<style>" + "".join(_source(f"{name}.css") for name in _STYLES) + "</style>",
         "title": html.escape(printable(title or chart.title)),
         "subtitle": html.escape(chart.title if title else ""),
         "picture": svg,

@@ -69,7 +69,9 @@ def _best_label(route: Route, own: Floats, lines: Floats, others: Floats) -> tup
     boxes = np.column_stack([centres, np.tile(size, (len(centres), 1))])
     # Of equally clear places, the nearest to Graphviz's is best, unless that is far from the edge.
     moved = np.linalg.norm(centres - centres[0], axis=1)
-    costs = _clutter(boxes, lines, others) + _inside(boxes, own, _GAP / 2) + moved / (moved.max() + 1)
+    costs = (
+        _clutter(boxes, lines, others) + _inside(boxes, own, _GAP / 2) + moved / (moved.max() + 1)
+    )
     costs[0] += 2 * (_inside(boxes[:1], own, 3 * _GAP)[0] == 0)
     best = int(costs.argmin())
     return costs[best], route._replace(label=Box(*boxes[best]))

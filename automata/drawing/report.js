@@ -1,6 +1,6 @@
 // What an extraction's page has besides the machine. Each finding may follow the page's view.
 
-import { byId, element, link, row, shape, table } from "./elements.js";
+import { breakable, byId, element, link, row, shape, table } from "./elements.js";
 
 const [WIDTH, HEIGHT] = [440, 320];
 const MOST_NAMES = 30; // More names than this would hide the points.
@@ -53,7 +53,7 @@ function hiddenSpace({ space }, machine, actions) {
   const members = new Map(space.points.map((point) => [point[2], []]));
   for (const point of space.points) members.get(point[2]).push(point);
   const clouds = new Map();
-  const names = [];
+  const [names, places] = [[], []];
   for (const [state, points] of members) {
     const { name, fill } = machine.states[state];
     const cloud = shape("g", { class: "cloud", fill, "data-state": state });
@@ -65,10 +65,13 @@ function hiddenSpace({ space }, machine, actions) {
     const place = { x: x(median(0)), y: y(median(1)) - 7, "text-anchor": "middle" };
     const covers = (other) => Math.abs(other.x - place.x) < 24 && Math.abs(other.y - place.y) < 14;
     const shift = place.y < HEIGHT / 2 ? 15 : -15;
-    while (names.some(covers)) place.y += shift;
-    names.push(place);
-    if (members.size <= MOST_NAMES) cloud.append(shape("text", place, name.slice(0, 12)));
-    cloud.addEventListener("click", () => actions.choose(state));
+    while (places.some(covers)) place.y += shift;
+    const label = shape("text", { class: "name", ...place }, name.slice(0, 12));
+    if (members.size <= MOST_NAMES) {
+      names.push(label);
+      places.push(place);
+    }
+    for (const part of [cloud, label]) part.addEventListener("click", () => actions.choose(state));
     clouds.set(state, cloud);
   }
   const trail = shape("polyline", { class: "trail" });
@@ -82,7 +85,12 @@ function hiddenSpace({ space }, machine, actions) {
     const last = points.at(-1);
     here.setAttribute("transform", last ? `translate(${x(last[0])} ${y(last[1])})` : "scale(0)");
   };
-  return { title, text: space.text, content: plot(title, ...clouds.values(), trail, here), follow };
+  return {
+    title,
+    text: space.text,
+    content: plot(title, ...clouds.values(), trail, here, ...names),
+    follow,
+  };
 }
 
 function tradeOff({ sizes }) {
@@ -122,8 +130,9 @@ function drift({ drift: { text, steps } }, _machine, actions) {
   if (!steps.length) return { title, text };
   const rows = steps.map(([step, symbol, state, expected, actual, differs]) => {
     const jump = link(`${step}`, () => actions.replay(step), "Go to this step");
-    const answer = element("span", { className: differs ? "wrong" : "" }, actual);
-    return row(jump, symbol, state, expected, differs ? element("span", {}, answer, " ≠") : answer);
+    const answer = element("span", { className: differs ? "wrong" : "" }, breakable(actual));
+    if (differs) answer.append(" ≠");
+    return row(jump, breakable(symbol), state, breakable(expected), answer);
   });
   const headings = ["step", "input", "state", "machine", "network"];
   const content = element("div", { className: "scrolling" }, table("", headings, rows));

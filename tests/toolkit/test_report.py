@@ -95,6 +95,6 @@ def test_the_pictures_are_linked_in_a_browser(tmp_path):
         tab.locator("#findings tbody button").nth(3).click()
         assert tab.inner_text("#status") == "After 3 of 6: state q1, rejected"
         assert len(tab.get_attribute("polyline.trail", "points").split()) == 4
-        tab.locator('.cloud[data-state="1"] text').click()
+        tab.locator(".name", has_text="q1").click()
         assert tab.get_attribute(".node.chosen", "id") == "n1"
         assert tab.get_attribute(".cloud.faint", "data-state") == "0"

@@ -206,15 +206,10 @@ def check_traces(
     data = {"holds": trace is None, "violation": trace and [step._asdict() for step in trace]}
     if trace is None:
         return report(as_json, data, ["the rule holds"])
-    rows = [
-        (
-            "",
-            s.source,
-            (s.input or "ε") + f" / {s.output or 'ε'}" * (not loaded.is_acceptor),
-            f"→ {s.target}",
-        )
-        for s in trace
+    rows: list[tuple[str, ...]] = [
+        ("", s.source, s.input or "ε", f"/ {s.output or 'ε'}", f"→ {s.target}") for s in trace
     ]
+    rows = [row[:3] + row[4:] if loaded.is_acceptor else row for row in rows]
     word = _spelled(tuple(step.input for step in trace if step.input))
     return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows)], NO)
 
