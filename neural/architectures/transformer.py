@@ -9,20 +9,14 @@ from typing import Any
 import numpy as np
 
 from neuromata.automata.alphabet import checked_names
-from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.arrays import Array, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.neural.architectures.fixed import checked_array
+from neuromata.neural.architectures.transformer_forward import NUMBERS_AT_ONCE, Forward
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
-
-_NUMBERS_AT_ONCE = 2**19
-"""2 MB of neurons or of attention weights, which stay in the cache."""
-_SPARSE_SHARE = 0.05
-"""Below this share of non-zero weights, a sparse product is the faster."""
-_LEAST_SCORE = -60.0
-"""Further below the best score, a key adds nothing to a float32 sum but slow subnormals."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +120,15 @@ class Transformer(WordModel):
         return {"network": self.source, **sizes, "max_length": self.max_length}
 
     @cached_property
+    def _forward(self) -> Forward:
+        return Forward(self.tensors, self.layers, self.norm_epsilon)
+
+    @cached_property
     def _traits(self) -> Traits:
         controls = () if self.vocabulary.undefined is None else ("defined",)
         return Traits(
             decoder=Decoder(self.is_acceptor, controls),
-            step_cost=sum(matrix.size for matrix in self._matrices.values()) // 4,
+            step_cost=self._forward.nanoseconds_per_token,
             max_length=self.max_length,
             answers_empty=not kind_of(self).outputs_on_edges,
         )
@@ -140,12 +138,13 @@ class Transformer(WordModel):
         return len(self.vocabulary.outputs) + (self.vocabulary.undefined is not None)
 
     def _batch_size(self, length: int) -> int:
-        return _NUMBERS_AT_ONCE // ((length + 1) * max(self.units, length + 1))
+        # Dense neurons may take 32 times as much, as BLAS does its own blocking.
+        return NUMBERS_AT_ONCE // ((length + 1) * max(self.units, length + 1, self.neurons // 32))
 
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
         vocabulary = self.vocabulary
         tokens = np.array(list(vocabulary.inputs.values()), np.int64)[words]
-        stream = self._stream(np.insert(tokens, 0, vocabulary.first, axis=1))
+        stream = self._forward.stream(np.insert(tokens, 0, vocabulary.first, axis=1))
         logits = stream @ self.tensors["lm_head.weight"].T
         if kind_of(self).predicts:
             weights = np.exp(logits - logits.max(axis=2, keepdims=True))
@@ -157,62 +156,3 @@ class Transformer(WordModel):
         if kind_of(self).outputs_on_edges:
             scores[:, 0] = np.nan
         return Evaluation(scores, stream[:, -1].copy() if hidden else None)
-
-    def _stream(self, tokens: Ints) -> Floats:
-        """(words, places, units), after the last LayerNorm. On the way, a column is a token."""
-        embedded = self.tensors["transformer.wte.weight"][tokens]
-        embedded += self.tensors["transformer.wpe.weight"][: tokens.shape[1]]
-        x = np.ascontiguousarray(embedded.reshape(-1, self.units).T)
-        columns = max(64, _NUMBERS_AT_ONCE // self.neurons)
-        for layer in (f"transformer.h.{number}." for number in range(self.layers)):
-            projected = self._linear(layer + "attn.c_attn", self._norm(layer + "ln_1", x))
-            fetched = _attend(
-                *projected.reshape(3, self.units, *tokens.shape).transpose(0, 2, 3, 1)
-            )
-            x += self._linear(layer + "attn.c_proj", fetched.reshape(-1, self.units).T)
-            for first in range(0, x.shape[1], columns):
-                part = x[:, first : first + columns]
-                neurons = self._linear(layer + "mlp.c_fc", self._norm(layer + "ln_2", part))
-                part += self._linear(layer + "mlp.c_proj", np.maximum(neurons, 0, out=neurons))
-        return self._norm("transformer.ln_f", x).T.reshape(*tokens.shape, self.units)
-
-    @cached_property
-    def _matrices(self) -> dict[str, Any]:
-        """Each linear layer's weights, with a row for each result."""
-        from scipy.sparse import csr_array
-
-        return {
-            name.removesuffix(".weight"): csr_array(tensor.T)
-            if np.count_nonzero(tensor) < _SPARSE_SHARE * tensor.size
-            else tensor.T
-            for name, tensor in self.tensors.items()
-            if tensor.ndim == 2 and ".h." in name
-        }
-
-    def _linear(self, name: str, x: Floats) -> Floats:
-        result: Floats = self._matrices[name] @ x
-        result += self.tensors[f"{name}.bias"][:, None]
-        return result
-
-    def _norm(self, name: str, x: Floats) -> Floats:
-        centred: Floats = x - x.mean(axis=0)
-        centred /= np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(x) + self.norm_epsilon)
-        centred *= self.tensors[f"{name}.weight"][:, None]
-        centred += self.tensors[f"{name}.bias"][:, None]
-        return centred
-
-
-def _attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
-    """Causal attention over (words, places, units), some queries at a time."""
-    words, places, units = queries.shape
-    fetched = np.empty(queries.shape, np.float32)
-    rows = max(16, _NUMBERS_AT_ONCE // (words * places))
-    for first in range(0, places, rows):
-        stop = min(first + rows, places)
-        scores = queries[:, first:stop] @ keys[:, :stop].transpose(0, 2, 1) / np.float32(units**0.5)
-        seen = np.arange(stop) <= np.arange(first, stop)[:, None]
-        scores = np.where(seen, scores, -np.inf)
-        scores -= scores.max(axis=2, keepdims=True)
-        weights = np.exp(np.maximum(scores, _LEAST_SCORE)) * (scores > _LEAST_SCORE)
-        fetched[:, first:stop] = weights / weights.sum(axis=2, keepdims=True) @ values[:, :stop]
-    return fetched

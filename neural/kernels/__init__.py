@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from neuromata.neural.kernels import lanes, recurrent, second_order, vectors
+    from neuromata.neural.kernels import lanes, recurrent, second_order, sparse, vectors
 
-    __all__ = ["lanes", "recurrent", "second_order", "vectors"]
+    __all__ = ["lanes", "recurrent", "second_order", "sparse", "vectors"]
 else:
     __getattr__, _, __all__ = lazy_loader.attach(
-        __name__, ["lanes", "recurrent", "second_order", "vectors"]
+        __name__, ["lanes", "recurrent", "second_order", "sparse", "vectors"]
     )
