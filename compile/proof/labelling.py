@@ -4,6 +4,7 @@ The user's machine may have another kind, other states, or its outputs spread ot
 steps. This one is only a guess, until an invariant ties it to the network.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,15 +23,21 @@ from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start
 
 
-def labels_for(network: Network, machine: Deterministic, seed: int) -> Deterministic | None:
-    """From the weights, or else from the machine, or else by extraction; None if all fail."""
-    labels = machine_in_weights(network)
-    if labels is None and not kind_of(network).epsilon_moves:
-        labels = _from_machine(network, machine)
-    if labels is None and (kind_of(network).epsilon_moves or kind_of(machine).epsilon_moves):
-        with suppress(NeuromataError):
-            return extract(network, seed).machine
-    return labels or _from_machine(network, machine)
+def guesses(network: Network, machine: Deterministic, seed: int) -> Iterator[Deterministic]:
+    """The likeliest first: the next is asked for only if one differs from the machine."""
+    if labels := machine_in_weights(network):
+        yield labels
+    # With ε-moves, only the network knows at which step it writes what.
+    if kind_of(network).epsilon_moves and (labels := _extracted(network, seed)):
+        yield labels
+    """The likeliest first. The next is asked for only if one differs from the machine."""
+        yield labels
+
+
+def _extracted(network: Network, seed: int) -> Deterministic | None:
+    with suppress(NeuromataError):
+        return extract(network, seed).machine
+    return None
 
 
 def _from_machine(network: Network, machine: Deterministic) -> Deterministic | None:

@@ -103,18 +103,16 @@ class _Case:
 
     def attempts(self) -> Iterator[Verdict | None]:
         """Cheapest first. Each gives a verdict or None, and the last always a verdict."""
-        labels = labelling.labels_for(self.network, self.machine, self.seed)
-        if labels is None:
-            yield from self._word_by_word()
-        else:
+        for labels in labelling.guesses(self.network, self.machine, self.seed):
             self.table = answers_due(labels, self.network.outputs)
             self.walk = Exhaustive(self.network, self.table, self.ignore_empty, self.progress)
             found = compare(labels, self.machine, self.ignore_empty, limits=self.limits)
             if found.counterexample is None:
                 yield from self._in_step(labels)
-            else:
-                yield self._refuted_by_labels(labels, found.counterexample)
-                yield from self._word_by_word()
+                break
+            yield self._refuted_by_labels(labels, found.counterexample)
+        else:
+            yield from self._word_by_word()
         yield self._verdict("unknown", advice=tuple(self.advice), more=(_NO_NEAR_TIES,))
 
     def _in_step(self, labels: Deterministic) -> Iterator[Verdict | None]:
@@ -152,7 +150,7 @@ class _Case:
 
     def _walk(self, length: int) -> Word | None:
         found = self.walk.check(length, hurried=self.up_to is None)
-        self.checked = self.walk.length
+        self.checked = max(self.checked, self.walk.length)
         return None if found is None else decode_word(found, self.network.inputs)
 
     def _walked(self, length: int) -> Verdict | None:
@@ -217,7 +215,10 @@ class _Case:
 
 def _check_interfaces(network: Network, machine: Deterministic) -> None:
     if kind_of(network).predicts:
-        raise NeuromataError("a next-symbol predictor gives probabilities, which no machine is")
+        raise NeuromataError(
+            "verify cannot prove probabilities; for a next-symbol predictor, extract its machine "
+            "and compare that"
+        )
     if network.is_acceptor != machine.is_acceptor:
         raise NeuromataError(
             f"the network's kind is {network.kind} and the machine's {machine.kind}; an acceptor "

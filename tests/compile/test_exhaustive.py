@@ -166,3 +166,13 @@ def test_a_hopeless_length_is_not_tried(slow_clock):
 def test_up_to_is_a_length(length):
     with pytest.raises(nm.NeuromataError, match="up_to"):
         nm.verify(Binary(), PARITY, up_to=length)
+
+
+def test_weights_that_suggest_another_machine_do_not_stop_the_walk():
+    """At this gain the output never rises, whatever the wiring says."""
+    ring = nm.DFA({str(n): {"0": str((n + 1) % 9), "1": "0"} for n in range(9)}, accepting=["4"])
+    network = nm.compile_machine(ring, 0.3, epsilon0=0.5)
+    verdict = nm.verify(
+        network, nm.intersection(PARITY, nm.complement(PARITY)), up_to=12, search_steps=0
+    )
+    assert verdict.checked_length >= 12

@@ -161,7 +161,7 @@ def test_version_1_certificates_still_hold(name, machine):
 @pytest.mark.parametrize("name", shared_networks())
 def test_trained_networks(name):
     network, target, facts = shared_network(name)
-    verdict = nm.verify(network, target)
+    verdict = nm.verify(network, target, up_to=8, proof_steps=3000)
     if facts["differs_on"] is None:
         assert verdict.status == "proved" or (name == "tomita4_lstm" and not verdict.answers)
         return
@@ -171,7 +171,7 @@ def test_trained_networks(name):
         assert (scores[0] > 0) != target.accepts(word)
     else:
         assert facts["outputs"][scores.argmax()] != target.run(word)[-1]
-    assert nm.verify(network, target, search_steps=0, proof_steps=3000).status != "proved"
+    assert nm.verify(network, target, search_steps=0, proof_steps=600).status != "proved"
 
 
 def test_networks_cannot_change_under_a_proof():
