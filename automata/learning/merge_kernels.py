@@ -18,6 +18,8 @@ CHILD, SIBLING, SYMBOL, TARGET, VOTE, LEAD, WEIGHT, TOTAL, ENDS, ENTRIES = range
 the state, where `ENDS` of them end. `ENTRIES` edges have been merged into it."""
 LOGGED, APPLIED, REDS, STEPS = range(4)
 """The places in `Forest.counts`."""
+LOG_ENTRIES = 8
+"""The most changes that one fold makes, for each node of the tree."""
 _HOPELESS = -15.0
 """In nats. The evidence for a right merge falls this low with a chance of at most e⁻¹⁵."""
 _HINT_GAIN = 20.0
@@ -153,10 +155,11 @@ def _fold(forest: Forest, evidence: Evidence, red: int, blue: int, floor: float)
 
 
 @kernel
-def replay(forest: Forest, evidence: Evidence, decisions: Ints) -> None:
+def replay(forest: Forest, evidence: Evidence, decisions: Ints) -> bool:
     """Put these (blue node, number of a red state) in force, keeping those that already are.
 
-    The number after the last red state's makes the blue node red.
+    The number after the last red state's makes the blue node red. Returns False, and stops, once
+    the log has no room for another fold.
     """
     counts, applied, shared = forest.counts, forest.applied, 0
     while (
@@ -168,7 +171,11 @@ def replay(forest: Forest, evidence: Evidence, decisions: Ints) -> None:
     if shared < counts[APPLIED]:
         _undo(forest, applied[shared, 2])
         counts[REDS] = applied[shared, 3]
+    full = len(forest.log) - LOG_ENTRIES * len(forest.reds)
     for step in range(shared, len(decisions)):
+        if counts[LOGGED] > full:
+            counts[APPLIED] = step
+            return False
         blue, choice = decisions[step, 0], decisions[step, 1]
         applied[step, 0], applied[step, 1] = blue, choice
         applied[step, 2], applied[step, 3] = counts[LOGGED], counts[REDS]
@@ -183,6 +190,7 @@ def replay(forest: Forest, evidence: Evidence, decisions: Ints) -> None:
                 forest, counts[LOGGED], red + ENTRIES, forest.cells[red + ENTRIES] + 1
             )
     counts[APPLIED] = len(decisions)
+    return bool(counts[LOGGED] <= full)
 
 
 @kernel
@@ -193,12 +201,16 @@ def weigh_choices(
     leanings: Leanings,
     blues: Ints,
     scores: Floats,
-) -> None:
-    """For each list of decisions: its heaviest blue node, or 0, and the score of each choice."""
+) -> bool:
+    """For each list of decisions: its heaviest blue node, or 0, and the score of each choice.
+
+    Returns False if the log is too short.
+    """
     cells, counts, hints = forest.cells, forest.counts, leanings.hints
     novelty, popularity = leanings.novelty, leanings.popularity
     for row in range(len(beam)):
-        replay(forest, evidence, beam[row])
+        if not replay(forest, evidence, beam[row]):
+            return False
         reds, blue, heaviest, odds = forest.reds[: counts[REDS]], 0, 0.0, novelty
         for red in reds:
             odds += 1 + popularity * cells[red + ENTRIES]
@@ -223,3 +235,4 @@ def weigh_choices(
                 score += _HINT_GAIN
             scores[row, choice] = score - scale
         scores[row, len(reds)] = np.log(novelty) - scale
+    return True

@@ -26,12 +26,11 @@ from neuromata.automata.learning.prefix_tree import PrefixTree
 _LONGEST_LEAD = 32
 """A longer lead leaves no more doubt about a slot's class."""
 _TRUSTED_CONFLICT = 1e9
+"""In nats: more than any agreement can make up for."""
 _JITTER = 0.15
 """Weights that differ by less than this share hold about as much evidence."""
 _WIDE_SHARE = 0.25
 """Of `most_states`. The beam narrows from there on: by then it has won or lost, as a rule."""
-_LOG_ENTRIES = 8
-"""The most changes that one node causes as it is folded, or is decided."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,8 @@ class Merger:
                 break
             blues = np.empty(len(beam), np.int32)
             scores = np.full((len(beam), reds.max() + 1), -np.inf)
-            kernels.weigh_choices(forest, evidence, beam, leanings, blues, scores)
+            while not kernels.weigh_choices(forest, evidence, beam, leanings, blues, scores):
+                forest = _with_longer_log(forest)
             forest.counts[kernels.STEPS] += CALL_STEPS
             ended = np.where(blues == 0, totals, -np.inf)
             if ended.max() > finished:
@@ -94,7 +94,8 @@ class Merger:
             decisions = np.column_stack([blues[rows], choices]).astype(np.int32)
             beam = np.concatenate([beam[rows], decisions[:, None]], axis=1)
             totals, reds = scores.ravel()[kept], reds[rows] + (choices == reds[rows])
-        kernels.replay(forest, evidence, best)
+        while not kernels.replay(forest, evidence, best):
+            forest = _with_longer_log(forest)
         targets = _table(forest, tree.width)
         if self.accepted_words:
             targets = np.pad(targets, ((0, 1), (0, 0)), constant_values=-1)
@@ -137,7 +138,7 @@ class Merger:
         return kernels.Forest(
             cells=rows.ravel(),
             reds=np.zeros(count, np.int32),
-            log=np.empty((_LOG_ENTRIES * count, 2), np.int32),
+            log=np.empty((2 * kernels.LOG_ENTRIES * count, 2), np.int32),
             applied=np.empty((count, 4), np.int32),
             pairs=np.empty((count, 2), np.int32),
             counts=np.array([0, 0, 1, 0]),
@@ -150,6 +151,10 @@ class Merged:
     """−1 where no word goes, or where merging ended early."""
     finished: bool
     steps: int
+
+
+def _with_longer_log(forest: kernels.Forest) -> kernels.Forest:
+    return forest._replace(log=np.vstack([forest.log, forest.log]))
 
 
 def _votes(tree: PrefixTree) -> tuple[Ints, Ints]:

@@ -131,6 +131,21 @@ def test_merging_without_noise_fits_every_observation(words, task, seed, beam):
     assert merged.finished and measure.of(completed(merged.targets)).errors == 0
 
 
+def test_merging_grows_a_log_that_is_too_short(monkeypatch):
+    words = np.random.default_rng(0).integers(3, size=(60, 6))
+    merger = Merger(DescriptionLength(prefix_tree(words, 3, at_ends=words[:, 1] % 2), 0), beam=3)
+    expected, empty = merger.run().targets, np.empty
+    # Only the log has two columns and more rows than the tree has nodes.
+    monkeypatch.setattr(
+        np, "empty", lambda shape, *rest: empty((1, 2) if _is_log(shape) else shape, *rest)
+    )
+    assert (merger.run().targets == expected).all()
+
+
+def _is_log(shape):
+    return isinstance(shape, tuple) and shape[1:] == (2,) and shape[0] > 1000
+
+
 @pytest.mark.parametrize("name", PROTOCOL)
 def test_tomita(name):
     result = nm.learn(training_sample(name, 1))
