@@ -48,13 +48,13 @@ def names_row(name, machine):
     return name, f"{names * 1e3:.0f}", f"{plain * 1e3:.0f}", f"**{names / plain:.1f}×**"
 
 
-def lines_row(name, machine, count=500_000, length=10):
+def lines_row(name, machine, count=10**6, length=10):
     words = np.random.default_rng(0).choice(machine.inputs, (count, length)).tolist()
     with tempfile.TemporaryDirectory() as folder:
         nm.save_network(nm.compile_machine(machine), Path(folder, "net.safetensors"))
         Path(folder, "words").write_text("".join(" ".join(word) + "\n" for word in words))
         command = ["run", "net.safetensors", "--input", "words"]
-        seconds = min(cpu_seconds([command], folder) for _ in range(3))
+        seconds = min(cpu_seconds([command], folder) for _ in range(2))
     return name, f"**{round(count / seconds, -3):,.0f}**"
 
 
@@ -69,6 +69,6 @@ def main():
         header = ["Machine", "`run` on names, ms", "`run_batch` on indices, ms", "Ratio"]
         table("A word of 10⁶ symbols", header, (names_row(*each) for each in machines()))
     rows = (lines_row(*each) for each in machines())
-    table("`run --input`, on words of 10 symbols", ["Machine", "Lines per CPU second"], rows)
+    table("`run --input`, on 10⁶ words of 10 symbols", ["Machine", "Lines per CPU second"], rows)
     header = ["Empty cache, CPU s", "Warm cache, CPU s", "Ratio"]
     table("The README's round trip", header, [cache_row()])

@@ -79,8 +79,11 @@ def recurrent_row(name, machine, architecture, mix):
 def main():
     torch.set_num_threads(1)
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     cases = [(name, machine, 256, False) for name, machine in machines()]
-    cases += [(name, machine, 256, True) for name, machine in machines() if "itself" not in name]
+    cases += [
+        (name, machine, 256, True) for name, machine in machines() if machine.state_count < 32
+    ]
     cases.append(("Parity", nm.named_machine("parity"), 4096, False))
     header = (
         "Machine|States|Code|Length|Layers|Width|Parameters|CPU s|Error|float32|float16|bfloat16"

@@ -1,11 +1,11 @@
 """The command that answers words."""
 
 import codecs
-import functools
 import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -79,12 +79,19 @@ class _Printer:
         self.count = 0
         self._subject, self._as_json, self._alphabet = subject, as_json, frozenset(subject.inputs)
         self._log_probability = getattr(subject, "log_probability", None)
-        self._shown = functools.cache(lambda symbol: printable(format_word([symbol])))
+        self._plain_inputs = all(format_word([symbol]) == symbol for symbol in subject.inputs)
+        shown = {symbol: printable(format_word([symbol])) for symbol in subject.outputs}
+        self._shown = None if list(shown) == list(shown.values()) else shown.__getitem__
 
     def answer(self, texts: list[str]) -> None:
         from neuromata.automata.alphabet import parse_word
 
-        words: list[Word] = []
+        # Known symbols between blanks, as programs write them, need no closer look.
+        words: list[Word] = list(map(tuple, map(str.split, texts)))
+        if self._plain_inputs and self._alphabet.issuperset(chain.from_iterable(words)):
+            self._print(words)
+            return
+        words = []
         try:
             words.extend(parse_word(text, self._alphabet) for text in texts)
         finally:
@@ -105,7 +112,7 @@ class _Printer:
 
     def _text(self, word: "Word", answer: "bool | Word") -> str:
         if isinstance(answer, tuple):
-            return " ".join(map(self._shown, answer)) or "ε"
+            return " ".join(map(self._shown, answer) if self._shown else answer) or "ε"
         if answer and self._log_probability:
             return f"accept (log-probability {self._log_probability(word):.4g})"
         return "accept" if answer else "reject"
