@@ -24,7 +24,13 @@ _TROUBLES = {UNDEFINED: "undefined", FORBIDDEN: "forbidden", RUNAWAY: "runaway"}
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """What `Network.process` found, with a row for each word."""
+    """What `Network.process` found, with a row for each word.
+
+    >>> import neuromata as nm
+    >>> batch = nm.compile_machine(nm.named_machine("parity")).process([[1, 1], [1, -1]])
+    >>> batch.outputs.tolist(), batch.accepted.tolist(), batch.trouble(0)
+    ([[0, 1], [0, -1]], [True, False], None)
+    """
 
     outputs: Ints
     """Output indices, padded with −1. An acceptor writes 1 or 0 after each symbol."""
@@ -136,15 +142,19 @@ def failure(
         )
         return ForbiddenOutputError(f"at position {position} {cause}; a higher gain may help")
     if trouble is None or position == 0:
-        ending = network._state_name(batch.states[word])
+        ending = _state_name(network, batch.states[word : word + 1])
         return WordError(f"the word is not accepted: it ends in {ending}")
     state = "the current state"
     if not resumed:
-        state = network._state_name(
-            network.process(words[word : word + 1, : position - 1]).states[0]
-        )
+        state = _state_name(network, network.process(words[word : word + 1, : position - 1]).states)
     symbol = network.inputs[words[word, position - 1]]
     return WordError(f"{state} has no transition on {symbol!r}, at position {position}")
+
+
+def _state_name(network: "Network", states: Floats) -> str:
+    """Where each unit stands for a state, the highest names it."""
+    names = getattr(network, "unit_names", None)
+    return f"state {names[network.hidden(states).argmax()]!r}" if names else "the current state"
 
 
 def _checked_words(

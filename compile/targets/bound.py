@@ -21,6 +21,12 @@ _LEAST_NET_INPUT = 0.2
 
 
 class Bound(NamedTuple):
+    """The least safe gain, and the top of the low band that goes with it.
+
+    >>> round(weight_bound(10).epsilon0, 3)
+    0.021
+    """
+
     gain: float
     epsilon0: float
 
@@ -30,6 +36,12 @@ def weight_bound(n: int, sigmoid: str | Sigmoid = "logistic") -> Bound:
 
     >>> round(weight_bound(10).gain, 3)
     4.863
+
+    Raises:
+        NeuromataError: if `n` is not a whole number from 1 up, or no gain suits the sigmoid.
+
+    The source is section 4 of Ñeco, Forcada, Carrasco and Valdés-Muñoz, "Encoding of Sequential
+    Translators in Discrete-Time Recurrent Neural Nets".
     """
     gain, low, _ = solve(n, sigmoid_named(sigmoid))
     return Bound(gain, low)

@@ -36,6 +36,7 @@ class Options:
                     raise NeuromataError(f"{name} must be a whole number from 1 up, not {size!r}")
                 object.__setattr__(self, name, int(size))
         object.__setattr__(self, "seed", checked_seed(self.seed))
+        object.__setattr__(self, "mix", bool(self.mix))
 
     @property
     def chosen(self) -> set[str]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.kind_traits import kind_of
 from neuromata.neural import kernels
 from neuromata.neural.architectures.fixed import checked_array
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
@@ -20,13 +21,14 @@ from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 
 WEIGHTS = ("state_weights", "state_bias", "output_weights", "output_bias")
 
-END = "<end>"
-"""A next-symbol predictor's last output: the chance that the sequence stops."""
-
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """Replaces h by the centre with the largest `offset − precision·|h − centre|²`."""
+    """Replaces h by the centre with the largest `offset − precision·|h − centre|²`.
+
+    >>> Codebook.plain(np.array([[0.0], [1.0]])).nearest(np.array([[0.2], [0.9]])).tolist()
+    [0, 1]
+    """
 
     centres: Floats
     precisions: Floats
@@ -113,7 +115,7 @@ class SecondOrderNetwork(SigmoidNetwork):
                 f"output_weights has more than the {readouts} rows of the outputs; name the "
                 "control units with controls=, or use a compiled network's dense().replace(…)"
             )
-        if by_input and initial_scores is None and self.kind in ("moore", "predictor"):
+        if by_input and initial_scores is None and kind_of(self).outputs_on_states:
             raise NeuromataError("a Moore network needs initial_scores, its first output")
         if by_input and initial_scores is None and self.is_acceptor:
             warn("without initial_scores, this acceptor rejects the empty word")
@@ -144,12 +146,14 @@ class SecondOrderNetwork(SigmoidNetwork):
         return replace(super()._traits, assumptions=self._assumptions)
 
     def replace(self, **changes: Any) -> "SecondOrderNetwork":
-        """A copy with some of the constructor's arguments changed."""
-        return SecondOrderNetwork(**self._arguments | changes)
+        """A copy with some of the constructor's arguments changed. It raises what that does.
 
-    @property
-    def _reads_new_state(self) -> bool:
-        return self.output_weights.ndim == 2
+        >>> import neuromata as nm
+        >>> dense = nm.compile_machine(nm.named_machine("parity")).dense()
+        >>> dense.replace(state_weights=2 * dense.state_weights).accepts("11")
+        True
+        """
+        return SecondOrderNetwork(**self._arguments | changes)
 
     @cached_property
     def _weights(self) -> "kernels.second_order.Dense":
@@ -162,7 +166,7 @@ class SecondOrderNetwork(SigmoidNetwork):
         return kernels.second_order.Dense(
             by_input(self.state_weights, self.state_bias),
             by_input(self.output_weights, self.output_bias),
-            self._reads_new_state,
+            self.output_weights.ndim == 2,
             aligned(book.centres),
             book.precisions.astype(float),
             book.offsets.astype(float),

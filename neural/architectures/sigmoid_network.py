@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neuromata.automata.alphabet import Word, checked_names, listed
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.neural import kernels
 from neuromata.neural.architectures.fixed import FixedNetwork, checked_array, checked_step
@@ -146,11 +147,6 @@ class SigmoidNetwork(FixedNetwork):
     def hidden(self, states: Floats) -> Floats:
         return states[:, : self.units]
 
-    def _state_name(self, state: Floats) -> str:
-        if self.unit_names is None:
-            return super()._state_name(state)
-        return f"state {self.unit_names[state[: self.units].argmax()]!r}"
-
     def _threads(self, words: Ints, threads: int | None) -> int:
         return min(threads or core_count(), words.size * (self.units + 32) // _WORK_PER_THREAD)
 
@@ -160,7 +156,7 @@ class SigmoidNetwork(FixedNetwork):
         if self.sigmoid != LOGISTIC:
             return super()._drive(words, lengths, states, threads)
         report = np.zeros((len(words), 3), np.int64)
-        extended = self.kind == "extended_mealy"
+        extended = kind_of(self).epsilon_moves
         before = states.copy() if extended else states
 
         def attempt(room: int) -> Ints:

@@ -82,8 +82,9 @@ def export_onnx(
     `streaming`, `state` (batch, units) is a further input and `next_state` a further output.
     Words are padded with −1, as for `run_batch`. There every score is 0, and the state stays.
 
-    >>> import neuromata as nm
-    >>> export_onnx(nm.compile_machine(nm.named_machine("parity")), "p.onnx")  # doctest: +SKIP
+    >>> import tempfile, neuromata as nm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     export_onnx(nm.compile_machine(nm.named_machine("parity")), f"{folder}/parity.onnx")
 
     Raises:
         NeuromataError: if the network is not second-order, or has a sigmoid of your own.

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from helpers import behaviour, machines, words_up_to
+from helpers import FIXTURES, behaviour, machines, words_up_to
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from protocols import PROTOCOLS, answers_along, symmetric_group
@@ -185,6 +185,11 @@ def test_nothing_else_is_overwritten(tmp_path):
     assert read_folder(tmp_path / "ours").max_length == 9
     assert (tmp_path / "ours" / "notes.txt").read_text() == "mine"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "ours"]
+
+
+def test_the_first_folder_format_still_opens():
+    network = nm.load_network(FIXTURES / "transformer-v1")
+    assert (network.run("aab"), network.accepts("b")) == (("x", "y", "x"), False)
 
 
 def test_a_damaged_folder(tmp_path):
