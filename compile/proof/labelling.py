@@ -30,7 +30,10 @@ def guesses(network: Network, machine: Deterministic, seed: int) -> Iterator[Det
     # With ε-moves, only the network knows at which step it writes what.
     if kind_of(network).epsilon_moves and (labels := _extracted(network, seed)):
         yield labels
-    """The likeliest first. The next is asked for only if one differs from the machine."""
+    labels = _from_machine(network, machine)
+    if labels is None and kind_of(machine).epsilon_moves:
+        labels = _extracted(network, seed)
+    if labels is not None:
         yield labels
 
 
