@@ -44,7 +44,7 @@ def named(name):
 
 
 def pattern(regex, inputs):
-    return lambda: nm.minimize(nm.from_regex(regex, inputs))
+    return lambda: nm.complete(nm.minimize(nm.from_regex(regex, inputs)))
 
 
 def drawn(kind, states, inputs, outputs=2):
