@@ -122,9 +122,6 @@ class Network(ABC):
         """As `driving.drive_by_steps`. An architecture may have a kernel for it."""
         return driving.drive_by_steps(self, words, lengths, states)
 
-    def _state_name(self, state: Floats) -> str:
-        return "the current state"
-
     def _check(self) -> None:
         """Raise if a subclass breaks the protocol. This takes `CHECK_STEPS` steps."""
         checked_names(self.inputs, "input")

@@ -136,11 +136,6 @@ class WordModel(Network):
                 stops[row] = UNDEFINED
         return outputs, read, stops
 
-    def _state_name(self, state: Array) -> str:
-        if self.is_acceptor and not state[0]:
-            return f"the empty prefix, for which the {self.source} has no answer"
-        return super()._state_name(state)
-
     def _outputs_along(self, words: list[tuple[int, ...]], counts: list[int]) -> list[Ints]:
         """For each word, the outputs after its last `count` symbols."""
         found: list[Ints] = [np.zeros(0, int)] * len(words)
