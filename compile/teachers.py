@@ -53,7 +53,7 @@ class NetworkTeacher(Teacher):
         self.network, self.budget, self.traits = network, budget, traits_of(network)
         self.inputs, self.max_length = len(network.inputs), self.traits.max_length
         self.on_edges = kind_of(network).outputs_on_edges
-        self.ignore_empty = ignore_empty or not self.traits.answers_empty
+        self.ignore_empty = (ignore_empty and not self.on_edges) or not self.traits.answers_empty
         self._longest = math.inf if self.max_length is None else self.max_length
         self._projection: Floats | None = None
 
@@ -71,10 +71,12 @@ class NetworkTeacher(Teacher):
 
     def observe(self, prefixes: Prefixes) -> Seen:
         seen = Seen.nothing(len(prefixes))
-        rows = (prefixes.lengths > 0) & (prefixes.lengths <= self._longest)
+        # After an ε-move the word is still empty, but the answer is another.
+        empty = (prefixes.lengths == 0) & (not kind_of(self.network).epsilon_moves)
+        rows = ~empty & (prefixes.lengths <= self._longest)
         if rows.any():
             seen.put(rows, self._seen(self.scores(prefixes if rows.all() else prefixes[rows])))
-        if (empty := prefixes.lengths == 0).any():
+        if empty.any():
             seen.put(empty, self._first)
         return seen
 
@@ -200,7 +202,7 @@ class WordTeacher(NetworkTeacher):
 
     def hidden(self, prefixes: Prefixes) -> Floats:
         """A prefix that may not be asked takes the vector of the nearest one that may."""
-        least = chr(0) * (not self.traits.answers_empty)
+        least = chr(0) * self.ignore_empty
         texts = [text[: self.max_length] or least for text in prefixes.handles]
         if not self.has_hidden:
             return self._sketch(self.scores(_prefixes(texts)))

@@ -54,16 +54,61 @@ def uniform_words(inputs: int, count: int, length: int, generator: np.random.Gen
     return generator.integers(max(inputs, 1), size=(count, length * bool(inputs)))
 
 
-def spliced(words: Ints, count: int, generator: np.random.Generator) -> Ints:
-    """Each is one of the words with a piece of another, or all of it, put in at some place."""
+def led_to(table: AnswerTable, words: Ints, label: int) -> Ints:
+    """Each word with a shortest ending after which the table gives this answer, if it has one."""
+    far = len(table.targets) + 1
+    steps = np.where(table.labels == label, 1, far)
+    for _ in range(far):
+        distances = np.append(steps.min(axis=1), far)
+        before, steps = steps, np.minimum(steps, 1 + distances[table.targets])
+        if (steps == before).all():
+            break
+    states = table.states_along(words)[np.arange(len(words)), (words >= 0).sum(axis=1)]
+    left, parts = distances[states] % far, [words]
+    for place in range(left.max(initial=0)):
+        parts.append(np.where(place < left, steps[states].argmin(axis=1), NONE)[:, None])
+        states = table.targets[states, parts[-1][:, 0]]
+    return concatenated(*parts)
+
+
+def spliced(table: AnswerTable, words: Ints, count: int, generator: np.random.Generator) -> Ints:
+    """Each is one of the words with another put in where the table's state is the deepest."""
     hosts, guests = words[generator.integers(max(len(words), 1), size=(2, count))]
-    places = np.arange(words.shape[1])
-    gap = generator.integers((hosts >= 0).sum(axis=1) + 1)[:, None]
-    ends = np.sort(generator.integers((guests >= 0).sum(axis=1) + 1, size=(2, count)), axis=0)
-    whole = generator.random((count, 1)) < 0.5
-    piece = whole | ((places >= ends[0, :, None]) & (places < ends[1, :, None]))
-    parts = (places < gap, hosts), (piece, guests), (places >= gap, hosts)
-    return concatenated(*(np.where(kept, part, NONE) for kept, part in parts))
+    depths, paths = np.full(len(table.targets) + 1, -1.0), Paths(table)
+    depths[list(paths.ways_in)] = [len(paths.access(state)) for state in paths.ways_in]
+    along = depths[table.states_along(hosts)]
+    gaps = (along + generator.random(along.shape)).argmax(axis=1)
+    rests = np.where(np.arange(words.shape[1]) >= gaps[:, None], hosts, NONE)
+    return concatenated(cut(hosts, gaps), guests, rests)
+
+
+def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
+    """Each is the beginning of one word and the end of another, joined on a symbol they share.
+
+    Short pieces come oftener, so the words overlap and their last symbols meet many pasts.
+    """
+    rows, places = np.nonzero(words >= 0)
+    symbols, rests = words[rows, places], (words >= 0).sum(axis=1)[rows] - places
+    tails = generator.choice(len(rows), count, p=rests**-1.0 / (rests**-1.0).sum())
+    heads = np.zeros(count, int)
+    for symbol in np.unique(symbols[tails]):
+        odds, wanting = (symbols == symbol) / (places + 1.0), symbols[tails] == symbol
+        heads[wanting] = generator.choice(len(rows), wanting.sum(), p=odds / odds.sum())
+    ends = np.where(np.arange(words.shape[1]) >= places[tails, None], words[rows[tails]], NONE)
+    joined = concatenated(cut(words[rows[heads]], places[heads]), ends)
+    return joined[(joined >= 0).sum(axis=1) <= words.shape[1], : words.shape[1]]
+
+
+def edited(words: Ints, count: int, inputs: int, generator: np.random.Generator) -> Ints:
+    """Each is one of the words with up to two symbols in a row replaced by up to two others."""
+    hosts = words[generator.integers(len(words), size=count)]
+    places = np.arange(words.shape[1]) - generator.integers((hosts >= 0).sum(axis=1) + 1)[:, None]
+    dropped, added = generator.choice(3, size=(2, count), p=[0.3, 0.6, 0.1])
+    before, after = (
+        np.where(places < 0, hosts, NONE),
+        np.where(places >= dropped[:, None], hosts, NONE),
+    )
+    return concatenated(before, cut(uniform_words(inputs, count, 2, generator), added), after)
 
 
 def as_rows(words: Sequence[Sequence[int] | Ints]) -> Ints:

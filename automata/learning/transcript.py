@@ -42,13 +42,18 @@ class Transcript:
             self.words, Seen(np.where(kept, self.seen.labels, UNSEEN), self.seen.margins * kept)
         )
 
+    def ends(self) -> "Transcript":
+        """With only the answers to whole words."""
+        lengths = (self.words >= 0).sum(axis=1, keepdims=True)
+        return self.only(np.arange(self.words.shape[1] + 1) == lengths)
+
     def distinct(self) -> Bools:
         """Each prefix that has an answer, where it first stands."""
         nodes = np.zeros(len(self), np.int64)
         firsts = np.zeros(self.seen.labels.shape, bool)
         for position, answered in enumerate(self.seen.labels.T != UNSEEN):
             if position:
-                keys = nodes * (self.words.max() + 2) + self.words[:, position - 1] + 1
+                keys = nodes * (self.words.max(initial=0) + 2) + self.words[:, position - 1] + 1
                 nodes = np.unique(keys, return_inverse=True)[1]
             rows = np.flatnonzero(answered)
             firsts[rows[np.unique(nodes[rows], return_index=True)[1]], position] = True

@@ -13,6 +13,9 @@ from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.learning.transcript import Transcript
 from neuromata.automata.tables import NONE
 
+_MOST_REPEATS = 3
+"""Crossed words share their first symbols, which would otherwise outweigh all the rest."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -24,7 +27,8 @@ class Evidence:
     labels: Ints
 
     @classmethod
-    def of(cls, teacher: Teacher, transcript: Transcript) -> "Evidence":
+    def of(cls, teacher: Teacher, transcript: Transcript, end_weight: int = 1) -> "Evidence":
+        """The answer at a word's end counts `end_weight` times."""
         seen = transcript.seen.labels.copy()
         if teacher.on_edges:
             seen[:, 0] = UNSEEN
@@ -38,6 +42,10 @@ class Evidence:
             on_edges=teacher.on_edges,
             class_count=max(len(labels), 2),
         )
+        if end_weight > 1:
+            ending = np.isin(tree.observers, tree.word_nodes)
+            amounts = tree.amounts.clip(max=_MOST_REPEATS) * np.where(ending, end_weight, 1)
+            tree = tree._replace(amounts=amounts.astype(tree.amounts.dtype))
         return cls(teacher, transcript, tree, labels)
 
     def error(self, table: AnswerTable) -> float:

@@ -11,11 +11,12 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
+from neuromata.compile.extraction import language_model
 from neuromata.compile.extraction.classic import CLASSIC
 from neuromata.compile.extraction.measurement import measured
 from neuromata.compile.extraction.result import Extraction
 from neuromata.compile.extraction.search import search
-from neuromata.compile.teachers import default_steps, encoded_words, teacher_for
+from neuromata.compile.teachers import NetworkTeacher, default_steps, encoded_words, teacher_for
 from neuromata.neural.network import CHECK_STEPS, Network, checked_network
 from neuromata.neural.word_model import WordModel
 
@@ -63,27 +64,13 @@ def extract(
         raise too_few
     checked_network(network)
     _check_method(network, method, clusters)
-    seed, words = checked_seed(seed), None if sample is None else encoded_words(sample, network)
+    seed = checked_seed(seed)
     budget = Budget(int(max_steps or default_steps(network)), progress)
     budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
     teacher = teacher_for(network, budget, ignore_empty)
     try:
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-            if kind_of(network).predicts and method == "auto":
-                from neuromata.compile.extraction.language_model import extract_language_model
-
-                result = extract_language_model(
-                    teacher, sample=sample, seed=seed, max_states=max_states
-                )
-            else:
-                generator = np.random.default_rng(seed)
-                findings = search(teacher, words, max_states, generator, method, clusters)
-                if kind_of(network).predicts:
-                    from neuromata.compile.extraction.language_model import with_probabilities
-
-                    result = with_probabilities(teacher, findings.best.table.targets, sample, seed)
-                else:
-                    result = measured(teacher, findings, words, generator)
+            result = _extracted(teacher, sample, seed, max_states, method, clusters)
     except BudgetSpentError:
         raise too_few from None
     assumed = (*teacher.traits.assumptions, *result.assumptions)
@@ -96,6 +83,27 @@ def extract(
         max_length=teacher.max_length,
         assumptions=tuple(dict.fromkeys(assumed)),
     )
+
+
+def _extracted(
+    teacher: NetworkTeacher,
+    sample: Sample | None,
+    seed: int,
+    max_states: int,
+    method: str,
+    clusters: int | None,
+) -> Extraction:
+    words = None if sample is None else encoded_words(sample, teacher.network)
+    generator = np.random.default_rng(seed)
+    if not kind_of(teacher.network).predicts:
+        findings = search(teacher, words, max_states, generator, method, clusters)
+        return measured(teacher, findings, words, generator)
+    if method == "auto":
+        return language_model.extract_language_model(
+            teacher, sample=sample, seed=seed, max_states=max_states
+        )
+    findings = search(teacher, words, max_states, generator, method, clusters)
+    return language_model.with_probabilities(teacher, findings.best.table.targets, sample, seed)
 
 
 def _check_method(network: Network, method: str, clusters: int | None) -> None:

@@ -8,12 +8,12 @@ from neuromata.automata.alphabet import decode_word
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.active.survey import UsualMargins, survey
+from neuromata.automata.learning.active.survey import UsualMargins
 from neuromata.automata.learning.paths import Paths, cut, joined_rows, spliced, uniform_words
 from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
 from neuromata.compile.extraction.growth import states_by_depth
 from neuromata.compile.extraction.result import ANSWER_KEPT, FAITHFUL, Candidate, Extraction
-from neuromata.compile.extraction.search import Findings
+from neuromata.compile.extraction.selection import Findings
 from neuromata.compile.proof.prover import quick_proof
 from neuromata.compile.proof.registry import support_for
 from neuromata.compile.refutation.differences import first_differences
@@ -25,9 +25,10 @@ from neuromata.neural.readouts import read_start
 
 _LENGTHS = (5, 10, 20, 50, 100, 200)
 _FRESH_TAIL = 10
-_RARE = 0.1
-"""An answer that fewer of the uniform words end in gets words of its own."""
-_LONGEST_SPLICE = 20
+_SPLICINGS, _LONGEST_SPLICE = 2, 20
+"""Twice nests words four times as deep. Much longer ones would measure drift instead."""
+_OUTPUT_KEPT = 0.5
+"""A transducer has many outputs, and a rare one may rest on a handful of words."""
 
 
 def measured(
@@ -45,9 +46,11 @@ def measured(
     trial.differences(trial.fitted(findings.notable))
     assumed = None if trial.failing else _exactly(teacher, findings.closed)
     word = trial.counterexample(own_words=sample is not None) if assumed is None else None
-    lost = min(by_answer.values(), default=1) < (ANSWER_KEPT if machine.is_acceptor else 0.5)
+    lost = min(by_answer.values(), default=1) < (
+        ANSWER_KEPT if machine.is_acceptor else _OUTPUT_KEPT
+    )
     poor = word is not None and (fidelity < FAITHFUL or lost)
-    growth = states_by_depth(findings, poor) if word is not None and sample is None else None
+    growth = states_by_depth(findings, poor, word is not None) if sample is None else None
     verdict = "drifts" if word is not None else "faithful" if assumed is None else "exact"
     if poor or growth or not len(words):
         verdict = "approximate"
@@ -139,37 +142,44 @@ class _Trial:
         return shares
 
     def by_answer(self, fresh: Transcript, findings: Findings, search: bool) -> dict[str, float]:
-        """Each distinct prefix counts once, by how sure the network is of it."""
+        """The lower of the shares on the fresh words, and on words searched for each answer."""
         teacher, parts = self.teacher, [fresh]
         if search and findings.selection is not None:
             with teacher.budget.share(0.5, needed=False):
-                surveyed = joined_rows([findings.notable, survey(teacher, self.generator)])
-                parts.append(Transcript.of(teacher, self.fitted(surveyed)))
-                parts.append(Transcript.of(teacher, self.fitted(self._splices(fresh, parts[-1]))))
-        transcript = Transcript.joined(parts)
-        self.differences(transcript.words, transcript)
-        labels, counted = transcript.seen.labels, transcript.distinct()
-        weights = counted * UsualMargins(transcript)(transcript.seen) ** 2
-        outputs, right = (
-            Reading.of(labels).output,
-            self.table.labels_along(transcript.words) == labels,
-        )
+                parts.append(Transcript.of(teacher, self.fitted(findings.notable)))
+                if teacher.network.is_acceptor:
+                    parts.append(self._spliced(Transcript.joined(parts)))
+        for part in parts[1:]:
+            self.differences(part.words, part)
         names = ("reject", "accept") if teacher.network.is_acceptor else teacher.network.outputs
-        return {
-            name: float((weights * right)[outputs == number].sum() / total)
-            for number, name in enumerate(names)
-            if (total := weights[outputs == number].sum())
-        }
+        confidence, shares = UsualMargins(Transcript.joined(parts)), dict[str, float]()
+        for part in parts:
+            # Each distinct prefix counts once, by how sure the network is of it.
+            weights, labels = part.distinct() * confidence(part.seen) ** 2, part.seen.labels
+            right = self.table.labels_along(part.words) == labels
+            for output in np.unique(outputs := Reading.of(labels).output):
+                if output >= 0 and (total := weights[outputs == output].sum()):
+                    share = float((weights * right)[outputs == output].sum() / total)
+                    shares[names[output]] = min(share, shares.get(names[output], 1))
+        return {name: shares[name] for name in names if name in shares}
 
-    def _splices(self, fresh: Transcript, surveyed: Transcript) -> Ints:
-        """Words of the rare answers, put into one another. That nests them deeper."""
-        said = fresh.seen.labels[fresh.distinct()]
-        labels, counts = np.unique(said, return_counts=True)
-        common = labels[counts >= _RARE * len(said)]
-        both = Transcript.joined([fresh, surveyed])
-        rows, lengths = np.nonzero(both.distinct() & ~np.isin(both.seen.labels, common))
-        words = spliced(cut(both.words[rows], lengths), 2000 * bool(len(rows)), self.generator)
-        return words[(words >= 0).sum(axis=1) <= _LONGEST_SPLICE, :_LONGEST_SPLICE]
+    def _spliced(self, known: Transcript) -> Transcript:
+        """Accepted words put into one another, again and again, which nests them ever deeper."""
+        confidence = UsualMargins(known)
+        for _ in range(_SPLICINGS):
+            accepted = (Reading.of(known.seen.labels).output == 1) & (confidence(known.seen) > 0.5)
+            rows, lengths = np.nonzero(known.distinct() & accepted)
+            words = spliced(
+                self.table, cut(known.words[rows], lengths), 1500 * bool(len(rows)), self.generator
+            )
+            words = self.fitted(
+                words[(words >= 0).sum(axis=1) <= _LONGEST_SPLICE, :_LONGEST_SPLICE]
+            )
+            if not words.size:
+                break
+            known = Transcript.of(self.teacher, words).ends()
+        # Where splices are all in the language, those that the network rejects are only its drift.
+        return known.only(Reading.of(known.seen.labels).output == 1)
 
     def counterexample(self, own_words: bool) -> Ints | None:
         """One of the user's own words is more use to them whole than shrunk."""

@@ -12,8 +12,10 @@ import numpy as np
 
 from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.learning.active.survey import UsualMargins
+from neuromata.automata.learning.active.survey import RARE, UsualMargins
+from neuromata.automata.learning.paths import joined_rows, led_to
 from neuromata.automata.learning.transcript import Transcript
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction.evidence import Evidence
@@ -96,6 +98,10 @@ class Selection:
             self.leader = min(pair, key=lambda each: self._bits(each, *pair))
         return self.leader
 
+    def reopen(self, common: Evidence) -> None:
+        """Let all machines meet again, on other words of the user's kind."""
+        self.common, self._waiting = common, list(self.contenders)
+
     def has_decent_leader(self) -> bool:
         parts = self.common, self.evidence(self.leader)
         return max(part.error(self.leader.table) for part in parts) < _DECENT
@@ -107,6 +113,9 @@ class Selection:
         if subject not in self._covers:
             count = int(np.clip(20 * subject.table.targets.size, 1000, 5000))
             words = self.teacher.covering_words(subject.table, count, _TAIL, self.generator)
+            words = self.generator.permutation(
+                joined_rows([words, self._rare(subject.table, words)])
+            )
             asked = Transcript.of(self.teacher, self.teacher.affordable(words, 0.04))
             self._covers[subject] = self._weighed(asked)
         return self._covers[subject]
@@ -122,6 +131,10 @@ class Selection:
         """The machine is paid for once, on the words that use most of it."""
         if self.own_words:
             return self.common.bits(subject.table, 1)
+        if pair[0].size == pair[1].size:
+            return sum(
+                part.bits(subject.table, 0) for part in (self.common, *map(self.evidence, pair))
+            )
         smaller, larger = sorted(pair, key=lambda each: each.size)
         (less, _), (_, more) = self.worth(smaller), self.worth(larger)
         return (
@@ -130,17 +143,24 @@ class Selection:
             + more * self.evidence(larger).bits(subject.table, 1 / more)
         )
 
+    def _rare(self, table: AnswerTable, words: Ints) -> Ints:
+        """Words that the table gives its rarest answer, if uniform tails all but miss that."""
+        ends = table.labels_along(words)[np.arange(len(words)), (words >= 0).sum(axis=1)]
+        shares = {label: np.mean(ends == label) for label in np.unique(table.labels).tolist()}
+        rarest = min(shares, key=shares.__getitem__)
+        if self.teacher.on_edges or shares[rarest] > RARE:
+            return words[:0]
+        return led_to(
+            table, self.teacher.covering_words(table, len(words) // 4, 1, self.generator), rarest
+        )
+
     def _balanced(self) -> Transcript:
         """The ends of the surveyed words, repeated until every answer has as many."""
-        surveyed = self.surveyed
-        ends = np.arange(surveyed.words.shape[1] + 1) == (surveyed.words >= 0).sum(axis=1)[:, None]
-        _, answers, counts = np.unique(
-            surveyed.seen.labels[ends], return_inverse=True, return_counts=True
-        )
-        rows = self.generator.choice(
-            len(answers), _SURVEY_WORDS, p=1 / counts[answers] / len(counts)
-        )
-        return surveyed[rows].only(ends[rows])
+        ends = self.surveyed.ends()
+        said = ends.seen.labels.max(axis=1)
+        _, answers, counts = np.unique(said, return_inverse=True, return_counts=True)
+        chances = 1 / counts[answers] / len(counts)
+        return ends[self.generator.choice(len(ends), _SURVEY_WORDS, p=chances)]
 
     def _weighed(self, transcript: Transcript) -> Evidence:
         """Counts are whole, so an answer is weighed by keeping it with that chance."""
@@ -148,3 +168,17 @@ class Selection:
         return Evidence.of(
             self.teacher, transcript.only(self.generator.random(chances.shape) < chances)
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What a search hands on to be measured."""
+
+    best: Contender
+    contenders: list[Contender]
+    notable: Ints
+    """Words that random ones would miss."""
+    closed: AnswerTable | None = None
+    """The network's own table, where it took only a few distinct states."""
+    selection: Selection | None = None
+    """None where closing clusters settled it."""

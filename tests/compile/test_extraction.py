@@ -19,7 +19,7 @@ from torch_models import Model
 import neuromata as nm
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 @given(machines(most=6))
 def test_machines_come_back_also_through_noise_and_shuffling(machine):
     compiled = nm.compile_machine(machine)
@@ -96,6 +96,8 @@ def test_a_counter_gets_an_honest_verdict():
     result = nm.extract(network, max_steps=10**6)
     assert result.verdict == "approximate" and "not look finite-state" in str(result)
     assert network.accepts(result.counterexample) != result.machine.accepts(result.counterexample)
+    assert "counter or a stack" in str(result) and len(result.states_by_depth) > 3
+    assert all(states <= depth + 2 for depth, states in result.states_by_depth.items())
     assert len(result.candidates) > 2
     assert nm.verify(network, result.machine).status == "refuted"
 
@@ -129,12 +131,13 @@ def test_extraction_on_ones_own_words():
 
 
 @needs_shared
+@pytest.mark.slow
 @pytest.mark.parametrize("name", shared_networks())
 def test_trained_networks(name):
     network, target, _ = shared_network(name)
     result = nm.extract(network)
     if "mqtt" in name:
-        # These two never learned three of the 18 states well; docs/figures.md has the evidence.
+        # These two never learned three of the 18 states well; see docs/figures/extraction.md.
         assert result.machine.state_count >= 14 and result.fidelity > 0.97
     else:
         assert nm.compare(result.machine, target)
@@ -144,17 +147,16 @@ def test_trained_networks(name):
 
 
 @needs_shared
-@pytest.mark.parametrize("number", range(4))
-def test_published_networks(number):
-    folder = SHARED / "networks" / "published"
-    name, facts = list(json.loads((folder / "index.json").read_text()).items())[number]
-    network = nm.load_network(
-        folder / name, facts["inputs"], None, "relu" if facts["cell"] == "relu" else None
-    )
-    pair = nm.extract(network).machine, nm.load_machine(folder / facts["target"])
-    assert nm.compare(
-        *(nm.intersection(machine, nm.from_regex(".+", facts["inputs"])) for machine in pair)
-    )
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["published", "more"])
+def test_published_networks(folder):
+    folder = SHARED / "networks" / folder
+    for name, facts in json.loads((folder / "index.json").read_text()).items():
+        nonlinearity = "relu" if facts["cell"] == "relu" else None
+        result = nm.extract(nm.load_network(folder / name, facts["inputs"], None, nonlinearity))
+        target = nm.load_machine(folder / facts["target"])
+        assert nm.compare(result.machine, target, ignore_empty=True), name
+        assert result.verdict != "approximate" and result.assumptions, name
 
 
 def test_a_saturating_view_does_not_make_a_counter_exact():

@@ -16,7 +16,14 @@ from neuromata.automata.learning.active.observation_table import (
     Symbols,
 )
 from neuromata.automata.learning.active.separating_words import Pair, Separation
-from neuromata.automata.learning.paths import Paths, as_rows, concatenated, cut, uniform_words
+from neuromata.automata.learning.paths import (
+    Paths,
+    as_rows,
+    concatenated,
+    cut,
+    joined_rows,
+    uniform_words,
+)
 from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
 
@@ -24,7 +31,8 @@ _NEW_WORDS = 8
 """Separating words taken in a round. More would mostly say the same."""
 _BEAM_WIDTH = 12
 _TESTS_PER_TRANSITION = 30, 200
-"""With and without a beam, which finds what rare words show far sooner than tests do."""
+"""With and without a beam, which finds what rare words show far sooner than tests do. Each
+separating word adds a few, as a test tries only one."""
 _FEWEST_TESTS = 1500
 
 
@@ -109,7 +117,10 @@ class ActiveLearner:
         if (key := table.targets.tobytes() + clustering.centres.tobytes()) in self._tested:
             return
         yield self._explained(clustering, self.known)
-        size = max(_FEWEST_TESTS, _TESTS_PER_TRANSITION[not width] * table.targets.size)
+        each = _TESTS_PER_TRANSITION[not width] + 5 * (
+            len(self.observations.columns) - table.inputs
+        )
+        size = max(_FEWEST_TESTS, each * table.targets.size)
         for share in (1 / 64, 1 / 16, 1 / 4, 1):
             words = test_words(table, self.observations.columns, int(share * size), self.generator)
             tests = Transcript.of(teacher, teacher.affordable(words, 0.5))
@@ -117,6 +128,8 @@ class ActiveLearner:
             self.known = Transcript.joined([self.known, failed])
             yield self._explained(clustering, tests)
         self._tested.add(key)
+        # Finding nothing in a small part of the tests is no reason to be content.
+        teacher.budget.ran_out |= 8 * len(tests) < size
 
     def _beam_width(self, table: AnswerTable) -> int:
         """As wide as an eighth of the budget allows for all transitions."""
@@ -149,4 +162,9 @@ def test_words(
     # Every longer word is worth as much as all the single symbols, which the middle has anyway.
     odds = np.array([1 if len(word) > 1 else 1 / (table.inputs + 1) for word in columns])
     endings = as_rows(columns)[generator.choice(len(columns), count, p=odds / odds.sum())]
-    return concatenated(Paths(table).to_every_state(count, generator), middles, endings)
+    # What is still missing most often lies just past the deepest states.
+    paths = Paths(table)
+    deepest = as_rows([paths.access(state) for state in list(paths.ways_in)[-3:]])
+    some = deepest[generator.integers(len(deepest), size=count // 4)]
+    ways = joined_rows([some, paths.to_every_state(count - len(some), generator)])
+    return generator.permutation(concatenated(ways, middles, endings))

@@ -2,23 +2,79 @@
 
 Uniform words say nothing about a sparse language: they all end in its sink. The hidden vectors of
 such dead prefixes crowd together, so a beam that keeps the most novel ones follows the live ones.
+From there, small edits climb the margin of each answer that is still rare.
 """
 
 import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.learning.paths import joined_rows
+from neuromata.automata.learning.paths import edited, joined_rows
 from neuromata.automata.learning.teacher import Seen, Teacher
 from neuromata.automata.learning.transcript import Transcript
 
 _DEPTH, _WIDTH = 16, 32
 """Networks are seldom trained on much longer words, so a deeper beam would find mostly drift."""
+RARE = 0.1
+"""An answer is rare if fewer of the words than this end in it."""
+_ROUNDS, _KEPT = 12, 4
 _SHORTEST_SEEN = 50
 """An answer's usual margin is taken from this many of its shortest words."""
 
 
-def survey(teacher: Teacher, generator: np.random.Generator) -> Ints:
+def survey(teacher: Teacher, steps: int, generator: np.random.Generator) -> Ints:
+    """Words of every answer. Climbing takes about this many `steps`, if any answer is rare."""
+    words = _novel_words(teacher, generator)
+    if teacher.on_edges or len(words) < 2:
+        return words
+    with teacher.budget.share(0.1, needed=False):
+        seen = _ends(teacher, words)
+        labels, counts = np.unique(seen.labels[seen.labels != UNSEEN], return_counts=True)
+        if len(labels) == 1 or counts.min() < RARE * counts.sum():
+            steps = min(steps, teacher.budget.left // 2)
+            common = labels[counts >= RARE * counts.sum()]
+            words = joined_rows([words, _climbed(teacher, words, seen, common, steps, generator)])
+    return words
+
+
+def _ends(teacher: Teacher, words: Ints) -> Seen:
+    return teacher.after(teacher.root()[np.zeros(len(words), int)], words)
+
+
+def _climbed(
+    teacher: Teacher,
+    words: Ints,
+    seen: Seen,
+    common: Ints,
+    steps: int,
+    generator: np.random.Generator,
+) -> Ints:
+    """Again and again, edit the words that lean most away from the common answers."""
+    longest = min(_DEPTH, teacher.max_length or _DEPTH)
+    count = steps // (_ROUNDS * int(teacher.word_prices(np.zeros((1, longest), int))[0]))
+    leaning = np.where(np.isin(seen.labels, common), -seen.margins, seen.margins)
+    for _ in range(_ROUNDS * bool(count)):
+        best = _most_leaning(words, leaning)
+        new = edited(words[best], count, teacher.inputs, generator)[:, :longest]
+        seen = _ends(teacher, new)
+        words = joined_rows([words[best], new])
+        leaning = np.append(
+            leaning[best], np.where(np.isin(seen.labels, common), -1, 1) * seen.margins
+        )
+    best = _most_leaning(words, leaning)
+    return words[best[leaning[best] > 0]]
+
+
+def _most_leaning(words: Ints, leaning: Floats) -> Ints:
+    """A few of each length, as long words lean most and short ones teach most."""
+    rows = np.unique(words, axis=0, return_index=True)[1]
+    lengths = (words[rows] >= 0).sum(axis=1)
+    order = np.lexsort((-leaning[rows], lengths))
+    ranks = np.arange(len(rows)) - np.searchsorted(lengths[order], lengths[order])
+    return np.asarray(rows[order[ranks < _KEPT]])
+
+
+def _novel_words(teacher: Teacher, generator: np.random.Generator) -> Ints:
     """Words that go where others do not, or that end in an answer which few others have."""
     reached, words = teacher.root(), np.zeros((1, 0), int)
     found, counts = [words], dict[int, int]()
