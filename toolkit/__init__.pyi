@@ -74,6 +74,7 @@ from .neural.network import Network
 from .neural.sigmoids import Sigmoid
 from .neural.training.settings import TrainingSettings
 from .plots import Plot, plot_hidden, plot_run, plot_training, state_colors
+from .report import extraction_page
 from .wiring import draw_wiring
 
 __all__ = [
@@ -143,6 +144,7 @@ __all__ = [
     "enumerate_words",
     "export_onnx",
     "extract",
+    "extraction_page",
     "from_function",
     "from_graph",
     "from_regex",

@@ -1,7 +1,8 @@
 """The command that finds a network's machine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple, fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,9 +14,9 @@ from neuromata.cli.options import Loader, json_flag, loads
 from neuromata.cli.output import BAD_INPUT, UNKNOWN, aligned, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
-    from neuromata import Extraction, Machine, Network, Sample
+    from neuromata import Extraction, Network, Sample
 
-_PICTURES = ("draw", "plot", "hidden")
+_PICTURES = ("draw", "plot", "report", "hidden")
 
 
 @click.command()
@@ -35,6 +36,9 @@ _PICTURES = ("draw", "plot", "hidden")
 @click.option("--draw", metavar="FILE", callback=Destination(".svg"), help="Draw the machine.")
 @click.option(
     "--plot", metavar="FILE", callback=options.plot_destination, help="Plot the hidden space."
+)
+@click.option(
+    "--report", metavar="FILE", callback=Destination(".html"), help="Write a page to explore."
 )
 @click.option(
     "--hidden",
@@ -84,7 +88,8 @@ def extract(
         raise nm.NeuromataError(f"no candidate has {states} states; their sizes are {list(sizes)}")
     machine = result.machine if states is None else sizes[states].machine
     nm.save_machine(machine, output)
-    _write_pictures(files, network, machine, result, words, load)
+    shown = replace(result, machine=machine)
+    _write_pictures(files, network, Path(networks[0]).name, shown, words, load)
     data = vars(result) | {
         "machine": output,
         "states": machine.state_count,
@@ -102,12 +107,17 @@ def extract(
 
 def _check_suffixes(output: str, files: dict[str, str]) -> None:
     """Now, and not after the work."""
+    from neuromata.automata.drawing.picture import drawing_suffix
     from neuromata.automata.files import naming
     from neuromata.automata.formats.registry import format_of
     from neuromata.compile.extraction.probing import check_vectors_path
 
     with naming(output):
         format_of(output)
+    if "draw" in files:
+        drawing_suffix(files["draw"])
+    if not files.get("report", ".html").lower().endswith((".html", ".htm")):
+        raise nm.NeuromataError(f"{files['report']}: a report's name must end in .html")
     if "hidden" in files:
         check_vectors_path(files["hidden"])
 
@@ -115,16 +125,18 @@ def _check_suffixes(output: str, files: dict[str, str]) -> None:
 def _write_pictures(
     files: dict[str, str],
     network: "Network",
-    machine: "Machine",
+    title: str,
     result: "Extraction",
     sample: "Sample | None",
     load: Loader,
 ) -> None:
-    word = result.counterexample
+    machine, word = result.machine, result.counterexample
     if "hidden" in files:
         nm.hidden_states(network, machine, sample).save(files["hidden"])
     if "plot" in files:
         nm.plot_hidden(network, machine, word).save(files["plot"])
+    if "report" in files:
+        nm.extraction_page(network, result, title, limits=load.limits).save(files["report"])
     if "draw" in files:
         colors = nm.state_colors(machine) if "plot" in files else None
         nm.draw(machine, word, colors=colors, limits=load.limits).save(files["draw"])
