@@ -1,6 +1,6 @@
-"""Extraction from trained networks, against k-means and AALpy's KV."""
+"""Extraction from trained networks and from functions, against k-means and AALpy."""
 
-from measure import SHARED, from_aalpy, one_core, table, timed, trained_networks  # isort: skip
+from measure import SHARED, cpu_timed, from_aalpy, one_core, table, trained_networks  # isort: skip
 
 import json
 import random
@@ -8,17 +8,24 @@ from statistics import median
 
 import numpy as np
 import torch
-from aalpy import SUL, RandomWMethodEqOracle, run_KV
-from torch_models import Model
+from aalpy import SUL, RandomWMethodEqOracle, run_KV, run_Lsharp
+from zoo import taysir, trained_zoo
 
 import neuromata as nm
-from neuromata.automata.learning.paths import Paths
-from neuromata.compile.refutation.differences import first_differences
-from neuromata.compile.translation import table_of
 from neuromata.neural.readouts import read_states, start_states
 
+NETWORKS = SHARED / "networks"
+PROTOCOLS = {
+    "TLS, OpenSSL": "OpenSSL_1.0.2_server_regular",
+    "TLS, JSSE": "JSSE_1.8.0_25_server_regular",
+    "MQTT": "mosquitto__two_client_will_retain",
+    "Linux TCP client": "TCP_Linux_Client",
+}
 
-class Teacher(SUL):
+
+class Stepped(SUL):
+    """A network for AALpy."""
+
     def __init__(self, network):
         super().__init__()
         self.network = network
@@ -37,140 +44,136 @@ class Teacher(SUL):
         return bool(output) if network.is_acceptor else network.outputs[output]
 
 
+class Counted(SUL):
+    """A Mealy machine for either learner, which counts what it is asked."""
+
+    def __init__(self, machine):
+        super().__init__()
+        self.machine, self.words, self.symbols = machine, 0, 0
+        self.moves = {(t.source, t.input): (t.target, t.output) for t in machine.transitions()}
+
+    def pre(self):
+        self.state, self.words = self.machine.start, self.words + 1
+
+    def post(self):
+        pass
+
+    def step(self, symbol):
+        self.symbols += 1
+        self.state, output = self.moves[self.state, symbol]
+        return output
+
+    def __call__(self, words):
+        return [self.pre() or list(map(self.step, word)) for word in words]
+
+
 def kv(network):
     """Light testing, as harder testing makes KV learn the drift."""
     random.seed(0)
-    teacher, inputs = Teacher(network), list(network.inputs)
-    oracle = RandomWMethodEqOracle(inputs, teacher, walks_per_state=50, walk_len=5)
+    system, inputs = Stepped(network), list(network.inputs)
+    oracle = RandomWMethodEqOracle(inputs, system, walks_per_state=50, walk_len=5)
     kind = "dfa" if network.is_acceptor else "mealy"
-    return from_aalpy(
-        run_KV(inputs, teacher, oracle, kind, max_learning_rounds=60, print_level=0), inputs
-    )
+    found = run_KV(inputs, system, oracle, kind, max_learning_rounds=60, print_level=0)
+    return from_aalpy(found, inputs)
 
 
+# The defaults were chosen with seed 0.
+SEED = 1
 METHODS = {
-    "default": lambda network: nm.extract(network).machine,
-    "k-means, k = 10": lambda network: nm.extract(network, method="kmeans", clusters=10).machine,
-    "k-means, k = 50": lambda network: nm.extract(network, method="kmeans", clusters=50).machine,
+    "default": lambda net: nm.extract(net, SEED).machine,
+    "k-means, k = 50": lambda net: nm.extract(net, SEED, method="kmeans", clusters=50).machine,
     "AALpy's KV": kv,
 }
 
 
+def own():
+    return [(network, target) for _, network, target, _ in trained_networks()]
+
+
 def published():
-    folder = SHARED / "networks" / "published"
-    for name, facts in json.loads((folder / "index.json").read_text()).items():
-        network = nm.load_network(
-            folder / name, facts["inputs"], None, "relu" if facts["cell"] == "relu" else None
-        )
-        yield network, nm.load_machine(folder / facts["target"])
+    for folder in (NETWORKS / "published", NETWORKS / "more"):
+        for name, facts in json.loads((folder / "index.json").read_text()).items():
+            nonlinearity = "relu" if facts["cell"] == "relu" else None
+            network = nm.load_network(folder / name, facts["inputs"], None, nonlinearity)
+            yield network, nm.load_machine(folder / facts["target"])
 
 
-def row(name):
-    results = [
-        (*timed(lambda n=n: METHODS[name](n)), target) for _, n, target, _ in trained_networks()
-    ]
-    exact = sum(nm.compare(machine, target).equivalent for machine, _, target in results)
-    others = 0
-    for network, target in published():
-        # They were never trained on the empty word.
-        words = nm.from_regex(".+", network.inputs)
-        others += nm.compare(
-            nm.intersection(METHODS[name](network), words), nm.intersection(target, words)
-        ).equivalent
-    sizes = [machine.state_count / target.state_count for machine, _, target in results]
-    seconds = [seconds for _, seconds, _ in results]
-    return (
-        name,
-        f"**{exact}/{len(results)}**",
-        f"{others}/4",
-        f"{np.mean(sizes):.2f}",
-        f"{median(seconds):.2f}",
-        f"{max(seconds):.1f}",
-    )
+def recurrent():
+    for name, method in METHODS.items():
+        results = [(*cpu_timed(lambda n=n, m=method: m(n)), target) for n, target in own()]
+        exact = sum(nm.compare(machine, target).equivalent for machine, _, target in results)
+        # The published networks were never trained on the empty word.
+        others = [bool(nm.compare(method(n), t, ignore_empty=True)) for n, t in published()]
+        seconds = [seconds for _, seconds, _ in results]
+        counts = f"{exact}/{len(results)}", f"{sum(others)}/{len(others)}"
+        yield name, *counts, f"{median(seconds):.2f}", f"{max(seconds):.1f}"
 
 
-def mqtt():
-    """Where the extracted machine and the target differ, whose side does the network take?"""
-    for name, network, target, _ in trained_networks():
-        if "mqtt" in name:
-            machine = nm.extract(network).machine
-            ours, theirs = table_of(machine, network), table_of(target, network)
-            words = Paths(ours).covering_words(30_000, 8, np.random.default_rng(0))
-            errors = (
-                f"{(first_differences(network, s, words) >= 0).mean():.4f}" for s in (ours, theirs)
-            )
-            yield name, machine.state_count, *errors
+def zoo():
+    for name, network, target, accuracy in trained_zoo():
+        result, seconds = cpu_timed(lambda network=network: nm.extract(network, SEED))
+        exact = "yes" if nm.compare(result.machine, target, ignore_empty=True) else "no"
+        yield name, target.state_count, f"{accuracy:.4f}", exact, result.verdict, f"{seconds:.1f}"
 
 
-def tcp_server():
-    """A GRU trained on traces of the 57-state TCP server."""
-    target = nm.load_machine(SHARED / "corpus/dot/aalpy-tcp_server_ubuntu_trans.dot")
-    script, teacher = table_of(target, nm.compile_machine(target)), nm.compile_machine(target)
-    torch.manual_seed(0)
-    model, generator = (
-        Model("GRU", len(target.inputs), 96, len(target.outputs)),
-        np.random.default_rng(0),
-    )
-    optimizer, steps = torch.optim.Adam(model.parameters()), 8000
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
-    for _ in range(steps):
-        words = Paths(script).covering_words(64, 20, generator)[:, :20]
-        logits, wanted = model(torch.tensor(words)), torch.tensor(teacher.run_batch(words)).long()
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(logits.transpose(1, 2), wanted).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimizer.step()
-        schedule.step()
-    network = nm.from_torch(model, target.inputs, target.outputs)
-    words = Paths(script).covering_words(5000, 8, generator)
-    yield (
-        "the GRU itself",
-        "",
-        "",
-        f"{(first_differences(network, script, words) < 0).mean():.3f}",
-        "",
-    )
-    sample = nm.make_sample(target, 20_000, max_length=20)
-    methods = METHODS | {
-        "default, on 20,000 traces": lambda n: nm.extract(n, sample=sample).machine
-    }
-    for name, method in methods.items():
-        machine, seconds = timed(lambda method=method: method(network))
-        agreement = (first_differences(teacher, table_of(machine, teacher), words) < 0).mean()
-        yield (
-            name,
-            machine.state_count,
-            bool(nm.compare(machine, target)),
-            f"{agreement:.3f}",
-            f"{seconds:.1f}",
-        )
+def taysir_error(task, split):
+    """Half of the words are the sample, and the other half judge."""
+    network, words, labels = taysir(task)
+    given, judging = np.array_split(np.random.default_rng(split).permutation(len(words)), 2)
+    sample = nm.Sample([words[n] for n in given])
+    result, seconds = cpu_timed(lambda: nm.extract(network, SEED, sample=sample))
+    error = np.mean([result.machine.accepts(words[n]) != labels[n] for n in judging])
+    return result.machine.state_count, f"{error:.4f}", f"{seconds:.0f}"
+
+
+def sparse_networks():
+    for name, facts in json.loads((NETWORKS / "sparse" / "index.json").read_text()).items():
+        network = nm.load_network(NETWORKS / "sparse" / name, facts["inputs"])
+        yield "_".join(name.split("_")[:3]), network, [word.split() for word in facts["accepted"]]
+
+
+def sparse():
+    for name, network, words in sparse_networks():
+        result = nm.extract(network, SEED)
+        kept = sum(map(result.machine.accepts, words))
+        verdict = result.verdict + ", a counter or a stack" * bool(result.states_by_depth)
+        yield name, result.machine.state_count, f"{kept}/{len(words)}", verdict
+
+
+def functions():
+    for name, file in PROTOCOLS.items():
+        machine = nm.load_machine(SHARED / "corpus" / "dot" / f"aalpy-{file}.dot")
+        inputs, row = list(machine.inputs), [name, machine.state_count]
+
+        def ours(system, seed, machine=machine):
+            return nm.extract(
+                nm.from_function(system, machine.inputs, machine.outputs), seed
+            ).machine
+
+        def l_sharp(system, seed, inputs=inputs):
+            random.seed(seed)
+            oracle = RandomWMethodEqOracle(inputs, system, walks_per_state=300, walk_len=12)
+            return from_aalpy(run_Lsharp(inputs, system, oracle, "mealy", print_level=0), inputs)
+
+        for learner in (ours, l_sharp):
+            systems = {seed: Counted(machine) for seed in (1, 2, 3)}
+            exact = sum(bool(nm.compare(learner(s, seed), machine)) for seed, s in systems.items())
+            words, symbols = np.mean([(s.words, s.symbols) for s in systems.values()], axis=0)
+            row += [f"{exact}/3", f"{words:,.0f}", f"{symbols:,.0f}"]
+        yield row
 
 
 def main():
-    if not SHARED.is_dir():
-        print("\nExtraction is skipped: it needs the networks in ../shared.")
-        return
     torch.set_num_threads(1)
     with one_core():
-        nm.extract(next(trained_networks())[1])
-        header = [
-            "Method",
-            "Exact",
-            "Published",
-            "Mean size over the target's",
-            "Median, s",
-            "Longest, s",
-        ]
-        table("Extraction", header, map(row, METHODS))
-        header = [
-            "Network",
-            "States extracted",
-            "Error of that machine",
-            "Error of the 18-state target",
-        ]
-        table("The two misses", header, mqtt())
-        table(
-            "The TCP server",
-            ["Method", "States", "Exact", "Agreement with the server", "Seconds"],
-            tcp_server(),
-        )
+        table("The zoo", ["Model", "States", "Accuracy", "Exact", "Verdict", "Seconds"], zoo())
+        if not SHARED.is_dir():
+            print("\nThe rest is skipped: it needs the networks in ../shared.")
+            return
+        header = ["Method", "Exact", "Published", "Median, s", "Longest, s"]
+        table("RNNs, GRUs and LSTMs", header, recurrent())
+        rows = ((t, s, *taysir_error(t, s)) for t in ("1.2", "1.9") for s in (1, 2, 3))
+        table("TAYSIR", ["Task", "Split", "States", "Error", "Seconds"], rows)
+        table("Sparse languages", ["Network", "States", "Listed words", "Verdict"], sparse())
+        header = ["Model", "States", "Exact", "Words", "Symbols", "L#: exact", "Words", "Symbols"]
+        table("Protocols as functions", header, functions())

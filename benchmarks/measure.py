@@ -40,6 +40,13 @@ def timed(run):
     return result, time.perf_counter() - start
 
 
+def cpu_timed(run):
+    """In CPU seconds, which other work on the machine hardly changes."""
+    start = time.process_time()
+    result = run()
+    return result, time.process_time() - start
+
+
 @contextmanager
 def one_core():
     cores = os.sched_getaffinity(0)

@@ -4,7 +4,21 @@ import importlib
 import sys
 import warnings
 
-NAMES = ["running", "stepping", "minimizing", "scaling", "learning", "extracting", "proving"]
+NAMES = [
+    "running",
+    "stepping",
+    "commands",
+    "compiling",
+    "minimizing",
+    "scaling",
+    "learning",
+    "learning_networks",
+    "extracting",
+    "extracting_stages",
+    "language_models",
+    "proving",
+    "drawing",
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
