@@ -1,10 +1,10 @@
 PYTHON ?= python3
 DEV := .venv/bin
-SOURCES := $(shell find automata neural compile toolkit -name '*.py' -o -name '*.pyi')
+SOURCES := $(shell find automata neural compile toolkit -name '*.py' -o -name '*.pyi' -o -name '*.js' -o -name '*.css' -o -name '*.html')
 # numba's cache misses edits to kernels called from other files, so each version gets its own.
-export NUMBA_CACHE_DIR := $(CURDIR)/build/numba-$(shell cat neural/kernels/*.py automata/jit.py | cksum | cut -d' ' -f1)
+export NUMBA_CACHE_DIR := $(CURDIR)/build/numba-$(shell cat neural/kernels/*.py automata/learning/*_kernels.py automata/jit.py | cksum | cut -d' ' -f1)
 
-.PHONY: demo test test-slow lint bench dev clean
+.PHONY: demo test test-slow lint lint-page bench dev clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuromata demo
@@ -20,6 +20,10 @@ lint: dev
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 	cd build && ../$(DEV)/lint-imports --config ../pyproject.toml --no-cache
+
+lint-page:
+	npx --yes @biomejs/biome@2.6.11 ci --indent-style=space --line-width=100 automata/drawing/*.js automata/drawing/*.css
+	npx --yes html-validate@9.7.1 automata/drawing/*.html
 
 bench: dev
 	$(DEV)/python benchmarks/run.py $(ONLY)
