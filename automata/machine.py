@@ -18,6 +18,9 @@ from neuromata.automata.tables import Tables, checked_tables
 if TYPE_CHECKING:
     import networkx
 
+# Larger machines are past any drawing, and finding that out would stall a notebook for seconds.
+_MOST_SHOWN_STATES = 1000
+
 
 class Transition(NamedTuple):
     """`input` and `output` are `EPSILON`, the empty string, where nothing is read or written.
@@ -151,6 +154,8 @@ class Machine(ABC):
         return f"<{name}: {self.state_count} states, {len(self.inputs)} inputs{outputs}>"
 
     def _repr_svg_(self) -> str | None:
+        if self.state_count > _MOST_SHOWN_STATES:
+            return None
         try:
             return PICTURES["svg"](self)
         except LimitError:
