@@ -56,8 +56,8 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
         return whole[:, number * self.network.units : (number + 1) * self.network.units]
 
     def prepare(self, states: AnyRegion) -> AnyRegion:
-        products = [self._part(states, n).linear(sums) for n, sums in enumerate(self._recurrent)]
-        return states.concatenate([states, *products], axis=1)
+        layers: list[Any] = [self._part(states, n).linear(s) for n, s in enumerate(self._recurrent)]
+        return states.concatenate([states, *layers], axis=1)
 
     def image(self, prepared: AnyRegion, line: int) -> tuple[AnyRegion, Box]:
         cell, depth, part = self.network.cell, len(self._recurrent), self._part
