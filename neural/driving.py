@@ -129,6 +129,8 @@ def failure(
     network: "Network", batch: Batch, words: Ints, word: int, resumed: bool = False
 ) -> NeuromataError:
     position, trouble = int(batch.read[word]), batch.trouble(word)
+    if position == 0 and not traits_of(network).answers_empty:
+        return WordError("the network has no answer for the empty word")
     if trouble == "runaway":
         return ForbiddenOutputError(f"the network makes ε-moves without end at position {position}")
     if trouble == "forbidden":
