@@ -63,7 +63,7 @@ def gains():
         ratios, seconds = zip(*map(tight, machines), strict=True)
         name = f"{len(machines)} random, {states:,} states"
         yield name, f"{median(ratios):.3f}", f"{median(seconds):.1f}"
-    for name in ("OpenSSL", "TCP_Linux", "mosquitto", "tcp_server", "m106"):
+    for name in ("OpenSSL", "TCP_Linux", "mosquitto", "tcp_server"):
         for path in SHARED.glob(f"corpus/dot/*{name}*.dot"):
             ratio, seconds = tight(machine := nm.load_machine(path))
             yield f"{name}, {machine.state_count} states", f"{ratio:.3f}", f"{seconds:.1f}"
