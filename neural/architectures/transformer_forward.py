@@ -22,9 +22,10 @@ class Forward:
         self._tensors, self._norm_epsilon = tensors, norm_epsilon
         self._layers = [f"transformer.h.{number}." for number in range(layers)]
         self._units = tensors["transformer.wte.weight"].shape[1]
+        self._used = {layer: self._used_in_head(layer) for layer in self._layers}
         self._sparse: dict[str, kernels.sparse.Sparse] = {}
-        # Measured: about 25 ns a unit for LayerNorm and attention, and 8 or 32 products in 1 ns.
-        self.nanoseconds_per_token = 25 * self._units * layers
+        # Measured: about 10 ns a unit for LayerNorm and attention, and 8 or 32 products in 1 ns.
+        self.nanoseconds_per_token = 10 * self._units * layers
         for name in (layer + part for layer in self._layers for part in _LINEAR):
             weights = tensors[f"{name}.weight"]
             count = int(np.count_nonzero(weights))
@@ -37,15 +38,30 @@ class Forward:
         embedded = self._tensors["transformer.wte.weight"][tokens]
         embedded += self._tensors["transformer.wpe.weight"][: tokens.shape[1]]
         units, count, wide = self._units, tokens.size, kernels.vectors.WIDE
-        x, fetched = np.zeros((2, units, -(-count // wide) * wide), np.float32)
+        x = np.zeros((units, -(-count // wide) * wide), np.float32)
         x[:, :count] = embedded.reshape(count, units).T
         for layer in self._layers:
-            projected = self._linear(layer + "attn.c_attn", self._norm(layer + "ln_1", x))
-            by_word = projected[:, :count].reshape(3, units, *tokens.shape).transpose(0, 2, 3, 1)
-            fetched[:, :count] = _attend(*by_word).reshape(count, units).T
-            x += self._linear(layer + "attn.c_proj", fetched)
+            x += self._attention(layer, self._norm(layer + "ln_1", x), tokens.shape)
             x += self._feed_forward(layer, self._norm(layer + "ln_2", x))
         return self._norm("transformer.ln_f", x)[:, :count].T.reshape(*tokens.shape, units)
+
+    def _used_in_head(self, layer: str) -> tuple[Ints, Ints]:
+        """The coordinates that scores depend on, and those of the values that are not always 0."""
+        weights, bias = (self._tensors[f"{layer}attn.c_attn.{part}"] for part in ("weight", "bias"))
+        queries, keys, values = (weights.any(axis=0) | (bias != 0)).reshape(3, -1)
+        return np.flatnonzero(queries & keys), np.flatnonzero(values)
+
+    def _attention(self, layer: str, x: Floats, shape: tuple[int, ...]) -> Floats:
+        (scored, carried), count = self._used[layer], shape[0] * shape[1]
+        projected = self._linear(layer + "attn.c_attn", x).reshape(3, *x.shape)
+        queries, keys, values = (
+            part[used, :count].reshape(len(used), *shape).transpose(1, 2, 0)
+            for part, used in zip(projected, (scored, scored, carried), strict=True)
+        )
+        found = _attend(queries / np.float32(self._units**0.5), keys, values)
+        fetched = np.zeros_like(x)
+        fetched[carried, :count] = found.reshape(count, len(carried)).T
+        return self._linear(layer + "attn.c_proj", fetched)
 
     def _linear(self, name: str, x: Floats) -> Floats:
         bias = self._tensors[f"{name}.bias"]
@@ -80,12 +96,12 @@ def _as_sparse(weights: Floats, bias: Floats) -> "kernels.sparse.Sparse":
 
 def _attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
     """Causal attention over (words, places, units), some queries at a time."""
-    words, places, units = queries.shape
-    fetched = np.empty(queries.shape, np.float32)
+    words, places, _ = queries.shape
+    fetched = np.empty(values.shape, np.float32)
     rows = max(16, NUMBERS_AT_ONCE // (words * places))
     for first in range(0, places, rows):
         stop = min(first + rows, places)
-        scores = queries[:, first:stop] @ keys[:, :stop].transpose(0, 2, 1) / np.float32(units**0.5)
+        scores = queries[:, first:stop] @ keys[:, :stop].transpose(0, 2, 1)
         seen = np.arange(stop) <= np.arange(first, stop)[:, None]
         scores = np.where(seen, scores, -np.inf)
         scores -= scores.max(axis=2, keepdims=True)
