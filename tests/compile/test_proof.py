@@ -161,7 +161,7 @@ def test_version_1_certificates_still_hold(name, machine):
 @pytest.mark.parametrize("name", shared_networks())
 def test_trained_networks(name):
     network, target, facts = shared_network(name)
-    verdict = nm.verify(network, target, up_to=8, proof_steps=3000)
+    verdict = nm.verify(network, target, up_to=8)
     if facts["differs_on"] is None:
         assert verdict.status == "proved" or (name == "tomita4_lstm" and not verdict.answers)
         return
