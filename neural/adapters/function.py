@@ -106,7 +106,7 @@ class FunctionModel(WordModel):
                 result = result.tolist()
             listable = isinstance(result, Iterable) and not isinstance(result, str | Mapping)
             answers = list(result) if listable else None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             place = f"words such as {_shown(words[0])}"
             if not words[0]:
                 place = "the empty word, which ignore_empty=True leaves out"

@@ -63,9 +63,15 @@ def _as_network(found: Any, interface: Interface) -> Network:
         raise NeuromataError(
             f"expected a network, a PyTorch module or a function, not {found!r:.60}"
         )
-    replace(interface, max_length=None).check_plain("a function")
+    replace(interface, max_length=None).check_plain("a function, which takes only max_length")
     if interface.inputs is None:
         raise NeuromataError("name the function's inputs with --inputs")
+
+    def quiet(words: Any) -> Any:
+        # A command's results go to stdout, which the function's own prints would spoil.
+        with contextlib.redirect_stdout(sys.stderr):
+            return found(words)
+
     return from_function(
-        found, interface.inputs, interface.outputs, max_length=interface.max_length
+        quiet, interface.inputs, interface.outputs, max_length=interface.max_length
     )

@@ -81,7 +81,7 @@ class Runner(ABC):
             runs = [self._forward(batch, place) for batch in batches]
             results = [self.arranged(found, batches[0]) for found, _ in runs]
             vectors = [np.hstack(parts) for _, parts in runs if parts]
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise CallError(
                 f"the model failed on tokens of the shape {tokens.shape}: {cause_of(error)}"
             ) from error

@@ -72,6 +72,9 @@ class _Group(click.Group):
                 context.exit(141)
             except (NeuromataError, UnicodeEncodeError, OSError, click.ClickException) as error:
                 notice(f"error: {error}")
+            except SystemExit as error:
+                # Its status would pass for a verdict.
+                notice(f"error: your own code ended the program, with the status {error.code}")
             except MemoryError:
                 notice("error: out of memory")
             except Exception as error:
