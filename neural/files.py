@@ -17,7 +17,7 @@ from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
 from neuromata.neural.adapters.weight_files import StoredWeights, read_weights
 from neuromata.neural.architectures.recurrent import GATES
 from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
-from neuromata.neural.architectures.transformer import Transformer
+from neuromata.neural.architectures.transformer import Transformer, shortened
 from neuromata.neural.architectures.transformer_folder import (
     is_compiled_folder,
     read_folder,
@@ -122,8 +122,8 @@ def load_network(
     if hasattr(path, "state_dict"):
         return pytorch.from_module(path, interface, nonlinearity)
     is_folder = Path(path).is_dir()
-    if is_folder and interface == Interface() and is_compiled_folder(path):
-        return read_folder(path, limits)
+    if is_folder and interface == Interface(max_length=max_length) and is_compiled_folder(path):
+        return shortened(read_folder(path, limits), interface.max_length)
     with naming(path):
         if hugging_face.is_hub_name(path) or (is_folder and hugging_face.is_model_folder(path)):
             module, interface = hugging_face.read_model(path, interface, limits)

@@ -156,3 +156,12 @@ class Transformer(WordModel):
         if kind_of(self).outputs_on_edges:
             scores[:, 0] = np.nan
         return Evaluation(scores, stream[:, -1].copy() if hidden else None)
+
+
+def shortened(network: Transformer, max_length: int | None) -> Transformer:
+    """The same network without its places past `max_length`."""
+    if max_length is None or max_length >= network.max_length:
+        return network
+    places = {"transformer.wpe.weight": network.tensors["transformer.wpe.weight"][: max_length + 1]}
+    tensors = {**network.tensors, **places}
+    return Transformer(tensors, network.vocabulary, network.norm_epsilon, network.ground_truth)
