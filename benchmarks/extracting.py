@@ -8,7 +8,8 @@ from statistics import median
 
 import numpy as np
 import torch
-from aalpy import SUL, RandomWMethodEqOracle, run_KV, run_Lsharp
+from aalpy import SUL, RandomWMethodEqOracle, run_KV
+from aalpy.learning_algs import run_Lsharp
 from zoo import taysir, trained_zoo
 
 import neuromata as nm

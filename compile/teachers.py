@@ -30,13 +30,13 @@ def default_steps(network: Network) -> int:
     """About half a minute's worth of a slow network's. A function may be a live system."""
     if isinstance(network, WordModel) and network.counts_words:
         return 100_000
-    return int(np.clip(3e10 // traits_of(network).step_cost, 300_000, 20_000_000))
+    return int(np.clip(3e10 // traits_of(network).step_cost, 1_000_000, 20_000_000))
 
 
 def encoded_words(sample: Sample, network: Network) -> Ints:
     """A row of the network's input indices for each word, padded with `NONE`."""
     if not isinstance(sample, Sample) or not any(sample.words):
-        raise NeuromataError("the sample must be a Sample with some symbols in it")
+        raise NeuromataError("the sample must be a Sample(words) with some symbols in it")
     numbers = numbered(network.inputs)
     return as_rows([encode_word(word, numbers) for word in sample.words])
 
@@ -52,6 +52,7 @@ class NetworkTeacher(Teacher):
     def __init__(self, network: Network, budget: Budget, ignore_empty: bool) -> None:
         self.network, self.budget, self.traits = network, budget, traits_of(network)
         self.inputs, self.max_length = len(network.inputs), self.traits.max_length
+        self.answers = len(network.outputs) or 2
         self.on_edges = kind_of(network).outputs_on_edges
         self.ignore_empty = (ignore_empty and not self.on_edges) or not self.traits.answers_empty
         self._longest = math.inf if self.max_length is None else self.max_length

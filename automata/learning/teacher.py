@@ -93,6 +93,8 @@ class Teacher(ABC):
     """Words are rows of input indices, padded with −1."""
 
     inputs: int
+    answers: int
+    """How many different ones it can give."""
     budget: Budget
     on_edges: bool
     """Whether an answer belongs to the last transition, and not to the state reached."""

@@ -80,6 +80,7 @@ def extract(
         result,
         budget_spent=result.budget_spent or budget.ran_out,
         steps=budget.spent,
+        method=method,
         max_length=teacher.max_length,
         assumptions=tuple(dict.fromkeys(assumed)),
     )

@@ -25,6 +25,8 @@ from neuromata.neural.readouts import read_start
 
 _LENGTHS = (5, 10, 20, 50, 100, 200)
 _FRESH_TAIL = 10
+_FEWEST_WORDS = 20
+"""If the budget leaves fewer to measure on, nothing is known of the machine."""
 _SPLICINGS, _LONGEST_SPLICE = 2, 20
 """Twice nests words four times as deep. Much longer ones would measure drift instead."""
 _OUTPUT_KEPT = 0.5
@@ -43,16 +45,21 @@ def measured(
     fidelity = _share(trial.differences(words, transcript) < 0)
     by_answer = {} if transcript is None else trial.by_answer(transcript, findings, sample is None)
     by_length = trial.by_length(sample, transcript)
-    trial.differences(trial.fitted(findings.notable))
+    if (selection := findings.selection) is None:
+        trial.differences(trial.fitted(findings.notable))
+    else:
+        trial.differences(selection.surveyed.words, selection.surveyed)
     assumed = None if trial.failing else _exactly(teacher, findings.closed)
     word = trial.counterexample(own_words=sample is not None) if assumed is None else None
+    if word is not None and transcript is not None and sample is None:
+        by_answer |= {name: 0.0 for name in trial.answer_to(word) if name not in by_answer}
     lost = min(by_answer.values(), default=1) < (
         ANSWER_KEPT if machine.is_acceptor else _OUTPUT_KEPT
     )
     poor = word is not None and (fidelity < FAITHFUL or lost)
     growth = states_by_depth(findings, poor, word is not None) if sample is None else None
     verdict = "drifts" if word is not None else "faithful" if assumed is None else "exact"
-    if poor or growth or not len(words):
+    if poor or growth or (len(words) < _FEWEST_WORDS and sample is None and assumed is None):
         verdict = "approximate"
     visited = table.states_along(words)
     support = np.bincount(visited[visited >= 0], minlength=len(table.targets)).tolist()
@@ -94,6 +101,9 @@ class _Trial:
     ) -> None:
         self.teacher, self.table, self.generator = teacher, table, generator
         self.failing: list[Ints] = []
+        self.names = (
+            ("reject", "accept") if teacher.network.is_acceptor else teacher.network.outputs
+        )
 
     def fresh(self, count: int, tail: int) -> Ints:
         """Half are uniform. The rest first go to a state, as uniform words miss the deep ones."""
@@ -151,7 +161,7 @@ class _Trial:
                     parts.append(self._spliced(Transcript.joined(parts)))
         for part in parts[1:]:
             self.differences(part.words, part)
-        names = ("reject", "accept") if teacher.network.is_acceptor else teacher.network.outputs
+        names = self.names
         confidence, shares = UsualMargins(Transcript.joined(parts)), dict[str, float]()
         for part in parts:
             # Each distinct prefix counts once, by how sure the network is of it.
@@ -180,6 +190,15 @@ class _Trial:
             known = Transcript.of(self.teacher, words).ends()
         # Where splices are all in the language, those that the network rejects are only its drift.
         return known.only(Reading.of(known.seen.labels).output == 1)
+
+    def answer_to(self, word: Ints) -> list[str]:
+        """The network's, if it has one and the budget allows asking."""
+        with self.teacher.budget.share(1, needed=False):
+            output = Reading.of(self.teacher.after(self.teacher.root(), word[None]).labels).output[
+                0
+            ]
+            return [self.names[output]] if output >= 0 else []
+        return []
 
     def counterexample(self, own_words: bool) -> Ints | None:
         """One of the user's own words is more use to them whole than shrunk."""

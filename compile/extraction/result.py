@@ -33,8 +33,9 @@ class Extraction:
     """What `extract` found. `str()` of it says so in plain words.
 
     >>> import neuromata as nm
-    >>> print(nm.extract(nm.from_function(lambda words: [len(w) < 2 for w in words], "ab")))
-    A machine of 3 states agrees with the network on every word tried.
+    >>> result = nm.extract(nm.from_function(lambda words: [len(w) < 2 for w in words], "ab"))
+    >>> str(result).partition(".")[0]
+    'A machine of 3 states agrees with the network on every word tried'
     """
 
     machine: Deterministic
@@ -68,6 +69,7 @@ class Extraction:
     """For a language model: the KL divergence from it to the machine, in nats per token."""
     outside: float | None = None
     """For a language model: the mean probability of the tokens that were left out."""
+    method: str = field(default="auto", repr=False)
 
     def __str__(self) -> str:
         word = self.counterexample
@@ -85,6 +87,8 @@ class Extraction:
             yield f"A machine of {size} explains the network, which at times drifts from it."
         elif self.budget_spent and not self.states_by_depth:
             yield f"The best machine so far has {size}, and is only an approximation."
+        elif self.method != "auto":
+            yield f"The best machine that {self.method} found, of {size}, is only an approximation."
         else:
             yield "The network does not look finite-state: the best machine found,"
             yield f"of {size}, is only an approximation."
@@ -95,6 +99,8 @@ class Extraction:
                 yield f"Where the network says {answer}, the machine agrees on only {share:.0%}."
         if states == 1 and self.counterexample is None and not self.budget_spent:
             yield "With one state, its answer never depends on the past: is it trained?"
+            if self.machine.is_acceptor:
+                yield "(A single score is read as a logit, which accepts above 0.)"
 
 
 def caveats(result: Extraction) -> Iterator[str]:

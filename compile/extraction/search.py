@@ -48,12 +48,12 @@ def search(
     if closed is not None:
         selection.enter(closed.best.table)
     faithful = False
-    with teacher.budget.share(0.6):
+    with teacher.budget.share(0.8 if sample is None else 0.4):
         if method == "auto":
             faithful = _learn_actively(selection)
         else:
             _cluster_classically(selection, sample, method, clusters)
-    with teacher.budget.share(0.6):
+    with teacher.budget.share(0.5):
         if not faithful:
             selection.decide()
         if not faithful and method == "auto":

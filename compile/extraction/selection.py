@@ -75,9 +75,10 @@ class Selection:
         self.leader = contender(teacher, first)
         self.contenders: list[Contender] = []
         self.own_words = own_words
-        self.common = (
-            Evidence.of(teacher, surveyed) if own_words else self._weighed(self._balanced())
-        )
+        if own_words:
+            self.common = Evidence.of(teacher, Transcript.joined([surveyed, self._balanced()]))
+        else:
+            self.common = self._weighed(self._balanced())
         self._waiting: list[Contender] = []
         self._known: dict[bytes, Contender] = {}
         self._covers: dict[Contender, Evidence] = {}
@@ -103,6 +104,8 @@ class Selection:
         self.common, self._waiting = common, list(self.contenders)
 
     def has_decent_leader(self) -> bool:
+        if self.own_words:
+            return not self.common.error(self.leader.table)
         parts = self.common, self.evidence(self.leader)
         return max(part.error(self.leader.table) for part in parts) < _DECENT
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
-from neuromata.automata.learning.paths import Paths, as_rows, cut
+from neuromata.automata.learning.paths import Paths, as_rows, concatenated, cut, uniform_words
 from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.tables import NONE
 from neuromata.compile.refutation.differences import failing_prefixes
@@ -87,6 +87,11 @@ def _attempts(
     yield as_rows([word for n in lengths for word in product(range(inputs), repeat=n)])
     count = min(_MOST_WORDS, 1 + share // int(teacher.price(paths.depth) + paths.depth))
     yield fitted(paths.covering_words(count // 2 + 1, 20, generator))
+    # A count that overflowed shows only when it is counted down again.
+    runs = uniform_words(inputs, count // 4 + 1, 1, generator).repeat(
+        min(paths.depth + 3, 100), axis=1
+    )
+    yield fitted(concatenated(paths.covering_words(len(runs), 1, generator), runs))
     cycles = _cycles(table, generator)
     while True:
         for length in (30, 120, 500):
@@ -181,7 +186,7 @@ def shrink(
     teacher: NetworkTeacher, table: AnswerTable, word: Ints, generator: np.random.Generator
 ) -> Ints:
     """Cut out pieces for as long as what is left still goes wrong."""
-    with teacher.budget.share(1, needed=False):
+    with teacher.budget.share(0.5, needed=False):
         while len(word) > 1:
             firsts, stops = _cuts(len(word), generator)
             # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.

@@ -122,6 +122,46 @@ def test_a_machine_that_loses_the_accepted_words_is_approximate():
     result = nm.extract(network, sample=sample, max_states=2, max_steps=5000)
     assert result.fidelity > 0.99 and result.fidelity_by_answer == {"reject": 1, "accept": 0}
     assert result.verdict == "approximate" and result.budget_spent
+    assert nm.extract(network, sample=sample, max_steps=20_000).machine.accepts("abbabaab")
+
+
+@pytest.mark.parametrize(
+    ("answer", "states"), [(lambda w: w.count("a") >= 16, 17), (lambda w: len(w) == 30, 32)]
+)
+def test_an_answer_that_only_long_words_have(answer, states):
+    result = nm.extract(nm.from_function(Asked(answer), "ab"), max_steps=30_000)
+    assert result.machine.state_count == states and result.counterexample is None
+
+
+def test_an_answer_that_only_the_counterexample_has_is_lost():
+    result = nm.extract(nm.from_function(Asked(lambda w: len(w) > 150), "ab"), max_steps=20_000)
+    assert result.counterexample is None or result.verdict == "approximate"
+    assert result.machine.accepts("a" * 151) or result.fidelity_by_answer["accept"] == 0
+
+
+def test_hundreds_of_inputs():
+    inputs = [f"s{n}" for n in range(200)]
+    network = nm.from_function(Asked(lambda word: word.count("s7") % 2 == 1), inputs)
+    machine = nm.extract(network, max_steps=8000).machine
+    assert machine.state_count == 2 and machine.accepts(["s1", "s7"])
+
+
+def test_the_users_code_cannot_pass_for_a_result(file):
+    def run(body, *arguments):
+        path = file("model.py", f"import sys\ndef model(words):\n    {body}\n")
+        options = [str(path), *arguments, "--run-python", "--inputs", "0,1", "--json"]
+        return CliRunner().invoke(cli, ["verify" if arguments else "extract", *options])
+
+    assert run("sys.exit(0)", "@parity").exit_code == 2
+    assert json.loads(run("return print('busy') or [True] * len(words)").stdout)["states"] == 1
+
+
+def test_a_shorter_max_length_keeps_a_transformers_missing_transitions(tmp_path):
+    machine = nm.Mealy({"p": {"a": ("q", "x")}, "q": {"a": ("p", "y"), "b": ("q", "x")}})
+    network = nm.compile_machine(machine, architecture="transformer", max_length=16)
+    nm.save_network(network, tmp_path / "model")
+    result = nm.extract(nm.load_network(tmp_path / "model", max_length=5))
+    assert nm.compare(result.machine, machine) and result.max_length == 5
 
 
 def test_a_forbidden_output_is_a_counterexample():

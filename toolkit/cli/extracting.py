@@ -79,15 +79,14 @@ def extract(
                 "a table goes to --csv FILE; machines and pictures need one network"
             )
         return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
-    if output is None:
-        raise click.UsageError("name the machine to write with -o")
     _check_suffixes(output, files)
     result = extracted(network := load.network(networks[0]))
     sizes = {candidate.machine.state_count: candidate for candidate in result.candidates}
     if states is not None and states not in sizes:
         raise nm.NeuromataError(f"no candidate has {states} states; their sizes are {list(sizes)}")
     machine = result.machine if states is None else sizes[states].machine
-    nm.save_machine(machine, output)
+    if output is not None:
+        nm.save_machine(machine, output)
     shown = replace(result, machine=machine)
     _write_pictures(files, network, Path(networks[0]).name, shown, words, load)
     data = vars(result) | {
@@ -100,20 +99,23 @@ def extract(
         "probabilities": result.probabilities
         and [[*edge, p] for edge, p in result.probabilities.items()],
     }
-    wrote = f"wrote {output}: {machine.kind}, {counted(machine.state_count, 'state')}"
-    lines = [*_trust(result), wrote, *(f"wrote {path}" for path in files.values())]
+    wrote = [f"wrote {output}: {machine.kind}, {counted(machine.state_count, 'state')}"] * bool(
+        output
+    )
+    lines = [*_trust(result), *wrote, *(f"wrote {path}" for path in files.values())]
     return report(as_json, data, lines, UNKNOWN if result.verdict == "approximate" else 0)
 
 
-def _check_suffixes(output: str, files: dict[str, str]) -> None:
+def _check_suffixes(output: str | None, files: dict[str, str]) -> None:
     """Now, and not after the work."""
     from neuromata.automata.drawing.picture import drawing_suffix
     from neuromata.automata.files import naming
     from neuromata.automata.formats.registry import format_of
     from neuromata.compile.extraction.probing import check_vectors_path
 
-    with naming(output):
-        format_of(output)
+    if output is not None:
+        with naming(output):
+            format_of(output)
     if "draw" in files:
         drawing_suffix(files["draw"])
     if not files.get("report", ".html").lower().endswith((".html", ".htm")):

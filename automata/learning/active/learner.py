@@ -1,28 +1,22 @@
 """The active learner: ever finer machines, as ever weaker differences count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active import separating_words
+from neuromata.automata.learning.active.conformance import conformance_words
 from neuromata.automata.learning.active.observation_table import (
     DISCOUNT,
     Clustering,
     Confidence,
     ObservationTable,
-    Symbols,
 )
 from neuromata.automata.learning.active.separating_words import Pair, Separation
 from neuromata.automata.learning.paths import (
     Paths,
-    as_rows,
-    concatenated,
-    cut,
-    joined_rows,
-    uniform_words,
 )
 from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
@@ -30,7 +24,7 @@ from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
 _NEW_WORDS = 8
 """Separating words taken in a round. More would mostly say the same."""
 _BEAM_WIDTH = 12
-_TESTS_PER_TRANSITION = 30, 200
+_TESTS_PER_TRANSITION = 30, 400
 """With and without a beam, which finds what rare words show far sooner than tests do. Each
 separating word adds a few, as a test tries only one."""
 _FEWEST_TESTS = 1500
@@ -117,19 +111,20 @@ class ActiveLearner:
         if (key := table.targets.tobytes() + clustering.centres.tobytes()) in self._tested:
             return
         yield self._explained(clustering, self.known)
-        each = _TESTS_PER_TRANSITION[not width] + 5 * (
-            len(self.observations.columns) - table.inputs
-        )
+        longer = sum(len(word) > 1 for word in self.observations.columns)
+        each = _TESTS_PER_TRANSITION[not width] + 5 * longer
         size = max(_FEWEST_TESTS, each * table.targets.size)
-        for share in (1 / 64, 1 / 16, 1 / 4, 1):
-            words = test_words(table, self.observations.columns, int(share * size), self.generator)
+        for share in (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1):
+            words = conformance_words(
+                table, self.observations.columns, int(share * size), self.generator
+            )
             tests = Transcript.of(teacher, teacher.affordable(words, 0.5))
             failed = tests[tests.first_differences(table) >= 0][: 4 * _NEW_WORDS]
             self.known = Transcript.joined([self.known, failed])
             yield self._explained(clustering, tests)
         self._tested.add(key)
         # Finding nothing in a small part of the tests is no reason to be content.
-        teacher.budget.ran_out |= 8 * len(tests) < size
+        teacher.budget.ran_out |= 20 * len(tests) < size
 
     def _beam_width(self, table: AnswerTable) -> int:
         """As wide as an eighth of the budget allows for all transitions."""
@@ -151,20 +146,3 @@ class ActiveLearner:
         order = np.argsort([-strengths[rows, len(w)].max() for w in failing], kind="stable")
         words = list({failing[n].tobytes(): failing[n] for n in order}.values())[: 2 * _NEW_WORDS]
         return separating_words.from_counterexamples(self.observations, clustering, words)
-
-
-def test_words(
-    table: AnswerTable, columns: Sequence[Symbols], count: int, generator: np.random.Generator
-) -> Ints:
-    """To a state, on by a few random symbols, and then by a word that tells states apart."""
-    lengths = generator.geometric(1 / 3, count).clip(max=12)
-    middles = cut(uniform_words(table.inputs, count, 12, generator), lengths)
-    # Every longer word is worth as much as all the single symbols, which the middle has anyway.
-    odds = np.array([1 if len(word) > 1 else 1 / (table.inputs + 1) for word in columns])
-    endings = as_rows(columns)[generator.choice(len(columns), count, p=odds / odds.sum())]
-    # What is still missing most often lies just past the deepest states.
-    paths = Paths(table)
-    deepest = as_rows([paths.access(state) for state in list(paths.ways_in)[-3:]])
-    some = deepest[generator.integers(len(deepest), size=count // 4)]
-    ways = joined_rows([some, paths.to_every_state(count - len(some), generator)])
-    return generator.permutation(concatenated(ways, middles, endings))

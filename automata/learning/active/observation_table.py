@@ -25,6 +25,7 @@ Confidence = Callable[[Seen], Floats]
 DISCOUNT = 0.85
 """For each symbol of a separating word after its first."""
 _UNASKED = UNSEEN - 1
+_STATES_AFFORDED = 30
 
 
 class TooManyStatesError(Exception):
@@ -44,7 +45,10 @@ class ObservationTable:
     def __init__(self, teacher: Teacher, confidence: Confidence) -> None:
         self.teacher, self.confidence = teacher, confidence
         self.prefixes = teacher.root()
-        self.columns: list[Symbols] = [(), *((symbol,) for symbol in range(teacher.inputs))]
+        # Single symbols tell most states apart, but cost the square of their number in each.
+        cheap = _STATES_AFFORDED * teacher.inputs**2 * teacher.price(2) < teacher.budget.left
+        self.columns: list[Symbols] = [(), *((k,) for k in range(teacher.inputs) if cheap)]
+        self._lasting = len(self.columns)
         self._numbers: dict[Symbols, int] = {}
         self._children: dict[int, int] = {}
         self._labels, self._strengths = np.zeros((0, 0), np.int32), np.zeros((0, 0), np.float32)
@@ -59,7 +63,7 @@ class ObservationTable:
         """
         centres, rows, done = np.zeros(1, int), [], 0
         labels, strengths = self._answers(centres)
-        needed = np.arange(len(self.columns)) <= self.teacher.inputs
+        needed = np.arange(len(self.columns)) < self._lasting
         while done < len(centres):
             level, done = self._successors(centres[done:]), len(centres)
             rows.append(level)

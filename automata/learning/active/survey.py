@@ -2,28 +2,56 @@
 
 Uniform words say nothing about a sparse language: they all end in its sink. The hidden vectors of
 such dead prefixes crowd together, so a beam that keeps the most novel ones follows the live ones.
-From there, small edits climb the margin of each answer that is still rare.
+From there, small edits climb the margin of each answer that is still rare. An answer that no
+short word has is looked for in long ones.
 """
 
 import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.learning.paths import edited, joined_rows
+from neuromata.automata.learning.paths import as_rows, cut, edited, joined_rows, uniform_words
 from neuromata.automata.learning.teacher import Seen, Teacher
-from neuromata.automata.learning.transcript import Transcript
+from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
 
 _DEPTH, _WIDTH = 16, 32
 """Networks are seldom trained on much longer words, so a deeper beam would find mostly drift."""
 RARE = 0.1
 """An answer is rare if fewer of the words than this end in it."""
+_LONG_WORDS, _LONGEST = 400, 100
 _ROUNDS, _KEPT = 12, 4
 _SHORTEST_SEEN = 50
 """An answer's usual margin is taken from this many of its shortest words."""
 
 
 def survey(teacher: Teacher, steps: int, generator: np.random.Generator) -> Ints:
-    """Words of every answer. Climbing takes about this many `steps`, if any answer is rare."""
+    """Words of every answer. Each search for a rare one takes about this many `steps`."""
+    words = _short_words(teacher, steps, generator)
+    with teacher.budget.share(0.1, needed=False):
+        known = np.setdiff1d(teacher.along(words).labels, [UNSEEN])
+        # A transducer's silence before the first symbol is no answer.
+        if len(known) - teacher.on_edges < teacher.answers:
+            words = joined_rows([words, _long_words(teacher, known, steps, generator)])
+    return words
+
+
+def _long_words(teacher: Teacher, known: Ints, steps: int, generator: np.random.Generator) -> Ints:
+    """The shortest that are found for answers which no short word has, as when something counts."""
+    words = uniform_words(teacher.inputs, _LONG_WORDS, _LONGEST, generator)
+    repeating = generator.random(words.shape) < generator.random((len(words), 1)) ** 2
+    words = np.where(repeating, words[:, :1], words)
+    if not teacher.stepwise:
+        words = cut(
+            words,
+            generator.integers(min(_LONGEST, teacher.max_length or _LONGEST), size=len(words)) + 1,
+        )
+    words = teacher.affordable(words, min(1, steps / (teacher.budget.left + 1)))
+    new = ~np.isin(teacher.along(words).labels, [*known, UNSEEN])
+    found = prefixes_up_to(words, np.where(new.any(axis=1), new.argmax(axis=1), -1))
+    return as_rows(found[:_WIDTH])
+
+
+def _short_words(teacher: Teacher, steps: int, generator: np.random.Generator) -> Ints:
     words = _novel_words(teacher, generator)
     if teacher.on_edges or len(words) < 2:
         return words
