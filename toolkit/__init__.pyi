@@ -37,8 +37,8 @@ from .automata.errors import (
     WordError,
 )
 from .automata.formats.registry import load_machine, save_machine
-from .automata.formats.sample_reader import load_sample
-from .automata.formats.sample_writer import save_sample
+from .automata.formats.samples.reader import load_sample
+from .automata.formats.samples.writer import save_sample
 from .automata.graph import from_graph
 from .automata.kinds import DFA, NFA, ExtendedMealy, Mealy, Moore
 from .automata.learning.learner import Learning, WeakEdge, learn

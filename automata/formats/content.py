@@ -4,11 +4,12 @@ import re
 
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, naming, read_text
-from neuromata.automata.formats import sample_abbadingo, sample_rows
 from neuromata.automata.formats.cells import find_delimiter, first_lines
 from neuromata.automata.formats.registry import format_of
-from neuromata.automata.formats.sample_columns import HEADER_ROWS
-from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.samples import abbadingo
+from neuromata.automata.formats.samples.columns import HEADER_ROWS
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.rows import header_delimiter
 from neuromata.automata.formats.table_marks import role_of
 from neuromata.automata.limits import Limits
 
@@ -24,7 +25,7 @@ def holds_sample(path: PathLike, limits: Limits) -> bool:
         return False
     with naming(path):
         text = read_text(path, limits)
-    if sample_abbadingo.format_of(text, _QUIET):
+    if abbadingo.format_of(text, _QUIET):
         return True
     return not (_is_att(text) if format == "att" else _is_table(text))
 
@@ -44,6 +45,6 @@ def _is_table(text: str) -> bool:
     if any(re.match(r"\*? ?(->|→|>) ?\*?\w+\*?(/.*)?$", row[0]) for row in rows):
         return True
     titles = {role_of(cell) for row in rows[:HEADER_ROWS] for cell in row}
-    if sample_rows.header_delimiter(text, _QUIET):
+    if header_delimiter(text, _QUIET):
         return {"source", "target"} <= titles
     return "source" in titles or any(sum(map(bool, row)) > 2 or "*" in row[0] for row in rows)

@@ -12,7 +12,7 @@ import numpy as np
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, checked_seed, warn
-from neuromata.automata.formats.sample_reader import load_sample
+from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kinds import DFA, Mealy
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.edge_search import EdgeSearch

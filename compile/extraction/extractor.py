@@ -11,8 +11,11 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
-from neuromata.compile.extraction import language_model
 from neuromata.compile.extraction.classic import CLASSIC
+from neuromata.compile.extraction.language_models.extractor import (
+    extract_language_model,
+    with_probabilities,
+)
 from neuromata.compile.extraction.measurement import measured
 from neuromata.compile.extraction.result import Extraction
 from neuromata.compile.extraction.search import search
@@ -100,11 +103,9 @@ def _extracted(
         findings = search(teacher, words, max_states, generator, method, clusters)
         return measured(teacher, findings, words, generator)
     if method == "auto":
-        return language_model.extract_language_model(
-            teacher, sample=sample, seed=seed, max_states=max_states
-        )
+        return extract_language_model(teacher, sample=sample, seed=seed, max_states=max_states)
     findings = search(teacher, words, max_states, generator, method, clusters)
-    return language_model.with_probabilities(teacher, findings.best.table.targets, sample, seed)
+    return with_probabilities(teacher, findings.best.table.targets, sample, seed)
 
 
 def _check_method(network: Network, method: str, clusters: int | None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.formats.sample_reader import load_sample
+from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine

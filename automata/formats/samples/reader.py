@@ -1,7 +1,7 @@
 """Reading samples. They come under any name, so their content tells the format.
 
-Text becomes rows (`sample_rows`), and rows become columns with roles (`sample_columns`). These
-are an event log (`sample_log`), or words (`sample_words`) with answers (`sample_answers`).
+Text becomes rows (`rows`), and rows become columns with roles (`columns`). These
+are an event log (`log`), or words (`words`) with answers (`answers`).
 """
 
 import os
@@ -12,15 +12,11 @@ from typing import Any
 from neuromata.automata.alphabet import lookalikes
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, naming, read_text
-from neuromata.automata.formats import (
-    sample_abbadingo,
-    sample_answers,
-    sample_columns,
-    sample_log,
-    sample_rows,
-)
 from neuromata.automata.formats.cells import Row
-from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.samples import abbadingo, answers, log
+from neuromata.automata.formats.samples.columns import read_columns
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.rows import rows_of_frame, rows_of_json, rows_of_text
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.sample import Sample
 
@@ -81,7 +77,7 @@ def load_sample(
         if is_file:
             sample = from_text(read_text(path, limits), options)
         else:
-            sample = _from_rows(sample_rows.of_frame(path), options, has_header=True)
+            sample = _from_rows(rows_of_frame(path), options, has_header=True)
         if conflicts := sample.conflicts():
             more = f", and {len(conflicts) - 1} more conflicts" if len(conflicts) > 1 else ""
             warn(f"{conflicts[0]}{more}")
@@ -101,16 +97,16 @@ def from_text(text: str, options: SampleOptions) -> Sample:
     if _NO_SAMPLE.match(text):
         raise NeuromataError("this is a machine or other markup, not a sample; save logs as CSV")
     if _JSON_RECORDS.match(text):
-        return _from_rows(sample_rows.of_json(text), options, has_header=True)
+        return _from_rows(rows_of_json(text), options, has_header=True)
     format = options.format
     if format is None and options.delimiter is None:
-        format = sample_abbadingo.format_of(text, options)
+        format = abbadingo.format_of(text, options)
     if format in ("abbadingo", "pautomac"):
-        return sample_abbadingo.read(text, format, options)
-    return _from_rows(sample_rows.of_text(text, options), options)
+        return abbadingo.read(text, format, options)
+    return _from_rows(rows_of_text(text, options), options)
 
 
 def _from_rows(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Sample:
-    table = sample_columns.read(rows, options, has_header)
-    read = sample_log.read if "event" in table.cells else sample_answers.read
+    table = read_columns(rows, options, has_header)
+    read = log.read if "event" in table.cells else answers.read
     return read(table, options)

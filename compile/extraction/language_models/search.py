@@ -14,13 +14,13 @@ from scipy.special import entr
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import kernel
 from neuromata.compile.events import states_before
-from neuromata.compile.extraction.language_model_clustering import (
+from neuromata.compile.extraction.language_models.clustering import (
     Clustering,
     entropy,
     log_shares,
     sums_by,
 )
-from neuromata.compile.extraction.language_model_data import Observations
+from neuromata.compile.extraction.language_models.data import Observations
 
 ROUNDING = 1e-10
 """A loss that float32 scores cannot tell from 0."""

@@ -8,9 +8,9 @@ from dataclasses import replace
 from neuromata.automata.alphabet import Word, listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import named_lines
-from neuromata.automata.formats.sample_columns import Columns
-from neuromata.automata.formats.sample_options import SampleOptions
-from neuromata.automata.formats.sample_words import nearly_all, split_words
+from neuromata.automata.formats.samples.columns import Columns
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.words import nearly_all, split_words
 from neuromata.automata.sample import LABELS, Sample
 
 _INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}

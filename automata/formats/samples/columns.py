@@ -8,8 +8,8 @@ from itertools import chain, islice
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import Row, named_lines, squared
-from neuromata.automata.formats.sample_options import SampleOptions
-from neuromata.automata.formats.sample_words import nearly_all
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.words import nearly_all
 from neuromata.automata.sample import LABELS
 
 HEADER_ROWS = 20
@@ -45,7 +45,7 @@ class Columns:
         return Columns(cells, [self.lines[row] for row in rows], self.titled)
 
 
-def read(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Columns:
+def read_columns(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Columns:
     head = list(islice(rows, HEADER_ROWS))
     if (found := find_header(head, options)) is None:
         if titles := [name for name in _chosen(options) if not name.isdecimal()]:

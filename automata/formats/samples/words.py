@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, Word, split_tokens
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import named_lines
-from neuromata.automata.formats.sample_options import SampleOptions, character
+from neuromata.automata.formats.samples.options import SampleOptions, character
 
 _OVERRULE = "say how words are split with --separator (separator=)"
 _NAMES = {",": "commas", ";": "semicolons", " ": "blanks"}

@@ -8,8 +8,8 @@ import re
 
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import Row, first_lines, is_decoration, named_lines
-from neuromata.automata.formats.sample_answers import read_labels, unanswered
-from neuromata.automata.formats.sample_options import SampleOptions
+from neuromata.automata.formats.samples.answers import read_labels, unanswered
+from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.sample import LABELS, Sample
 
 _FIELDS_BEFORE_WORD = {"abbadingo": 2, "pautomac": 1}

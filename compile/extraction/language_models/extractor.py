@@ -19,14 +19,14 @@ from neuromata.automata.probabilistic import ProbabilisticDFA, probability_table
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
 from neuromata.compile.events import Events, normalised, states_before
-from neuromata.compile.extraction.language_model_clustering import sums_by
-from neuromata.compile.extraction.language_model_data import Observations, Sampler
-from neuromata.compile.extraction.language_model_exact import (
+from neuromata.compile.extraction.language_models.clustering import sums_by
+from neuromata.compile.extraction.language_models.data import Observations, Sampler
+from neuromata.compile.extraction.language_models.exact import (
     exact_tables,
     least_probability,
     without_negligible,
 )
-from neuromata.compile.extraction.language_model_search import ROUNDING, Search, chosen_size
+from neuromata.compile.extraction.language_models.search import ROUNDING, Search, chosen_size
 from neuromata.compile.extraction.result import FAITHFUL, Candidate, Extraction
 from neuromata.compile.teachers import NetworkTeacher
 from neuromata.neural.word_model import WordModel

@@ -1,4 +1,4 @@
-"""Writing samples, so that `sample_reader` gives back the same."""
+"""Writing samples, so that `reader` gives back the same."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,8 +8,8 @@ from neuromata.automata.alphabet import Word, format_word, listed, quote_symbol
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, naming, write_file
 from neuromata.automata.formats.cells import write_rows
-from neuromata.automata.formats.sample_options import SampleOptions
-from neuromata.automata.formats.sample_reader import from_text
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.reader import from_text
 from neuromata.automata.sample import Sample
 
 SAMPLE_FORMATS = ("tsv", "csv", "abbadingo")

@@ -15,9 +15,9 @@ from neuromata.automata.formats.cells import (
     named_lines,
     split_rows,
 )
-from neuromata.automata.formats.sample_columns import HEADER_ROWS, find_header
-from neuromata.automata.formats.sample_options import SampleOptions, character
-from neuromata.automata.formats.sample_words import nearly_all
+from neuromata.automata.formats.samples.columns import HEADER_ROWS, find_header
+from neuromata.automata.formats.samples.options import SampleOptions, character
+from neuromata.automata.formats.samples.words import nearly_all
 from neuromata.automata.sample import LABELS
 
 _ARROWS = ("→", "->", "=>", ": ")
@@ -25,7 +25,7 @@ _DELIMITERS = ("\t", "→", "->", "=>", ";", ",", "|", ": ")
 _BEYOND_CHANCE = 10  # words that would all have to end in 0 or 1 by accident
 
 
-def of_text(text: str, options: SampleOptions) -> Iterator[Row]:
+def rows_of_text(text: str, options: SampleOptions) -> Iterator[Row]:
     delimiter = character(options.delimiter) if options.delimiter else _delimiter(text, options)
     if delimiter in _ARROWS:
         return (Row(n, [p.strip() for p in s.partition(delimiter)[::2]]) for n, s in _lines(text))
@@ -105,7 +105,7 @@ def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
     return False
 
 
-def of_json(text: str) -> Iterator[Row]:
+def rows_of_json(text: str) -> Iterator[Row]:
     """An array of objects, or an object on each line."""
     numbered = list(_lines(text)) if text.lstrip()[0] == "{" else [(0, text)]
     records: list[tuple[int, Any]] = []
@@ -121,7 +121,7 @@ def of_json(text: str) -> Iterator[Row]:
     return _of_records(titles, ((line, map(record.get, titles)) for line, record in records))
 
 
-def of_frame(frame: Any) -> Iterator[Row]:
+def rows_of_frame(frame: Any) -> Iterator[Row]:
     """The rows of a pandas data frame, which count as lines from 1."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()

@@ -1,0 +1,1 @@
+"""Probabilistic machines from next-symbol predictors."""
