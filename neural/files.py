@@ -54,10 +54,16 @@ def check_network_path(path: PathLike) -> None:
 def save_network(network: Network, path: PathLike) -> None:
     """Write a safetensors file. That of an RNN, GRU or LSTM is also a plain state dict.
 
-    A compiled transformer is written as a Hugging Face folder. `load_network` has an example.
+    A compiled transformer is written as a Hugging Face folder.
 
     Raises:
         NeuromataError: for a model that is run as it is, such as a function or most modules.
+
+    >>> import os, tempfile, neuromata as nm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_network(nm.compile_machine(nm.from_regex("a*b")), f"{folder}/n.safetensors")
+    ...     os.listdir(folder)
+    ['n.safetensors']
     """
     if isinstance(network, Transformer):
         write_folder(network, path)

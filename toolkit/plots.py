@@ -205,7 +205,16 @@ def plot_hidden(
 
 
 def plot_training(training: "Training") -> Plot:
-    """The training curves, and the hidden space with its clusters before and after clustering."""
+    """The training curves, and the hidden space with its clusters before and after clustering.
+
+    Raises:
+        NeuromataError: if the extra `plot` is not installed.
+
+    >>> import neuromata as nm
+    >>> training = nm.train(nm.make_sample(nm.named_machine("tomita1"), 20))
+    >>> isinstance(plot_training(training), nm.Plot)
+    True
+    """
     from neuromata.compile.training import snapshots_of
 
     steps, errors, clusters, _ = np.array(training.history).reshape(-1, 4).T
