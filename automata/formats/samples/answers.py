@@ -17,7 +17,7 @@ _INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 _OVERRULE = "say --sample-format labelled or traces (format=)"
 
 
-def read(table: Columns, options: SampleOptions) -> Sample:
+def read_answers(table: Columns, options: SampleOptions) -> Sample:
     answers = table.cells.keys() - {"word"}
     if not answers or options.format == "words":
         words = split_words(table.cells["word"], table.lines, options)

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import named_lines
-from neuromata.automata.formats.samples import answers
+from neuromata.automata.formats.samples.answers import read_answers, read_labels
 from neuromata.automata.formats.samples.columns import Columns
 from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.sample import Sample
@@ -36,7 +36,7 @@ def read(table: Columns, options: SampleOptions) -> Sample:
         if answers := [role for role in ("label", "output") if role in table.cells]:
             # Nothing is gathered, so each input is a whole word.
             cells = {"word": table.cells["event"], answers[0]: table.cells[answers[0]]}
-            return answers.read(Columns(cells, table.lines, True), options)
+            return read_answers(Columns(cells, table.lines, True), options)
         options.doubt("each session has one event; name the session with --column session=TITLE")
     groups = list(sessions.values())
     if "time" in table.cells:
@@ -57,7 +57,7 @@ def read(table: Columns, options: SampleOptions) -> Sample:
 
 
 def _labels(groups: list[list[int]], table: Columns, options: SampleOptions) -> list[bool]:
-    labels = answers.read_labels(table.cells["label"], table.lines, options)
+    labels = read_labels(table.cells["label"], table.lines, options)
     if odd := [
         table.lines[row] for rows in groups for row in rows if labels[row] != labels[rows[0]]
     ]:

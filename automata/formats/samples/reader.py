@@ -13,7 +13,8 @@ from neuromata.automata.alphabet import lookalikes
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, naming, read_text
 from neuromata.automata.formats.cells import Row
-from neuromata.automata.formats.samples import abbadingo, answers, log
+from neuromata.automata.formats.samples import abbadingo, log
+from neuromata.automata.formats.samples.answers import read_answers
 from neuromata.automata.formats.samples.columns import read_columns
 from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.formats.samples.rows import rows_of_frame, rows_of_json, rows_of_text
@@ -108,5 +109,5 @@ def from_text(text: str, options: SampleOptions) -> Sample:
 
 def _from_rows(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Sample:
     table = read_columns(rows, options, has_header)
-    read = log.read if "event" in table.cells else answers.read
+    read = log.read if "event" in table.cells else read_answers
     return read(table, options)
