@@ -78,8 +78,8 @@ def kv(network):
     return from_aalpy(found, inputs)
 
 
-# The defaults were chosen with seed 0.
-SEED = 1
+# The defaults were chosen with the seeds 0 to 4.
+SEED = 5
 METHODS = {
     "default": lambda net: nm.extract(net, SEED).machine,
     "k-means, k = 50": lambda net: nm.extract(net, SEED, method="kmeans", clusters=50).machine,

@@ -8,6 +8,7 @@ from neuromata.automata.alphabet import decode_word
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.learning.active.observation_table import DISCOUNT
 from neuromata.automata.learning.active.survey import UsualMargins
 from neuromata.automata.learning.paths import Paths, cut, joined_rows, spliced, uniform_words
 from neuromata.automata.learning.transcript import Transcript, prefixes_up_to
@@ -29,6 +30,8 @@ _FEWEST_WORDS = 20
 """If the budget leaves fewer to measure on, nothing is known of the machine."""
 _SPLICINGS, _LONGEST_SPLICE = 2, 20
 """Twice nests words four times as deep. Much longer ones would measure drift instead."""
+_SPARSE = 0.25
+"""Where more of the fresh words are accepted, those are all the test that it takes."""
 _OUTPUT_KEPT = 0.5
 """A transducer has many outputs, and a rare one may rest on a handful of words."""
 
@@ -157,15 +160,19 @@ class _Trial:
         if search and findings.selection is not None:
             with teacher.budget.share(0.5, needed=False):
                 parts.append(Transcript.of(teacher, self.fitted(findings.notable)))
-                if teacher.network.is_acceptor:
+                accepted = Reading.of(fresh.seen.labels[fresh.distinct()]).output == 1
+                if teacher.network.is_acceptor and _share(accepted) < _SPARSE:
                     parts.append(self._spliced(Transcript.joined(parts)))
         for part in parts[1:]:
             self.differences(part.words, part)
         names = self.names
         confidence, shares = UsualMargins(Transcript.joined(parts)), dict[str, float]()
-        for part in parts:
+        for number, part in enumerate(parts):
             # Each distinct prefix counts once, by how sure the network is of it.
             weights, labels = part.distinct() * confidence(part.seen) ** 2, part.seen.labels
+            if number == 1:
+                # The survey's long words are the network's oddest, where it drifts most.
+                weights *= DISCOUNT ** (2.0 * np.arange(labels.shape[1]))
             right = self.table.labels_along(part.words) == labels
             for output in np.unique(outputs := Reading.of(labels).output):
                 if output >= 0 and (total := weights[outputs == output].sum()):

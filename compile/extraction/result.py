@@ -8,7 +8,7 @@ from neuromata.automata.machine import Deterministic
 
 FAITHFUL = 0.97
 """Under this fidelity, a machine is only an approximation."""
-ANSWER_KEPT = 0.9
+ANSWER_KEPT = 0.95
 """The same for one answer. It is lower, as the words of a rare answer are the hard ones."""
 
 

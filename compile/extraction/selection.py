@@ -3,7 +3,7 @@
 Uniform words never reach deep states, so a challenger also gets words through all its own. Those
 flatter a state that only stands for drift. But a network is less sure of its drift, so every answer
 counts by its confidence, and the challenger's words count for little if its states rest on weak
-differences.
+differences. So they do if it errs on them more than the leader on its own, as drift has no end.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.learning.active.observation_table import DISCOUNT
 from neuromata.automata.learning.active.survey import RARE, UsualMargins
 from neuromata.automata.learning.paths import joined_rows, led_to
 from neuromata.automata.learning.transcript import Transcript
@@ -27,6 +28,10 @@ _SMALLER_WORDS, _LARGER_WORDS = 10, 150
 multiplied by its strength to the fourth power."""
 _SURVEY_WORDS = 1000
 _TAIL = 7
+_ORDINARY_ERROR = 0.02
+"""A machine that lacks a state or two errs this much more than one that lacks none."""
+_DOUBT = 1.5
+"""On a machine's bits. Errors come in families, so a gain that only just pays is often luck."""
 _DECENT = 0.05
 """A leader that errs on fewer words than this has the structure, and what is left may be drift."""
 
@@ -140,10 +145,12 @@ class Selection:
             )
         smaller, larger = sorted(pair, key=lambda each: each.size)
         (less, _), (_, more) = self.worth(smaller), self.worth(larger)
+        usual, own = (self.evidence(each).error(each.table) for each in (smaller, larger))
+        more *= ((usual + _ORDINARY_ERROR) / max(own, usual + _ORDINARY_ERROR)) ** 2
         return (
             self.common.bits(subject.table, 0)
             + less * self.evidence(smaller).bits(subject.table, 0)
-            + more * self.evidence(larger).bits(subject.table, 1 / more)
+            + more * self.evidence(larger).bits(subject.table, _DOUBT / more)
         )
 
     def _rare(self, table: AnswerTable, words: Ints) -> Ints:
@@ -158,11 +165,12 @@ class Selection:
         )
 
     def _balanced(self) -> Transcript:
-        """The ends of the surveyed words, repeated until every answer has as many."""
+        """The ends of the surveyed words, equally many of each answer, and mostly its shortest."""
         ends = self.surveyed.ends()
         said = ends.seen.labels.max(axis=1)
-        _, answers, counts = np.unique(said, return_inverse=True, return_counts=True)
-        chances = 1 / counts[answers] / len(counts)
+        answers = np.unique(said, return_inverse=True)[1]
+        chances = DISCOUNT ** (2.0 * (ends.words >= 0).sum(axis=1)).clip(max=1000)
+        chances /= np.bincount(answers, chances)[answers] * (answers.max() + 1)
         return ends[self.generator.choice(len(ends), _SURVEY_WORDS, p=chances)]
 
     def _weighed(self, transcript: Transcript) -> Evidence:
