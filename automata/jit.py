@@ -59,8 +59,10 @@ def _jit(function: Function, **options: bool) -> Function:
 
     compiled: Any = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # numba has no public way to choose a cache, and raises if no folder is writable.
-    with suppress(RuntimeError):
+    try:
         compiled._cache = _forgiving_cache()(function)
+    except RuntimeError:
+        _announce()
     return cast(Function, compiled)
 
 

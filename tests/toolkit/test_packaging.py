@@ -35,7 +35,7 @@ def test_the_wheel_holds_the_tree_and_no_other_top_level_name(wheel):
         f"neuromata/{place}{path.relative_to(ROOT / folder).as_posix()}"
         for folder, place in FOLDERS.items()
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in (".py", ".pyi", ".typed")
+        if path.suffix in (".py", ".pyi", ".typed", ".css", ".html", ".js")
     }
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == tree
 
