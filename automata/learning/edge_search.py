@@ -9,6 +9,8 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning import edge_kernels as kernels
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 
+_MOST_LOOPS = 100
+"""Each that is tried takes a pass over the tree."""
 _MOST_SWEEPS = 12
 """A descent nearly always ends within four."""
 _CUTOFF_BITS, _CUTOFF_ERRORS = 24.0, 6
@@ -132,6 +134,43 @@ def without_state(measure: DescriptionLength, targets: Ints, state: int) -> Hypo
     others = np.flatnonzero(measure.of(targets).in_use)
     tables = (np.where(targets == state, other, targets) for other in others if other != state)
     return min(map(measure.of, tables), key=lambda hypothesis: hypothesis.bits)
+
+
+def moved_back(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
+    """Where a new state has taken the place of one of the prior's, let that one have its edges.
+
+    No single move does that, as the edges in and the edges out must change together.
+    """
+    known = 0 if measure.prior is None else len(measure.prior.targets)
+    unused = np.flatnonzero(table.visits[:known] == 0)
+    for new in known + np.flatnonzero(table.in_use[known:]):
+        tried = []
+        for old in unused:
+            targets = np.where(table.targets == new, old, table.targets)
+            targets[old] = targets[new]
+            tried.append(measure.of(targets))
+        table = min([table, *tried], key=lambda each: each.bits)
+    return table
+
+
+def looped(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
+    """Where traces leave a choice, an input that most states ignore is ignored by the others too.
+
+    The description length would send it to the busiest state that fits.
+    """
+    if not measure.tree.on_edges:
+        return table
+    states = np.arange(len(table.targets))[:, None]
+    used, loops = table.uses > 0, table.targets == states
+    # A sink ignores everything, so it says nothing about any one input.
+    used &= (used & ~loops).any(axis=1, keepdims=True)
+    ignored = 2 * (used & loops).sum(axis=0) >= used.sum(axis=0)
+    for state, symbol in np.argwhere(used & ~loops & ignored)[:_MOST_LOOPS]:
+        targets = table.targets.copy()
+        targets[state, symbol] = state
+        if (tried := measure.of(targets)).errors <= table.errors:
+            table = tried
+    return table
 
 
 def trimmed(hypothesis: Hypothesis) -> Ints:

@@ -15,7 +15,7 @@ from neuromata.automata.errors import NeuromataError, checked_seed, warn
 from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kinds import DFA, Mealy
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
-from neuromata.automata.learning.edge_search import EdgeSearch
+from neuromata.automata.learning.edge_search import EdgeSearch, looped
 from neuromata.automata.learning.prefix_tree import PrefixTree
 from neuromata.automata.learning.samples import check_classes, sample_tree
 from neuromata.automata.learning.search import best_table, checked_threads
@@ -126,6 +126,8 @@ def learn(
         threads=checked_threads(threads),
         progress=progress and (lambda spent, table: progress(spent, table.states)),
     )
+    if not found.table.errors:
+        found = replace(found, table=looped(found.measure, found.table))
     machine = _machine(tree, found.table, sample.inputs, outputs)
     return Learning(
         machine,
