@@ -26,14 +26,14 @@ def states_by_depth(findings: Findings, poor: bool, refuted: bool) -> dict[int, 
     selection = findings.selection
     if selection is None or not (refuted or selection.teacher.budget.ran_out):
         return None
-    beyond = {each.size for each in findings.contenders if each.size > findings.best.size}
+    depths = {each: Paths(each.table).depth for each in (findings.best, *findings.contenders)}
+    beyond = {depth for depth in depths.values() if depth > depths[findings.best]}
     doubted = poor or (selection.teacher.budget.ran_out and len(beyond) <= _DEEPENINGS)
     best, chain = findings.best, dict[int, Contender]()
     for each in findings.contenders:
         if doubted or each is best or each.size > best.size:
-            depth = Paths(each.table).depth
-            if depth > max(chain, default=-1):
-                chain[depth] = each
+            deepest = max(chain, default=-1)
+            chain.setdefault(max(depths[each], deepest), each)
     better: list[Contender] = []
     with selection.teacher.budget.share(0.5, needed=False):
         for shallow, deep in islice(pairwise(chain.values()), _MOST_TRIED):
