@@ -57,6 +57,7 @@ def test_facts_and_traces(name):
 
 
 @pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.slow
 def test_round_trips(name, tmp_path):
     if (machine := load(name)) is None:
         return

@@ -29,7 +29,7 @@ def test_machines_come_back_also_through_noise_and_shuffling(machine):
         assert (result.fidelity, result.counterexample) == (1, None)
 
 
-@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("noise", [0, pytest.param(0.5, marks=pytest.mark.slow)])
 def test_a_lock_that_random_words_never_open(noise):
     lock = combination_lock(1000)
     network = nm.compile_machine(lock)
@@ -80,6 +80,7 @@ class Blurred(nm.Network):
         return self.core.readout(states[:, 96:])
 
 
+@pytest.mark.slow
 def test_deep_states_of_a_loose_network_that_random_words_miss():
     """Eight stages of four silent steps each; a wrong input ends it all."""
     inputs, code = "abcdefgh", np.random.default_rng(1).integers(8, size=32)

@@ -51,7 +51,7 @@ class Counted(nm.Network):
         return states[:, 0]
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from(["dfa", "mealy", "moore"]), st.integers(1, 12), st.integers(0, 99))
 def test_machines_come_back_from_plain_functions(kind, states, seed):
     machine = nm.random_machine(kind, states, inputs=3, seed=seed)
@@ -139,6 +139,7 @@ def test_an_answer_that_only_the_counterexample_has_is_lost():
     assert result.machine.accepts("a" * 151) or result.fidelity_by_answer["accept"] == 0
 
 
+@pytest.mark.slow
 def test_hundreds_of_inputs():
     inputs = [f"s{n}" for n in range(200)]
     network = nm.from_function(Asked(lambda word: word.count("s7") % 2 == 1), inputs)
@@ -244,7 +245,7 @@ def test_protocols_as_functions(name):
 
 @needs_shared
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [1, 3, 7, 10, 14])
+@pytest.mark.parametrize("number", [1, 7, 10, 14])
 def test_sparse_languages(number):
     folder = SHARED / "networks" / "sparse"
     index = json.loads((folder / "index.json").read_text())

@@ -167,6 +167,7 @@ def test_samples_that_cannot_be_learned(sample, message):
 @pytest.mark.parametrize(
     "name", [name for name, facts in expected("samples").items() if facts["target"]]
 )
+@pytest.mark.slow
 def test_mlregtest(name):
     facts = expected("samples")[name]
     _, machine = learned(nm.load_sample(SHARED / "corpus" / name))
@@ -176,6 +177,7 @@ def test_mlregtest(name):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_openssl_from_its_traces(tmp_path):
     target = nm.load_machine(SHARED / "corpus/dot/aalpy-OpenSSL_1.0.2_server_regular.dot")
     nm.save_sample(nm.make_sample(target, 1000), tmp_path / "traces.txt")

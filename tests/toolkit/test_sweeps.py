@@ -60,6 +60,7 @@ def test_another_file_is_left_alone(file, content):
     assert path.read_text() == content
 
 
+@pytest.mark.slow
 def test_on_dask_with_a_worker_ended_in_mid_run(reference, tmp_path):
     with ExitStack() as stack:
         cluster = stack.enter_context(
