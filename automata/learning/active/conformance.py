@@ -9,14 +9,19 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.observation_table import Symbols
 from neuromata.automata.learning.paths import Paths, as_rows, concatenated, cut, joined_rows
 
-_MEAN_WALK, _LONGEST_WALK = 3, 12
-_DULL = 0.25
-"""The odds of a transition that enters a sink or stays put, beside one that goes on."""
+_MEAN_WALKS, _LONGEST_WALK = (3, 9), 20
+"""Where a word costs the same at any length, half of the walks are long."""
+_AVOIDED = 0.2
+"""The odds of a transition that a walk avoids, beside one that it does not."""
 _DEEPEST = 3
 
 
 def conformance_words(
-    table: AnswerTable, columns: Sequence[Symbols], count: int, generator: np.random.Generator
+    table: AnswerTable,
+    columns: Sequence[Symbols],
+    count: int,
+    generator: np.random.Generator,
+    free_steps: bool,
 ) -> Ints:
     """To a state, on by a short random walk, and then by a word that tells states apart."""
     paths = Paths(table)
@@ -27,7 +32,10 @@ def conformance_words(
         joined_rows([some, paths.to_every_state(count - len(some), generator)])
     )
     states = table.states_along(ways)[np.arange(count), (ways >= 0).sum(axis=1)]
-    walks = cut(_walks(table, states, generator), generator.geometric(1 / _MEAN_WALK, count))
+    walks = cut(
+        _walks(table, states, generator),
+        generator.geometric(1 / generator.choice(_MEAN_WALKS[: 1 + free_steps], count)),
+    )
     # Every longer word is worth as much as all the single symbols, which the walk has anyway.
     odds = np.array([1 if len(word) > 1 else 1 / (table.inputs + 1) for word in columns])
     endings = as_rows(columns)[generator.choice(len(columns), count, p=odds / odds.sum())]
@@ -35,12 +43,16 @@ def conformance_words(
 
 
 def _walks(table: AnswerTable, states: Ints, generator: np.random.Generator) -> Ints:
-    """A protocol's inputs mostly do nothing or end it all, so half of the walks avoid those."""
+    """A protocol's inputs mostly end it all or seem to do nothing, so walks are of three kinds.
+
+    One is uniform. One presses on to other states. One lingers, as a loop may hide a state.
+    """
     loops = table.targets == np.arange(len(table.targets))[:, None]
-    dull = loops | loops.all(axis=1)[table.targets] | (table.targets < 0)
-    choosy, columns = generator.random((len(states), 1)) < 0.5, []
+    ending = loops.all(axis=1)[table.targets] | (table.targets < 0)
+    odds = np.where([np.zeros_like(loops), ending | loops, ~loops], _AVOIDED, 1).cumsum(axis=2)
+    kinds, columns = generator.integers(len(odds), size=len(states)), []
     for _ in range(_LONGEST_WALK):
-        odds = np.where(dull[states] & choosy, _DULL, 1).cumsum(axis=1)
-        columns.append((odds < odds[:, -1:] * generator.random((len(states), 1))).sum(axis=1))
+        own = odds[kinds, states]
+        columns.append((own < own[:, -1:] * generator.random((len(states), 1))).sum(axis=1))
         states = table.targets[states, columns[-1]]
     return np.column_stack(columns)

@@ -114,9 +114,10 @@ class ActiveLearner:
         longer = sum(len(word) > 1 for word in self.observations.columns)
         each = _TESTS_PER_TRANSITION[not width] + 5 * longer
         size = max(_FEWEST_TESTS, each * table.targets.size)
+        free_steps = teacher.stepwise and not teacher.has_hidden
         for share in (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1):
             words = conformance_words(
-                table, self.observations.columns, int(share * size), self.generator
+                table, self.observations.columns, int(share * size), self.generator, free_steps
             )
             tests = Transcript.of(teacher, teacher.affordable(words, 0.5))
             failed = tests[tests.first_differences(table) >= 0][: 4 * _NEW_WORDS]
