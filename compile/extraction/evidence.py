@@ -65,6 +65,8 @@ class Evidence:
             unknown = like.labels.ravel() if teacher.on_edges else like.entry_labels
         said = np.where(classes >= 0, self.labels[classes], unknown)
         labels = said.reshape(targets.shape) if teacher.on_edges else said[targets]
-        first = teacher.observe(teacher.root()).labels[0] if teacher.on_edges else said[0]
         targets = np.where(teacher.stops(labels), NONE, targets)
-        return AnswerTable(targets, labels, 0, int(first), teacher.inputs)
+        # The empty word's answer is not outvoted. Minimising drops this start if it is needless.
+        rows = np.append(0, np.arange(len(targets)))
+        first = int(teacher.observe(teacher.root()).labels[0])
+        return AnswerTable((targets + (targets >= 0))[rows], labels[rows], 0, first, teacher.inputs)

@@ -28,8 +28,8 @@ _LENGTHS = (5, 10, 20, 50, 100, 200)
 _FRESH_TAIL = 10
 _FEWEST_WORDS = 20
 """If the budget leaves fewer to measure on, nothing is known of the machine."""
-_SPLICINGS, _LONGEST_SPLICE = 2, 20
-"""Twice nests words four times as deep. Much longer ones would measure drift instead."""
+_SPLICINGS, _LONGEST_SPLICE = 4, 20
+"""Enough to nest words as deep as that length allows. Longer ones would measure drift instead."""
 _SPARSE = 0.25
 """Where more of the fresh words are accepted, those are all the test that it takes."""
 _OUTPUT_KEPT = 0.5

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -102,6 +103,16 @@ def test_the_empty_word_can_be_left_out():
     assert result.machine.state_count == 2 and () not in asked.words
     assert "empty word" in str(result)
     assert nm.extract(network, max_steps=5000).machine.state_count == 3
+
+
+def test_moving_edges_keeps_the_answer_to_the_empty_word():
+    def noisy_parity(word):
+        flipped = zlib.crc32("".join(word).encode()) < 2**26
+        return not word or (word.count("a") % 2 == 1) != flipped
+
+    sample = nm.Sample(words_up_to(9)[1:])
+    result = nm.extract(nm.from_function(Asked(noisy_parity), "ab"), sample=sample, max_steps=9000)
+    assert all(each.machine.accepts("") for each in result.candidates) and result.fidelity > 0.9
 
 
 def test_a_sparse_language_is_found_by_climbing_the_margin():
