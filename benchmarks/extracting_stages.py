@@ -5,6 +5,7 @@ from measure import SHARED, one_core, table  # isort: skip
 from unittest.mock import patch
 
 import numpy as np
+from blurred import Blurred, silent_stages
 from extracting import SEED, own, sparse_networks, taysir_error
 from helpers import combination_lock, perturbed
 
@@ -21,6 +22,10 @@ def exact(pairs):
 def locks():
     machines = [combination_lock(length) for length in (20, 50, 200)]
     return exact((perturbed(nm.compile_machine(lock), 0.3), lock) for lock in machines)
+
+
+def deep():
+    return exact((Blurred(machine), machine) for machine in map(silent_stages, (2, 3)))
 
 
 def protocols():
@@ -51,8 +56,8 @@ STAGES = [
     ),
     (
         "The beam over hidden vectors",
-        "Exact protocols",
-        protocols,
+        "Exact machines with silent stages",
+        deep,
         f"{ACTIVE}.learner._BEAM_WIDTH",
         0,
     ),

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from blurred import Blurred, silent_stages
 from helpers import (
     SHARED,
     behaviour,
@@ -61,33 +62,9 @@ class Brackets(nm.Network):
         return 0.5 - states.sum(axis=1)
 
 
-class Blurred(nm.Network):
-    """A machine whose state is all but drowned by a trace of the last few inputs."""
-
-    def __init__(self, machine):
-        self.core = nm.compile_machine(machine)
-        self.inputs, self.outputs = self.core.inputs, self.core.outputs
-        self.codes = np.random.default_rng(0).normal(size=(len(self.inputs), 96))
-
-    def start(self):
-        return np.append(np.zeros(96), self.core.start())
-
-    def step(self, states, symbols):
-        trace = np.tanh(0.5 * np.roll(states[:, :96], 1, axis=1) + self.codes[symbols])
-        return np.hstack([trace, self.core.step(states[:, 96:], symbols)])
-
-    def readout(self, states):
-        return self.core.readout(states[:, 96:])
-
-
 @pytest.mark.slow
 def test_deep_states_of_a_loose_network_that_random_words_miss():
-    """Eight stages of four silent steps each; a wrong input ends it all."""
-    inputs, code = "abcdefgh", np.random.default_rng(1).integers(8, size=32)
-    table = {f"s{n}": dict.fromkeys(inputs, ("end", "-")) for n in range(32)}
-    for n, key in enumerate(code):
-        table[f"s{n}"][inputs[key]] = f"s{(n + 1) % 32}", "-" if n % 4 < 3 else f"stage{n // 4}"
-    machine = nm.Mealy(table | {"end": dict.fromkeys(inputs, ("end", "-"))}, start="s0")
+    machine = silent_stages(1)
     result = nm.extract(Blurred(machine))
     assert nm.compare(result.machine, machine) and result.verdict == "faithful"
 
