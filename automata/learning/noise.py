@@ -36,8 +36,16 @@ def explains(measure: DescriptionLength, table: Hypothesis) -> bool:
         return True
     if measure.fits(table):
         return table.bits < _MEMORISING * guess.bits
-    few = table.errors <= _MOST_ERRORS * guess.errors
-    return few and table.bits < guess.bits / (1 if errs_evenly(table) else 2)
+    return _beats_a_guess(measure, table) and (errs_evenly(table) or table.bits < guess.bits / 2)
+
+
+def _beats_a_guess(measure: DescriptionLength, table: Hypothesis) -> bool:
+    """Whether it errs far less, and is shorter than a list of the answers by their frequencies."""
+    guess = measure.guess
+    # The guess's own bits are too many, as they price its errors as rare.
+    shares = guess.tally / guess.tally.sum(axis=1, keepdims=True).clip(1)
+    listing = -(guess.tally * np.log2(np.where(shares > 0, shares, 1))).sum()
+    return bool(table.errors <= _MOST_ERRORS * guess.errors and table.bits < listing)
 
 
 def errs_evenly(table: Hypothesis) -> bool:
@@ -67,7 +75,7 @@ def bits_to_beat(measure: DescriptionLength, table: Hypothesis) -> float:
     needs about that, while a wrong label needs a whole path of its own. The allowance stays near
     the machine's own bits, or else heavy noise would never be believed.
     """
-    if table.errors > _MOST_ERRORS * measure.guess.errors:
+    if not _beats_a_guess(measure, table):
         return np.inf
     machine = table.bits - float(measure.error_bits[table.errors])
     states = table.errors

@@ -280,3 +280,9 @@ def test_stamina_with_ten_symbols():
     result = nm.learn(part)
     said = np.array([*map(result.machine.accepts, sample.words[:2000])])
     assert not result.mislabelled and np.mean(said == sample.labels[:2000]) > 0.99
+
+
+@pytest.mark.parametrize("seed", [201, 202])
+def test_too_few_clean_words_are_not_called_noise(seed):
+    machine = nm.random_machine("dfa", 20, seed=seed, minimal=True)
+    assert nm.learn(nm.make_sample(machine, 100, seed=seed)).mislabelled == ()
