@@ -8,6 +8,8 @@ from neuromata.compile.extraction.evidence import Evidence
 from neuromata.compile.extraction.refinement import Walks, refined
 from neuromata.compile.extraction.selection import Contender, Selection
 
+_NEGLIGIBLE = 0.005
+"""Fewer errors are drift, and moving edges to shave them spoils edges that few words take."""
 _REPAIR_STEPS = 300_000_000
 """A few seconds' worth."""
 _CROSSED_WORDS, _MOST_POINTS = 12_000, 400_000
@@ -21,7 +23,7 @@ _MOST_CLUSTERS = 200
 def repair(selection: Selection, subject: Contender) -> None:
     """An unsure answer can misplace an edge or open a needless state. Moving edges mends both."""
     evidence = selection.evidence(subject)
-    if evidence.error(subject.table):
+    if evidence.error(subject.table) > (0 if selection.own_words else _NEGLIGIBLE):
         measure = DescriptionLength(evidence.tree, state_price=1 / sum(selection.worth(subject)))
         edges = EdgeSearch(measure, completed(subject.table.targets), _REPAIR_STEPS)
         edges.descend()

@@ -32,6 +32,8 @@ _ORDINARY_ERROR = 0.02
 """A machine that lacks a state or two errs this much more than one that lacks none."""
 _DOUBT = 1.5
 """On a machine's bits. Errors come in families, so a gain that only just pays is often luck."""
+_LUCK_BITS = 25
+"""About two errors, by which a machine must beat a leader of its own size."""
 _DECENT = 0.05
 """A leader that errs on fewer words than this has the structure, and what is left may be drift."""
 
@@ -140,7 +142,7 @@ class Selection:
         if self.own_words:
             return self.common.bits(subject.table, 1)
         if pair[0].size == pair[1].size:
-            return sum(
+            return _LUCK_BITS * (subject is not self.leader) + sum(
                 part.bits(subject.table, 0) for part in (self.common, *map(self.evidence, pair))
             )
         smaller, larger = sorted(pair, key=lambda each: each.size)
