@@ -33,12 +33,6 @@ JOBS = {
         "m = nm.load_machine('{n}.json'); n = nm.compile_machine(m)",
         "assert nm.verify(n, m)",
     ),
-    "run a word, symbols": (10**6, "word = 'ab' * ({n} // 2)", "n.run(word)"),
-    "run --input, lines": (
-        10**4,
-        "from neuromata.cli.main import cli",
-        "cli(['run', 'small.safetensors', '--input', '{n}.words'], standalone_mode=False)",
-    ),
     "train 130 steps, words": (
         3000,
         f"{ONE_RUN}; t = nm.named_machine('tomita4')\n"
@@ -152,7 +146,6 @@ def main():
         for n in (10**4, 10**5):
             nm.save_machine(nm.random_machine("mealy", n // 2), f"{n}.dot")
             nm.save_machine(nm.random_machine("mealy", n), f"{n}.json")
-            Path(f"{n}.words").write_text("abbaababbb\n" * n)
         table("Start-up, with a warm cache", ["Command", "Seconds", "Of numba's import"], startup())
         table(
             "Ten times the size",
