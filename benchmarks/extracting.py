@@ -78,7 +78,7 @@ def kv(network):
     return from_aalpy(found, inputs)
 
 
-# The defaults were chosen with the seeds 0 to 4.
+# Not the default, on which most of the tuning was done.
 SEED = 5
 METHODS = {
     "default": lambda net: nm.extract(net, SEED).machine,
