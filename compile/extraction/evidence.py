@@ -57,12 +57,10 @@ class Evidence:
             DescriptionLength(self.tree, state_price=state_price).of(completed(table.targets)).bits
         )
 
-    def table(self, hypothesis: Hypothesis, like: AnswerTable | None = None) -> AnswerTable:
-        """With the labels that most words saw, or else those of `like`, or the commonest."""
+    def table(self, hypothesis: Hypothesis, like: AnswerTable) -> AnswerTable:
+        """With the labels that most words saw, or else those of `like`."""
         teacher, targets, classes = self.teacher, hypothesis.targets, hypothesis.classes
-        unknown = self.labels[hypothesis.tally.sum(axis=0).argmax()]
-        if like is not None:
-            unknown = like.labels.ravel() if teacher.on_edges else like.entry_labels
+        unknown = like.labels.ravel() if teacher.on_edges else like.entry_labels
         said = np.where(classes >= 0, self.labels[classes], unknown)
         labels = said.reshape(targets.shape) if teacher.on_edges else said[targets]
         targets = np.where(teacher.stops(labels), NONE, targets)
