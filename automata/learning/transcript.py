@@ -49,11 +49,11 @@ class Transcript:
 
     def distinct(self) -> Bools:
         """Each prefix that has an answer, where it first stands."""
-        nodes = np.zeros(len(self), np.int64)
+        nodes, width = np.zeros(len(self), np.int64), self.words.max(initial=0) + 2
         firsts = np.zeros(self.seen.labels.shape, bool)
         for position, answered in enumerate(self.seen.labels.T != UNSEEN):
             if position:
-                keys = nodes * (self.words.max(initial=0) + 2) + self.words[:, position - 1] + 1
+                keys = nodes * width + self.words[:, position - 1] + 1
                 nodes = np.unique(keys, return_inverse=True)[1]
             rows = np.flatnonzero(answered)
             firsts[rows[np.unique(nodes[rows], return_index=True)[1]], position] = True
