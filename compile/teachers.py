@@ -184,7 +184,7 @@ class StateTeacher(NetworkTeacher):
 class WordTeacher(NetworkTeacher):
     """A handle is the prefix itself. A step is a symbol put to the model, or a function's word.
 
-    Answers are remembered, so no word is paid for twice.
+    Answers are remembered, so a word is paid for once, except in a stepwise model's `along`.
     """
 
     network: WordModel
