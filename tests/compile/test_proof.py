@@ -185,14 +185,17 @@ def test_networks_cannot_change_under_a_proof():
     assert not copy.deepcopy(network.dense()).state_weights.flags.writeable
 
 
-def test_overflow_is_never_proved():
+@pytest.mark.parametrize(("weight", "proved"), [(3.0, True), (3e38, False)])
+def test_overflow_is_never_proved(weight, proved):
+    """The logit is negative, but with the larger weights some orders of adding give infinity."""
     model = Model("RNN", symbols=1, units=5)
     model.core.bias_ih_l0.data.fill_(50)
-    model.last.weight.data[0] = torch.tensor([3e38, 3e38, -3e38, -3e38, -3e38])
+    model.last.weight.data[0] = weight * torch.tensor([1, 1, -1, -1, -1])
     model.last.bias.data.fill_(-1)
-    network, nothing = nm.from_torch(model, "a"), nm.DFA({"p": {"a": "p"}}, accepting=())
-    assert network.accepts("a")
-    assert nm.verify(network, nothing, search_steps=0).status != "proved"
+    # Without a forward, the import does not depend on the order in which PyTorch adds.
+    network = nm.from_torch(torch.nn.ModuleDict(dict(model.named_children())), "a")
+    nothing = nm.DFA({"p": {"a": "p"}}, accepting=())
+    assert (nm.verify(network, nothing, search_steps=0).status == "proved") == proved
 
 
 @pytest.mark.parametrize(
