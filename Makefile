@@ -2,7 +2,7 @@ PYTHON ?= python3
 DEV := .venv/bin
 SOURCES := $(shell find automata neural compile toolkit -name '*.py' -o -name '*.pyi' -o -name '*.js' -o -name '*.css' -o -name '*.html')
 # numba's cache misses edits to kernels called from other files, so each version gets its own.
-export NUMBA_CACHE_DIR := $(CURDIR)/build/numba-$(shell cat neural/kernels/*.py automata/learning/*_kernels.py automata/jit.py | cksum | cut -d' ' -f1)
+export NUMBA_CACHE_DIR := $(CURDIR)/build/numba-$(shell cat neural/kernels/*.py automata/learning/*_kernels.py automata/learning/active/*_kernels.py automata/jit.py | cksum | cut -d' ' -f1)
 
 .PHONY: demo test test-slow lint lint-page bench dev clean
 

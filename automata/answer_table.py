@@ -1,15 +1,22 @@
 """A machine reduced to the answer that is due after each step, whatever its kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.jit import sized_kernel
 from neuromata.automata.tables import NONE
 
 UNSEEN = -(2**30)
 """In place of a label, where there is no answer to look at."""
+LEAST_GOING = -4
+"""A label below this ends a run: the model has no transition there, or no clear answer."""
+
+
+def ends_run(labels: Ints) -> Bools:
+    return np.asarray((labels < LEAST_GOING) & (labels != UNSEEN))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +33,8 @@ class AnswerTable:
     first_label: int
     """The answer to the empty word."""
     inputs: int
+    distributions: Floats | None = None
+    """For a language model: each state's probabilities of the inputs and of the end."""
 
     @cached_property
     def entry_labels(self) -> Ints:
@@ -59,14 +68,37 @@ class AnswerTable:
     def states_along(self, words: Ints) -> Ints:
         """The reading state after each prefix, and `NONE` past the end of a word or of the run."""
         table = np.pad(self.steps, ((0, 1), (0, 1)), constant_values=NONE)
-        states = np.empty((words.shape[1] + 1, len(words)), np.int64)
-        states[0] = self.settled[self.start]
-        for position, column in enumerate(words.T):
-            states[position + 1] = table[states[position], column]
-        return states.T
+        states = np.full((len(words), words.shape[1] + 1), self.settled[self.start], np.int64)
+        sized_kernel(_follow, words.size)(
+            table.astype(int), np.array(words, int, order="C"), states
+        )
+        return states
 
-    def labels_along(self, words: Ints) -> Ints:
-        """The label after each prefix, in a table without ε-moves. `UNSEEN` past the end."""
+    def with_moves(self, words: Ints) -> Ints:
+        """The input lines that a network is given for each word: its symbols, and the ε-moves."""
+        if not self.moving.any():
+            return words
+        targets = np.pad(self.targets, ((0, 1), (0, 1)), constant_values=NONE)
+        words, moving = np.pad(words, ((0, 0), (0, 1)), constant_values=NONE), [*self.moving, False]
+        rows, read = np.arange(len(words)), np.zeros(len(words), int)
+        states = np.full(len(words), self.start)
+        columns: list[Ints] = []
+        while not columns or (columns[-1] >= 0).any():
+            lines = np.where(np.take(moving, states), self.inputs, words[rows, read])
+            columns.append(lines := np.where(states >= 0, lines, NONE))
+            read, states = read + ((lines >= 0) & (lines < self.inputs)), targets[states, lines]
+        return np.column_stack(columns)
+
+    def labels_along(self, lines: Ints) -> Ints:
+        """The label at the start and after each input line. `UNSEEN` past the end."""
+        states = replace(self, inputs=self.targets.shape[1]).states_along(lines)
         labels = np.pad(self.labels, ((0, 1), (0, 1)), constant_values=UNSEEN)
-        steps = labels[self.states_along(words)[:, :-1], words]
-        return np.column_stack([np.full(len(words), self.first_label), steps])
+        return np.column_stack(
+            [np.full(len(lines), self.first_label), labels[states[:, :-1], lines]]
+        )
+
+
+def _follow(table: Ints, words: Ints, states: Ints) -> None:
+    for row in range(len(words)):
+        for place in range(words.shape[1]):
+            states[row, place + 1] = table[states[row, place], words[row, place]]

@@ -1,36 +1,38 @@
 """Any network as a `Teacher`. Labels are `Reading.labels`."""
 
-import math
-from collections.abc import Callable
-from functools import cached_property
+from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
 from neuromata.automata.alphabet import encode_word, numbered
 from neuromata.automata.answer_table import UNSEEN
-from neuromata.automata.arrays import Array, Bools, Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.paths import as_rows
-from neuromata.automata.learning.teacher import Budget, Prefixes, Seen, Teacher
+from neuromata.automata.learning.paths import as_rows, lengths_of
+from neuromata.automata.learning.teacher import Answers, Budget, Prefixes, Teacher
 from neuromata.automata.sample import Sample
-from neuromata.neural.decoding import SILENT, Reading
+from neuromata.automata.tables import NONE
+from neuromata.compile.events import normalised
+from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start, scores_of, start_states, traits_of
+from neuromata.neural.readouts import memory_of, read_start, scores_of, start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
-USUAL_STEP_COST = 1000
-"""Nanoseconds. Searches take fewer steps of a network whose steps cost more."""
 _BATCH_FLOATS = 4_000_000
+"""16 MB of states are held at once."""
 _SKETCH_SIZE = 96
 """A random projection to this many numbers keeps distances to within about a tenth."""
 
 
 def default_steps(network: Network) -> int:
-    """About half a minute's worth of a slow network's. A function may be a live system."""
+    """About half a minute's worth of a slow network's steps, or the words for a function."""
     if isinstance(network, WordModel) and network.counts_words:
-        return 100_000
-    return int(np.clip(3e10 // traits_of(network).step_cost, 1_000_000, 20_000_000))
+        return 300_000
+    steps = int(3e10 // max(1, traits_of(network).step_cost))
+    # A language model's every answer is a whole distribution, so far fewer will do.
+    return min(max(2 * steps if kind_of(network).predicts else 1_000_000, steps), 20_000_000)
 
 
 def encoded_words(sample: Sample, network: Network) -> Ints:
@@ -41,55 +43,78 @@ def encoded_words(sample: Sample, network: Network) -> Ints:
     return as_rows([encode_word(word, numbers) for word in sample.words])
 
 
-def teacher_for(network: Network, budget: Budget, ignore_empty: bool = False) -> "NetworkTeacher":
-    adapter = WordTeacher if isinstance(network, WordModel) else StateTeacher
+def teacher_for(network: Network, budget: Budget, ignore_empty: bool = False) -> Teacher:
+    adapter = _WordTeacher if isinstance(network, WordModel) else _StateTeacher
     return adapter(network, budget, ignore_empty)
 
 
-class NetworkTeacher(Teacher):
-    """What both ways of asking a network share."""
+class _NetworkTeacher(Teacher):
+    """Turns a network's scores into answers."""
 
     def __init__(self, network: Network, budget: Budget, ignore_empty: bool) -> None:
-        self.network, self.budget, self.traits = network, budget, traits_of(network)
-        self.inputs, self.max_length = len(network.inputs), self.traits.max_length
-        self.answers = len(network.outputs) or 2
-        self.on_edges = kind_of(network).outputs_on_edges
-        self.ignore_empty = (ignore_empty and not self.on_edges) or not self.traits.answers_empty
-        self._longest = math.inf if self.max_length is None else self.max_length
+        self._network, self.budget, kind = network, budget, kind_of(network)
+        self.inputs, self.max_length = len(network.inputs), traits_of(network).max_length
+        self.on_edges, self.predicts = kind.outputs_on_edges, kind.predicts
+        self.epsilon_moves, self.quick_steps = kind.epsilon_moves, default_steps(network) // 20
+        self.answers_empty = self.on_edges or self.predicts or not ignore_empty
+        self.answers_empty &= self.on_edges or traits_of(network).answers_empty
         self._projection: Floats | None = None
+        self._start: Answers | None = None
 
-    @property
-    def quick_steps(self) -> int:
-        """What one measurement may take: half a second's worth, or 2,000 words of a function."""
-        return default_steps(self.network) // 50
+    @abstractmethod
+    def _scores(self, prefixes: Prefixes) -> Floats:
+        """A row for each prefix."""
 
-    @property
-    def units(self) -> int:
-        return int(self.network.hidden(self.root().handles).shape[1])
+    @abstractmethod
+    def _runs(self, words: Ints) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Batch by batch: rows of `words`, lengths of their prefixes, and the scores there."""
 
-    def stops(self, labels: Ints) -> Bools:
-        return np.asarray((labels != UNSEEN) & (Reading.of(labels).output < SILENT))
+    def along(self, words: Ints) -> Answers:
+        answers = self._unseen(len(words), words.shape[1] + 1)
+        if (rows := np.flatnonzero(self.stepwise | (lengths_of(words) == 0))).size:
+            _put(answers, (rows, 0), self._first)
+        if runs := list(self._runs(words)):
+            rows, places, scores = map(np.concatenate, zip(*runs, strict=True))
+            _put(answers, (rows, places), self._read(scores))
+        return answers
 
-    def observe(self, prefixes: Prefixes) -> Seen:
-        seen = Seen.nothing(len(prefixes))
-        # After an ε-move the word is still empty, but the answer is another.
-        empty = (prefixes.lengths == 0) & (not kind_of(self.network).epsilon_moves)
-        rows = ~empty & (prefixes.lengths <= self._longest)
-        if rows.any():
-            seen.put(rows, self._seen(self.scores(prefixes if rows.all() else prefixes[rows])))
+    def observe(self, prefixes: Prefixes) -> Answers:
+        if len(prefixes) and prefixes.lengths.all():
+            return self._read(self._scores(prefixes))
+        answers, empty = self._unseen(len(prefixes)), prefixes.lengths == 0
         if empty.any():
-            seen.put(empty, self._first)
-        return seen
+            _put(answers, empty, self._first)
+        if not empty.all():
+            _put(answers, ~empty, self.observe(prefixes[~empty]))
+        return answers
 
-    @cached_property
-    def _first(self) -> Seen:
+    @property
+    def _first(self) -> Answers:
+        """The answer to the empty word. A live system is asked anew, as it may not repeat."""
+        if self._start is None or self.live:
+            self._start = self._ask_first()
+        return self._start
+
+    def _ask_first(self) -> Answers:
         if self.on_edges:
-            return Seen(read_start(self.network).labels, np.zeros(1))
-        return Seen.nothing(1) if self.ignore_empty else self._seen(self.scores(self.root()))
+            return Answers(read_start(self._network).labels, np.ones(1), np.zeros((1, 0)))
+        return self._read(self._scores(self.root())) if self.answers_empty else self._unseen(1)
 
-    def _seen(self, scores: Floats) -> Seen:
-        decoder = self.traits.decoder
-        return Seen(decoder.read(scores).labels, np.nan_to_num(decoder.margin(scores)))
+    def _unseen(self, *shape: int) -> Answers:
+        distributions = np.zeros((*shape, (self.inputs + 1) * self.predicts), np.float32)
+        return Answers(np.full(shape, UNSEEN, np.int32), np.zeros(shape, np.float32), distributions)
+
+    def _read(self, scores: Floats) -> Answers:
+        if self.predicts:
+            # No softmax gives 0, so the tiniest probabilities are a network's way to say "never".
+            # `train` leaves a codebook, and writes at most 10⁻⁶ for what it has not seen.
+            trained = isinstance(self._network, SecondOrderNetwork) and self._network.codebook
+            chances = normalised(scores)
+            chances = normalised(chances * (chances > (2e-6 if trained else 1e-12)))
+            return Answers(np.zeros(len(scores), np.int32), scores.sum(axis=1), chances)
+        decoder = traits_of(self._network).decoder
+        margins = np.fmax(decoder.margin(scores), 0)
+        return Answers(decoder.read(scores).labels, margins, scores[:, :0])
 
     def _sketch(self, vectors: Array) -> Floats:
         """Long vectors made short, and those that overflowed made finite."""
@@ -103,178 +128,114 @@ class NetworkTeacher(Teacher):
         return vectors @ self._projection
 
 
-class StateTeacher(NetworkTeacher):
+def _put(answers: Answers, where: Array | tuple[Array, Array | int], new: Answers) -> None:
+    answers.labels[where], answers.margins[where] = new.labels, new.margins
+    answers.distributions[where] = new.distributions
+
+
+class _StateTeacher(_NetworkTeacher):
     """A handle is the network's state, and a step is one of the network's."""
 
-    stepwise = has_hidden = True
+    stepwise = recurrent = has_hidden = True
+    live = False
 
-    def root(self) -> Prefixes:
-        return Prefixes(start_states(self.network, 1), np.zeros(1, int))
+    def prices(self, lengths: Ints) -> Ints:
+        return lengths
+
+    def root(self, count: int = 1) -> Prefixes:
+        return Prefixes(start_states(self._network, count), np.zeros(count, int))
 
     def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
-        lengths = prefixes.lengths + (symbols < self.inputs)
-        rows = np.flatnonzero(lengths <= self._longest)
-        self.budget.spend(len(rows))
-        if len(rows) == len(lengths) > 0:
-            return Prefixes(self.network.step(prefixes.handles, symbols), lengths)
-        states = prefixes.handles.copy()
-        if len(rows):
-            states[rows] = self.network.step(states[rows], symbols[rows])
-        return Prefixes(states, lengths)
+        going, states = symbols >= 0, prefixes.handles
+        self.budget.spend(count := int(np.count_nonzero(going)))
+        if count == len(going) > 0:
+            states = self._network.step(states, symbols)
+        elif count:
+            states = states.copy()
+            states[going] = self._network.step(states[going], symbols[going])
+        return Prefixes(states, prefixes.lengths + going)
 
-    def hidden(self, prefixes: Prefixes) -> Floats:
-        return self._sketch(self.network.hidden(prefixes.handles))
+    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
+        if exact:
+            return memory_of(self._network, prefixes.handles)
+        return self._sketch(self._network.hidden(prefixes.handles))
 
-    def scores(self, prefixes: Prefixes) -> Floats:
-        return scores_of(self.network, prefixes.handles)
+    def _scores(self, prefixes: Prefixes) -> Floats:
+        return scores_of(self._network, prefixes.handles)
 
-    def price(self, lengths: Ints | int) -> int:
-        return 1
-
-    def word_prices(self, words: Ints) -> Ints:
-        return np.asarray((words >= 0).sum(axis=1))
-
-    def after(self, prefixes: Prefixes, words: Ints) -> Seen:
-        seen, lengths = Seen.nothing(len(words)), (words >= 0).sum(axis=1)
-
-        def look(rows: Ints, reached: Prefixes, position: int) -> None:
-            if (ending := lengths[rows] == position).any():
-                seen.put(rows[ending], self.observe(reached[ending]))
-
-        self._walk(prefixes.__getitem__, words, look)
-        return seen
-
-    def along(self, words: Ints) -> Seen:
-        seen, root = Seen.nothing(len(words), words.shape[1] + 1), self.root()
-        seen.put((np.arange(len(words)), 0), self._first)
-        found: list[tuple[Ints, Ints, Floats]] = []
-
-        def look(rows: Ints, reached: Prefixes, position: int) -> None:
-            if position:
-                found.append((rows, reached.lengths, self.scores(reached).copy()))
-
-        self._walk(lambda rows: root[np.zeros_like(rows)], words[:, : self.max_length], look)
-        if found:
-            rows, positions, scores = map(np.concatenate, zip(*found, strict=True))
-            seen.put((rows, positions), self._seen(scores))
-        return seen
-
-    @cached_property
-    def batch(self) -> int:
-        """How many states to hold at once."""
-        return max(1, _BATCH_FLOATS // len(self.network.start()))
-
-    def _walk(
-        self,
-        origins: Callable[[Ints], Prefixes],
-        words: Ints,
-        look: Callable[[Ints, Prefixes, int], None],
-    ) -> None:
-        for first in range(0, len(words), self.batch):
-            rows = np.arange(first, min(first + self.batch, len(words)))
-            look(rows, reached := origins(rows), 0)
-            for position, column in enumerate(words.T, 1):
-                if not (going := column[rows] >= 0).all():
-                    rows, reached = rows[going], reached[going]
-                if not len(rows):
-                    break
-                look(rows, reached := self.extend(reached, column[rows]), position)
+    def _runs(self, words: Ints) -> Iterator[tuple[Ints, Ints, Floats]]:
+        lengths, size = lengths_of(words), 1 + _BATCH_FLOATS // len(self._network.start())
+        order = np.argsort(-lengths)
+        for first in range(0, len(order), size):
+            reached = self.root(len(rows := order[first : first + size]))
+            for place in range(lengths[rows[0]]):
+                rows = rows[lengths[rows] > place]
+                reached = self.extend(reached[: len(rows)], words[rows, place])
+                yield rows, reached.lengths, self._scores(reached).copy()
 
 
-class WordTeacher(NetworkTeacher):
-    """A handle is the prefix itself. A step is a symbol put to the model, or a function's word.
+class _WordTeacher(_NetworkTeacher):
+    """A handle is the prefix itself. A step is a symbol put to the model, or a function's word."""
 
-    Answers are remembered, so a word is paid for once, except in a stepwise model's `along`.
-    """
-
-    network: WordModel
+    _network: WordModel
+    recurrent = False
 
     def __init__(self, network: Network, budget: Budget, ignore_empty: bool) -> None:
         super().__init__(network, budget, ignore_empty)
-        self.stepwise, self.has_hidden = self.network.stepwise, self.network.has_hidden
-        self._scores: dict[str, Floats] = {}
-        self._hidden: dict[str, Floats] = {}
+        self.has_hidden, self.live = self._network.has_hidden, self._network.counts_words
+        # A language model that is not causal is run on each prefix in turn.
+        self.stepwise = self._network.stepwise or self.predicts
+        self._last: tuple[Prefixes, Floats] | None = None
 
-    def root(self) -> Prefixes:
-        return _prefixes([""])
+    def prices(self, lengths: Ints) -> Ints:
+        if self.stepwise != self._network.stepwise:
+            return lengths * (lengths + 1) // 2
+        return np.ones_like(lengths) if self.live else lengths
+
+    def root(self, count: int = 1) -> Prefixes:
+        return Prefixes(np.zeros((count, 0), int), np.zeros(count, int))
 
     def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
-        return Prefixes(prefixes.handles + _texts(symbols[:, None]), prefixes.lengths + 1)
+        words = np.pad(prefixes.handles, ((0, 0), (0, 1)), constant_values=NONE)
+        words[np.arange(len(words)), prefixes.lengths] = symbols
+        return Prefixes(words, prefixes.lengths + (symbols >= 0))
 
-    def hidden(self, prefixes: Prefixes) -> Floats:
-        """A prefix that may not be asked takes the vector of the nearest one that may."""
-        least = chr(0) * self.ignore_empty
-        texts = [text[: self.max_length] or least for text in prefixes.handles]
-        if not self.has_hidden:
-            return self._sketch(self.scores(_prefixes(texts)))
-        self._ask(texts, self._hidden)
-        return np.array([self._hidden[text] for text in texts])
+    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
+        """Without `has_hidden`, the scores. An empty word that may not be asked counts as "0"."""
+        if not self.answers_empty:
+            prefixes = self.extend(prefixes, np.where(prefixes.lengths, NONE, 0))
+        scores, vectors = self._ends(prefixes, self.has_hidden)
+        self._last = prefixes, scores
+        return self._sketch(vectors)
 
-    def scores(self, prefixes: Prefixes) -> Floats:
-        self._ask(prefixes.handles.tolist(), self._scores)
-        return np.array([self._scores[text] for text in prefixes.handles])
+    def _scores(self, prefixes: Prefixes) -> Floats:
+        if self._last is not None and self._last[0] is prefixes:
+            return self._last[1]
+        return self._ends(prefixes, hidden=False)[0]
 
-    @property
-    def units(self) -> int:
-        return int(self.hidden(self.root()).shape[1])
+    def _ends(self, prefixes: Prefixes, hidden: bool) -> tuple[Floats, Floats]:
+        """The scores after each prefix, and the hidden vectors or else the scores again."""
+        runs = self._evaluated(prefixes.handles, prefixes.lengths, hidden)
+        parts = [(rows, s[:, -1], s[:, -1] if h is None else h) for rows, s, h in runs]
+        rows, scores, vectors = map(np.concatenate, zip(*parts, strict=True))
+        return scores[rows.argsort()], vectors[rows.argsort()]
 
-    def price(self, lengths: Ints | int) -> Ints | int:
-        return 1 if self.network.counts_words else lengths + 1
+    def _runs(self, words: Ints) -> Iterator[tuple[Ints, Ints, Floats]]:
+        every_prefix = self.stepwise != self._network.stepwise
+        ending = np.arange(words.shape[1]) == lengths_of(words)[:, None] - 1
+        rows, lasts = np.nonzero(words >= 0 if every_prefix else ending)
+        lengths = lasts + 1
+        for alike, scores, _ in self._evaluated(words[rows], lengths):
+            scores = scores[:, self._network.stepwise :]
+            places = lengths[alike, None] + np.arange(1 - scores.shape[1], 1)
+            yield rows[alike].repeat(scores.shape[1]), places.ravel(), np.concatenate(scores)
 
-    def word_prices(self, words: Ints) -> Ints:
-        lengths = (words >= 0).sum(axis=1).clip(1)
-        return np.asarray(np.ones_like(lengths) if self.network.counts_words else lengths)
-
-    def after(self, prefixes: Prefixes, words: Ints) -> Seen:
-        return self.observe(_prefixes((prefixes.handles + _texts(words)).tolist()))
-
-    def along(self, words: Ints) -> Seen:
-        seen, lengths = Seen.nothing(len(words), words.shape[1] + 1), (words >= 0).sum(axis=1)
-        if not self.stepwise:
-            seen.put((np.arange(len(words)), lengths), self.after(self.root(), words))
-            return seen
-        # Not remembered: the prefixes of a long word would take the square of its length.
-        lengths = np.minimum(lengths, self._longest).astype(int)
-        seen.put((np.arange(len(words)), 0), self._first)
-        for length in np.unique(lengths[lengths > 0]).tolist():
+    def _evaluated(
+        self, words: Ints, lengths: Ints, hidden: bool = False
+    ) -> Iterator[tuple[Ints, Floats, Floats | None]]:
+        """The model's scores and hidden vectors for the rows of each length."""
+        self.budget.spend(len(words) if self.live else int(lengths.sum()))
+        for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
-            distinct, twins = np.unique(words[rows, :length], axis=0, return_inverse=True)
-            self.budget.spend(int(self.word_prices(distinct).sum()))
-            scores = self.network.evaluate(distinct).scores[twins.ravel(), 1:]
-            places = rows.repeat(length), np.tile(np.arange(1, length + 1), len(rows))
-            seen.put(places, self._seen(scores.reshape(-1, scores.shape[2])))
-        return seen
-
-    def _ask(self, texts: list[str], known: dict[str, Floats]) -> None:
-        """Longest first, as a stepwise model then answers the shorter ones for nothing."""
-        by_length: dict[int, list[str]] = {}
-        for text in dict.fromkeys(texts):
-            by_length.setdefault(len(text), []).append(text)
-        for length in sorted(by_length, reverse=True):
-            if not (new := [text for text in by_length[length] if text not in known]):
-                continue
-            words = _words(new)
-            self.budget.spend(int(self.word_prices(words).sum()))
-            found = self.network.evaluate(words, known is self._hidden)
-            self._scores.update(zip(new, found.scores[:, -1].copy(), strict=True))
-            if found.hidden is not None:
-                self._hidden.update(zip(new, self._sketch(found.hidden), strict=True))
-            for shorter in by_length.keys() & range(1, length if self.stepwise else 0):
-                prefixes = (text[:shorter] for text in new)
-                self._scores.update(zip(prefixes, found.scores[:, shorter].copy(), strict=True))
-
-
-# A prefix is held as a string with a character for each symbol, which is small and hashes quickly.
-def _prefixes(texts: list[str]) -> Prefixes:
-    return Prefixes(np.array(texts, object), np.fromiter(map(len, texts), int, len(texts)))
-
-
-def _texts(words: Ints) -> Array:
-    text = words.clip(0).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    width, lengths = words.shape[1], (words >= 0).sum(axis=1).tolist()
-    return np.array([text[n * width : n * width + size] for n, size in enumerate(lengths)], object)
-
-
-def _words(texts: list[str]) -> Ints:
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
-    return codes.astype(np.int64).reshape(len(texts), len(texts[0]))
+            found = self._network.evaluate(words[rows, :length], hidden)
+            yield rows, found.scores, found.hidden

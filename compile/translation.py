@@ -3,19 +3,31 @@
 The table's labels are `Reading.labels`, and its columns are the network's input lines.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from neuromata.automata.algorithms.minimization import (
+    equivalence_classes,
+    minimize,
+    number_distributions,
+)
 from neuromata.automata.algorithms.reshape import widened, with_sink
 from neuromata.automata.alphabet import numbered
-from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.errors import ForbiddenOutputError
+from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import ForbiddenOutputError, NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA, ExtendedMealy, Mealy, Moore
+from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE, Tables
+from neuromata.compile.events import normalised
 from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start
+from neuromata.neural.rounding import SIGMOID_RELATIVE
 
 _KINDS: dict[str, type[Deterministic]] = {
     "dfa": DFA,
@@ -28,6 +40,8 @@ _KINDS: dict[str, type[Deterministic]] = {
 
 def table_of(machine: Deterministic, network: Network) -> AnswerTable:
     """What the network must do to be this machine, step for step."""
+    if machine.tables.probabilities is not None and kind_of(network).predicts:
+        return _predicting(machine, network)
     tables, inputs = widened(machine, tuple(network.inputs)), len(network.inputs)
     targets, accepting = tables.targets, tables.accepting
     reads = np.asarray((targets[:, inputs:] < 0).all(axis=1))
@@ -50,8 +64,46 @@ def table_of(machine: Deterministic, network: Network) -> AnswerTable:
     return AnswerTable(targets, labels, tables.start, int(first_label), inputs)
 
 
+def _predicting(machine: Deterministic, network: Network) -> AnswerTable:
+    """Where the machine has no transition, it stays in its state."""
+    tables = widened(machine, tuple(network.inputs))
+    targets = np.where(tables.targets < 0, np.arange(len(tables.targets))[:, None], tables.targets)
+    labels, inputs = np.zeros_like(targets), len(network.inputs)
+    return AnswerTable(targets, labels, tables.start, 0, inputs, machine.tables.probabilities)
+
+
+def state_facts(teacher: Teacher, labels: Ints) -> Ints:
+    """The part of each answer that belongs to the state reached, and not to the way there."""
+    return labels % 4 if teacher.on_edges else labels
+
+
+def minimal_machine(table: AnswerTable, network: Network) -> Deterministic:
+    """Where the empty word was left out, it gets the answer that saves a state."""
+    if table.distributions is not None:
+        # States that differ only by the rounding of a network's sigmoids are one.
+        tables = machine_of(table, network).tables
+        colours = number_distributions(table.distributions, SIGMOID_RELATIVE)
+        blocks = equivalence_classes(Tables(tables.targets, tables.accepting, shows=colours))
+        tables = tables.rows(np.unique(blocks, return_index=True)[1], blocks)
+        return minimize(ProbabilisticDFA.from_tables(tables, network.inputs))
+    firsts = [table.first_label]
+    if table.first_label == UNSEEN:
+        firsts = np.unique(table.labels[table.targets >= 0]).tolist()
+    try:
+        machines = [machine_of(replace(table, first_label=n), network) for n in firsts]
+    except NeuromataError as error:
+        raise NeuromataError(f"the network behaves like no machine: {error}") from None
+    if not machines:
+        raise NeuromataError("the network behaves like no machine: it answers no word")
+    return min(map(minimize, machines), key=lambda machine: machine.state_count)
+
+
 def machine_of(table: AnswerTable, network: Network) -> Deterministic:
     """The machine that does this."""
+    if table.distributions is not None:
+        chances = normalised(table.distributions)
+        tables = Tables.probabilistic(table.targets, chances, table.start)
+        return ProbabilisticDFA.from_tables(tables, network.inputs)
     if Reading.of(np.array([table.first_label])).output[0] < SILENT:
         raise ForbiddenOutputError("the network's readout before the first symbol is forbidden")
     states, edges = Reading.of(table.entry_labels), Reading.of(table.labels)

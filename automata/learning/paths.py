@@ -1,85 +1,98 @@
-"""Words that lead to a machine's states."""
+"""Words as padded rows: those that lead to a machine's states, random ones and edited ones."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Array, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.jit import sized_kernel
 from neuromata.automata.tables import NONE
+
+_MOST_REPEATS = 32
 
 
 class Paths:
+    """A shortest word, its *access word*, to each of a table's reading states."""
+
     def __init__(self, table: AnswerTable) -> None:
-        self.inputs = table.inputs
-        order, rows = [int(table.settled[table.start])], table.steps.tolist()
-        self.ways_in = {order[0]: (NONE, NONE)}
-        """Each reachable reading state's (predecessor, symbol) on a shortest way, nearest first."""
-        for state in order:
+        self.inputs, rows = table.inputs, table.steps.tolist()
+        self.reachable = [int(table.settled[table.start])]
+        """Nearest first."""
+        ways = {self.reachable[0]: (NONE, NONE, 0)}
+        for state in self.reachable:
             for symbol, target in enumerate(rows[state]):
-                if target >= 0 and target not in self.ways_in:
-                    self.ways_in[target] = state, symbol
-                    order.append(target)
-
-    @property
-    def depth(self) -> int:
+                if target >= 0 and target not in ways:
+                    ways[target] = state, symbol, ways[state][2] + 1
+                    self.reachable.append(target)
+        self._ways = np.zeros((3, len(rows)), np.int32)
+        self._ways[:, self.reachable] = np.transpose(list(ways.values()))
+        self.depth = int(self._ways[2].max())
         """The length of the longest access word."""
-        return len(self.access(next(reversed(self.ways_in))))
 
-    def access(self, state: int) -> list[int]:
-        """A shortest word that leads to a reading state."""
-        word = []
-        while (way := self.ways_in[state])[0] != NONE:
-            state = way[0]
-            word.append(way[1])
-        return word[::-1]
-
-    def to_every_state(self, count: int, generator: np.random.Generator) -> Ints:
-        """Access words, of each state in turn."""
-        states = generator.permutation(list(self.ways_in))[:count].tolist()
-        return as_rows(list(map(self.access, states)))[np.arange(count) % max(len(states), 1)]
-
-    def through(self, transitions: Ints) -> Ints:
-        """A shortest word that ends with each (state, symbol) that can be reached."""
-        pairs = transitions.tolist()
-        return as_rows([[*self.access(state), k] for state, k in pairs if state in self.ways_in])
+    def words(self, states: Ints) -> Ints:
+        """The access word of each of these states."""
+        parents, symbols, depths = self._ways
+        return spelled(parents, symbols, states, depths[states])
 
     def covering_words(self, count: int, tail: int, generator: np.random.Generator) -> Ints:
         """Words that go to every state in turn, and then on at random."""
-        tails = uniform_words(self.inputs, count, tail, generator)
-        return concatenated(self.to_every_state(count, generator), tails)
+        states = np.resize(generator.permutation(self.reachable), count)
+        return concatenated(self.words(states), uniform_words(self.inputs, count, tail, generator))
+
+
+def spelled(parents: Ints, symbols: Ints, ends: Ints, lengths: Ints) -> Ints:
+    """The last `lengths` symbols on the way to each of these nodes of a tree."""
+    words = np.full((len(ends), lengths.max(initial=0)), NONE)
+    sized_kernel(_spell, words.size)(parents, symbols, ends.astype(int), lengths.astype(int), words)
+    return words
+
+
+def _spell(parents: Ints, symbols: Ints, ends: Ints, lengths: Ints, words: Ints) -> None:
+    for row, node in enumerate(ends):
+        for place in range(lengths[row] - 1, -1, -1):
+            words[row, place], node = symbols[node], parents[node]
 
 
 def uniform_words(inputs: int, count: int, length: int, generator: np.random.Generator) -> Ints:
     return generator.integers(max(inputs, 1), size=(count, length * bool(inputs)))
 
 
-def led_to(table: AnswerTable, words: Ints, label: int) -> Ints:
-    """Each word with a shortest ending after which the table gives this answer, if it has one."""
-    far = len(table.targets) + 1
-    steps = np.where(table.labels == label, 1, far)
-    for _ in range(far):
-        distances = np.append(steps.min(axis=1), far)
-        before, steps = steps, np.minimum(steps, 1 + distances[table.targets])
-        if (steps == before).all():
-            break
-    states = table.states_along(words)[np.arange(len(words)), (words >= 0).sum(axis=1)]
-    left, parts = distances[states] % far, [words]
-    for place in range(left.max(initial=0)):
-        parts.append(np.where(place < left, steps[states].argmin(axis=1), NONE)[:, None])
-        states = table.targets[states, parts[-1][:, 0]]
-    return concatenated(*parts)
+def all_words(inputs: int, longest: int) -> Ints:
+    """Every word of 1 to `longest` symbols."""
+    return as_rows([w for n in range(longest) for w in product(range(inputs), repeat=n + 1)])
 
 
-def spliced(table: AnswerTable, words: Ints, count: int, generator: np.random.Generator) -> Ints:
-    """Each is one of the words with another put in where the table's state is the deepest."""
-    hosts, guests = words[generator.integers(max(len(words), 1), size=(2, count))]
-    depths, paths = np.full(len(table.targets) + 1, -1.0), Paths(table)
-    depths[list(paths.ways_in)] = [len(paths.access(state)) for state in paths.ways_in]
-    along = depths[table.states_along(hosts)]
-    gaps = (along + generator.random(along.shape)).argmax(axis=1)
-    rests = np.where(np.arange(words.shape[1]) >= gaps[:, None], hosts, NONE)
-    return concatenated(cut(hosts, gaps), guests, rests)
+def walk_odds(table: AnswerTable, sinks: float = 1, loops: float = 1) -> Floats:
+    """Odds for each transition: these for one that ends it all, and for one that changes nothing.
+
+    A language model's unlikely steps have lower odds too.
+    """
+    looping = table.steps == np.arange(len(table.steps))[:, None]
+    ending = looping.all(axis=1)[table.steps] | (table.steps < 0)
+    odds = np.where(ending, sinks, np.where(looping, loops, 1.0))
+    return odds if table.distributions is None else odds * np.sqrt(table.distributions[:, :-1])
+
+
+def walks(
+    table: AnswerTable, states: Ints, lengths: Ints, odds: Floats, generator: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Random words of these lengths from these states, and the states in which they end."""
+    words, ends = np.full((len(states), lengths.max(initial=0)), NONE), states.astype(int)
+    draws, steps = generator.random(lengths.sum()), table.steps.astype(int)
+    sized_kernel(_walk, len(draws))(steps, odds.cumsum(axis=1), draws, lengths, ends, words)
+    return words, ends
+
+
+def _walk(steps: Ints, sums: Floats, draws: Floats, lengths: Ints, ends: Ints, words: Ints) -> None:
+    drawn = 0
+    for row, state in enumerate(ends):
+        for place in range(lengths[row]):
+            if state != NONE:
+                words[row, place] = np.searchsorted(sums[state], draws[drawn] * sums[state, -1])
+                state, drawn = steps[state, words[row, place]], drawn + 1
+        ends[row] = state
 
 
 def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
@@ -99,16 +112,28 @@ def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
     return joined[(joined >= 0).sum(axis=1) <= words.shape[1], : words.shape[1]]
 
 
-def edited(words: Ints, count: int, inputs: int, generator: np.random.Generator) -> Ints:
-    """Each is one of the words with up to two symbols in a row replaced by up to two others."""
-    hosts = words[generator.integers(len(words), size=count)]
-    places = np.arange(words.shape[1]) - generator.integers((hosts >= 0).sum(axis=1) + 1)[:, None]
-    dropped, added = generator.choice(3, size=(2, count), p=[0.3, 0.6, 0.1])
-    before, after = (
-        np.where(places < 0, hosts, NONE),
-        np.where(places >= dropped[:, None], hosts, NONE),
-    )
-    return concatenated(before, cut(uniform_words(inputs, count, 2, generator), added), after)
+def edited(words: Ints, inputs: int, generator: np.random.Generator) -> Ints:
+    """Each word with a piece replaced or repeated, or with some of its letters doubled throughout.
+
+    Doubling turns abc into aabbcc and ([]) into (([[]])), as a counter or a stack would have it.
+    """
+    count, kinds = len(words), generator.choice(3, len(words), p=[0.6, 0.2, 0.2])
+    replacing, repeating, doubling = (kinds == kind for kind in range(3))
+    places = np.arange(words.shape[1]) - generator.integers(lengths_of(words) + 1)[:, None]
+    sizes, added = generator.choice(3, size=(2, count), p=[0.3, 0.6, 0.1])
+    new = cut(uniform_words(inputs, count, 2, generator), added * replacing)
+    pieces = concatenated(np.where((places >= 0) & (places <= sizes[:, None]), words, NONE))
+    times = (_MOST_REPEATS ** generator.random(count)).astype(int) * repeating
+    repeats = cut(np.tile(pieces, _MOST_REPEATS), times * pieces.shape[1])
+    rests = np.where(places >= (sizes * replacing)[:, None], words, NONE)
+    words = concatenated(np.where(places < 0, words, NONE), new, repeats, rests)
+    letters = (generator.random((count, inputs + 1)) < 0.75) & doubling[:, None]
+    twins = np.where(np.take_along_axis(letters, words, axis=1), words, NONE)
+    return concatenated(np.stack([words, twins], axis=2).reshape(count, 2 * words.shape[1]))
+
+
+def lengths_of(words: Ints) -> Ints:
+    return np.asarray(np.count_nonzero(words >= 0, axis=1))
 
 
 def as_rows(words: Sequence[Sequence[int] | Ints]) -> Ints:
@@ -130,9 +155,11 @@ def joined_rows(parts: Sequence[Array], filler: int = NONE) -> Array:
 
 def concatenated(*parts: Ints) -> Ints:
     """Row by row, the parts' words one after the other."""
-    words = np.hstack(parts)
-    words = np.take_along_axis(words, np.argsort(words < 0, axis=1, kind="stable"), axis=1)
-    return words[:, : (words >= 0).sum(axis=1).max(initial=0)]
+    symbols = np.hstack(parts)
+    lengths = lengths_of(symbols)
+    words = np.full((len(symbols), lengths.max(initial=0)), NONE)
+    words[np.arange(words.shape[1]) < lengths[:, None]] = symbols[symbols >= 0]
+    return words
 
 
 def cut(words: Ints, lengths: Ints) -> Ints:

@@ -1,23 +1,20 @@
-"""The one seam between a learner and the system that it studies.
+"""The only way to put words to a model: a `Teacher` asks it, and keeps the budget.
 
-A teacher hands out handles for prefixes, extends them in batches and says what it sees there.
-It keeps the one budget, so no learner can ask more, or longer words, than the user allowed.
+Words are rows of input indices, padded with `NONE`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.answer_table import UNSEEN, AnswerTable
-from neuromata.automata.arrays import Array, Bools, Floats, Ints
-from neuromata.automata.learning.paths import Paths, concatenated, cut, uniform_words
+from neuromata.automata.arrays import Array, Floats, Ints
 
 
 class BudgetSpentError(Exception):
-    """Raised before the question that would exceed the budget. `Budget.share` catches it."""
+    """Raised in place of the question that would exceed the budget."""
 
 
 class Budget:
@@ -26,7 +23,6 @@ class Budget:
     def __init__(self, steps: int, progress: Callable[[int, int], None] | None = None) -> None:
         self.total = self._limit = steps
         self.spent = 0
-        self.ran_out = False
         self._progress = progress
 
     @property
@@ -41,23 +37,20 @@ class Budget:
             self._progress(self.spent, self.total)
 
     @contextmanager
-    def share(self, fraction: float, needed: bool = True) -> Iterator[None]:
-        """End the block once it would take more than this much of what is left.
-
-        That counts as running out only if the block's work was `needed`.
-        """
-        before, self._limit = self._limit, self.spent + int(fraction * self.left)
+    def at_most(self, steps: float) -> Iterator[None]:
+        """Leave the block, without an error, at the question that would take it past `steps`."""
+        before, self._limit = self._limit, self.spent + min(int(steps), self.left)
         try:
             yield
         except BudgetSpentError:
-            self.ran_out |= needed
+            pass
         finally:
             self._limit = before
 
 
 @dataclass(frozen=True, eq=False)
 class Prefixes:
-    """A batch of prefixes. Only the teacher knows what a handle is."""
+    """A batch of prefixes that can be extended. Only the teacher knows what a handle is."""
 
     handles: Array
     lengths: Ints
@@ -68,96 +61,72 @@ class Prefixes:
     def __getitem__(self, rows: Array | slice) -> "Prefixes":
         return Prefixes(self.handles[rows], self.lengths[rows])
 
-    @classmethod
-    def joined(cls, parts: Sequence["Prefixes"]) -> "Prefixes":
-        handles = np.concatenate([part.handles for part in parts])
-        return cls(handles, np.concatenate([part.lengths for part in parts]))
-
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class Answers:
+    """What a model said after some prefixes."""
+
     labels: Ints
-    """A number for each answer. `UNSEEN`, with no margin, where the prefix may not be asked."""
+    """A number for each answer, or `UNSEEN`. A language model's are all the same."""
     margins: Floats
-    """How far each was from being another answer."""
+    """How far each was from being another answer. For a language model, the probability that it
+    gave to its inputs and the end, and not to other tokens."""
+    distributions: Floats
+    """A language model's probabilities of each input and of the end. Others have no columns."""
 
-    @classmethod
-    def nothing(cls, *shape: int) -> "Seen":
-        return cls(np.full(shape, UNSEEN, np.int32), np.zeros(shape, np.float32))
-
-    def put(self, where: Array | slice | tuple[Array | int, ...], seen: "Seen") -> None:
-        self.labels[where], self.margins[where] = seen.labels, seen.margins
+    def __getitem__(self, rows: Array | tuple[slice, None]) -> "Answers":
+        return Answers(self.labels[rows], self.margins[rows], self.distributions[rows])
 
 
 class Teacher(ABC):
-    """Words are rows of input indices, padded with −1."""
+    """All that a learner, a search or a measurement sees of a model."""
 
-    inputs: int
-    answers: int
-    """How many different ones it can give."""
     budget: Budget
+    quick_steps: int
+    """The steps that take about a second, by which a search knows how thorough it can be."""
+    inputs: int
+    epsilon_moves: bool
+    """Whether the model has a further input line, for ε."""
+    max_length: int | None
+    answers_empty: bool
     on_edges: bool
     """Whether an answer belongs to the last transition, and not to the state reached."""
+    predicts: bool
+    """Whether it is a language model."""
     stepwise: bool
     """Whether asking a word also gives the answers to its prefixes."""
+    recurrent: bool
+    """Whether extending a prefix takes one step, and not a run of the whole word."""
     has_hidden: bool
-    max_length: int | None
+    live: bool
+    """Whether it may be a live system, whose words are dear and whose answers may not repeat."""
 
     @abstractmethod
-    def root(self) -> Prefixes:
-        """The empty word."""
-
-    @abstractmethod
-    def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes: ...
-
-    @abstractmethod
-    def observe(self, prefixes: Prefixes) -> Seen: ...
-
-    @abstractmethod
-    def hidden(self, prefixes: Prefixes) -> Floats:
-        """A vector for each prefix. Without `has_hidden`, the scores behind its answer."""
-
-    @abstractmethod
-    def scores(self, prefixes: Prefixes) -> Floats:
-        """What each answer was read from: logits, or a distribution over what comes next."""
-
-    @abstractmethod
-    def stops(self, labels: Ints) -> Bools:
-        """Which of the answers end a run."""
-
-    @abstractmethod
-    def after(self, prefixes: Prefixes, words: Ints) -> Seen:
-        """The answer to each prefix followed by its word."""
-
-    @abstractmethod
-    def along(self, words: Ints) -> Seen:
+    def along(self, words: Ints) -> Answers:
         """A column for each prefix from the empty one on. If not `stepwise`, only ends are seen."""
 
     @abstractmethod
-    def price(self, lengths: Ints | int) -> Ints | int:
-        """The most steps that it takes to ask one more symbol after a prefix of this length."""
+    def prices(self, lengths: Ints) -> Ints:
+        """The steps that `along` takes for words of these lengths."""
 
     @abstractmethod
-    def word_prices(self, words: Ints) -> Ints:
-        """The most steps that `along` takes for each word."""
+    def root(self, count: int = 1) -> Prefixes:
+        """The empty word, `count` times."""
 
-    def successors(self, prefixes: Prefixes) -> Prefixes:
-        """Each prefix with each input, so that row p·inputs + k is prefix p and input k."""
-        rows, symbols = np.divmod(np.arange(len(prefixes) * self.inputs), max(self.inputs, 1))
-        return self.extend(prefixes[rows], symbols)
+    @abstractmethod
+    def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
+        """Each prefix with its symbol after it, or as it is where the symbol is `NONE`."""
 
-    def covering_words(
-        self, table: AnswerTable, count: int, tail: int, generator: np.random.Generator
-    ) -> Ints:
-        """To every state in turn, and on at random. Where only ends are seen, the tails vary."""
-        tails = uniform_words(self.inputs, count, tail, generator)
-        if not self.stepwise:
-            tails = cut(tails, generator.integers(tail + 1, size=count))
-        return concatenated(Paths(table).to_every_state(count, generator), tails)[
-            :, : self.max_length
-        ]
+    @abstractmethod
+    def observe(self, prefixes: Prefixes) -> Answers:
+        """The answer to each prefix."""
 
-    def affordable(self, words: Ints, fraction: float = 1.0) -> Ints:
-        """The first of the words, cut to `max_length`, for this much of the budget that is left."""
+    @abstractmethod
+    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
+        """A short vector for each prefix. A `recurrent` model's `exact` one is its whole state."""
+
+    def affordable(self, words: Ints, steps: float) -> Ints:
+        """As many of the first words as these steps and the budget pay for, cut to `max_length`."""
         words = words[:, : self.max_length]
-        return words[self.word_prices(words).cumsum() <= fraction * self.budget.left]
+        prices = self.prices(np.count_nonzero(words >= 0, axis=1))
+        return words[prices.cumsum() <= min(steps, self.budget.left)]

@@ -4,127 +4,111 @@ This reaches states that random words never would, and suits networks whose stat
 tight clusters, as compiled and DOLCE networks' are.
 """
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.teacher import Prefixes
+from neuromata.automata.answer_table import AnswerTable, ends_run
+from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.teacher import Answers, Teacher
 from neuromata.automata.tables import NONE
-from neuromata.compile.teachers import NetworkTeacher, StateTeacher
+from neuromata.compile.translation import state_facts
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.decoding import Reading
-from neuromata.neural.readouts import memory_of
 
 _MOST_POINTS = 600
 """A network that takes more distinct states than this does not snap them, so they never close."""
-_RADII = (0.4, 0.25, 0.12)
-"""As shares of the hidden space's width."""
-_CRISP = 0.6
-"""Clusters are crisp if their spread is under this share of their separation."""
+_RADIUS = 0.4
+"""Of the hidden space's width: under a half, so that opposite corners stay apart."""
+_PROBES = 64
+"""So many random words show that width, and so many clusters are allowed beyond the units'."""
 _PREFIXES_AT_ONCE = 256
+"""Their states take 20 MB in a network of 20,000 units."""
 
 
-@dataclass(frozen=True, eq=False)
-class Closure:
-    table: AnswerTable
-    crisp: bool
-
-
-def exact_closure(teacher: NetworkTeacher, max_states: int) -> AnswerTable | None:
+def exact_closure(tree: AnswerTree, max_states: int) -> AnswerTable | None:
     """The network's own table, if it only ever takes a few distinct states."""
-    found = None
-    if isinstance(teacher, StateTeacher) and teacher.max_length is None:
-        with teacher.budget.share(0.5 if teacher.budget.left < _MOST_POINTS else 0.1, needed=False):
-            found = _closed(teacher, 0, min(max_states, _MOST_POINTS))
-    return None if found is None else found.table
+    teacher = tree.teacher
+    if not teacher.recurrent or teacher.max_length is not None:
+        return None
+    # A compiled predictor has a unit for each state, and saturates it.
+    units = teacher.hidden(teacher.root(), exact=True).size * teacher.predicts
+    # The start's vector may differ from that of a return to it.
+    return _closed(tree, 0, min(max_states + teacher.predicts, _MOST_POINTS + units))
 
 
 def closures(
-    teacher: NetworkTeacher, max_states: int, generator: np.random.Generator
-) -> Iterator[Closure]:
-    """With ever smaller clusters, for as long as they close."""
-    # Crisp states need about a unit each, or a corner of a few units.
-    most = min(max_states, 4 * len(teacher.network.start()) + 64)
-    for radius in _width(teacher, generator) * np.array(_RADII) + 1e-6:
-        if (found := _closed(teacher, radius, most)) is None:
-            teacher.budget.ran_out |= max_states < min(most + 1, len(teacher.network.start()))
+    tree: AnswerTree, max_states: int, generator: np.random.Generator
+) -> Iterator[AnswerTable]:
+    """The tables of ever smaller clusters, for as long as they close."""
+    teacher = tree.teacher
+    if not teacher.has_hidden:
+        return
+    # Tight clusters need about a unit each, or a corner of a few units.
+    units = teacher.hidden(teacher.root(), exact=True).size * teacher.recurrent
+    widest = _RADIUS * _width(teacher, generator)
+    for radius in np.array([widest, widest / 2, widest / 2 / 2]) + np.finfo(np.float32).eps:
+        if (table := _closed(tree, radius, min(max_states, 2 * units + _PROBES))) is None:
             return
-        yield found
+        yield table
 
 
-def state_facts(teacher: NetworkTeacher, labels: Ints) -> Ints:
-    """The part of an answer that belongs to the state reached, and not to the way there."""
-    return labels % 4 if teacher.on_edges else labels
-
-
-def _lines(teacher: NetworkTeacher, labels: Ints) -> Ints:
-    """For each state, which input lines it is given: the symbols', or else that of ε."""
-    if not kind_of(teacher.network).epsilon_moves:
-        return np.ones((len(labels), teacher.inputs), int)
+def _lines(teacher: Teacher, answers: Answers) -> Bools:
+    """For each state, the input lines that it can be given: some symbols', or else that of ε."""
+    if teacher.predicts:
+        return np.asarray(answers.distributions[:, :-1] > 0)
+    if not teacher.epsilon_moves:
+        return np.ones((len(answers.labels), teacher.inputs), bool)
     reads = np.arange(teacher.inputs + 1) < teacher.inputs
-    return np.asarray(Reading.of(labels).advance[:, None] == reads, int)
+    return np.asarray(Reading.of(answers.labels).advance[:, None] == reads)
 
 
-def _width(teacher: NetworkTeacher, generator: np.random.Generator) -> float:
+def _width(teacher: Teacher, generator: np.random.Generator) -> float:
     """Roughly the greatest distance between the hidden vectors of short words."""
-    count = int(np.clip(teacher.budget.left // 100, 1, 64))
-    reached = teacher.root()[np.zeros(count, int)]
-    seen = [teacher.hidden(reached[:1])]
-    for _ in range(6):
-        lines = _lines(teacher, teacher.observe(reached).labels)
-        if lines.size:
-            reached = teacher.extend(
-                reached, (lines * (1 + generator.random(lines.shape))).argmax(1)
-            )
-            seen.append(teacher.hidden(reached))
+    reached = teacher.root(int(np.clip(teacher.budget.left // _PROBES, 1, _PROBES)))
+    seen = [teacher.hidden(reached)]
+    for _ in range(min(_PROBES.bit_length(), teacher.max_length or _PROBES) * bool(teacher.inputs)):
+        odds = (lines := _lines(teacher, teacher.observe(reached))) + generator.random(lines.shape)
+        seen.append(teacher.hidden(reached := teacher.extend(reached, odds.argmax(axis=1))))
     points = np.vstack(seen)
     return float(max(np.linalg.norm(points - points[n], axis=1).max() for n in (0, -1)))
 
 
-def _closed(teacher: NetworkTeacher, radius: float, most: int) -> Closure | None:
+def _closed(tree: AnswerTree, radius: float, most: int) -> AnswerTable | None:
     """The graph of clusters, or None if it does not close within `most` of them."""
-
-    def numbered(prefixes: Prefixes, labels: Ints) -> Ints:
-        # Equality is not judged by `hidden`, which may lose something, as an LSTM's tanh(c) does.
-        points = (
-            teacher.hidden(prefixes) if radius else memory_of(teacher.network, prefixes.handles)
-        )
-        return clusters.assign(points, state_facts(teacher, labels))
-
-    clusters, root = _Clusters(radius), teacher.root()
-    first = teacher.observe(root).labels
-    numbered(root, first)
-    pending, targets, labels = [(root, first)], [], []
+    teacher, clusters, root = tree.teacher, _Clusters(radius), tree.teacher.root()
+    # Equality is judged on the whole state, as `hidden` may lose something: an LSTM's has tanh(c).
+    points, first = teacher.hidden(root, exact=not radius), teacher.observe(root)
+    clusters.assign(points, state_facts(teacher, first.labels))
+    pending, targets, labels, centres = deque([(root, first, np.zeros(1, int))]), [], [], []
     while pending:
-        members, entered = pending.pop(0)
-        presented = _lines(teacher, entered)
-        rows, lines = np.nonzero(presented)
+        members, entered, nodes = pending.popleft()
+        rows, lines = np.nonzero(presented := _lines(teacher, entered))
         targets.append(np.full(presented.shape, NONE))
         labels.append(np.zeros(presented.shape, int))
+        centres.append(entered.distributions)
         if not len(rows):
             continue
-        reached = teacher.extend(members[rows], lines)
-        if teacher.max_length is not None and reached.lengths.max() > teacher.max_length:
+        if members.lengths.max() == teacher.max_length:
             return None
-        labels[-1][rows, lines] = said = teacher.observe(reached).labels
-        if not (going := np.flatnonzero(~teacher.stops(said))).size:
-            continue
-        known, numbers = clusters.count, numbered(reached[going], said[going])
+        reached = teacher.extend(members[rows], lines)
+        points, said = teacher.hidden(reached, exact=not radius), teacher.observe(reached)
+        children = tree.paths(lines[:, None], nodes[rows])[:, 1:]
+        tree.record(children, said[:, None])
+        labels[-1][rows, lines], going = said.labels, np.flatnonzero(~ends_run(said.labels))
+        known, facts = clusters.count, state_facts(teacher, said.labels[going])
+        targets[-1][rows[going], lines[going]] = numbers = clusters.assign(points[going], facts)
         if clusters.count > most:
             return None
-        targets[-1][rows[going], lines[going]] = numbers
         distinct, firsts = np.unique(numbers, return_index=True)
-        new = going[firsts[distinct >= known]]
-        size = 1 + _PREFIXES_AT_ONCE // presented.shape[1]
-        pending += [
-            (reached[new[n : n + size]], said[new[n : n + size]]) for n in range(0, len(new), size)
-        ]
-    table = AnswerTable(np.vstack(targets), np.vstack(labels), 0, int(first[0]), teacher.inputs)
-    return Closure(table, clusters.spread < _CRISP * clusters.separation)
+        new, size = going[firsts[distinct >= known]], 1 + _PREFIXES_AT_ONCE // presented.shape[1]
+        parts = (new[n : n + size] for n in range(0, len(new), size))
+        pending += [(reached[part], said[part], children[part, 0]) for part in parts]
+    start, distributions = int(first.labels[0]), np.vstack(centres) if teacher.predicts else None
+    rows, lines = np.vstack(targets), np.vstack(labels)
+    return AnswerTable(rows, lines, 0, start, teacher.inputs, distributions)
 
 
 class _Clusters:
@@ -132,12 +116,12 @@ class _Clusters:
 
     def __init__(self, radius: float) -> None:
         self.radius, self.count = radius, 0
-        self.spread, self.separation = 0.0, np.inf
         self._exact: dict[tuple[int, bytes], int] = {}
         self._points: Floats | None = None
         self._facts = np.zeros(0, int)
 
     def assign(self, points: Floats, facts: Ints) -> Ints:
+        """Vectors with different `facts` never share a number."""
         if not self.radius:
             keys = zip(facts.tolist(), (row.tobytes() for row in points), strict=True)
             numbers = np.array([self._exact.setdefault(key, len(self._exact)) for key in keys], int)
@@ -152,14 +136,12 @@ class _Clusters:
             numbers, gaps = distances.argmin(axis=1), distances.min(axis=1)
         opened = []
         while (far := np.flatnonzero(gaps > self.radius**2)).size:
-            self.separation = min(self.separation, float(gaps[far[0]]) ** 0.5)
             distances = ((points[far] - points[far[0]]) ** 2).sum(axis=1)
             nearer = (distances < gaps[far]) & (facts[far] == facts[far[0]])
             nearer[0], distances[0] = True, 0
             numbers[far[nearer]], gaps[far[nearer]] = self.count, distances[nearer]
             self.count += 1
             opened.append(far[0])
-        self.spread = max(self.spread, float(gaps.max(initial=0)) ** 0.5)
         if opened:
             self._points = np.vstack([self._points, points[opened]])
             self._facts = np.append(self._facts, facts[opened])

@@ -2,26 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from neuromata.automata.alphabet import listed
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import LimitError, NeuromataError, checked_seed
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.teacher import Budget, BudgetSpentError
+from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.paths import lengths_of
+from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Teacher
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
+from neuromata.compile.extraction import usage
 from neuromata.compile.extraction.classic import CLASSIC
-from neuromata.compile.extraction.language_models.extractor import (
-    extract_language_model,
-    with_probabilities,
-)
-from neuromata.compile.extraction.measurement import measured
-from neuromata.compile.extraction.result import Extraction
-from neuromata.compile.extraction.search import search
-from neuromata.compile.teachers import NetworkTeacher, default_steps, encoded_words, teacher_for
+from neuromata.compile.extraction.findings import findings
+from neuromata.compile.extraction.result import Extraction, Stop
+from neuromata.compile.extraction.search import Search, Settings
+from neuromata.compile.extraction.verdict import exactness
+from neuromata.compile.teachers import default_steps, encoded_words, teacher_for
 from neuromata.neural.network import CHECK_STEPS, Network, checked_network
+from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
+
+_RESERVE = usage.SHARE**2
+"""Of the budget, kept for an assessment on made-up words."""
+_TOO_LOW = "is too low for any machine to be found"
 
 
 def extract(
@@ -31,20 +38,22 @@ def extract(
     method: str = "auto",
     clusters: int | None = None,
     sample: Sample | None = None,
+    states: int | None = None,
     max_states: int = 20_000,
     max_steps: int | None = None,
     ignore_empty: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Extraction:
-    """The smallest machine that explains a network, found by clustering its hidden vectors.
+    """The smallest machine that explains a model, by clustering its states and their behaviour.
 
     Args:
         method: "auto", or for comparison "kmeans", "grid", "forgy" or "gmm".
         clusters: for those four, the number of clusters or grid levels; by default several.
-        sample: choose and measure on these words, and not on random ones.
+        sample: choose on most of these words and measure on the rest, and not on random ones.
+        states: give the candidate of this size, with its own verdict, and not the chosen one.
         max_states: no larger machine is considered.
         max_steps: the most symbols to put to the network, or words to a function. By default
-            20 million, fewer for a slow network, and 100,000 for a function.
+            20 million, fewer for a slow network, and 300,000 for a function.
         ignore_empty: never ask the empty word, on which many networks were not trained.
         progress: told the steps taken so far, and the most that may be.
 
@@ -62,7 +71,7 @@ def extract(
     """
     if max_states < 1 or (max_steps is not None and max_steps < 1):
         raise NeuromataError("the budgets must be positive")
-    too_few = LimitError("--max-steps (max_steps=) is too low for any machine to be found")
+    too_few = LimitError(f"--max-steps (max_steps=) {_TOO_LOW}")
     if max_steps is not None and max_steps < CHECK_STEPS:
         raise too_few
     checked_network(network)
@@ -71,17 +80,19 @@ def extract(
     budget = Budget(int(max_steps or default_steps(network)), progress)
     budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
     teacher = teacher_for(network, budget, ignore_empty)
+    words = None if sample is None else encoded_words(sample, network)
+    settings = Settings(max_states, method, clusters, partial(exactness, network))
+    generator = np.random.default_rng(seed)
     try:
-        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-            result = _extracted(teacher, sample, seed, max_states, method, clusters)
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            result = _extracted(network, teacher, words, settings, states, generator)
     except BudgetSpentError:
         raise too_few from None
-    assumed = (*teacher.traits.assumptions, *result.assumptions)
-    if teacher.ignore_empty and not teacher.on_edges:
+    assumed = (*traits_of(network).assumptions, *result.assumptions)
+    if not teacher.answers_empty:
         assumed += ("that the empty word does not count",)
     return replace(
         result,
-        budget_spent=result.budget_spent or budget.ran_out,
         steps=budget.spent,
         method=method,
         max_length=teacher.max_length,
@@ -90,22 +101,46 @@ def extract(
 
 
 def _extracted(
-    teacher: NetworkTeacher,
-    sample: Sample | None,
-    seed: int,
-    max_states: int,
-    method: str,
-    clusters: int | None,
+    network: Network,
+    teacher: Teacher,
+    sample: Ints | None,
+    settings: Settings,
+    states: int | None,
+    generator: np.random.Generator,
 ) -> Extraction:
-    words = None if sample is None else encoded_words(sample, teacher.network)
-    generator = np.random.default_rng(seed)
-    if not kind_of(teacher.network).predicts:
-        findings = search(teacher, words, max_states, generator, method, clusters)
-        return measured(teacher, findings, words, generator)
-    if method == "auto":
-        return extract_language_model(teacher, sample=sample, seed=seed, max_states=max_states)
-    findings = search(teacher, words, max_states, generator, method, clusters)
-    return with_probabilities(teacher, findings.best.table.targets, sample, seed)
+    """Search, and assess. A fresh word that refutes a faultless machine starts the search again."""
+    tree, budget = AnswerTree(teacher), teacher.budget
+    words, kept_back, share = None, None, budget.total * usage.SHARE
+    reserve = 1 + (share if teacher.predicts else budget.total * _RESERVE)
+    if sample is not None:
+        words, kept_back = usage.split(sample, generator)
+        words = usage.asked(tree, words, share)
+    if kept_back is not None:
+        reserve += min(share, teacher.prices(lengths_of(kept_back)).sum())
+    search = Search(tree, words, settings, generator)
+    step = search.run
+    while True:
+        with budget.at_most(max(budget.left - reserve, 0)):
+            step()
+        if not search.choice.proposals:
+            raise _nothing_found(search.stop)
+        faultless = search.is_faultless and search.stop == Stop.TESTED
+        result = findings(network, search, states, kept_back, generator)
+        # The words that were kept back must never feed the search.
+        if not (faultless and search.can_learn and kept_back is None) or search.is_faultless:
+            return result
+        step = search.learn
+
+
+def _nothing_found(stop: Stop) -> NeuromataError:
+    if stop == Stop.STEPS:
+        return LimitError(f"--max-steps (max_steps=) {_TOO_LOW}")
+    if stop == Stop.STATES:
+        return LimitError(f"--max-states (max_states=) {_TOO_LOW}")
+    return LimitError(
+        "a network with ε-moves can be followed only if its hidden vectors form tight clusters, "
+        "and this one's do not within --max-states (max_states=)"
+    )
 
 
 def _check_method(network: Network, method: str, clusters: int | None) -> None:

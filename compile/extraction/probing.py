@@ -15,6 +15,7 @@ from neuromata.automata.formats.cells import write_rows
 from neuromata.automata.learning.paths import Paths
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
+from neuromata.compile.extraction.assessment import TAIL
 from neuromata.compile.teachers import encoded_words
 from neuromata.compile.translation import table_of
 from neuromata.neural.network import Network, checked_network
@@ -22,7 +23,7 @@ from neuromata.neural.readouts import start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
 SUFFIXES = (".npz", ".csv")
-_WORDS, _TAIL, _LONGEST = 200, 10, 60
+_WORDS, _LONGEST = 200, 60
 """Without a sample: a few thousand vectors, which is plenty for a picture or a linear probe."""
 
 
@@ -84,7 +85,7 @@ def hidden_states(
     machine, traits = determinize(machine), traits_of(network)
     table, generator = table_of(machine, network), np.random.default_rng(checked_seed(seed))
     if sample is None:
-        words = Paths(table).covering_words(_WORDS, _TAIL, generator)[:, :_LONGEST]
+        words = Paths(table).covering_words(_WORDS, TAIL, generator)[:, :_LONGEST]
     else:
         words = encoded_words(sample, network)
     words = words[:, : traits.max_length]

@@ -2,14 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.machine import Deterministic
 
-FAITHFUL = 0.97
-"""Under this fidelity, a machine is only an approximation."""
-ANSWER_KEPT = 0.95
-"""The same for one answer. It is lower, as the words of a rare answer are the hard ones."""
+RELIABLE = 0.95
+"""A model keeps to a machine if they agree on this share of the words."""
+ANSWER_KEPT = 0.9
+"""A machine loses an answer if it agrees on less than this share of the words that have it."""
+
+
+class Stop(StrEnum):
+    """Why a search stopped."""
+
+    CLOSED = "closed"
+    TESTED = "tested"
+    GAP = "gap"
+    NO_GAP = "no gap"
+    DEPTH = "depth"
+    STEPS = "max_steps"
+    STATES = "max_states"
+    METHOD = "method"
+
+
+_STOPS = {
+    Stop.CLOSED: "no input led to a new hidden vector",
+    Stop.TESTED: "the tests of its last machine ran to their end",
+    Stop.GAP: "finer machines would rest on much weaker differences",
+    Stop.NO_GAP: "the differences grew ever weaker, with no clear gap between states and drift",
+    Stop.DEPTH: "its machines grew ever deeper",
+    Stop.STEPS: "it had spent its budget; see --max-steps (max_steps=)",
+    Stop.STATES: "a larger machine would pass --max-states (max_states=) or the learner's limit",
+    Stop.METHOD: "this method only clusters, and does not weigh the differences that it leaves",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +56,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Extraction:
-    """What `extract` found. `str()` of it says so in plain words.
+    """What `extract` found. Every figure is of `machine`, and `str()` says it in plain words.
 
     >>> import neuromata as nm
     >>> result = nm.extract(nm.from_function(lambda words: [len(w) < 2 for w in words], "ab"))
@@ -40,12 +66,12 @@ class Extraction:
 
     machine: Deterministic
     fidelity: float
-    """The share of fresh words on which network and machine agree after every symbol."""
+    """The share of fresh words to which model and machine give the same answer."""
     counterexample: Word | None
     verdict: str
-    """"exact": the network has finitely many states and all were seen. "faithful": no
-    difference was found. "drifts": it differs on rare or long words. "approximate": no machine
-    within the budget explains it."""
+    """"exact": the network has finitely many states and all were seen. "faithful": no answer
+    contradicts the machine. "drifts": the model is clearly less sure of every difference than of
+    the machine's states. "approximate": anything else."""
     fidelity_by_length: dict[int, float]
     support: dict[str, int] = field(repr=False)
     """How often the fresh words were in each state."""
@@ -56,9 +82,9 @@ class Extraction:
     budget_spent: bool = False
     """Whether `max_steps` or `max_states` ended the search."""
     fidelity_by_answer: dict[str, float] = field(default_factory=dict)
-    """Of the words found that the network gives this answer, the share that the machine does."""
+    """Of the fresh words that the model gives this answer, the share that the machine does."""
     states_by_depth: dict[int, int] | None = None
-    """Where ever deeper machines keep doing better: the size of the one of each depth."""
+    """For a counter or a stack: the size of the first machine that reached each depth."""
     steps: int = 0
     """Symbols put to the network, or words put to a function."""
     max_length: int | None = None
@@ -70,43 +96,101 @@ class Extraction:
     outside: float | None = None
     """For a language model: the mean probability of the tokens that were left out."""
     method: str = field(default="auto", repr=False)
+    stopped: str = Stop.TESTED
+    """Why the search stopped: "closed", "tested", "gap", "no gap", "depth", "max_steps",
+    "max_states" or "method"."""
+    fresh_words: int = 0
+    """How many words `fidelity` was measured on."""
+    checked_length: int | None = None
+    """All words up to this length were asked, and none contradicts the machine."""
+    reliable_length: int | None = None
+    """The greatest length up to which they agree on 95% of the words of each length tried."""
+    strengths: dict[int, float] = field(default_factory=dict, repr=False)
+    """For the learner's machine of each size: the strongest difference that it overlooks."""
+    flaky_word: Word | None = None
+    """A word whose answer did not repeat."""
+    cut_at: int | None = field(default=None, repr=False)
+    """The length at which a language model's words were cut, if any were."""
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
+        """The verdict in plain words: the size and reach first, then why, then what limits it."""
         word = self.counterexample
         differing = [] if word is None else [f"They differ on: {format_word(word)}"]
-        return " ".join([*self._findings(), *caveats(self), *differing])
+        stop = f"The search stopped because {_STOPS[Stop(self.stopped)]}."
+        lines = [self._headline(), *self._reasons(), stop, *self._details(), *caveats(self)]
+        return lines + differing
 
-    def _findings(self) -> Iterator[str]:
+    def _headline(self) -> str:
         states = self.machine.state_count
         size = f"{states:,} state{'s' * (states != 1)}"
         if self.verdict == "exact":
-            yield f"The network takes finitely many states, and is this machine of {size}."
-        elif self.verdict == "faithful":
-            yield f"A machine of {size} agrees with the network on every word tried."
-        elif self.verdict == "drifts":
-            yield f"A machine of {size} explains the network, which at times drifts from it."
-        elif self.budget_spent and not self.states_by_depth:
-            yield f"The best machine so far has {size}, and is only an approximation."
-        elif self.method != "auto":
-            yield f"The best machine that {self.method} found, of {size}, is only an approximation."
-        else:
-            yield "The network does not look finite-state: the best machine found,"
-            yield f"of {size}, is only an approximation."
+            return f"The network takes finitely many states, and is this machine of {size}."
+        if self.verdict == "faithful":
+            return f"A machine of {size} agrees with the network on every word tried."
+        claim = "explains the model" if self.verdict == "drifts" else "only approximates the model"
+        return f"A machine of {size} {claim}{self._reach()}."
+
+    def _reach(self) -> str:
+        """Up to what length the model keeps to the machine."""
+        reliable, lengths = self.reliable_length, self.fidelity_by_length
+        rarely = ", but for rare words" * (self.counterexample is not None)
+        if reliable is None:
+            return ""
+        if not (longer := [length for length in lengths if length > reliable]):
+            return f", which keeps to it up to length {reliable:,}, the longest tried{rarely}"
+        worse = min((n for n in longer if lengths[n] < ANSWER_KEPT), default=None)
+        fall = "" if worse is None else f" (at length {worse:,} they agree on {lengths[worse]:.0%})"
+        if not reliable:
+            return f", which leaves it even on short words{fall}"
+        return f", which keeps to it up to length {reliable:,} and no further{fall}"
+
+    def _reasons(self) -> Iterator[str]:
+        if self.verdict == "faithful" and self.checked_length is not None:
+            longest = max(self.fidelity_by_length, default=0)
+            others = f", and others of up to {longest:,} symbols" * (longest > self.checked_length)
+            yield f"Those were all words up to length {self.checked_length:,}{others}."
+        if self.verdict == "drifts":
+            yield "Where the model drifts from it, it is clearly less sure than of the states."
+        if self.verdict == "approximate" and self.stopped in (Stop.GAP, Stop.TESTED, Stop.CLOSED):
+            if self.fidelity < RELIABLE:
+                yield f"They agree on only {self.fidelity:.1%} of the fresh words."
+            elif self.flaky_word is None:
+                yield "It leaves differences of which the model is not clearly less sure."
+        if self.flaky_word is not None:
+            word = format_word(self.flaky_word) or "the empty word"
+            yield f"The model is flaky: its answer to {word} did not repeat."
         if self.states_by_depth:
-            yield "Ever deeper machines keep doing better, so it looks like a counter or a stack."
+            yield (
+                "The model does not look finite-state: it counts. Ever deeper machines keep doing "
+                "better, as for a counter or a stack."
+            )
+
+    def _details(self) -> Iterator[str]:
         for answer, share in self.fidelity_by_answer.items():
-            if share < ANSWER_KEPT and self.fidelity >= FAITHFUL:
-                yield f"Where the network says {answer}, the machine agrees on only {share:.0%}."
-        if states == 1 and self.counterexample is None and not self.budget_spent:
-            yield "With one state, its answer never depends on the past: is it trained?"
-            if self.machine.is_acceptor:
-                yield "(A single score is read as a logit, which accepts above 0.)"
+            if share < ANSWER_KEPT <= self.fidelity:
+                yield f"Where the model says {answer}, the machine agrees on only {share:.0%}."
+        if self.divergence is not None:
+            least = self.candidates[0]
+            alone = f" (with a single state, {least.divergence:.2g})" * (
+                least.machine.state_count == 1
+            )
+            yield f"Their KL divergence is {self.divergence:.2g} nats per token{alone}."
+        elif self.machine.state_count == 1 and self.verdict != "approximate":
+            logit = " (A single score is read as a logit, which accepts above 0.)"
+            yield "With one state, its answer never depends on the past: is it trained?" + (
+                logit * self.machine.is_acceptor
+            )
+        if self.outside is not None:
+            yield f"The model gave {self.outside:.1%} of its probability to other tokens."
+        if self.cut_at is not None:
+            yield f"Words were cut after {self.cut_at:,} tokens."
 
 
 def caveats(result: Extraction) -> Iterator[str]:
     """What limits every verdict."""
-    if result.budget_spent:
-        yield "The search stopped at its budget; see --max-steps and --max-states."
     if result.max_length is not None:
         yield f"No word longer than max_length, {result.max_length:,} symbols, was tried."
     if result.assumptions:

@@ -1,146 +1,198 @@
-"""The stages that propose machines, in order. docs/mathematics.md explains them."""
+"""The proposers of machines, in order, and why the search for a better one stops."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import LimitError
-from neuromata.automata.learning.active.learner import ActiveLearner
-from neuromata.automata.learning.active.observation_table import TooManyStatesError
-from neuromata.automata.learning.active.survey import survey
+from neuromata.automata.learning.active.learner import Learner
+from neuromata.automata.learning.active.rounds import Proposal, finer_machines
+from neuromata.automata.learning.active.testers import LONGEST
+from neuromata.automata.learning.active.testing import Tests
+from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import Paths, joined_rows
-from neuromata.automata.learning.transcript import Transcript
-from neuromata.compile.extraction import classic
-from neuromata.compile.extraction.closure import exact_closure
-from neuromata.compile.extraction.crisp import crisp_findings, findings_of
-from neuromata.compile.extraction.fitting import refine, repair
-from neuromata.compile.extraction.selection import Contender, Findings, Selection
-from neuromata.compile.teachers import NetworkTeacher
+from neuromata.compile.extraction.choice import Choice
+from neuromata.compile.extraction.classic import clustered
+from neuromata.compile.extraction.closure import closures, exact_closure
+from neuromata.compile.extraction.counting import REPEATS, counts
+from neuromata.compile.extraction.fitting import fitted
+from neuromata.compile.extraction.result import Stop
+from neuromata.compile.extraction.usage import SHARE, drawn
+from neuromata.compile.refutation.drift import drift_words
 
-_MOST_TRANSITIONS, _FEWEST_STATES = 4000, 100
-"""An observation table for more would take minutes to fill."""
-_PATIENCE = 8
-"""Once so many larger machines have lost, the rest only memorise more of the drift."""
-_SURE = 0.9
-"""A confidence above this differs from the usual one only by rounding."""
-_WEAKEST = 0.4
-"""Of the leader's strength. Once a machine of differences this weak has lost, so will the rest."""
-
-
-def search(
-    teacher: NetworkTeacher,
-    sample: Ints | None,
-    max_states: int,
-    generator: np.random.Generator,
-    method: str = "auto",
-    clusters: int | None = None,
-) -> Findings:
-    closed = None
-    if method == "auto" or not teacher.inputs:
-        if (table := exact_closure(teacher, max_states)) is not None:
-            return replace(findings_of(teacher, table), closed=table)
-        closed, final = crisp_findings(teacher, max_states, generator)
-        if closed is not None and final:
-            return closed
-    selection = _opened(teacher, sample, closed, max_states, generator)
-    if closed is not None:
-        selection.enter(closed.best.table)
-    faithful = False
-    with teacher.budget.share(0.8 if sample is None else 0.4):
-        if method == "auto":
-            faithful = _learn_actively(selection)
-        else:
-            _cluster_classically(selection, sample, method, clusters)
-    with teacher.budget.share(0.5):
-        if not faithful:
-            selection.decide()
-        if not faithful and method == "auto":
-            repair(selection, selection.leader)
-    if sample is not None and method == "auto" and teacher.has_hidden:
-        with teacher.budget.share(0.7):
-            refine(selection, sample)
-    contenders = selection.contenders or [selection.leader]
-    return Findings(selection.leader, contenders, selection.surveyed.words, selection=selection)
+_MOST_TRANSITIONS = 4000
+"""The learner's work grows with the square of the states, so its machines stay below this."""
+_MANY = 50
+"""So many states that rest on weak differences, or so deep a count, are taken to have no end."""
+_WEAK = 0.2
+"""A difference below this strength is weak: ten symbols deep, or a fifth as sure as usual."""
 
 
-def _opened(
-    teacher: NetworkTeacher,
-    sample: Ints | None,
-    closed: Findings | None,
-    max_states: int,
-    generator: np.random.Generator,
-) -> Selection:
-    """A selection with words of every answer, led for a start by the machine of one state."""
-    singles = np.arange(teacher.inputs)[:, None]
-    words = [singles, survey(teacher, teacher.quick_steps, generator) if sample is None else sample]
-    if closed is not None and sample is None:
-        words += [Paths(closed.best.table).covering_words(4 * closed.best.size, 2, generator)]
-    surveyed = Transcript.of(teacher, teacher.affordable(joined_rows(words), 0.3))
-    if len(surveyed) < teacher.inputs:
-        raise LimitError("--max-steps (max_steps=) is too low even to try each input once")
-    first, said = (
-        teacher.observe(teacher.root()).labels[0],
-        surveyed.seen.labels[: teacher.inputs, 1],
-    )
-    if not teacher.on_edges:
-        first = said[0] if first == UNSEEN else first
-        said = np.full_like(said, first)
-    lone = AnswerTable(
-        -teacher.stops(said)[None].astype(int), said[None], 0, int(first), teacher.inputs
-    )
-    return Selection(teacher, surveyed, sample is not None, lone, max_states, generator)
+@dataclass(frozen=True)
+class Settings:
+    max_states: int
+    method: str
+    clusters: int | None
+    exactness: Callable[[AnswerTable], tuple[str, ...] | None]
+    """Tries to prove that the network is a table, and gives what that assumes."""
 
 
-def _learn_actively(selection: Selection) -> bool:
-    """Returns whether it came to a machine from which no difference could be found.
+class Search:
+    """Running it fills `choice`. The `sample` has words that the model is used on."""
 
-    A network that is equally sure of everything shows no drift, so it is followed to the end.
-    """
-    teacher, seen = selection.teacher, selection.surveyed.seen
-    learner = ActiveLearner(teacher, selection.confidence, selection.surveyed, selection.generator)
-    wary = selection.own_words or ((selection.confidence(seen) < _SURE) & (seen.margins > 0)).any()
-    most = min(selection.max_states, max(_FEWEST_STATES, _MOST_TRANSITIONS // teacher.inputs))
-    try:
-        for found in learner.rounds(most):
-            entered, leader = selection.enter(found.table, found.threshold), selection.leader
-            too_weak = wary and entered.strength < _WEAKEST * leader.strength
-            if found.left == 0 and entered.size >= leader.size and not too_weak:
-                if not selection.own_words or selection.common.error(selection.decide().table):
-                    selection.leader = entered
+    def __init__(
+        self,
+        tree: AnswerTree,
+        sample: Ints | None,
+        settings: Settings,
+        generator: np.random.Generator,
+    ) -> None:
+        self.tree, self._sample, self._settings, self._generator = tree, sample, settings, generator
+        self._words = self._usual_words()
+        self.tests, self.choice = Tests(tree, generator), Choice(tree, self._words)
+        self.stop = Stop.STEPS
+        self.assumptions: tuple[str, ...] = ()
+        """Those of the proof, where it stops at `Stop.CLOSED`."""
+        teacher = tree.teacher
+        self.can_learn = settings.method == "auto" and teacher.inputs > 0
+        self.can_learn &= not teacher.epsilon_moves
+
+    def _usual_words(self) -> Ints | None:
+        """The sample and, new each time, words that a language model writes."""
+        tree, parts = self.tree, [] if self._sample is None else [self._sample]
+        if tree.teacher.predicts:
+            parts.append(drawn(tree, tree.teacher.budget.total * SHARE, self._generator))
+        return joined_rows(parts) if sum(map(len, parts)) else None
+
+    def run(self) -> None:
+        """Propose machines until one of the reasons to stop holds."""
+        if self.tree.teacher.predicts:
+            self.summarise([1])
+        if self._settings.method != "auto" and self.tree.teacher.inputs:
+            self._cluster_classically()
+        elif not self._close_clusters():
+            if self.can_learn:
+                self.learn()
+        elif self.tree.teacher.predicts:
+            self.summarise(range(2, min(len(self.choice.chosen().table.targets), _MANY // 2)))
+
+    def learn(self) -> None:
+        """Let the learner take over, and fit a machine to the words if it finds no gap."""
+        choice, budget, most = self.choice, self.tree.teacher.budget, self._settings.max_states
+        choice.leader, self.stop = None, Stop.STEPS
+        with budget.at_most(budget.left / (1 if self._words is None else 2)):
+            self.stop = self._refine()
+        if self._words is None or choice.leader is not None or not choice.proposals:
+            return
+        best = choice.chosen().table
+        if choice.losses(best).any() and (words := self._usual_words()) is not None:
+            table = fitted(self.tree, words, best, most, self._generator)
+            if table is not None:
+                choice.add(Proposal(table))
+
+    def summarise(self, sizes: Iterable[int]) -> None:
+        """Propose machines of at most these sizes, from the answers at hand."""
+        leader = self.choice.leader
+        threshold = 0 if leader is None else leader.overlooked or 0
+        for size in sizes:
+            self.choice.add(Proposal(Learner(self.tree, threshold, size).table()))
+
+    @property
+    def is_faultless(self) -> bool:
+        """Whether there is a leader, and no answer so far contradicts it."""
+        leader = self.choice.leader
+        return leader is not None and not self.tree.contradicts(leader.table).any()
+
+    def _close_clusters(self) -> bool:
+        """Whether clusters of hidden vectors gave a machine that the tests bear out."""
+        budget, most = self.tree.teacher.budget, self._settings.max_states
+        table = None
+        with budget.at_most(budget.left / 2):
+            table = exact_closure(self.tree, most)
+        if table is not None and (assumptions := self._settings.exactness(table)) is not None:
+            self.choice.add(Proposal(table, tested=True, overlooked=0))
+            self.stop, self.assumptions = Stop.CLOSED, assumptions
+            return True
+        if table is not None and self._survives(table):
+            return True
+        tables = closures(self.tree, most, self._generator)
+        while True:
+            table = None
+            # Clusters that close at all do so in far fewer steps than the learner takes.
+            with budget.at_most(budget.left * (SHARE if self.can_learn else 1)):
+                table, self.stop = next(tables, None), Stop.METHOD
+            if table is None:
+                return False
+            if self._survives(table):
                 return True
-            if wary and _hopeless(selection, entered, min(found.left or 1, found.threshold)):
-                break
-    except TooManyStatesError:
-        teacher.budget.ran_out = True
-    return False
 
+    def _survives(self, table: AnswerTable) -> bool:
+        """Propose a table that does not come from the learner, and test it."""
+        self.stop = Stop.STEPS
+        self.choice.add(Proposal(table))
+        self.tests.begin(table)
+        if self.tree.contradicts(table).any() or self.tests.run() or self._drifts(table):
+            self.stop = Stop.METHOD
+            return False
+        self.choice.add(Proposal(table, tested=True, overlooked=0))
+        self.stop = Stop.TESTED
+        return True
 
-def _hopeless(selection: Selection, entered: Contender, strength: float) -> bool:
-    """Whether finer machines, of differences of this strength, have no chance against the leader.
+    def _drifts(self, table: AnswerTable) -> bool:
+        """Whether a network leaves the table on the long cycles that `verify` would try."""
+        tree, teacher = self.tree, self.tree.teacher
+        if teacher.predicts or teacher.live:
+            return False
+        steps = int(min(teacher.quick_steps, teacher.budget.left) * SHARE / 2)
+        if batches := list(drift_words(teacher, table, steps, self._generator)):
+            tree.ask(table.with_moves(joined_rows(batches)))
+        return bool(tree.contradicts(table).any())
 
-    A poor leader may yet be overtaken from far behind, so only a much larger loser ends the search.
-    """
-    leader = selection.decide()
-    if not selection.has_decent_leader():
-        return entered.size > 4 * leader.size + 50
-    losers = sum(each.size > leader.size for each in selection.contenders)
-    return strength < _WEAKEST * leader.strength or losers >= _PATIENCE
+    def _refine(self) -> Stop:
+        """Take the learner's ever finer machines."""
+        tree, choice, teacher = self.tree, self.choice, self.tree.teacher
+        most = min(max(2 * _MANY, _MOST_TRANSITIONS // teacher.inputs), self._settings.max_states)
+        # A deep count may yet end. It does not if one that explained all answers was too shallow.
+        explained = np.inf
+        for found in finer_machines(tree, self.tests, most, choice.is_promising):
+            choice.add(found)
+            if found.overlooked == 0:
+                if self.is_faultless and self._drifts(found.table):
+                    choice.leader = None
+                    return self._refine()
+                return Stop.TESTED
+            if (depth := Paths(found.table).depth) >= _MANY and counts(found.table):
+                if depth > min(explained + REPEATS, LONGEST):
+                    return Stop.DEPTH
+                if not tree.contradicts(found.table).any():
+                    explained = depth
+            if found.overlooked is not None and self._is_last(found.table, found.overlooked):
+                return Stop.NO_GAP if choice.leader is None else Stop.GAP
+        return Stop.STATES
 
+    def _is_last(self, table: AnswerTable, overlooked: float) -> bool:
+        """Whether no finer machine can lead, as it would rest on what this one overlooks."""
+        tree, leader = self.tree, self.choice.leader
+        many = _MANY if leader is None else 2 * len(leader.table.targets) + REPEATS
+        if len(table.targets) > many and overlooked < _WEAK:
+            return True
+        # A model that is sure wherever it differs may yet be a larger machine, to be followed.
+        confidences = tree.nodes.confidences[: tree.count][tree.contradicts(table)]
+        at_best = Proposal(table, weakest=overlooked, overlooked=0)
+        return bool((2 * confidences < 1).any()) and not self.choice.is_promising(at_best)
 
-def _cluster_classically(
-    selection: Selection, sample: Ints | None, method: str, clusters: int | None
-) -> None:
-    """Twice, the second time on words through the states that the first time found."""
-    teacher, generator = selection.teacher, selection.generator
-    for _ in range(2):
-        guide = selection.decide().table
-        for table in classic.tables(teacher, guide, sample, method, clusters, generator):
-            selection.enter(table)
-        if not selection.contenders:
-            raise LimitError(
-                f"no machine fits within --max-states (max_states=) {selection.max_states}"
-            )
-        if selection.leader not in selection.contenders:
-            selection.leader = selection.contenders[0]
+    def _cluster_classically(self) -> None:
+        """Twice, the second time on words through the states that the first time found."""
+        tree, settings, guide = self.tree, self._settings, None
+        for _ in range(2):
+            way = settings.method, settings.clusters, self._generator
+            for table in clustered(tree, self._words, guide, *way):
+                if len(Paths(table).reachable) <= settings.max_states:
+                    self.choice.add(Proposal(table))
+            if not self.choice.proposals:
+                self.stop = Stop.STATES
+                return
+            guide = self.choice.chosen().table
+        self._survives(self.choice.chosen().table)

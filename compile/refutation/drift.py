@@ -11,17 +11,24 @@ from itertools import pairwise, product
 import networkx as nx
 import numpy as np
 
-from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Ints
-from neuromata.automata.learning.paths import Paths, as_rows, concatenated, cut, uniform_words
-from neuromata.automata.learning.teacher import Budget
+from neuromata.automata.learning.paths import (
+    Paths,
+    as_rows,
+    concatenated,
+    cut,
+    lengths_of,
+    uniform_words,
+)
+from neuromata.automata.learning.teacher import Budget, Teacher
 from neuromata.automata.tables import NONE
-from neuromata.compile.refutation.differences import failing_prefixes
-from neuromata.compile.teachers import USUAL_STEP_COST, NetworkTeacher, teacher_for
+from neuromata.compile.teachers import teacher_for
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
-from neuromata.neural.word_model import WordModel
 
+_USUAL_STEP_COST = 1000
+"""Nanoseconds. The search takes fewer steps of a network whose steps cost more."""
 _MOST_WORDS = 4000
 _USUAL_LENGTH = 100
 _SHORT_WORDS = 2048
@@ -29,6 +36,8 @@ _PUMPED_STATES = 64
 _BEAM_WIDTH = 96
 _SHRUNK_WORDS = 3
 _CUTS = 600
+_LENGTHS = 4
+"""In a batch. A model of whole words is run once for each."""
 
 
 @dataclass(frozen=True)
@@ -41,32 +50,45 @@ def search_drift(
     network: Network, table: AnswerTable, budget: int, seed: int, ignore_empty: bool = False
 ) -> Search:
     """Put about `budget` symbols to the network, and fewer if it is slow."""
-    steps = min(budget, budget * USUAL_STEP_COST // traits_of(network).step_cost)
-    if isinstance(network, WordModel) and network.counts_words:
-        steps //= _USUAL_LENGTH
+    steps = min(budget, budget * _USUAL_STEP_COST // traits_of(network).step_cost)
     # The rest is for shrinking what is found.
     teacher = teacher_for(network, Budget(10 * budget), ignore_empty)
-    word = drift_word(teacher, table, steps, np.random.default_rng(seed))
-    return Search(None if word is None else word.tolist(), teacher.budget.spent)
-
-
-def drift_word(
-    teacher: NetworkTeacher, table: AnswerTable, steps: int, generator: np.random.Generator
-) -> Ints | None:
-    """Search for about this many steps, and shrink what is found."""
-    failing: list[Ints] = []
-    with teacher.budget.share(0.8, needed=False):
-        for words in map(teacher.affordable, _attempts(teacher, table, steps, generator)):
-            failing = failing_prefixes(teacher, table, words)
-            steps -= int(teacher.word_prices(words).sum()) + 1
-            if failing or steps <= 0 or not len(words):
+    generator, failing = np.random.default_rng(seed), []
+    steps //= _USUAL_LENGTH if teacher.live else 1
+    with teacher.budget.at_most(0.8 * teacher.budget.left):
+        for words in drift_words(teacher, table, steps, generator, steered=True):
+            if failing := failing_prefixes(teacher, table, words):
                 break
     shrunk = (shrink(teacher, table, word, generator) for word in failing[:_SHRUNK_WORDS])
-    return min(shrunk, key=len, default=None)
+    return Search(min((w.tolist() for w in shrunk), key=len, default=None), teacher.budget.spent)
+
+
+def drift_words(
+    teacher: Teacher,
+    table: AnswerTable,
+    steps: int,
+    generator: np.random.Generator,
+    steered: bool = False,
+) -> Iterator[Ints]:
+    """Batches of words for about this many steps. Only `steered` ones take steps to find."""
+    for attempt in _attempts(teacher, table, steps, generator, steered):
+        if steps <= 0 or not len(words := teacher.affordable(attempt, np.inf)):
+            return
+        steps -= int(teacher.prices(lengths_of(words)).sum()) + 1
+        yield words
+
+
+def failing_prefixes(teacher: Teacher, table: AnswerTable, words: Ints) -> list[Ints]:
+    """Each word on which the model leaves the table, as far as it first does. Shortest first."""
+    lines = table.with_moves(words)
+    due, said = table.labels_along(lines), teacher.along(lines).labels
+    wrong = (said != due) & (said != UNSEEN) & (due != UNSEEN)
+    found = (lines[row, : wrong[row].argmax()] for row in np.flatnonzero(wrong.any(axis=1)))
+    return sorted((word[word < table.inputs] for word in found), key=len)
 
 
 def _attempts(
-    teacher: NetworkTeacher, table: AnswerTable, steps: int, generator: np.random.Generator
+    teacher: Teacher, table: AnswerTable, steps: int, generator: np.random.Generator, steered: bool
 ) -> Iterator[Ints]:
     """Batches of words, cheapest first."""
     inputs, paths, share = table.inputs, Paths(table), max(steps // 12, 64)
@@ -78,14 +100,14 @@ def _attempts(
         """A share of the steps. Where only a word's end is seen, the ends must vary."""
         words = words[:, : teacher.max_length]
         if not teacher.stepwise:
-            lengths = (words >= 0).sum(axis=1)
-            words = cut(words, generator.integers(lengths // 3, lengths + 1))
-        return words[: 1 + np.searchsorted(teacher.word_prices(words).cumsum(), share)]
+            ends = generator.integers(words.shape[1] // 3, words.shape[1] + 1, _LENGTHS)
+            words = cut(words, generator.choice(ends, len(words)))
+        return words[: 1 + np.searchsorted(teacher.prices(lengths_of(words)).cumsum(), share)]
 
     longest = max(1, int(np.log(min(_SHORT_WORDS, share // 8)) / np.log(max(inputs, 2))))
     lengths = [longest] if teacher.stepwise else range(longest + 1)
     yield as_rows([word for n in lengths for word in product(range(inputs), repeat=n)])
-    count = min(_MOST_WORDS, 1 + share // int(teacher.price(paths.depth) + paths.depth))
+    count = min(_MOST_WORDS, 1 + share // (1 + paths.depth))
     yield fitted(paths.covering_words(count // 2 + 1, 20, generator))
     # A count that overflowed shows only when it is counted down again.
     runs = uniform_words(inputs, count // 4 + 1, 1, generator).repeat(
@@ -93,6 +115,7 @@ def _attempts(
     )
     yield fitted(concatenated(paths.covering_words(len(runs), 1, generator), runs))
     cycles = _cycles(table, generator)
+    steered &= (teacher.recurrent or teacher.live) and not table.moving.any()
     while True:
         for length in (30, 120, 500):
             length = min(length, max(3, teacher.max_length or length))
@@ -101,7 +124,7 @@ def _attempts(
                     table, cycles, min(count, 1 + _MOST_WORDS * 30 // length), length, generator
                 )
             )
-            if length == 120 and teacher.price(length) == 1 and not table.moving.any():
+            if length == 120 and steered:
                 depth = min(150, share // (_BEAM_WIDTH * inputs))
                 if len(found := _beam(teacher, table, depth, generator)):
                     yield found
@@ -113,10 +136,10 @@ def _cycles(
     """(access word, closed walk): short random detours from a state, each with a way back."""
     graph: nx.DiGraph[int] = nx.DiGraph()
     paths = Paths(table)
-    graph.add_nodes_from(paths.ways_in)
+    graph.add_nodes_from(paths.reachable)
     rows = table.steps.tolist()
-    graph.add_edges_from((s, t) for s in paths.ways_in for t in rows[s] if t >= 0)
-    states = generator.permutation(list(paths.ways_in))[:_PUMPED_STATES].tolist()
+    graph.add_edges_from((s, t) for s in paths.reachable for t in rows[s] if t >= 0)
+    states = generator.permutation(paths.reachable)[:_PUMPED_STATES].tolist()
     found = []
     for state in states:
         loops, ways_back = set(), {state: [state]}
@@ -134,7 +157,7 @@ def _cycles(
                     ways_back[end] = []
             if ways_back.get(end):
                 loops.add((*detour, *(rows[a].index(b) for a, b in pairwise(ways_back[end]))))
-        access = paths.access(state)
+        access = paths.words(np.array([state]))[0].tolist()
         found += [(access, list(loop)) for loop in sorted(loops)]
     return found
 
@@ -151,19 +174,19 @@ def _pumped(
         return Paths(table).covering_words(count, length, generator)
     odds = np.array([len(loop) ** -1.5 for _, loop in cycles])
     picks = generator.choice(len(cycles), size=count, p=odds / odds.sum()).tolist()
-    spans = generator.integers(length // 3, length, size=count).tolist()
-    tails = generator.integers(table.inputs, size=(count, 12)).tolist()
-    return as_rows(
+    spans = generator.choice(np.linspace(length, length // 3, _LENGTHS).astype(int), count)
+    pumped = as_rows(
         [
-            cycles[pick][0] + cycles[pick][1] * (span // len(cycles[pick][1]) + 1) + tail
-            for pick, span, tail in zip(picks, spans, tails, strict=True)
+            cycles[pick][0] + cycles[pick][1] * (span // len(cycles[pick][1]) + 1)
+            for pick, span in zip(picks, spans.tolist(), strict=True)
         ]
     )
+    extra = int((lengths_of(pumped) - spans).max()) + 12
+    tails = uniform_words(table.inputs, count, extra, generator)
+    return cut(concatenated(pumped, tails), spans + extra)
 
 
-def _beam(
-    teacher: NetworkTeacher, table: AnswerTable, depth: int, generator: np.random.Generator
-) -> Ints:
+def _beam(teacher: Teacher, table: AnswerTable, depth: int, generator: np.random.Generator) -> Ints:
     """Keep the continuations that the network is least sure of, shared among the states."""
     reached, states, words = teacher.root(), np.array([table.start]), np.zeros((1, 0), int)
     for _ in range(min(depth, teacher.max_length or depth)):
@@ -183,18 +206,21 @@ def _beam(
 
 
 def shrink(
-    teacher: NetworkTeacher, table: AnswerTable, word: Ints, generator: np.random.Generator
+    teacher: Teacher, table: AnswerTable, word: Ints, generator: np.random.Generator
 ) -> Ints:
     """Cut out pieces for as long as what is left still goes wrong."""
-    with teacher.budget.share(0.5, needed=False):
+    with teacher.budget.at_most(teacher.budget.left / 2):
         while len(word) > 1:
             firsts, stops = _cuts(len(word), generator)
             # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.
             states = table.states_along(word[None])[0]
             order = np.lexsort((generator.random(len(firsts)), states[firsts] != states[stops]))
-            most = np.clip(teacher.quick_steps // 4 // teacher.word_prices(word[None])[0], 8, _CUTS)
+            most = np.clip(
+                teacher.quick_steps // 10 // teacher.prices(np.array(len(word))), 8, _CUTS
+            )
             cuts = as_rows([np.delete(word, slice(firsts[n], stops[n])) for n in order[:most]])
-            if not (failing := failing_prefixes(teacher, table, teacher.affordable(cuts, 0.5))):
+            cuts = teacher.affordable(cuts, teacher.budget.left / 2)
+            if not (failing := failing_prefixes(teacher, table, cuts)):
                 break
             word = failing[0]
     return word

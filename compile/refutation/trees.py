@@ -3,6 +3,7 @@
 Both find, among the words up to a length, a shortest on which a model leaves its table.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,10 +12,13 @@ import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.threads import core_count, over_rows
+from neuromata.compile.refutation.drift import failing_prefixes
+from neuromata.compile.teachers import teacher_for
 from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import memory_of, read_states, start_states, traits_of
+from neuromata.neural.readouts import memory_of, read_states, start_states
 from neuromata.neural.word_model import WordModel
 
 _KEPT_FLOATS = 8_000_000
@@ -184,34 +188,25 @@ class WordTree:
     """For a model that is run on whole words. A stepwise one answers their prefixes too."""
 
     def __init__(self, model: WordModel, table: AnswerTable) -> None:
-        self._model, self._table = model, table
+        self._teacher = teacher_for(model, Budget(sys.maxsize), ignore_empty=True)
+        self._table = table
 
     def cost(self, length: int) -> int:
         return int(self._table.inputs**length) * bool(self._table.inputs)
 
     def stride(self, length: int) -> int:
-        return _eightfold(self._table.inputs) if self._model.stepwise else 1
+        return _eightfold(self._table.inputs) if self._teacher.stepwise else 1
 
     def search(self, length: int, report: Report) -> list[int] | None:
         best, total = None, self.cost(length) if length else 0
         powers = self._table.inputs ** np.arange(length)[::-1]
         for first in range(0, total, _WORDS_PER_RUN):
             numbers = np.arange(first, min(first + _WORDS_PER_RUN, total))
-            found = self._first_wrong(numbers[:, None] // powers % self._table.inputs)
+            words = numbers[:, None] // powers % self._table.inputs
+            found = failing_prefixes(self._teacher, self._table, words)
             report(len(numbers))
-            if found and (best is None or len(found) < len(best)):
-                best = found
-            if best and not self._model.stepwise:
+            if found and (best is None or len(found[0]) < len(best)):
+                best = found[0].tolist()
+            if best and not self._teacher.stepwise:
                 break
         return best
-
-    def _first_wrong(self, words: Ints) -> list[int] | None:
-        places = words.shape[1] if self._model.stepwise else 1
-        scores = self._model.evaluate(words).scores[:, -places:]
-        said = traits_of(self._model).decoder.read(scores.reshape(-1, scores.shape[2])).labels
-        states, symbols = self._table.states_along(words)[:, -places - 1 : -1], words[:, -places:]
-        wrong = (said.reshape(states.shape) != self._table.labels[states, symbols]) & (states >= 0)
-        if not wrong.any():
-            return None
-        place, row = divmod(int(wrong.T.argmax()), len(words))
-        return list(words[row, : words.shape[1] - places + place + 1].tolist())

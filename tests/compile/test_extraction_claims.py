@@ -54,7 +54,7 @@ class Counted(nm.Network):
 
 @settings(max_examples=8)
 @given(st.sampled_from(["dfa", "mealy", "moore"]), st.integers(1, 12), st.integers(0, 99))
-def test_machines_come_back_from_plain_functions(kind, states, seed):
+def test_a_function_is_faithful_and_its_words_are_the_steps(kind, states, seed):
     machine = nm.random_machine(kind, states, inputs=3, seed=seed)
     network, asked = as_function(machine)
     result = nm.extract(network, seed, max_steps=10_000)
@@ -144,10 +144,11 @@ def test_an_answer_that_only_long_words_have(answer, states):
     assert result.machine.state_count == states and result.counterexample is None
 
 
-def test_an_answer_that_only_the_counterexample_has_is_lost():
-    result = nm.extract(nm.from_function(Asked(lambda w: len(w) > 150), "ab"), max_steps=20_000)
-    assert result.counterexample is None or result.verdict == "approximate"
-    assert result.machine.accepts("a" * 151) or result.fidelity_by_answer["accept"] == 0
+def test_an_answer_that_the_machine_loses_has_a_fidelity_of_its_own():
+    network = nm.from_function(Asked(lambda word: word == tuple("abbab")), "ab")
+    result = nm.extract(network, max_states=2, max_steps=5000)
+    assert result.verdict == "approximate" and result.reliable_length < 5
+    assert result.fidelity > 0.99 and result.fidelity_by_answer["accept"] == 0
 
 
 @pytest.mark.slow

@@ -83,11 +83,19 @@ def test_the_budget_is_hard(steps):
     assert model.symbols <= steps and result.budget_spent and math.isfinite(result.divergence)
 
 
-def test_a_sample_is_what_is_measured():
+def test_a_fifth_of_a_sample_is_what_is_measured():
     source = reber_source()
-    words = source.sample(30)
+    words = [word for word in dict.fromkeys(source.sample(3000)) if len(word) == 11][:10]
     result = nm.extract(Noisy(source), sample=nm.Sample(words))
-    assert sum(result.support.values()) == sum(len(word) + 1 for word in words)
+    assert (result.fresh_words, sum(result.support.values())) == (2, 2 * 12)
+
+
+@pytest.mark.parametrize("chance", [0.01, 0.002])
+def test_a_rare_state_is_kept(chance):
+    steps = {"p": {"a": ("p", 0.8), "b": ("q", chance)}, "q": {"a": ("p", 0.1), "b": ("p", 0.8)}}
+    result = nm.extract(Noisy(source := nm.ProbabilisticDFA(steps)))
+    assert result.machine.state_count == 2 and result.verdict == "faithful"
+    assert nm.divergence(source, result.machine).per_symbol < 1e-3
 
 
 def test_a_large_vocabulary():

@@ -1,7 +1,7 @@
 """The command that finds a network's machine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, fields, replace
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,9 @@ _PICTURES = ("draw", "plot", "report", "hidden")
 @click.option(
     "-o", "--output", metavar="FILE", callback=Destination(".dot"), help="The machine to write."
 )
-@click.option("--sample", metavar="FILE", help="Extract and measure on these words.")
+@click.option(
+    "--sample", metavar="FILE", help="Extract on most of these words, measure on the rest."
+)
 @click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
 @click.option("--states", type=int, help="Write the candidate of this size, not the chosen one.")
 @click.option("--max-states", type=int, default=20_000, show_default=True)
@@ -54,7 +56,6 @@ def extract(
     networks: tuple[str, ...],
     output: str | None,
     sample: str | None,
-    states: int | None,
     csv: str | None,
     as_json: bool,
     load: Loader,
@@ -74,27 +75,23 @@ def extract(
             return nm.extract(network, sample=words, progress=update, **choices)
 
     if len(networks) > 1 or csv:
-        if files or states or (output and (csv or not output.lower().endswith(".csv"))):
+        if files or choices["states"] or (output and (csv or not output.lower().endswith(".csv"))):
             raise click.UsageError(
                 "a table goes to --csv FILE; machines and pictures need one network"
             )
         return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
     _check_suffixes(output, files)
     result = extracted(network := load.network(networks[0]))
-    sizes = {candidate.machine.state_count: candidate for candidate in result.candidates}
-    if states is not None and states not in sizes:
-        raise nm.NeuromataError(f"no candidate has {states} states; their sizes are {list(sizes)}")
-    machine = result.machine if states is None else sizes[states].machine
+    machine = result.machine
     if output is not None:
         nm.save_machine(machine, output)
-    shown = replace(result, machine=machine)
-    _write_pictures(files, network, Path(networks[0]).name, shown, words, load)
+    _write_pictures(files, network, Path(networks[0]).name, result, words, load)
     data = vars(result) | {
         "machine": output,
         "states": machine.state_count,
         "candidates": [
-            {"states": size, "fidelity": each.fidelity, "divergence": each.divergence}
-            for size, each in sizes.items()
+            {"states": c.machine.state_count, "fidelity": c.fidelity, "divergence": c.divergence}
+            for c in result.candidates
         ],
         "probabilities": result.probabilities
         and [[*edge, p] for edge, p in result.probabilities.items()],
@@ -148,14 +145,15 @@ def _trust(result: "Extraction") -> Iterator[str]:
     def listing(values: dict[Any, Any], form: str = ".3f") -> str:
         return ", ".join(f"{key}: {value:{form}}" for key, value in values.items())
 
-    yield str(result)
+    yield from result.lines()
     by_size = {each.machine.state_count: each for each in result.candidates}
     if result.divergence is not None:
         divergences = {size: each.divergence for size, each in by_size.items()}
         yield f"KL per token by size (choose with --states): {listing(divergences, '.4f')}"
         return
     lengths = listing(result.fidelity_by_length)
-    yield f"fidelity: {result.fidelity:.4f}" + (f"; by length {lengths}" if lengths else "")
+    fidelity = f"fidelity: {result.fidelity:.4f} on {counted(result.fresh_words, 'fresh word')}"
+    yield fidelity + (f"; by length {lengths}" if lengths else "")
     if result.verdict in ("drifts", "approximate"):
         worst = sorted(result.fidelity_by_answer.items(), key=lambda item: item[1])[:4]
         rarest = sorted(result.support.items(), key=lambda item: item[1])[:4]

@@ -1,0 +1,184 @@
+"""How far a model keeps to a machine, measured on words that played no part in finding it."""
+
+import numpy as np
+
+from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.learning.active.testers import AVOIDED, LONGEST, Testers
+from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.paths import (
+    Paths,
+    all_words,
+    concatenated,
+    cut,
+    joined_rows,
+    lengths_of,
+    uniform_words,
+    walk_odds,
+    walks,
+)
+from neuromata.automata.tables import NONE
+from neuromata.compile.extraction.choice import divergences
+from neuromata.compile.extraction.result import RELIABLE
+from neuromata.compile.extraction.usage import SHARE, asked, drawn
+
+LENGTHS = (5, 10, 20, 50, 100, LONGEST)
+"""Those at which fidelity is given, each about twice the last."""
+_WORDS = 1000
+"""Of each kind. A share is then known to within 0.03, and a high one much better."""
+TAIL = 10
+"""Fresh words have up to this many random symbols, as most models were trained on short ones."""
+
+
+class Assessment:
+    """Asks fresh words for one machine, and then marks any machine on them.
+
+    The words are `given`, or else a language model's own, or else made up. With `whole`, a word
+    counts as agreed only if the answers to all its prefixes are, as for a transducer.
+    """
+
+    def __init__(
+        self,
+        tree: AnswerTree,
+        table: AnswerTable,
+        given: Ints | None,
+        whole: bool,
+        checked_length: int,
+        generator: np.random.Generator,
+    ) -> None:
+        self._tree, self._table, self._whole, self._generator = tree, table, whole, generator
+        teacher = tree.teacher
+        # The search may have filled the tree.
+        tree.capacity += tree.count
+        self._made_up = given is None and not teacher.predicts
+        if given is not None:
+            self.words = asked(tree, table.with_moves(given), teacher.budget.left)
+        elif teacher.predicts:
+            self.words = drawn(tree, teacher.budget.left, generator)
+        else:
+            self.words = asked(tree, self._fresh(checked_length), teacher.quick_steps / 2)
+        self._paths = tree.paths(self.words)
+
+    def _fresh(self, checked_length: int) -> Ints:
+        """Half are uniform, and half first go to a state. Of a model with few words, all."""
+        teacher, generator = self._tree.teacher, self._generator
+        inputs, longest = teacher.inputs, max(TAIL, checked_length + 2)
+        if teacher.max_length and inputs ** min(teacher.max_length, TAIL**2) <= TAIL * _WORDS:
+            return generator.permutation(all_words(inputs, teacher.max_length))
+        longest = min(longest, teacher.max_length or longest)
+        odds = float(max(inputs, 1)) ** np.arange(-longest, 1)
+        lengths = generator.choice(longest + 1, 2 * _WORDS, p=odds / odds.sum())
+        parts = [cut(uniform_words(inputs, 2 * _WORDS, longest, generator), lengths)]
+        if longest != teacher.max_length:
+            parts.append(Paths(self._table).covering_words(2 * _WORDS, longest, generator))
+            parts[1] = cut(parts[1], lengths_of(parts[1]) - longest + lengths)
+        return generator.permutation(joined_rows([self._unasked(part)[:_WORDS] for part in parts]))
+
+    def _unasked(self, words: Ints) -> Ints:
+        """Those whose answers are not known yet, or all if there are no such."""
+        words = self._table.with_moves(words[:, : self._tree.teacher.max_length])
+        ends = self._tree.paths(words).max(axis=1)
+        return words[new] if (new := ~self._tree.known(ends)).any() else words
+
+    def _agreed(self, table: AnswerTable, paths: Ints) -> Bools:
+        wrong = self._tree.contradicts(table, paths)
+        return np.asarray(~(wrong & (self._whole | _ends(paths))).any(axis=1))
+
+    def figures(self, table: AnswerTable) -> tuple[float, float | None]:
+        """A table's fidelity, and for a language model the KL divergence per token."""
+        fidelity, seen = _mean(self._agreed(table, self._paths)), self._paths >= 0
+        if table.distributions is None:
+            return fidelity, None
+        expected = table.distributions[self._tree.run(table, self._paths)[0][seen]]
+        return fidelity, _mean(divergences(self._tree, self._paths[seen], expected))
+
+    def support(self, table: AnswerTable) -> Ints:
+        """How often the words were in each of a table's reading states."""
+        states = table.states_along(
+            concatenated(np.where(self.words < table.inputs, self.words, NONE))
+        )
+        return np.bincount(states[states >= 0], minlength=len(table.targets))
+
+    def outside(self) -> float:
+        """The mean probability that a language model gave to tokens that are no inputs."""
+        named = self._tree.nodes.margins[self._paths[self._paths >= 0]]
+        return max(0.0, 1 - _mean(named)) if len(named) else 0.0
+
+    def by_answer(self) -> dict[int, float]:
+        """For each label that the model gives a word, the share on which the machine does too.
+
+        Random words may all have one answer, so edits of known words of every answer are added.
+        """
+        tree, paths, teacher = self._tree, self._paths, self._tree.teacher
+        if teacher.predicts:
+            return {}
+        if self._made_up and teacher.inputs and not teacher.epsilon_moves:
+            edits = Testers(tree, self._table, None, self._generator).rare_answers(_WORDS)
+            edits = edits[lengths_of(edits) <= 2 * max(TAIL, Paths(self._table).depth)]
+            steps = min(teacher.quick_steps * SHARE, teacher.budget.left / 2)
+            paths = joined_rows([paths, tree.paths(asked(tree, self._unasked(edits), steps))])
+        right = ~tree.contradicts(self._table, paths)[_ends(paths)]
+        labels = tree.nodes.labels[paths.max(axis=1)]
+        shares = {label: _mean(right[labels == label]) for label in np.unique(labels).tolist()}
+        # An answer too rare for any fresh word still counts against a machine that never gives it.
+        said = np.unique(tree.nodes.labels[: tree.count][tree.contradicts(self._table)])
+        return dict.fromkeys(np.setdiff1d(said, self._table.labels).tolist(), 0.0) | shares
+
+    def by_length(self) -> tuple[dict[int, float], int | None]:
+        """The fidelity at some lengths, and the greatest up to which all tried are reliable."""
+        if self._made_up:
+            return self._along_long_words()
+        lengths, agreed = lengths_of(self.words), self._agreed(self._table, self._paths)
+        groups = np.searchsorted(LENGTHS, lengths)
+        bounds = np.minimum([*LENGTHS, np.inf], lengths.max(initial=0))
+        shares = {int(bounds[n]): _mean(agreed[groups == n]) for n in np.unique(groups)}
+        return shares, _reliable(shares)
+
+    def _along_long_words(self) -> tuple[dict[int, float], int | None]:
+        """On uniform words. To be reliable, walks that keep out of sinks must agree too."""
+        tree, table, teacher = self._tree, self._table, self._tree.teacher
+        lengths = np.unique(np.minimum(LENGTHS, teacher.max_length or LENGTHS[-1]))
+        # Without prefixes' answers, each length is asked apart, and as much again by the bisection.
+        price = teacher.prices(lengths[-1:] if teacher.stepwise else lengths.repeat(2)).sum()
+        steps = min(teacher.quick_steps * SHARE, teacher.budget.left) / (1 + table.moving.any())
+        count = int(min(_WORDS * SHARE / (1 + teacher.live), steps / price / 2))
+        if not count or not teacher.inputs:
+            return {}, None
+        starts, ends = np.full(count, table.settled[table.start]), np.full(count, lengths[-1])
+        alive = walks(table, starts, ends, walk_odds(table, AVOIDED), self._generator)[0]
+        uniform = uniform_words(teacher.inputs, count, lengths[-1], self._generator)
+        words = np.vstack([uniform, alive])
+        shares: dict[int, Floats] = {}
+
+        def measure(length: int) -> None:
+            tree.ask(lines := table.with_moves(words[:, :length]))
+            shares[length] = self._agreed(table, tree.paths(lines)).reshape(2, -1).mean(axis=1)
+
+        def reliable() -> int | None:
+            return _reliable({length: both.min() for length, both in sorted(shares.items())})
+
+        with teacher.budget.at_most(teacher.budget.left):
+            if teacher.stepwise:
+                tree.ask(table.with_moves(words))
+            for length in lengths.tolist():
+                measure(length)
+            while True:
+                low = reliable() or 0
+                if (high := min((n for n in shares if n > low), default=0)) <= low + 1:
+                    break
+                measure((low + high) // 2)
+        return {n: float(shares[n][0]) for n in lengths.tolist() if n in shares}, reliable()
+
+
+def _ends(paths: Ints) -> Bools:
+    return np.asarray(paths == paths.max(axis=1, keepdims=True))
+
+
+def _reliable(shares: dict[int, float]) -> int | None:
+    """The last of the lengths, in order, before the first that is not reliable."""
+    failing = min((length for length, share in shares.items() if share < RELIABLE), default=np.inf)
+    return max((length for length in shares if length < failing), default=0 if shares else None)
+
+
+def _mean(values: Floats | Bools) -> float:
+    return float(values.mean()) if len(values) else 0.0

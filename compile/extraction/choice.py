@@ -1,0 +1,137 @@
+"""The rule by which one of the proposed machines is chosen.
+
+A good machine rests on strong differences and overlooks only weak ones. The ratio of its weakest
+to the strongest that it overlooks is its *gap*, which needs no rival to be measured. A model that
+is no machine has no gap anywhere, and gets the machine that fits it best.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.special import rel_entr
+
+from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.learning.active.learner import Learner
+from neuromata.automata.learning.active.rounds import Proposal
+from neuromata.automata.learning.active.tree import AGREEMENT, DISCOUNT, AnswerTree
+from neuromata.compile.events import normalised
+from neuromata.compile.extraction.result import ANSWER_KEPT
+
+_FLOOR, _PREDICTOR_FLOOR = 0.05, 0.001
+"""Added to what is overlooked, so that two negligible strengths make no gap. A language model's
+rare states are weak without being doubtful."""
+_LEAST_GAP = 1 / DISCOUNT
+"""Below this lie the gaps of a counter, each of whose states is one discounted symbol deeper."""
+CLEAR_GAP = 1.6
+"""One strength, or one gap, is clearly above another from this factor on: three symbols' worth."""
+_WIDE_GAP = 4.0
+"""No drift leaves such a gap, so the finest machine that has one is taken."""
+_SIZES = 8
+"""Of the machines whose sizes lie within a factor of 2, so many are kept."""
+_NEGLIGIBLE = AGREEMENT**2
+END_WEIGHT = 10
+"""The end of a user's word is what was asked about. Its prefixes only show the way there."""
+
+
+class Choice:
+    """Judges proposals on a tree, and on the `words` that the model is used on, if any."""
+
+    def __init__(self, tree: AnswerTree, words: Ints | None) -> None:
+        self._tree, self._paths = tree, None if words is None else tree.paths(words)
+        self._floor = _PREDICTOR_FLOOR if tree.teacher.predicts else _FLOOR
+        self.proposals: list[Proposal] = []
+        self.leader: Proposal | None = None
+        """The machine with the widest gap so far."""
+
+    def gap(self, proposal: Proposal) -> float:
+        if proposal.overlooked is None:
+            return 0
+        return proposal.weakest / (proposal.overlooked + self._floor)
+
+    def is_promising(self, proposal: Proposal) -> bool:
+        """Whether a machine of these strengths would take the lead."""
+        if self.leader is None:
+            return self.gap(proposal) >= (_LEAST_GAP if self._paths is None else CLEAR_GAP)
+        return self.gap(proposal) >= min(CLEAR_GAP * self.gap(self.leader), _WIDE_GAP)
+
+    def add(self, proposal: Proposal) -> None:
+        """Proposals come coarsest first."""
+        self.proposals.append(proposal)
+        if not proposal.tested:
+            return
+        if proposal.overlooked == 0 or (self.is_promising(proposal) and self._fits(proposal.table)):
+            self.leader = proposal
+
+    def strengths(self) -> dict[int, float]:
+        """For the learner's machine of each size, the strongest difference that it overlooks."""
+        found = {len(p.table.targets): p.overlooked or 0.0 for p in self.proposals if p.weakest}
+        if found and self._tree.teacher.answers_empty:
+            found.setdefault(1, Learner(self._tree, threshold=1, most_states=1).overlooked())
+        return dict(sorted(found.items()))
+
+    def finalists(self) -> list[Proposal]:
+        """The last proposal of each size, and of large sizes only some."""
+        sizes = {int(_SIZES * np.log2(len(each.table.targets))): each for each in self.proposals}
+        return [sizes[key] for key in sorted(sizes)]
+
+    def chosen(self) -> Proposal:
+        """The leader, or else the smallest machine that fits as well as the best.
+
+        That is within a standard error or, for a language model, within a negligible share of a
+        single state's divergence.
+        """
+        if self.leader is not None:
+            return self.leader
+        visits = self._visits()
+        losses = {each: self.losses(each.table, visits) for each in self.finalists()}
+        best = min(losses.values(), key=np.sum)
+        first = next(iter(losses.values())).sum() * self._tree.teacher.predicts
+        bound = best.sum() + max(np.linalg.norm(best), _NEGLIGIBLE * first)
+        return next(each for each, own in losses.items() if own.sum() <= bound)
+
+    def _fits(self, table: AnswerTable) -> bool:
+        """The first machines can have a false gap, by losing an answer whose words are all long."""
+        tree = self._tree
+        weights = self._visits()
+        right = weights * ~tree.contradicts(self.with_means(table))
+        answers = np.unique(tree.nodes.labels[: tree.count], return_inverse=True)[1]
+        return all(np.bincount(answers, right) >= ANSWER_KEPT * np.bincount(answers, weights))
+
+    def _visits(self) -> Floats:
+        """Each node's weight: by the words that pass it, or else by its answer and length."""
+        tree, paths = self._tree, self._paths
+        if paths is None:
+            return tree.balanced()
+        visits = np.bincount(paths[paths >= 0], minlength=tree.count).astype(float)
+        if not tree.teacher.predicts:
+            ends = np.bincount(paths.max(axis=1), minlength=tree.count)
+            visits = visits.clip(max=1) + END_WEIGHT * ends
+        return np.where(tree.nodes.confidences[: tree.count], visits, 0)
+
+    def losses(self, table: AnswerTable, visits: Floats | None = None) -> Floats:
+        """The weighted errors of the nodes, or for a language model their KL divergences."""
+        visits = self._visits() if visits is None else visits
+        states, errors = self._tree.run(table)
+        if (expected := self.with_means(table).distributions) is None:
+            return np.asarray((visits * errors)[errors > 0])
+        seen = np.flatnonzero(visits)
+        return np.asarray(divergences(self._tree, seen, expected[states[seen]]) * visits[seen])
+
+    def with_means(self, table: AnswerTable) -> AnswerTable:
+        """Each state takes the mean distribution of its visits, which has the least divergence."""
+        if table.distributions is None:
+            return table
+        visits, states = self._visits(), self._tree.run(table)[0]
+        seen = np.flatnonzero((visits > 0) & (states >= 0))
+        cells, shape = (states[seen], np.arange(len(seen))), (len(table.targets), len(seen))
+        shares = coo_array((visits[seen], cells), shape)
+        sums = shares @ self._tree.nodes.distributions[seen] + table.distributions
+        return replace(table, distributions=sums / sums.sum(axis=1, keepdims=True))
+
+
+def divergences(tree: AnswerTree, nodes: Ints, expected: Floats) -> Floats:
+    """KL from the model at each node to a machine, whose zeros count as all but impossible."""
+    given, least = normalised(tree.nodes.distributions[nodes]), np.finfo(float).eps
+    return np.asarray(rel_entr(given, np.maximum(expected, least)).sum(axis=1).clip(0))

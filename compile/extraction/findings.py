@@ -1,0 +1,142 @@
+"""From a search and the assessment of one of its machines to the result."""
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, decode_word
+from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.learning.active.rounds import Proposal
+from neuromata.automata.learning.active.tree import AGREEMENT, AnswerTree
+from neuromata.automata.learning.paths import lengths_of
+from neuromata.automata.machine import Deterministic
+from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.compile.extraction import usage
+from neuromata.compile.extraction.assessment import Assessment
+from neuromata.compile.extraction.counting import states_by_depth
+from neuromata.compile.extraction.result import ANSWER_KEPT, RELIABLE, Candidate, Extraction, Stop
+from neuromata.compile.extraction.search import Search
+from neuromata.compile.extraction.verdict import verdict_on
+from neuromata.compile.refutation.drift import shrink
+from neuromata.compile.translation import minimal_machine, table_of
+from neuromata.neural.decoding import Reading
+from neuromata.neural.network import Network
+
+_Offers = dict[int, tuple[Proposal, Deterministic]]
+
+
+def findings(
+    network: Network,
+    search: Search,
+    states: int | None,
+    kept_back: Ints | None,
+    generator: np.random.Generator,
+) -> Extraction:
+    """The result for the chosen machine, or for the candidate with this number of `states`."""
+    tree, teacher = search.tree, search.tree.teacher
+    offers, chosen = _offers(network, search)
+    if states is not None and states not in offers and search.can_learn and 0 < states < chosen:
+        search.summarise([states])
+        offers = _offers(network, search)[0] | offers
+    if states is not None and states not in offers:
+        raise NeuromataError(f"no candidate has {states} states; their sizes are {sorted(offers)}")
+    proposal, machine = offers[chosen if states is None else states]
+    table, whole = table_of(machine, network), teacher.predicts or not machine.is_acceptor
+    minimal = table
+    if teacher.epsilon_moves:
+        # The minimal machine behaves the same, but may leave out moves that the network needs.
+        table, offers = proposal.table, {}
+    assessment = Assessment(tree, table, kept_back, whole, search.tests.checked_length, generator)
+    fidelity, divergence = assessment.figures(table)
+    by_answer = _named(network, assessment.by_answer())
+    by_length, reliable = assessment.by_length()
+
+    wrong = np.flatnonzero(tree.contradicts(table))
+    checked = int(tree.nodes.depths[wrong].min(initial=search.tests.checked_length + 1)) - 1
+    lost = machine.is_acceptor and min(by_answer.values(), default=1) < ANSWER_KEPT
+    if lost and reliable is not None:
+        # Random words may never have the answer that it loses, so they say little.
+        reliable = min(reliable, max(int(tree.nodes.depths[wrong].min()) - 1, 0))
+    fits = fidelity >= RELIABLE and not lost
+    verdict = verdict_on(search, proposal, len(wrong) > 0, fits)
+    endless = search.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES) and not tree.flaky
+    tables = [each.table for each in search.choice.proposals]
+    longest = int(lengths_of(assessment.words).max(initial=0))
+    cut = teacher.predicts and kept_back is None and longest == usage.horizon(tree)
+    return Extraction(
+        machine,
+        fidelity,
+        _counterexample(network, tree, table, wrong, generator),
+        verdict,
+        by_length,
+        dict(zip(machine.states, assessment.support(minimal).tolist(), strict=False)),
+        _candidates(network, assessment, offers, Candidate(machine, fidelity, divergence)),
+        dict(machine.probabilities) if isinstance(machine, ProbabilisticDFA) else None,
+        budget_spent=search.stop in (Stop.STEPS, Stop.STATES),
+        fidelity_by_answer=by_answer,
+        states_by_depth=states_by_depth(tables) if endless and verdict == "approximate" else None,
+        assumptions=search.assumptions if verdict == "exact" else (),
+        divergence=divergence,
+        outside=assessment.outside() if teacher.predicts and not teacher.recurrent else None,
+        stopped=search.stop.value,
+        fresh_words=len(assessment.words),
+        checked_length=checked
+        if checked > 0 and not (len(wrong) and teacher.epsilon_moves)
+        else None,
+        reliable_length=reliable,
+        strengths=search.choice.strengths() if tree.has_margins else {},
+        flaky_word=_spelled(network, tree, tree.flaky[0]) if tree.flaky else None,
+        cut_at=longest if cut and verdict != "exact" else None,
+    )
+
+
+def _offers(network: Network, search: Search) -> tuple[_Offers, int]:
+    """A proposal and its minimal machine for each size, and the size of the chosen one."""
+    offers, choice = {}, search.choice
+    for proposal in (*choice.finalists(), choice.chosen()):
+        machine = minimal_machine(choice.with_means(proposal.table), network)
+        offers[machine.state_count] = proposal, machine
+    return offers, machine.state_count
+
+
+def _candidates(
+    network: Network, assessment: Assessment, offers: _Offers, written: Candidate
+) -> tuple[Candidate, ...]:
+    """The machine that is written, and each other that does better than all smaller ones."""
+    others = (machine for _, machine in offers.values() if machine is not written.machine)
+    marked = [Candidate(each, *assessment.figures(table_of(each, network))) for each in others]
+    found, best = [], -np.inf
+    for each in sorted([written, *marked], key=lambda each: each.machine.state_count):
+        merit = each.fidelity if each.divergence is None else -each.divergence
+        if merit > best or each is written:
+            found.append(each)
+        best = max(best, merit)
+    return tuple(found)
+
+
+def _named(network: Network, shares: dict[int, float]) -> dict[str, float]:
+    names = ("reject", "accept") if network.is_acceptor else network.outputs
+    outputs = Reading.of(np.array(list(shares), int)).output.tolist()
+    return {names[n]: share for n, share in zip(outputs, shares.values(), strict=True) if n >= 0}
+
+
+def _counterexample(
+    network: Network,
+    tree: AnswerTree,
+    table: AnswerTable,
+    wrong: Ints,
+    generator: np.random.Generator,
+) -> Word | None:
+    """The shortest of those that the model is sure of, made shorter if that is cheap."""
+    if not len(wrong):
+        return None
+    doubtful = tree.nodes.confidences[wrong] < AGREEMENT
+    word = tree.words(wrong[np.lexsort((tree.nodes.depths[wrong], doubtful))[:1]])[0]
+    word = word[word < table.inputs]
+    if not (tree.teacher.live or tree.teacher.predicts):
+        word = shrink(tree.teacher, table, word, generator)
+    return decode_word(word, network.inputs)
+
+
+def _spelled(network: Network, tree: AnswerTree, node: int) -> Word:
+    return decode_word(tree.words(np.array([node]))[0], network.inputs)

@@ -1,1 +1,0 @@
-"""Probabilistic machines from next-symbol predictors."""

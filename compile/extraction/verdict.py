@@ -1,0 +1,46 @@
+"""What may be claimed of a machine: exact, faithful, drifts, or only approximate."""
+
+from dataclasses import replace
+
+from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.learning.active.rounds import Proposal
+from neuromata.compile.extraction.choice import CLEAR_GAP
+from neuromata.compile.extraction.result import Stop
+from neuromata.compile.extraction.search import Search
+from neuromata.compile.proof.prover import quick_proof
+from neuromata.compile.proof.registry import support_for
+from neuromata.compile.translation import machine_of
+from neuromata.neural.network import Network
+from neuromata.neural.readouts import read_start
+
+
+def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: bool) -> str:
+    """The most that the evidence supports.
+
+    Args:
+        contradicted: whether any answer that was ever received differs from the machine's.
+        fits: whether it agrees with nearly all fresh words, of every answer.
+    """
+    tree, choice = search.tree, search.choice
+    if tree.flaky or not proposal.tested:
+        return "approximate"
+    if not contradicted:
+        return "exact" if search.stop == Stop.CLOSED else "faithful"
+    ended = search.stop in (Stop.GAP, Stop.TESTED) and proposal is choice.leader
+    clear = tree.has_margins and choice.gap(proposal) >= CLEAR_GAP
+    return "drifts" if ended and clear and fits else "approximate"
+
+
+def exactness(network: Network, closed: AnswerTable) -> tuple[str, ...] | None:
+    """What must be assumed for a network to be its closed table however it is run, or None.
+
+    Another kernel rounds in another way, so it could leave the states that `step` keeps to.
+    """
+    if closed.distributions is not None:
+        return ()
+    if support_for(network).enclosure is None:
+        return ("that a step gives the same result in any batch",)
+    if ignore_empty := closed.first_label == UNSEEN:
+        closed = replace(closed, first_label=int(read_start(network).labels[0]))
+    proof = quick_proof(network, machine_of(closed, network), ignore_empty)
+    return None if proof is None else proof.assumptions
