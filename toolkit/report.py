@@ -51,6 +51,7 @@ def extraction_page(
         "text": _shortened(str(extraction), word),
         "facts": list(_facts(extraction)),
         "space": _hidden_space(network, machine, passed, seed),
+        "strengths": _strengths(extraction),
         "sizes": _sizes(extraction),
         "drift": step_table(network, machine, word, passed),
     }
@@ -92,6 +93,20 @@ def _facts(extraction: Extraction) -> Iterator[str]:
         yield printable(f"least fidelity for one answer: {least[1]:.3f}, for {least[0]}")
     if depths := extraction.states_by_depth:
         yield "states by depth: " + ", ".join(f"{size:,} at {n}" for n, size in depths.items())
+
+
+def _strengths(extraction: Extraction) -> dict[str, Any]:
+    text = (
+        "For the learner's machine of each size, the strongest difference that it overlooks, "
+        "from 0 to 1. A steep fall is the gap between states and drift; a counter has none."
+    )
+    unweighed = "No differences were weighed: the model gives no margins, or its clusters closed."
+    return {
+        "title": "Size against strength",
+        "text": text if extraction.strengths else unweighed,
+        "points": [(size, round(n, 5)) for size, n in extraction.strengths.items()],
+        "chosen": extraction.machine.state_count,
+    }
 
 
 def _sizes(extraction: Extraction) -> dict[str, Any]:

@@ -12,7 +12,12 @@ export function showReport(report, machine, actions) {
     element("p", {}, element("strong", { className: report.verdict }, report.verdict), report.text),
     element("p", { className: "quiet" }, report.facts.join(" · ")),
   );
-  const findings = [hiddenSpace, tradeOff, drift].map((make) => make(report, machine, actions));
+  const findings = [
+    hiddenSpace(report, machine, actions),
+    bySize(report.strengths, [0, 1]),
+    bySize(report.sizes, []),
+    drift(report, actions),
+  ];
   for (const { title, text, content } of findings) {
     const parts = [element("h2", {}, title), element("p", { className: "quiet" }, text)];
     byId("findings").append(element("section", {}, ...parts, content ?? ""));
@@ -93,10 +98,10 @@ function hiddenSpace({ space }, machine, actions) {
   };
 }
 
-function tradeOff({ sizes }) {
-  const { title, text, points, chosen } = sizes;
+/** A value for each number of states, on an axis that takes in the `bounds` too. */
+function bySize({ title, text, points, chosen }, bounds) {
   if (!points.length) return { title, text };
-  const values = points.map((point) => point[1]);
+  const values = [...bounds, ...points.map((point) => point[1])];
   const x = scaled(
     points.map((point) => Math.log(point[0])),
     70,
@@ -125,7 +130,7 @@ function tradeOff({ sizes }) {
   return { title, text, content: plot(`${title}: ${points.join("; ")}`, ...parts) };
 }
 
-function drift({ drift: { text, steps } }, _machine, actions) {
+function drift({ drift: { text, steps } }, actions) {
   const title = "Where they differ";
   if (!steps.length) return { title, text };
   const rows = steps.map(([step, symbol, state, expected, actual, differs]) => {

@@ -34,6 +34,16 @@ def test_the_word_is_shown_step_by_step_in_both():
     assert report["sizes"]["points"] == [[1, 0.98]]
 
 
+def test_the_gap_between_states_and_drift_is_plotted():
+    def logit(word):
+        return -0.5 if word == ("b", "b", "a") else 5.0 if word.count("a") % 2 else -5.0
+
+    network = nm.from_function(lambda words: list(map(logit, words)), "ab")
+    result = nm.extract(network, max_steps=20_000)
+    points = dict(report_of(network, result)["strengths"]["points"])
+    assert result.verdict == "drifts" and points[1] == 1 and 0 < points[2] <= 0.1
+
+
 @pytest.mark.parametrize("kind", ["mealy", "moore", "extended_mealy"])
 def test_a_transducer_that_is_right_differs_at_no_step(kind):
     machine = nm.named_machine("bit-stuffing") if "_" in kind else nm.random_machine(kind, 4)
