@@ -1,4 +1,4 @@
-"""Extraction from trained networks and from functions, against k-means and AALpy."""
+"""Extraction from trained networks and counters, against k-means and AALpy."""
 
 from measure import SHARED, cpu_timed, from_aalpy, one_core, table, trained_networks  # isort: skip
 
@@ -6,22 +6,17 @@ import json
 import random
 from statistics import median
 
+import counters
 import numpy as np
 import torch
 from aalpy import SUL, RandomWMethodEqOracle, run_KV
-from aalpy.learning_algs import run_Lsharp
-from zoo import taysir, trained_zoo
+from helpers import combination_lock, perturbed
+from zoo import taysir, taysir_language_model, trained_zoo
 
 import neuromata as nm
 from neuromata.neural.readouts import read_states, start_states
 
 NETWORKS = SHARED / "networks"
-PROTOCOLS = {
-    "TLS, OpenSSL": "OpenSSL_1.0.2_server_regular",
-    "TLS, JSSE": "JSSE_1.8.0_25_server_regular",
-    "MQTT": "mosquitto__two_client_will_retain",
-    "Linux TCP client": "TCP_Linux_Client",
-}
 
 
 class Stepped(SUL):
@@ -43,29 +38,6 @@ class Stepped(SUL):
             self.state = network.step(self.state, np.array([network.inputs.index(symbol)]))
         output = read_states(network, self.state).output[0]
         return bool(output) if network.is_acceptor else network.outputs[output]
-
-
-class Counted(SUL):
-    """A Mealy machine for either learner, which counts what it is asked."""
-
-    def __init__(self, machine):
-        super().__init__()
-        self.machine, self.words, self.symbols = machine, 0, 0
-        self.moves = {(t.source, t.input): (t.target, t.output) for t in machine.transitions()}
-
-    def pre(self):
-        self.state, self.words = self.machine.start, self.words + 1
-
-    def post(self):
-        pass
-
-    def step(self, symbol):
-        self.symbols += 1
-        self.state, output = self.moves[self.state, symbol]
-        return output
-
-    def __call__(self, words):
-        return [self.pre() or list(map(self.step, word)) for word in words]
 
 
 def kv(network):
@@ -100,14 +72,16 @@ def published():
 
 
 def recurrent():
-    for name, method in METHODS.items():
-        results = [(*cpu_timed(lambda n=n, m=method: m(n)), target) for n, target in own()]
-        exact = sum(nm.compare(machine, target).equivalent for machine, _, target in results)
-        # The published networks were never trained on the empty word.
-        others = [bool(nm.compare(method(n), t, ignore_empty=True)) for n, t in published()]
-        seconds = [seconds for _, seconds, _ in results]
-        counts = f"{exact}/{len(results)}", f"{sum(others)}/{len(others)}"
-        yield name, *counts, f"{median(seconds):.2f}", f"{max(seconds):.1f}"
+    """The published networks were never trained on the empty word."""
+    for models, which, empty in (
+        (own, "the 22, tuning", False),
+        (published, "the 44, held out", True),
+    ):
+        for name, method in METHODS.items():
+            results = [(*cpu_timed(lambda n=n, m=method: m(n)), target) for n, target in models()]
+            exact = sum(bool(nm.compare(m, target, ignore_empty=empty)) for m, _, target in results)
+            seconds = [seconds for _, seconds, _ in results]
+            yield which, name, exact, f"{median(seconds):.2f}", f"{max(seconds):.1f}"
 
 
 def zoo():
@@ -115,6 +89,34 @@ def zoo():
         result, seconds = cpu_timed(lambda network=network: nm.extract(network, SEED))
         exact = "yes" if nm.compare(result.machine, target, ignore_empty=True) else "no"
         yield name, target.state_count, f"{accuracy:.4f}", exact, result.verdict, f"{seconds:.1f}"
+
+
+def clusters():
+    """Networks whose hidden vectors close into clusters."""
+    for size in (8, 500, 5000, 20_000):
+        machine = nm.random_machine("mealy", size)
+        yield f"compiled, {size:,} states", nm.compile_machine(machine), machine
+    for size in (20, 200, 1000):
+        lock = combination_lock(size)
+        yield f"noisy lock of {size:,} symbols", perturbed(nm.compile_machine(lock), 0.3), lock
+    machine = nm.named_machine("tomita4")
+    yield "DOLCE, Tomita 4", nm.train(nm.make_sample(machine, 300)).network, machine
+
+
+def closed():
+    for name, network, machine in clusters():
+        result, seconds = cpu_timed(lambda network=network: nm.extract(network, SEED))
+        yield name, "yes" if nm.compare(result.machine, machine) else "no", f"{seconds:.2f}"
+
+
+def counting():
+    for number, name in enumerate(counters.LANGUAGES):
+        lstm, accuracy = counters.as_lstm(name)
+        row = [name, "tuning" if number < counters.TUNING else "held out"]
+        for network in (counters.as_function(name), lstm):
+            result, seconds = cpu_timed(lambda network=network: nm.extract(network, SEED))
+            row += [result.verdict + ", counts" * bool(result.states_by_depth), f"{seconds:.0f}"]
+        yield *row, f"{accuracy:.3f}"
 
 
 def taysir_error(task, split):
@@ -127,54 +129,40 @@ def taysir_error(task, split):
     return result.machine.state_count, f"{error:.4f}", f"{seconds:.0f}"
 
 
-def sparse_networks():
-    for name, facts in json.loads((NETWORKS / "sparse" / "index.json").read_text()).items():
-        network = nm.load_network(NETWORKS / "sparse" / name, facts["inputs"])
-        yield "_".join(name.split("_")[:3]), network, [word.split() for word in facts["accepted"]]
+def taysir_squared_errors():
+    network, words, own, winners = taysir_language_model()
+    half = len(words) // 2
+    for name, sample, first in (("none", None, 0), ("half", nm.Sample(words[:half]), half)):
+        result, seconds = cpu_timed(lambda s=sample: nm.extract(network, SEED, sample=s))
+        ours = np.exp([result.machine.log_probability(word) for word in words])
+        errors = (f"{np.mean((each - own)[first:] ** 2):.1e}" for each in (ours, winners))
+        yield name, result.machine.state_count, *errors, f"{seconds:.0f}"
 
 
 def sparse():
-    for name, network, words in sparse_networks():
-        result = nm.extract(network, SEED)
-        kept = sum(map(result.machine.accepts, words))
-        verdict = result.verdict + ", a counter or a stack" * bool(result.states_by_depth)
-        yield name, result.machine.state_count, f"{kept}/{len(words)}", verdict
-
-
-def functions():
-    for name, file in PROTOCOLS.items():
-        machine = nm.load_machine(SHARED / "corpus" / "dot" / f"aalpy-{file}.dot")
-        inputs, row = list(machine.inputs), [name, machine.state_count]
-
-        def ours(system, seed, machine=machine):
-            return nm.extract(
-                nm.from_function(system, machine.inputs, machine.outputs), seed
-            ).machine
-
-        def l_sharp(system, seed, inputs=inputs):
-            random.seed(seed)
-            oracle = RandomWMethodEqOracle(inputs, system, walks_per_state=300, walk_len=12)
-            return from_aalpy(run_Lsharp(inputs, system, oracle, "mealy", print_level=0), inputs)
-
-        for learner in (ours, l_sharp):
-            systems = {seed: Counted(machine) for seed in (1, 2, 3)}
-            exact = sum(bool(nm.compare(learner(s, seed), machine)) for seed, s in systems.items())
-            words, symbols = np.mean([(s.words, s.symbols) for s in systems.values()], axis=0)
-            row += [f"{exact}/3", f"{words:,.0f}", f"{symbols:,.0f}"]
-        yield row
+    for file, facts in json.loads((NETWORKS / "sparse" / "index.json").read_text()).items():
+        result = nm.extract(nm.load_network(NETWORKS / "sparse" / file, facts["inputs"]), SEED)
+        kept = sum(result.machine.accepts(word.split()) for word in facts["accepted"])
+        name, listed = "_".join(file.split("_")[:3]), f"{kept}/{len(facts['accepted'])}"
+        yield name, result.machine.state_count, listed, result.verdict
 
 
 def main():
     torch.set_num_threads(1)
     with one_core():
+        # This compiles the kernels, so that no row pays for that.
+        nm.extract(counters.as_lstm("more a than b")[0])
+        table("Clusters", ["Network", "Exact", "Seconds"], closed())
         table("The zoo", ["Model", "States", "Accuracy", "Exact", "Verdict", "Seconds"], zoo())
+        header = ["Language", "Half", "Function", "Seconds", "LSTM", "Seconds", "LSTM's accuracy"]
+        table("Models that count or nest", header, counting())
         if not SHARED.is_dir():
             print("\nThe rest is skipped: it needs the networks in ../shared.")
             return
-        header = ["Method", "Exact", "Published", "Median, s", "Longest, s"]
+        header = ["Networks", "Method", "Exact", "Median, s", "Longest, s"]
         table("RNNs, GRUs and LSTMs", header, recurrent())
         rows = ((t, s, *taysir_error(t, s)) for t in ("1.2", "1.9") for s in (1, 2, 3))
         table("TAYSIR", ["Task", "Split", "States", "Error", "Seconds"], rows)
+        header = ["Sample", "States", "Error", "The winner's", "Seconds"]
+        table("TAYSIR 2.1", header, taysir_squared_errors())
         table("Sparse languages", ["Network", "States", "Listed words", "Verdict"], sparse())
-        header = ["Model", "States", "Exact", "Words", "Symbols", "L#: exact", "Words", "Symbols"]
-        table("Protocols as functions", header, functions())

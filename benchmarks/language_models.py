@@ -10,13 +10,13 @@ from measure import one_core, table
 import neuromata as nm
 from neuromata.automata.learning.problems import random_probabilistic_dfa
 
-# (states, seed); 0 states is Reber. The defaults were chosen on other models.
+# (states, seed); 0 states is Reber. The defaults were chosen on other models from the same source.
 PROBLEMS = {
     "LSTM": [(0, 2), (5, 2), (8, 3), (10, 2), (15, 3)],
     "GPT-2": [(0, 0), (5, 0)],
 }
 EPSILONS = (0.001, 0.05, 0.5)  # far above that, it merges so little that it takes minutes
-TOKENS = 50_000  # as many as extraction draws
+TOKENS = 50_000  # about as many as extraction draws
 
 
 def cpu(run):

@@ -14,7 +14,7 @@ NAMES = [
     "learning",
     "learning_networks",
     "extracting",
-    "extracting_stages",
+    "asking",
     "language_models",
     "proving",
     "drawing",

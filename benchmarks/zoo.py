@@ -221,6 +221,16 @@ def taysir(task):
     return network, [tuple(word.split()) for word, _ in rows], [label == "1" for _, label in rows]
 
 
+def taysir_language_model():
+    """The network of task 2.1, its words, and the probabilities that it and the winner give."""
+    folder = SHARED / "networks" / "taysir"
+    module = models.TaysirLanguageModel(safetensors.torch.load_file(folder / "2.1.safetensors"))
+    network = nm.from_torch(module, map(str, range(20)), bos=20, eos=21, language_model=True)
+    rows = [line.split("\t") for line in (folder / "2.1.tsv").read_text().splitlines()[1:]]
+    words, own, winners = zip(*rows, strict=True)
+    return network, [tuple(word.split()) for word in words], *np.array([own, winners], float)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     start = time.process_time()

@@ -148,3 +148,13 @@ class Taysir(nn.Module):
         for layer in self.stack:
             steps, last = layer(steps)
         return self.head(torch.cat(tuple(last), dim=-1))
+
+
+class TaysirLanguageModel(Taysir):
+    """The same layers, read after every token. The softmax is of sigmoids, as published."""
+
+    def forward(self, one_hot):
+        steps = one_hot
+        for layer in self.stack:
+            steps, _ = layer(steps)
+        return self.head(steps).sigmoid().softmax(dim=-1)
