@@ -14,7 +14,7 @@ from helpers import ROOT
 import neuromata as nm
 from neuromata.cli.main import cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def run_console(block):
