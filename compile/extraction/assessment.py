@@ -49,22 +49,30 @@ class Assessment:
         self._tree, self._table, self._whole, self._generator = tree, table, whole, generator
         teacher = tree.teacher
         # The search may have filled the tree.
-        tree.capacity += tree.count
-        self._made_up = given is None and not teacher.predicts
+        tree.capacity += tree.answers
+        self._made_up, self._checked = given is None and not teacher.predicts, checked_length
+        self._lengths: Ints = np.array(LENGTHS)
+        self.holds_on_short_words = True
+        """False if `by_length` finds them unreliable. They were all asked, so none is fresh."""
+        if (
+            self._made_up
+            and teacher.max_length
+            and _has_few_words(teacher.inputs, teacher.max_length)
+        ):
+            given = generator.permutation(all_words(teacher.inputs, teacher.max_length))
+            self._made_up, self._lengths = False, np.arange(teacher.max_length + 1)
         if given is not None:
             self.words = asked(tree, table.with_moves(given), teacher.budget.left)
         elif teacher.predicts:
             self.words = drawn(tree, teacher.budget.left, generator)
         else:
-            self.words = asked(tree, self._fresh(checked_length), teacher.quick_steps / 2)
+            self.words = asked(tree, self._fresh(), teacher.quick_steps / 2)
         self._paths = tree.paths(self.words)
 
-    def _fresh(self, checked_length: int) -> Ints:
-        """Half are uniform, and half first go to a state. Of a model with few words, all."""
+    def _fresh(self) -> Ints:
+        """Half are uniform, and half first go to a state."""
         teacher, generator = self._tree.teacher, self._generator
-        inputs, longest = teacher.inputs, max(TAIL, checked_length + 2)
-        if teacher.max_length and inputs ** min(teacher.max_length, TAIL**2) <= TAIL * _WORDS:
-            return generator.permutation(all_words(inputs, teacher.max_length))
+        inputs, longest = teacher.inputs, max(TAIL, self._checked + 2)
         longest = min(longest, teacher.max_length or longest)
         odds = float(max(inputs, 1)) ** np.arange(-longest, 1)
         lengths = generator.choice(longest + 1, 2 * _WORDS, p=odds / odds.sum())
@@ -129,8 +137,8 @@ class Assessment:
         if self._made_up:
             return self._along_long_words()
         lengths, agreed = lengths_of(self.words), self._agreed(self._table, self._paths)
-        groups = np.searchsorted(LENGTHS, lengths)
-        bounds = np.minimum([*LENGTHS, np.inf], lengths.max(initial=0))
+        groups = np.searchsorted(self._lengths, lengths)
+        bounds = np.minimum([*self._lengths, np.inf], lengths.max(initial=0))
         shares = {int(bounds[n]): _mean(agreed[groups == n]) for n in np.unique(groups)}
         return shares, _reliable(shares)
 
@@ -160,14 +168,20 @@ class Assessment:
         with teacher.budget.at_most(teacher.budget.left):
             if teacher.stepwise:
                 tree.ask(table.with_moves(words))
-            for length in lengths.tolist():
+            for length in [*lengths.tolist(), *range(1, min(self._checked, TAIL) + 1)]:
                 measure(length)
             while True:
                 low = reliable() or 0
                 if (high := min((n for n in shares if n > low), default=0)) <= low + 1:
                     break
                 measure((low + high) // 2)
+        self.holds_on_short_words = (reliable() or 0) >= min(self._checked, TAIL)
         return {n: float(shares[n][0]) for n in lengths.tolist() if n in shares}, reliable()
+
+
+def _has_few_words(inputs: int, max_length: int) -> bool:
+    """Whether all of a model's words are no more than ten times the usual fresh ones."""
+    return max_length <= LONGEST and inputs**max_length <= TAIL * _WORDS
 
 
 def _ends(paths: Ints) -> Bools:

@@ -19,7 +19,7 @@ from neuromata.automata.learning.active.tree import AGREEMENT, DISCOUNT, AnswerT
 from neuromata.compile.events import normalised
 from neuromata.compile.extraction.result import ANSWER_KEPT
 
-_FLOOR, _PREDICTOR_FLOOR = 0.05, 0.001
+_FLOOR, _PREDICTOR_FLOOR = 0.05, 1e-4
 """Added to what is overlooked, so that two negligible strengths make no gap. A language model's
 rare states are weak without being doubtful."""
 _LEAST_GAP = 1 / DISCOUNT
@@ -127,11 +127,11 @@ class Choice:
         seen = np.flatnonzero((visits > 0) & (states >= 0))
         cells, shape = (states[seen], np.arange(len(seen))), (len(table.targets), len(seen))
         shares = coo_array((visits[seen], cells), shape)
-        sums = shares @ self._tree.nodes.distributions[seen] + table.distributions
+        sums = shares @ self._tree.distributions(seen) + table.distributions
         return replace(table, distributions=sums / sums.sum(axis=1, keepdims=True))
 
 
 def divergences(tree: AnswerTree, nodes: Ints, expected: Floats) -> Floats:
     """KL from the model at each node to a machine, whose zeros count as all but impossible."""
-    given, least = normalised(tree.nodes.distributions[nodes]), np.finfo(float).eps
+    given, least = normalised(tree.distributions(nodes)), np.finfo(float).eps
     return np.asarray(rel_entr(given, np.maximum(expected, least)).sum(axis=1).clip(0))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from neuromata.automata.answer_table import AnswerTable, ends_run
+from neuromata.automata.answer_table import UNSEEN, AnswerTable, ends_run
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.active.tree import DISCOUNT, AnswerTree
 from neuromata.automata.learning.paths import Paths, uniform_words
@@ -144,6 +144,8 @@ def _by_majority(
     targets = np.where(np.isin(targets, sources), targets, parts[0])
     members = np.unique(parts, return_index=True)[1]
     labels = majority(said[1:], weights) if tree.teacher.on_edges else said[members][targets]
+    # An empty word that was not asked has no label to lend to the words that return to its state.
+    labels[labels == UNSEEN] = said[1]
     targets[ends_run(labels)] = NONE
-    distributions = tree.nodes.distributions[nodes[members]] if tree.teacher.predicts else None
+    distributions = tree.distributions(nodes[members]) if tree.teacher.predicts else None
     return AnswerTable(targets, labels, int(parts[0]), int(said[0]), inputs, distributions)

@@ -35,8 +35,7 @@ def exact_closure(tree: AnswerTree, max_states: int) -> AnswerTable | None:
         return None
     # A compiled predictor has a unit for each state, and saturates it.
     units = teacher.hidden(teacher.root(), exact=True).size * teacher.predicts
-    # The start's vector may differ from that of a return to it.
-    return _closed(tree, 0, min(max_states + teacher.predicts, _MOST_POINTS + units))
+    return _closed(tree, 0, min(max_states, _MOST_POINTS + units))
 
 
 def closures(

@@ -71,6 +71,8 @@ def extract(
     """
     if max_states < 1 or (max_steps is not None and max_steps < 1):
         raise NeuromataError("the budgets must be positive")
+    if states is not None and states < 1:
+        raise NeuromataError("the number of states must be positive")
     too_few = LimitError(f"--max-steps (max_steps=) {_TOO_LOW}")
     if max_steps is not None and max_steps < CHECK_STEPS:
         raise too_few
@@ -113,7 +115,7 @@ def _extracted(
     words, kept_back, share = None, None, budget.total * usage.SHARE
     reserve = 1 + (share if teacher.predicts else budget.total * _RESERVE)
     if sample is not None:
-        words, kept_back = usage.split(sample, generator)
+        words, kept_back = usage.split(sample[:, : teacher.max_length], generator)
         words = usage.asked(tree, words, share)
     if kept_back is not None:
         reserve += min(share, teacher.prices(lengths_of(kept_back)).sum())

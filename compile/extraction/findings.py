@@ -7,7 +7,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.automata.learning.active.tree import AGREEMENT, AnswerTree
+from neuromata.automata.learning.active.tree import AGREEMENT, CHOICES, AnswerTree
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -51,15 +51,25 @@ def findings(
     by_answer = _named(network, assessment.by_answer())
     by_length, reliable = assessment.by_length()
 
+    with teacher.budget.at_most(teacher.budget.left):
+        tree.confirm(np.flatnonzero(tree.contradicts(table))[-CHOICES:])
     wrong = np.flatnonzero(tree.contradicts(table))
     checked = int(tree.nodes.depths[wrong].min(initial=search.tests.checked_length + 1)) - 1
-    lost = machine.is_acceptor and min(by_answer.values(), default=1) < ANSWER_KEPT
-    if lost and reliable is not None:
+    # Among a transducer's many outputs, some have only a few fresh words.
+    lost = min(by_answer.values(), default=1) < (ANSWER_KEPT if machine.is_acceptor else 1 / 2)
+    if lost and len(wrong) and reliable is not None:
         # Random words may never have the answer that it loses, so they say little.
         reliable = min(reliable, max(int(tree.nodes.depths[wrong].min()) - 1, 0))
-    fits = fidelity >= RELIABLE and not lost
+    fits = fidelity >= RELIABLE and not lost and assessment.holds_on_short_words
+    # A gap may come from depth alone, as where a count ends. Then the differences are sure ones,
+    # and long words are full of them.
+    fits &= reliable == max(by_length, default=None) or tree.doubts(table)
     verdict = verdict_on(search, proposal, len(wrong) > 0, fits)
-    endless = search.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES) and not tree.flaky
+    endless = (
+        search.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES)
+        and search.can_learn
+        and not tree.flaky
+    )
     tables = [each.table for each in search.choice.proposals]
     longest = int(lengths_of(assessment.words).max(initial=0))
     cut = teacher.predicts and kept_back is None and longest == usage.horizon(tree)

@@ -97,7 +97,7 @@ def _observations(
     seen = prefix_tree(words, teacher.inputs, at_steps=paths[:, 1:], at_start=0)
     visits = np.bincount(paths[paths >= 0])[seen.classes]
     draws = _DRAWS * visits * min(1, TOKENS / visits.sum())
-    expected = tree.nodes.distributions[seen.classes] * draws[:, None]
+    expected = tree.distributions(seen.classes) * draws[:, None]
     amounts = (expected + generator.random((len(draws), 1))).astype(np.int32)
     rows, classes = np.nonzero(amounts)
     return seen._replace(

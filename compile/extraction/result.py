@@ -24,16 +24,18 @@ class Stop(StrEnum):
     STEPS = "max_steps"
     STATES = "max_states"
     METHOD = "method"
+    FLAKY = "flaky"
 
 
 _STOPS = {
     Stop.CLOSED: "no input led to a new hidden vector",
     Stop.TESTED: "the tests of its last machine ran to their end",
     Stop.GAP: "finer machines would rest on much weaker differences",
-    Stop.NO_GAP: "the differences grew ever weaker, with no clear gap between states and drift",
+    Stop.NO_GAP: "no finer machine would show a clear gap between states and drift",
     Stop.DEPTH: "its machines grew ever deeper",
     Stop.STEPS: "it had spent its budget; see --max-steps (max_steps=)",
     Stop.STATES: "a larger machine would pass --max-states (max_states=) or the learner's limit",
+    Stop.FLAKY: "too many answers did not repeat",
     Stop.METHOD: "this method only clusters, and does not weigh the differences that it leaves",
 }
 
@@ -98,9 +100,9 @@ class Extraction:
     method: str = field(default="auto", repr=False)
     stopped: str = Stop.TESTED
     """Why the search stopped: "closed", "tested", "gap", "no gap", "depth", "max_steps",
-    "max_states" or "method"."""
+    "max_states", "method" or "flaky"."""
     fresh_words: int = 0
-    """How many words `fidelity` was measured on."""
+    """How many words `fidelity` was measured on. With none, that is 0."""
     checked_length: int | None = None
     """All words up to this length were asked, and none contradicts the machine."""
     reliable_length: int | None = None
@@ -144,31 +146,36 @@ class Extraction:
         worse = min((n for n in longer if lengths[n] < ANSWER_KEPT), default=None)
         fall = "" if worse is None else f" (at length {worse:,} they agree on {lengths[worse]:.0%})"
         if not reliable:
-            return f", which leaves it even on short words{fall}"
-        return f", which keeps to it up to length {reliable:,} and no further{fall}"
+            return f", which leaves it even on the shortest words tried{fall}"
+        early = self.counterexample is not None and len(self.counterexample) <= reliable
+        return (
+            f", which{' mostly' * early} keeps to it up to length {reliable:,} and no further{fall}"
+        )
 
     def _reasons(self) -> Iterator[str]:
         if self.verdict == "faithful" and self.checked_length is not None:
-            longest = max(self.fidelity_by_length, default=0)
-            others = f", and others of up to {longest:,} symbols" * (longest > self.checked_length)
-            yield f"Those were all words up to length {self.checked_length:,}{others}."
+            yield f"Those include all words up to length {self.checked_length:,}."
         if self.verdict == "drifts":
-            yield "Where the model drifts from it, it is clearly less sure than of the states."
+            yield "Where the model drifts, its differences are clearly weaker than the states'."
         if self.verdict == "approximate" and self.stopped in (Stop.GAP, Stop.TESTED, Stop.CLOSED):
-            if self.fidelity < RELIABLE:
+            if self.fresh_words and self.fidelity < RELIABLE:
                 yield f"They agree on only {self.fidelity:.1%} of the fresh words."
+            elif self.flaky_word is None and self.counterexample is None:
+                yield "It is not the machine that was tested."
             elif self.flaky_word is None:
-                yield "It leaves differences of which the model is not clearly less sure."
+                yield "Its differences from the model are too sure or too common to be drift."
         if self.flaky_word is not None:
             word = format_word(self.flaky_word) or "the empty word"
             yield f"The model is flaky: its answer to {word} did not repeat."
         if self.states_by_depth:
             yield (
-                "The model does not look finite-state: it counts. Ever deeper machines keep doing "
-                "better, as for a counter or a stack."
+                f"The model does not look finite-state: it counts, at least to depth "
+                f"{max(self.states_by_depth):,}, like a counter or a stack."
             )
 
     def _details(self) -> Iterator[str]:
+        if not self.fresh_words:
+            yield "The budget left no fresh words, so the fidelity was not measured."
         for answer, share in self.fidelity_by_answer.items():
             if share < ANSWER_KEPT <= self.fidelity:
                 yield f"Where the model says {answer}, the machine agrees on only {share:.0%}."

@@ -13,7 +13,7 @@ from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import Paths, joined_rows
-from neuromata.compile.extraction.choice import Choice
+from neuromata.compile.extraction.choice import CLEAR_GAP, Choice
 from neuromata.compile.extraction.classic import clustered
 from neuromata.compile.extraction.closure import closures, exact_closure
 from neuromata.compile.extraction.counting import REPEATS, counts
@@ -82,7 +82,7 @@ class Search:
         """Let the learner take over, and fit a machine to the words if it finds no gap."""
         choice, budget, most = self.choice, self.tree.teacher.budget, self._settings.max_states
         choice.leader, self.stop = None, Stop.STEPS
-        with budget.at_most(budget.left / (1 if self._words is None else 2)):
+        with budget.at_most(budget.left * (1 if self._words is None else 1 - SHARE)):
             self.stop = self._refine()
         if self._words is None or choice.leader is not None or not choice.proposals:
             return
@@ -153,7 +153,8 @@ class Search:
     def _refine(self) -> Stop:
         """Take the learner's ever finer machines."""
         tree, choice, teacher = self.tree, self.choice, self.tree.teacher
-        most = min(max(2 * _MANY, _MOST_TRANSITIONS // teacher.inputs), self._settings.max_states)
+        most = max(2 * _MANY, _MOST_TRANSITIONS // teacher.inputs)
+        most = min(most, self._settings.max_states, 1 + tree.capacity // teacher.inputs)
         # A deep count may yet end. It does not if one that explained all answers was too shallow.
         explained = np.inf
         for found in finer_machines(tree, self.tests, most, choice.is_promising):
@@ -169,19 +170,21 @@ class Search:
                 if not tree.contradicts(found.table).any():
                     explained = depth
             if found.overlooked is not None and self._is_last(found.table, found.overlooked):
-                return Stop.NO_GAP if choice.leader is None else Stop.GAP
+                wide = choice.leader is not None and choice.gap(choice.leader) >= CLEAR_GAP
+                return Stop.GAP if wide else Stop.NO_GAP
+            if len(tree.flaky) > _MANY:
+                return Stop.FLAKY
         return Stop.STATES
 
     def _is_last(self, table: AnswerTable, overlooked: float) -> bool:
         """Whether no finer machine can lead, as it would rest on what this one overlooks."""
-        tree, leader = self.tree, self.choice.leader
+        leader = self.choice.leader
         many = _MANY if leader is None else 2 * len(leader.table.targets) + REPEATS
         if len(table.targets) > many and overlooked < _WEAK:
             return True
         # A model that is sure wherever it differs may yet be a larger machine, to be followed.
-        confidences = tree.nodes.confidences[: tree.count][tree.contradicts(table)]
         at_best = Proposal(table, weakest=overlooked, overlooked=0)
-        return bool((2 * confidences < 1).any()) and not self.choice.is_promising(at_best)
+        return self.tree.doubts(table) and not self.choice.is_promising(at_best)
 
     def _cluster_classically(self) -> None:
         """Twice, the second time on words through the states that the first time found."""

@@ -54,7 +54,7 @@ def _written(tree: AnswerTree, count: int, generator: np.random.Generator) -> In
     reached, nodes = teacher.root(), np.zeros(1, int)
     rows, prefixes = np.arange(count), np.zeros(count, int)
     for place in range(words.shape[1]):
-        sums = tree.nodes.distributions[nodes].cumsum(axis=1)[prefixes]
+        sums = tree.distributions(nodes).cumsum(axis=1)[prefixes]
         symbols = (sums[:, :-1] <= generator.random((len(rows), 1)) * sums[:, -1:]).sum(axis=1)
         if not (going := symbols < teacher.inputs).any():
             break

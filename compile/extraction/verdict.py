@@ -19,7 +19,7 @@ def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: boo
 
     Args:
         contradicted: whether any answer that was ever received differs from the machine's.
-        fits: whether it agrees with nearly all fresh words, of every answer.
+        fits: whether the assessment finds its differences rare or unsure enough for drift.
     """
     tree, choice = search.tree, search.choice
     if tree.flaky or not proposal.tested:

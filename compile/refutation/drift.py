@@ -41,14 +41,14 @@ _LENGTHS = 4
 
 
 @dataclass(frozen=True)
-class Search:
+class DriftSearch:
     word: list[int] | None
     steps: int
 
 
 def search_drift(
     network: Network, table: AnswerTable, budget: int, seed: int, ignore_empty: bool = False
-) -> Search:
+) -> DriftSearch:
     """Put about `budget` symbols to the network, and fewer if it is slow."""
     steps = min(budget, budget * _USUAL_STEP_COST // traits_of(network).step_cost)
     # The rest is for shrinking what is found.
@@ -60,7 +60,9 @@ def search_drift(
             if failing := failing_prefixes(teacher, table, words):
                 break
     shrunk = (shrink(teacher, table, word, generator) for word in failing[:_SHRUNK_WORDS])
-    return Search(min((w.tolist() for w in shrunk), key=len, default=None), teacher.budget.spent)
+    return DriftSearch(
+        min((w.tolist() for w in shrunk), key=len, default=None), teacher.budget.spent
+    )
 
 
 def drift_words(

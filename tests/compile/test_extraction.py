@@ -69,9 +69,10 @@ def test_deep_states_of_a_loose_network_that_random_words_miss():
     assert nm.compare(result.machine, machine) and result.verdict == "faithful"
 
 
-def test_a_counter_gets_an_honest_verdict():
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_a_counter_gets_an_honest_verdict(seed):
     network = Brackets()
-    result = nm.extract(network, max_steps=10**6)
+    result = nm.extract(network, seed, max_steps=10**6)
     assert result.verdict == "approximate" and "not look finite-state" in str(result)
     assert network.accepts(result.counterexample) != result.machine.accepts(result.counterexample)
     assert "counter or a stack" in str(result) and len(result.states_by_depth) > 3

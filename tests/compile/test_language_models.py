@@ -90,12 +90,26 @@ def test_a_fifth_of_a_sample_is_what_is_measured():
     assert (result.fresh_words, sum(result.support.values())) == (2, 2 * 12)
 
 
-@pytest.mark.parametrize("chance", [0.01, 0.002])
+@pytest.mark.parametrize("chance", [0.01, 0.0005])
 def test_a_rare_state_is_kept(chance):
     steps = {"p": {"a": ("p", 0.8), "b": ("q", chance)}, "q": {"a": ("p", 0.1), "b": ("p", 0.8)}}
     result = nm.extract(Noisy(source := nm.ProbabilisticDFA(steps)))
     assert result.machine.state_count == 2 and result.verdict == "faithful"
     assert nm.divergence(source, result.machine).per_symbol < 1e-3
+
+
+def test_a_difference_counts_however_unlikely_each_long_word_is():
+    inputs, skewed = [f"t{number}" for number in range(20)], [0.5] + [0.5 / 19] * 19 + [0]
+    table = np.array([skewed] * 40 + [[0.05] * 20 + [0]])
+    targets = np.minimum(np.arange(1, 42), 40)[:, None].repeat(20, axis=1)
+    source = nm.ProbabilisticDFA.from_tables(nm.Tables.probabilistic(targets, table), inputs)
+    result = nm.extract(Noisy(source, noise=0), max_states=1, max_steps=10**6)
+    assert result.verdict == "approximate" and result.fidelity == 0
+
+
+def test_max_states_bounds_an_exact_machine_too():
+    result = nm.extract(nm.compile_machine(random_source(3)), max_states=2, max_steps=4000)
+    assert result.machine.state_count <= 2 and result.verdict == "approximate"
 
 
 def test_a_large_vocabulary():

@@ -95,6 +95,41 @@ def test_the_first_line_says_where_a_model_stops_keeping_to_its_machine():
     assert "up to length 12 and no further" in result.lines()[0]
 
 
+def test_a_sure_difference_is_no_drift_however_deep():
+    def logit(word):
+        accepted = word.count("a") % 2 == 0 or word.count("b") >= 12
+        return (1 + 4 * scrambled(word)) * (1 if accepted else -1)
+
+    result = nm.extract(function(logit))
+    assert result.verdict == "approximate" or result.machine.state_count == 25
+
+
+def test_errors_on_short_words_count_although_none_is_fresh():
+    def logit(word):
+        return (5 if word.count("a") % 2 else -5) * (-0.02 if len(word) in (6, 7) else 1)
+
+    result = nm.extract(function(logit), states=2)
+    assert (result.verdict, result.reliable_length) == ("approximate", 5)
+
+
+def test_a_function_that_looks_ahead_is_refused():
+    network = function(lambda w: ["y" if "b" in w else "x"] * len(w), outputs="xy")
+    with pytest.raises(nm.NeuromataError, match="when more symbols follow"):
+        nm.extract(network)
+
+
+@pytest.mark.parametrize("outputs", [None, "xy"])
+def test_the_search_gives_up_on_a_very_flaky_function(outputs):
+    generator = np.random.default_rng(0)
+
+    def answer(word):
+        said = np.cumsum([c == "a" for c in f"b{word}"]) + (generator.random(len(word) + 1) < 0.02)
+        return [outputs[n % 2] for n in said[1:]] if outputs else bool(said[-1] % 2)
+
+    result = nm.extract(function(answer, outputs=outputs))
+    assert (result.verdict, result.stopped) == ("approximate", "flaky")
+
+
 def test_a_model_without_margins_never_drifts():
     network = function(lambda w: (w.count("a") % 2 == 1) != (len(w) > 9 and scrambled(w) < 0.01))
     assert nm.extract(network, max_steps=5000).verdict == "approximate"
@@ -135,6 +170,11 @@ def test_a_model_with_few_words_gets_its_true_share():
     result = nm.extract(function(answer, "abcde", max_length=4), max_states=5)
     words = ["".join(w) for n in (1, 2, 3, 4) for w in product("abcde", repeat=n)]
     assert result.fidelity == pytest.approx(share_agreed(result, answer, words))
+    accepted = list(filter(answer, words))
+    assert result.fidelity_by_answer["accept"] == pytest.approx(
+        share_agreed(result, answer, accepted)
+    )
+    assert result.fidelity_by_length[4] == pytest.approx(share_agreed(result, answer, words[155:]))
     assert result.fresh_words == 780 and "finite-state" not in str(result)
 
 

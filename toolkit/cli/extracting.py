@@ -153,7 +153,8 @@ def _trust(result: "Extraction") -> Iterator[str]:
         return
     lengths = listing(result.fidelity_by_length)
     fidelity = f"fidelity: {result.fidelity:.4f} on {counted(result.fresh_words, 'fresh word')}"
-    yield fidelity + (f"; by length {lengths}" if lengths else "")
+    if result.fresh_words:
+        yield fidelity + (f"; by length {lengths}" if lengths else "")
     if result.verdict in ("drifts", "approximate"):
         worst = sorted(result.fidelity_by_answer.items(), key=lambda item: item[1])[:4]
         rarest = sorted(result.support.items(), key=lambda item: item[1])[:4]

@@ -172,7 +172,7 @@ class Learner:
         """All transitions but those that a language model all but rules out."""
         if not self.tree.teacher.predicts:
             return np.ones(len(self._nodes), bool)
-        return np.asarray(self.tree.nodes.distributions[self.basis, :-1].ravel() > _UNLIKELY)
+        return np.asarray(self.tree.distributions(self.basis)[:, :-1].ravel() > _UNLIKELY)
 
     def table(self) -> AnswerTable:
         """Each transition goes to its likeliest candidate. It asks nothing."""
@@ -190,7 +190,7 @@ class Learner:
             labels = np.where(targets >= 0, nodes.labels[self.basis[targets]], labels)
         said = nodes.labels[self._nodes[self._going()]]
         labels[labels == UNSEEN] = said[0] if len(said) else 0
-        distributions = nodes.distributions[self.basis] if teacher.predicts else None
+        distributions = self.tree.distributions(self.basis) if teacher.predicts else None
         targets, labels = targets.reshape(shape), labels.reshape(shape)
         return AnswerTable(targets, labels, 0, int(nodes.labels[0]), self._inputs, distributions)
 

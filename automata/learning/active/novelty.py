@@ -12,8 +12,9 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active import novelty_kernels as kernels
 from neuromata.automata.learning.active.tree import AnswerTree
 
-_MATTERING = 3
-"""So many of a state's inputs are taken to lead on, whatever the size of the alphabet."""
+_BRANCHING = 3
+"""The inputs that are taken to matter in a state. A context's worth falls by their share of the
+alphabet for each of its symbols."""
 
 
 class Novelty:
@@ -21,7 +22,7 @@ class Novelty:
 
     def __init__(self, tree: AnswerTree, table: AnswerTable) -> None:
         self._table = table
-        decay, seen = _MATTERING / max(table.inputs, 1), np.zeros(kernels.SLOTS, bool)
+        decay, seen = _BRANCHING / max(table.inputs, 1), np.zeros(kernels.SLOTS, bool)
         self._contexts = kernels.Contexts(seen, decay, tree.teacher.stepwise)
         kernels.mark_tree(tree.nodes, tree.run(table)[0], seen)
 

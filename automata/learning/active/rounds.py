@@ -98,7 +98,7 @@ def _counterexamples(learner: Learner, table: AnswerTable, tried: Ints) -> Ints:
     depths, known = tree.nodes.depths[wrong], tree.nodes.depths[learner.basis].max()
     # At best, half of what lies past the deepest state is needed to separate.
     discounts = tree.scale.discount ** ((depths - known).clip(0) / 2)
-    hopes = errors[wrong] * tree.nodes.confidences[wrong] * discounts
+    bounds = errors[wrong] * tree.nodes.confidences[wrong] * discounts
     # With margins, several are explained at once, since most show only a weak difference.
-    order = np.lexsort((depths, -hopes))[: CHOICES if tree.has_margins else 1]
-    return np.asarray(wrong[order[hopes[order] > learner.overlooked()]])
+    order = np.lexsort((depths, -bounds))[: CHOICES if tree.has_margins else 1]
+    return np.asarray(wrong[order[bounds[order] > learner.overlooked()]])

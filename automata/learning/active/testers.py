@@ -84,8 +84,12 @@ class Testers:
         if self._identifiers is not None and answers.any():
             # Where a count has been followed this far, the next step is an edit of its last words.
             newest = self._identifiers[self._newest[: 1 + len(self._newest) // _BEAM_WIDTH]]
-            parents[::2] = self._generator.choice(newest[newest >= 0], len(parents[::2]))
-        return edited(self._tree.words(parents), self._table.inputs, self._generator)
+            newest = newest[newest >= 0]
+            answers = np.unique(nodes.labels[newest], return_inverse=True)[1]
+            odds = 1 / np.bincount(answers)[answers]
+            parents[::2] = self._generator.choice(newest, len(parents[::2]), p=odds / odds.sum())
+        words = edited(self._tree.words(parents), self._table.inputs, self._generator)
+        return words[:, : 2 * (LONGEST + self._paths.depth)]
 
     def hidden_vectors(self, count: int) -> Ints:
         """Words after which a transition and its target have their hidden vectors far apart.
@@ -139,9 +143,9 @@ class Testers:
             parents, last = np.divmod(np.arange(len(words) * teacher.inputs), teacher.inputs)
             vectors = teacher.hidden(reached := teacher.extend(reached[parents], last))
             gaps, kept = cdist(vectors, known).min(axis=1), []
-            luck = self._generator.uniform(DISCOUNT**2, 1, len(gaps))
+            jitter = self._generator.uniform(DISCOUNT**2, 1, len(gaps))
             for _ in range(min(2 * CHOICES, len(gaps))):
-                kept.append(best := int((gaps * luck).argmax()))
+                kept.append(best := int((gaps * jitter).argmax()))
                 gaps = np.minimum(gaps, np.linalg.norm(vectors - vectors[best], axis=1))
             reached, known = reached[np.array(kept)], np.vstack([known, vectors[kept]])
             found.append(words := np.column_stack([words[parents], last])[kept])

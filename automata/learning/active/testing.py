@@ -13,7 +13,7 @@ import numpy as np
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.novelty import Novelty
-from neuromata.automata.learning.active.testers import Testers
+from neuromata.automata.learning.active.testers import LONGEST, Testers
 from neuromata.automata.learning.active.tree import CHOICES, AnswerTree
 from neuromata.automata.learning.paths import lengths_of
 
@@ -21,7 +21,7 @@ _PER_TRANSITION, _LEAST_COST = 2000, 50_000
 """What the tests of a machine may cost: more than the dearest counterexample of any protocol that
 the defaults were chosen on. A small machine may be a large one's first guess, so it gets more if
 the budget allows."""
-_SPECIALIST = 0.3
+_SMALL_SHARE = 0.3
 """The first share of a tester that only few models need, beside 1 for the others."""
 _OVERSHOOT = 10
 """A batch costs one part in this many of what came before, so little is asked after a find."""
@@ -48,21 +48,25 @@ class Tests:
         # With one answer, nothing has shown yet which words matter, as in a sparse language.
         sparse = labelled and len(np.unique(table.labels)) == 1
         testers: dict[str, tuple[Callable[[int], Ints], float]] = {
-            "shortest": (self._shortest_first, _SPECIALIST),
+            "shortest": (self._shortest_first, _SMALL_SHARE),
             "transitions": (partial(self._novel, make.every_transition), 1),
             "sinks": (partial(self._novel, make.avoiding_sinks), 1),
             "loops": (partial(self._novel, make.avoiding_loops), not sparse),
-            "edits": (make.rare_answers, _SPECIALIST * labelled + 2 * sparse),
+            "edits": (make.rare_answers, _SMALL_SHARE * labelled + 2 * sparse),
             "long": (make.long_words, 2 * sparse),
             "twins": (make.hidden_vectors, hidden and not sparse),
             "unusual": (make.unusual_vectors, hidden and sparse),
         }
+        if teacher.inputs == 1:
+            testers = {"shortest": testers["shortest"]}
         self._testers = {name: tester for name, (tester, share) in testers.items() if share}
         self._shares = {name: testers[name][1] + self._found[name] for name in self._testers}
         self._table, self._spent = table, dict.fromkeys(self._testers, 0)
         least = min(_LEAST_COST, teacher.budget.total / 2)
         self._enough = max(least, _PER_TRANSITION * table.targets.size) * (1 + sparse)
-        if not teacher.live:
+        if teacher.inputs == 1:
+            self._enough = np.inf
+        elif not teacher.live:
             # Where clusters closed, each transition has been seen to lead to its target already.
             quick = teacher.quick_steps / (_OVERSHOOT if identifiers is None else 1)
             self._enough = min(self._enough, quick)
@@ -76,9 +80,10 @@ class Tests:
 
     @property
     def done(self) -> bool:
-        """Whether the machine has been tested enough, or on every word that the model takes."""
+        """Whether the machine has been tested enough, or on all words that are worth it."""
         teacher = self._teacher
-        exhausted = self.checked_length == teacher.max_length or not teacher.inputs
+        longest = min(teacher.max_length or np.inf, LONGEST + 2 * len(self._table.targets))
+        exhausted = self.checked_length >= longest or not teacher.inputs
         return exhausted or sum(self._spent.values()) >= self._enough
 
     def run(self) -> bool:

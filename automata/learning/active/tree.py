@@ -12,6 +12,7 @@ import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable, ends_run
 from neuromata.automata.arrays import Bools, Floats, Ints
+from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active import tree_kernels as kernels
 from neuromata.automata.learning.active.tree_kernels import Nodes, Scale
 from neuromata.automata.learning.paths import lengths_of, spelled
@@ -29,7 +30,7 @@ _SHORTEST = 50
 _VOTES = 5
 """The times that a word is asked in all, once its answer has failed to repeat."""
 _MOST_NUMBERS = 2**26
-"""The tree holds no more, which is 256 MB and bounds the time of a walk over it."""
+"""The answers take no more, which is 256 MB and bounds the time of a walk over them."""
 
 
 class AnswerTree:
@@ -46,11 +47,12 @@ class AnswerTree:
         self._usual: dict[int, float] = {}
         self._calibrated = 0
         width = (teacher.inputs + 1) * teacher.predicts
-        links = np.array([[NONE], [NONE], [0], [NONE], [NONE], [0], [UNSEEN]], np.int32)
+        links = np.array([[NONE], [NONE], [0], [NONE], [NONE], [0], [UNSEEN], [0]], np.int32)
         numbers = (np.zeros(shape, np.float32) for shape in (1, 1, (1, width)))
         self.nodes = Nodes._make([*links, *numbers])
         self.capacity = _MOST_NUMBERS // (len(self.nodes) + width)
-        """With this many nodes, `ask` treats the budget as spent."""
+        """With this many answers, `ask` treats the budget as spent."""
+        self.answers = 0
         self.ask(np.zeros((1, 0), int))
 
     @property
@@ -61,10 +63,8 @@ class AnswerTree:
     def paths(self, words: Ints, origins: Ints | int = 0) -> Ints:
         """The node of each prefix from the empty one on, then `NONE`. Nothing is asked."""
         if (needed := self.count + np.count_nonzero(words >= 0)) > len(self.nodes.parents):
-            grown = Nodes._make(np.zeros((2 * needed, *a.shape[1:]), a.dtype) for a in self.nodes)
-            for new, old in zip(grown, self.nodes, strict=True):
-                new[: self.count] = old[: self.count]
-            self.nodes = grown
+            grown = (np.pad(a[: self.count], (0, 2 * needed - self.count)) for a in self.nodes[:-1])
+            self.nodes = Nodes._make([*grown, self.nodes.distributions])
         paths = np.full((len(words), words.shape[1] + 1), NONE)
         paths[:, 0] = origins
         self.count = kernels.insert(self.nodes, self.count, np.array(words, int, order="C"), paths)
@@ -74,6 +74,10 @@ class AnswerTree:
         """The nodes' words, without their first `skipped` symbols."""
         nodes = self.nodes
         return spelled(nodes.parents, nodes.symbols, ends, nodes.depths[ends] - skipped)
+
+    def distributions(self, nodes: Ints) -> Floats:
+        """A language model's, after these nodes' words."""
+        return np.asarray(self.nodes.distributions[self.nodes.rows[nodes]])
 
     def known(self, nodes: Ints) -> Bools:
         return np.asarray(self.nodes.labels[nodes] != UNSEEN)
@@ -90,7 +94,9 @@ class AnswerTree:
         implied = np.isin(ends, self.nodes.parents[paths[paths > 0]]) & self.teacher.stepwise
         firsts = np.sort(np.unique(ends, return_index=True)[1])
         new = firsts[~(self.known(ends) | implied)[firsts]]
-        paid = self.teacher.affordable(words[new], np.inf if self.count < self.capacity else 0)
+        paid = self.teacher.affordable(words[new], np.inf)
+        sizes = lengths_of(paid) if self.teacher.stepwise else np.ones(len(paid))
+        paid = paid[sizes.cumsum() <= self.capacity - self.answers]
         if len(paid):
             self.record(paths[new[: len(paid)]], self.teacher.along(paid))
         if len(paid) < len(new):
@@ -110,12 +116,35 @@ class AnswerTree:
         new = seen & ~self.known(paths)
         answered = paths[new]
         nodes.labels[answered], nodes.margins[answered] = labels[new], answers.margins[new]
-        nodes.distributions[answered] = answers.distributions[new]
+        distinct, firsts = np.unique(answered, return_index=True)
+        self.answers += len(distinct)
         if self.teacher.predicts:
-            kernels.weigh_by_chance(nodes, answered)
+            self._keep_distributions(distinct, answers.distributions[new][firsts])
         else:
             self._weigh_by_margin(answered)
-        self.confirm(paths[seen & (nodes.labels[paths] != labels)], surprised=True)
+        if (surprising := seen & (nodes.labels[paths] != labels)).any():
+            self.confirm(paths[surprising], surprised=True)
+            row, place = np.argwhere(surprising)[0]
+            self._check_causal(paths[row], place)
+
+    def _keep_distributions(self, answered: Ints, distributions: Floats) -> None:
+        if (spare := len(self.nodes.distributions) - self.answers) < 1:
+            grown = np.pad(self.nodes.distributions, ((0, 1 - spare + self.answers // 2), (0, 0)))
+            self.nodes = self.nodes._replace(distributions=grown)
+        self.nodes.rows[answered] = rows = self.answers - np.arange(len(answered))
+        self.nodes.distributions[rows] = distributions
+        kernels.weigh_by_chance(self.nodes, answered)
+
+    def _check_causal(self, path: Ints, place: int) -> None:
+        """A word must not always contradict, at this place, what its prefix is answered alone."""
+        teacher = self.teacher
+        if teacher.live and teacher.stepwise and teacher.budget.left >= _VOTES:
+            again = teacher.along(self.words(np.full(_VOTES, path.max()))).labels[:, place]
+            if (again != self.nodes.labels[path[place]]).all():
+                raise NeuromataError(
+                    "the function's outputs for a word change when more symbols follow, so no "
+                    "machine that reads from left to right can give them"
+                )
 
     def confirm(self, doubted: Ints, surprised: bool = False) -> None:
         """Ask a live system these words again. Where an answer differs, the majority stands."""
@@ -127,7 +156,7 @@ class AnswerTree:
             nodes = nodes[self._again(nodes).labels != self.nodes.labels[nodes]]
         self._confirmed.update(new)
         self.flaky += nodes.tolist()
-        for node in nodes.tolist():
+        for node in nodes[: self.teacher.budget.left // _VOTES].tolist():
             again = self._again(np.full(_VOTES, node))
             label = Counter(again.labels.tolist()).most_common(1)[0][0]
             self.revision += label != self.nodes.labels[node]
@@ -200,6 +229,17 @@ class AnswerTree:
     def contradicts(self, table: AnswerTable, paths: Ints | None = None) -> Bools:
         """Whether the answer differs from the table's, at every node or along the `paths`."""
         return np.asarray(self.run(table, paths)[1] > AGREEMENT)
+
+    def doubts(self, table: AnswerTable) -> bool:
+        """Whether some contradiction is under half as sure as any short word that agrees.
+
+        Drift creeps up on an answer's border, while a further state is as sure as the others.
+        """
+        nodes, wrong = self.nodes, self.contradicts(table)
+        right = np.flatnonzero(self.known(np.arange(self.count)) & ~wrong)
+        shortest = right[np.argsort(nodes.depths[right], kind="stable")[:CHOICES]]
+        usual = 1 if self.teacher.predicts else nodes.confidences[shortest].min(initial=1)
+        return bool((2 * nodes.confidences[: self.count][wrong] < usual).any())
 
     def run(self, table: AnswerTable, paths: Ints | None = None) -> tuple[Ints, Floats]:
         """The table's state and its error at every node, or at each place of the `paths`.

@@ -11,7 +11,7 @@ _NOISE, _DAMPING = 0.15, 4
 """Distributions nearer than this differ mostly by a trained model's noise, which must not hide a
 rare state. So below it, a distance is also damped by this power of its share of that."""
 _ROUNDING = 1e-5
-"""A smaller distance or confidence may come from the order of float32 sums, and counts as 0."""
+"""A smaller distance may come from the order of float32 sums. No confidence is smaller either."""
 
 
 class Nodes(NamedTuple):
@@ -26,6 +26,8 @@ class Nodes(NamedTuple):
     changed: Ints
     """When the last answer came in at the node or below it, by the tree's clock."""
     labels: Ints
+    rows: Ints
+    """Its row of `distributions`. Row 0 is all zeros, for the many nodes without an answer."""
     margins: Floats
     confidences: Floats
     distributions: Floats
@@ -61,9 +63,9 @@ def _distance(first: Floats, a: int, second: Floats, b: int) -> float:
 def _difference(nodes: Nodes, a: int, b: int) -> float:
     """How much two answers differ, times the lower confidence. An unseen one has none."""
     confidence = min(nodes.confidences[a], nodes.confidences[b])
-    if nodes.labels[a] != nodes.labels[b]:
+    if nodes.labels[a] != nodes.labels[b] or not confidence:
         return float(confidence)
-    distance = _distance(nodes.distributions, a, nodes.distributions, b)
+    distance = _distance(nodes.distributions, nodes.rows[a], nodes.distributions, nodes.rows[b])
     return float(
         confidence * distance * min(1, distance / _NOISE) ** _DAMPING * (distance > _ROUNDING)
     )
@@ -90,16 +92,19 @@ def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> int:
 
 @kernel
 def weigh_by_chance(nodes: Nodes, answered: Ints) -> None:
-    """A language model loses confidence at each step of under half the usual probability there."""
+    """A language model loses confidence at each step of under half the usual probability there.
+
+    Only after an impossible step has it none, and what it says there is no answer.
+    """
     for node in answered:
         confidence = 1.0
         if node:
-            chances, usual = nodes.distributions[nodes.parents[node]], 0.0
+            chances, usual = nodes.distributions[nodes.rows[nodes.parents[node]]], 0.0
             for chance in chances:
                 usual += chance * chance
             share = min(1, 2 * chances[nodes.symbols[node]] / usual)
             confidence = nodes.confidences[nodes.parents[node]] * share
-        nodes.confidences[node] = confidence * (confidence > _ROUNDING)
+        nodes.confidences[node] = max(confidence, _ROUNDING) if confidence else 0
 
 
 @kernel
@@ -204,4 +209,4 @@ def run_table(
         if source != NONE and nodes.labels[node] != labels[source, nodes.symbols[node]]:
             errors[place] = nodes.confidences[node] > 0
         elif state != NONE and nodes.confidences[node]:
-            errors[place] = _distance(nodes.distributions, node, distributions, state)
+            errors[place] = _distance(nodes.distributions, nodes.rows[node], distributions, state)
