@@ -24,7 +24,7 @@ _FLOOR, _PREDICTOR_FLOOR = 0.05, 1e-4
 rare states are weak without being doubtful."""
 _LEAST_GAP = 1 / DISCOUNT
 """Below this lie the gaps of a counter, each of whose states is one discounted symbol deeper."""
-CLEAR_GAP = 1.6
+_CLEAR_GAP = 1.6
 """One strength, or one gap, is clearly above another from this factor on: three symbols' worth."""
 _WIDE_GAP = 4.0
 """No drift leaves such a gap, so the finest machine that has one is taken."""
@@ -50,11 +50,15 @@ class Choice:
             return 0
         return proposal.weakest / (proposal.overlooked + self._floor)
 
+    @property
+    def has_clear_gap(self) -> bool:
+        return self.leader is not None and self.gap(self.leader) >= _CLEAR_GAP
+
     def is_promising(self, proposal: Proposal) -> bool:
         """Whether a machine of these strengths would take the lead."""
         if self.leader is None:
-            return self.gap(proposal) >= (_LEAST_GAP if self._paths is None else CLEAR_GAP)
-        return self.gap(proposal) >= min(CLEAR_GAP * self.gap(self.leader), _WIDE_GAP)
+            return self.gap(proposal) >= (_LEAST_GAP if self._paths is None else _CLEAR_GAP)
+        return self.gap(proposal) >= min(_CLEAR_GAP * self.gap(self.leader), _WIDE_GAP)
 
     def add(self, proposal: Proposal) -> None:
         """Proposals come coarsest first."""

@@ -1,5 +1,7 @@
 """From a search and the assessment of one of its machines to the result."""
 
+import sys
+
 import numpy as np
 
 from neuromata.automata.alphabet import Word, decode_word
@@ -13,7 +15,6 @@ from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.compile.extraction import usage
 from neuromata.compile.extraction.assessment import Assessment
-from neuromata.compile.extraction.counting import states_by_depth
 from neuromata.compile.extraction.result import ANSWER_KEPT, RELIABLE, Candidate, Extraction, Stop
 from neuromata.compile.extraction.search import Search
 from neuromata.compile.extraction.verdict import verdict_on
@@ -34,43 +35,33 @@ def findings(
 ) -> Extraction:
     """The result for the chosen machine, or for the candidate with this number of `states`."""
     tree, teacher = search.tree, search.tree.teacher
-    offers, chosen = _offers(network, search)
-    if states is not None and states not in offers and search.can_learn and 0 < states < chosen:
-        search.summarise([states])
-        offers = _offers(network, search)[0] | offers
-    if states is not None and states not in offers:
-        raise NeuromataError(f"no candidate has {states} states; their sizes are {sorted(offers)}")
-    proposal, machine = offers[chosen if states is None else states]
-    table, whole = table_of(machine, network), teacher.predicts or not machine.is_acceptor
-    minimal = table
+    offers, size = _offers(network, search, states)
+    proposal, machine = offers[size]
+    table = minimal = table_of(machine, network)
     if teacher.epsilon_moves:
         # The minimal machine behaves the same, but may leave out moves that the network needs.
         table, offers = proposal.table, {}
+    whole = teacher.predicts or not machine.is_acceptor
     assessment = Assessment(tree, table, kept_back, whole, search.tests.checked_length, generator)
     fidelity, divergence = assessment.figures(table)
     by_answer = _named(network, assessment.by_answer())
     by_length, reliable = assessment.by_length()
 
-    with teacher.budget.at_most(teacher.budget.left):
-        tree.confirm(np.flatnonzero(tree.contradicts(table))[-CHOICES:])
-    wrong = np.flatnonzero(tree.contradicts(table))
-    checked = int(tree.nodes.depths[wrong].min(initial=search.tests.checked_length + 1)) - 1
+    wrong = _contradictions(tree, table)
+    shortest = int(tree.nodes.depths[wrong].min()) if len(wrong) else sys.maxsize
+    # With ε-moves a node's depth is not its word's length.
+    checked = min(search.tests.checked_length, shortest - 1) * (table is minimal or not len(wrong))
     # Among a transducer's many outputs, some have only a few fresh words.
     lost = min(by_answer.values(), default=1) < (ANSWER_KEPT if machine.is_acceptor else 1 / 2)
-    if lost and len(wrong) and reliable is not None:
+    if lost and reliable is not None:
         # Random words may never have the answer that it loses, so they say little.
-        reliable = min(reliable, max(int(tree.nodes.depths[wrong].min()) - 1, 0))
+        reliable = min(reliable, max(shortest - 1, 0))
     fits = fidelity >= RELIABLE and not lost and assessment.holds_on_short_words
     # A gap may come from depth alone, as where a count ends. Then the differences are sure ones,
     # and long words are full of them.
     fits &= reliable == max(by_length, default=None) or tree.doubts(table)
     verdict = verdict_on(search, proposal, len(wrong) > 0, fits)
-    endless = (
-        search.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES)
-        and search.can_learn
-        and not tree.flaky
-    )
-    tables = [each.table for each in search.choice.proposals]
+
     longest = int(lengths_of(assessment.words).max(initial=0))
     cut = teacher.predicts and kept_back is None and longest == usage.horizon(tree)
     return Extraction(
@@ -84,15 +75,13 @@ def findings(
         dict(machine.probabilities) if isinstance(machine, ProbabilisticDFA) else None,
         budget_spent=search.stop in (Stop.STEPS, Stop.STATES),
         fidelity_by_answer=by_answer,
-        states_by_depth=states_by_depth(tables) if endless and verdict == "approximate" else None,
+        states_by_depth=search.count_found() if verdict == "approximate" else None,
         assumptions=search.assumptions if verdict == "exact" else (),
         divergence=divergence,
         outside=assessment.outside() if teacher.predicts and not teacher.recurrent else None,
         stopped=search.stop.value,
         fresh_words=len(assessment.words),
-        checked_length=checked
-        if checked > 0 and not (len(wrong) and teacher.epsilon_moves)
-        else None,
+        checked_length=checked if checked > 0 else None,
         reliable_length=reliable,
         strengths=search.choice.strengths() if tree.has_margins else {},
         flaky_word=_spelled(network, tree, tree.flaky[0]) if tree.flaky else None,
@@ -100,13 +89,29 @@ def findings(
     )
 
 
-def _offers(network: Network, search: Search) -> tuple[_Offers, int]:
-    """A proposal and its minimal machine for each size, and the size of the chosen one."""
+def _offers(network: Network, search: Search, states: int | None) -> tuple[_Offers, int]:
+    """A proposal and its minimal machine for each size, and the size to be written."""
     offers, choice = {}, search.choice
-    for proposal in (*choice.finalists(), choice.chosen()):
+
+    def offered(proposal: Proposal) -> int:
         machine = minimal_machine(choice.with_means(proposal.table), network)
         offers[machine.state_count] = proposal, machine
-    return offers, machine.state_count
+        return machine.state_count
+
+    *_, chosen = map(offered, (*choice.finalists(), choice.chosen()))
+    if states is not None and states not in offers and states < chosen and search.can_learn:
+        search.summarise([states])
+        offered(choice.proposals[-1])
+    if states is not None and states not in offers:
+        raise NeuromataError(f"no candidate has {states} states; their sizes are {sorted(offers)}")
+    return offers, states or chosen
+
+
+def _contradictions(tree: AnswerTree, table: AnswerTable) -> Ints:
+    """The nodes that contradict the table, after a live system has repeated the newest."""
+    with tree.teacher.budget.at_most(tree.teacher.budget.left):
+        tree.confirm(np.flatnonzero(tree.contradicts(table))[-CHOICES:])
+    return np.flatnonzero(tree.contradicts(table))
 
 
 def _candidates(

@@ -13,10 +13,10 @@ from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import Paths, joined_rows
-from neuromata.compile.extraction.choice import CLEAR_GAP, Choice
+from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.extraction.classic import clustered
 from neuromata.compile.extraction.closure import closures, exact_closure
-from neuromata.compile.extraction.counting import REPEATS, counts
+from neuromata.compile.extraction.counting import REPEATS, counts, states_by_depth
 from neuromata.compile.extraction.fitting import fitted
 from neuromata.compile.extraction.result import Stop
 from neuromata.compile.extraction.usage import SHARE, drawn
@@ -99,6 +99,13 @@ class Search:
         for size in sizes:
             self.choice.add(Proposal(Learner(self.tree, threshold, size).table()))
 
+    def count_found(self) -> dict[int, int] | None:
+        """If the learner was following a count when it stopped, the states at each depth."""
+        endless = self.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES)
+        if not (endless and self.can_learn) or self.tree.flaky or self.choice.has_clear_gap:
+            return None
+        return states_by_depth([each.table for each in self.choice.proposals])
+
     @property
     def is_faultless(self) -> bool:
         """Whether there is a leader, and no answer so far contradicts it."""
@@ -170,8 +177,7 @@ class Search:
                 if not tree.contradicts(found.table).any():
                     explained = depth
             if found.overlooked is not None and self._is_last(found.table, found.overlooked):
-                wide = choice.leader is not None and choice.gap(choice.leader) >= CLEAR_GAP
-                return Stop.GAP if wide else Stop.NO_GAP
+                return Stop.GAP if choice.has_clear_gap else Stop.NO_GAP
             if len(tree.flaky) > _MANY:
                 return Stop.FLAKY
         return Stop.STATES

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.compile.extraction.choice import CLEAR_GAP
 from neuromata.compile.extraction.result import Stop
 from neuromata.compile.extraction.search import Search
 from neuromata.compile.proof.prover import quick_proof
@@ -27,7 +26,7 @@ def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: boo
     if not contradicted:
         return "exact" if search.stop == Stop.CLOSED else "faithful"
     ended = search.stop in (Stop.GAP, Stop.TESTED) and proposal is choice.leader
-    clear = tree.has_margins and choice.gap(proposal) >= CLEAR_GAP
+    clear = tree.has_margins and choice.has_clear_gap
     return "drifts" if ended and clear and fits else "approximate"
 
 

@@ -36,7 +36,7 @@ def test_the_word_is_shown_step_by_step_in_both():
 
 def test_the_gap_between_states_and_drift_is_plotted():
     def logit(word):
-        return -0.5 if word == ("b", "b", "a") else 5.0 if word.count("a") % 2 else -5.0
+        return -0.5 if word == tuple("bbbbbba") else 5.0 if word.count("a") % 2 else -5.0
 
     network = nm.from_function(lambda words: list(map(logit, words)), "ab")
     result = nm.extract(network, max_steps=20_000)

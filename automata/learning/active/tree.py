@@ -62,7 +62,7 @@ class AnswerTree:
 
     def paths(self, words: Ints, origins: Ints | int = 0) -> Ints:
         """The node of each prefix from the empty one on, then `NONE`. Nothing is asked."""
-        if (needed := self.count + np.count_nonzero(words >= 0)) > len(self.nodes.parents):
+        if (needed := self.count + int(np.count_nonzero(words >= 0))) > len(self.nodes.parents):
             grown = (np.pad(a[: self.count], (0, 2 * needed - self.count)) for a in self.nodes[:-1])
             self.nodes = Nodes._make([*grown, self.nodes.distributions])
         paths = np.full((len(words), words.shape[1] + 1), NONE)
@@ -148,8 +148,8 @@ class AnswerTree:
 
     def confirm(self, doubted: Ints, surprised: bool = False) -> None:
         """Ask a live system these words again. Where an answer differs, the majority stands."""
-        new = sorted(set(doubted.tolist()) - self._confirmed - {NONE}) if self.teacher.live else []
-        if not new:
+        new = sorted(set(doubted.tolist()) - (set() if surprised else self._confirmed) - {NONE})
+        if not (new and self.teacher.live):
             return
         nodes = np.array(new)
         if not surprised:
