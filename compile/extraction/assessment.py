@@ -24,7 +24,7 @@ from neuromata.compile.extraction.usage import SHARE, asked, drawn
 
 LENGTHS = (5, 10, 20, 50, 100, LONGEST)
 """Those at which fidelity is given, each about twice the last."""
-_WORDS = 1000
+WORDS = 1000
 """Of each kind. A share is then known to within 0.03, and a high one much better."""
 TAIL = 10
 """Fresh words have up to this many random symbols, as most models were trained on short ones."""
@@ -75,12 +75,12 @@ class Assessment:
         inputs, longest = teacher.inputs, max(TAIL, self._checked + 2)
         longest = min(longest, teacher.max_length or longest)
         odds = float(max(inputs, 1)) ** np.arange(-longest, 1)
-        lengths = generator.choice(longest + 1, 2 * _WORDS, p=odds / odds.sum())
-        parts = [cut(uniform_words(inputs, 2 * _WORDS, longest, generator), lengths)]
+        lengths = generator.choice(longest + 1, 2 * WORDS, p=odds / odds.sum())
+        parts = [cut(uniform_words(inputs, 2 * WORDS, longest, generator), lengths)]
         if longest != teacher.max_length:
-            parts.append(Paths(self._table).covering_words(2 * _WORDS, longest, generator))
+            parts.append(Paths(self._table).covering_words(2 * WORDS, longest, generator))
             parts[1] = cut(parts[1], lengths_of(parts[1]) - longest + lengths)
-        return generator.permutation(joined_rows([self._unasked(part)[:_WORDS] for part in parts]))
+        return generator.permutation(joined_rows([self._unasked(part)[:WORDS] for part in parts]))
 
     def _unasked(self, words: Ints) -> Ints:
         """Those whose answers are not known yet, or all if there are no such."""
@@ -121,13 +121,16 @@ class Assessment:
         if teacher.predicts:
             return {}
         if self._made_up and teacher.inputs and not teacher.epsilon_moves:
-            edits = Testers(tree, self._table, None, self._generator).rare_answers(_WORDS)
+            edits = Testers(tree, self._table, None, self._generator).rare_answers(WORDS)
             edits = edits[lengths_of(edits) <= 2 * max(TAIL, Paths(self._table).depth)]
             steps = min(teacher.quick_steps * SHARE, teacher.budget.left / 2)
             paths = joined_rows([paths, tree.paths(asked(tree, self._unasked(edits), steps))])
         right = ~tree.contradicts(self._table, paths)[_ends(paths)]
         labels = tree.nodes.labels[paths.max(axis=1)]
-        shares = {label: _mean(right[labels == label]) for label in np.unique(labels).tolist()}
+        found, counts = np.unique(labels, return_counts=True)
+        # Where the search has asked nearly all words of an answer, the few left are its drift.
+        found = found[counts >= TAIL] if self._made_up else found
+        shares = {label: _mean(right[labels == label]) for label in found.tolist()}
         # An answer too rare for any fresh word still counts against a machine that never gives it.
         said = np.unique(tree.nodes.labels[: tree.count][tree.contradicts(self._table)])
         return dict.fromkeys(np.setdiff1d(said, self._table.labels).tolist(), 0.0) | shares
@@ -149,7 +152,7 @@ class Assessment:
         # Without prefixes' answers, each length is asked apart, and as much again by the bisection.
         price = teacher.prices(lengths[-1:] if teacher.stepwise else lengths.repeat(2)).sum()
         steps = min(teacher.quick_steps * SHARE, teacher.budget.left) / (1 + table.moving.any())
-        count = int(min(_WORDS * SHARE / (1 + teacher.live), steps / price / 2))
+        count = int(min(WORDS * SHARE / (1 + teacher.live), steps / price / 2))
         if not count or not teacher.inputs:
             return {}, None
         starts, ends = np.full(count, table.settled[table.start]), np.full(count, lengths[-1])
@@ -181,7 +184,7 @@ class Assessment:
 
 def _has_few_words(inputs: int, max_length: int) -> bool:
     """Whether all of a model's words are no more than ten times the usual fresh ones."""
-    return max_length <= LONGEST and inputs**max_length <= TAIL * _WORDS
+    return max_length <= LONGEST and inputs**max_length <= TAIL * WORDS
 
 
 def _ends(paths: Ints) -> Bools:

@@ -42,6 +42,9 @@ class Choice:
         self._tree, self._paths = tree, None if words is None else tree.paths(words)
         self._floor = _PREDICTOR_FLOOR if tree.teacher.predicts else _FLOOR
         self.proposals: list[Proposal] = []
+        self.held_out = np.zeros(0, int)
+        """Nodes that no proposal has seen. They get half of all weight, as a large machine can
+        learn the others by heart."""
         self.leader: Proposal | None = None
         """The machine with the widest gap so far."""
 
@@ -107,7 +110,9 @@ class Choice:
         """Each node's weight: by the words that pass it, or else by its answer and length."""
         tree, paths = self._tree, self._paths
         if paths is None:
-            return tree.balanced()
+            weights = tree.balanced()
+            weights[self.held_out] += weights.sum() / max(len(self.held_out), 1)
+            return weights
         visits = np.bincount(paths[paths >= 0], minlength=tree.count).astype(float)
         if not tree.teacher.predicts:
             ends = np.bincount(paths.max(axis=1), minlength=tree.count)

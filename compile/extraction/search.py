@@ -12,14 +12,15 @@ from neuromata.automata.learning.active.rounds import Proposal, finer_machines
 from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import Paths, joined_rows
+from neuromata.automata.learning.paths import Paths, joined_rows, uniform_words
+from neuromata.compile.extraction.assessment import TAIL, WORDS
 from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.extraction.classic import clustered
 from neuromata.compile.extraction.closure import closures, exact_closure
 from neuromata.compile.extraction.counting import REPEATS, counts, states_by_depth
 from neuromata.compile.extraction.fitting import fitted
 from neuromata.compile.extraction.result import Stop
-from neuromata.compile.extraction.usage import SHARE, drawn
+from neuromata.compile.extraction.usage import SHARE, asked, drawn
 from neuromata.compile.refutation.drift import drift_words
 
 _MOST_TRANSITIONS = 4000
@@ -84,7 +85,10 @@ class Search:
         choice.leader, self.stop = None, Stop.STEPS
         with budget.at_most(budget.left * (1 if self._words is None else 1 - SHARE)):
             self.stop = self._refine()
-        if self._words is None or choice.leader is not None or not choice.proposals:
+        if choice.leader is not None or not choice.proposals:
+            return
+        if self._words is None:
+            self._hold_out()
             return
         best = choice.chosen().table
         if choice.losses(best).any() and (words := self._usual_words()) is not None:
@@ -111,6 +115,17 @@ class Search:
         """Whether there is a leader, and no answer so far contradicts it."""
         leader = self.choice.leader
         return leader is not None and not self.tree.contradicts(leader.table).any()
+
+    def _hold_out(self) -> None:
+        """Ask new words, on which the best fit is chosen where there is drift to be learned."""
+        tree, teacher = self.tree, self.tree.teacher
+        if tree.has_margins and not teacher.predicts:
+            words = uniform_words(teacher.inputs, WORDS, TAIL, self._generator)[
+                :, : teacher.max_length
+            ]
+            words = words[~tree.known(tree.paths(words).max(axis=1))]
+            words = asked(tree, words, teacher.quick_steps * SHARE)
+            self.choice.held_out = np.unique(tree.paths(words).max(axis=1))
 
     def _close_clusters(self) -> bool:
         """Whether clusters of hidden vectors gave a machine that the tests bear out."""

@@ -179,6 +179,13 @@ class Learner:
         nodes, teacher, (order, firsts) = self.tree.nodes, self.tree.teacher, self._ranked()
         shape, found = (len(self.basis), self._inputs), np.diff(firsts) > 0
         targets = np.arange(len(self._nodes)) // max(self._inputs, 1)
+        if self.tree.has_margins:
+            # Drift far along a word must not outweigh an unsure answer to the next symbol.
+            pairs = np.column_stack([self._nodes[self._transitions], self.basis[self._states]])
+            several = np.diff(firsts)[self._transitions] > 1
+            near = np.zeros(len(pairs))
+            near[several] = self.tree.separate(pairs[several], discount=1 / 2)[0]
+            order = order[np.lexsort((near[order], self._transitions[order]))]
         targets[found] = self._states[order[firsts[:-1][found]]]
         labels = nodes.labels[self._nodes].astype(int)
         for lost in np.flatnonzero(~found & self._going()):

@@ -207,7 +207,12 @@ class AnswerTree:
         return weights
 
     def separate(
-        self, pairs: Ints, enough: float = 1.0, known: Floats | None = None, since: int = NONE
+        self,
+        pairs: Ints,
+        enough: float = 1.0,
+        known: Floats | None = None,
+        since: int = NONE,
+        discount: float | None = None,
     ) -> tuple[Floats, Ints]:
         """Each pair's strongest difference, or one that is `enough`, and the two nodes that differ.
 
@@ -217,7 +222,8 @@ class AnswerTree:
         strengths = np.zeros(len(pairs)) if known is None else known.copy()
         witnesses, queue = np.full_like(pairs, NONE), np.empty((self.count, 2), np.int32)
         limits = since, float(enough)
-        kernels.separate(self.nodes, self.scale, pairs, *limits, strengths, witnesses, queue)
+        scale = self.scale._replace(discount=discount or self.scale.discount)
+        kernels.separate(self.nodes, scale, pairs, *limits, strengths, witnesses, queue)
         return strengths, witnesses
 
     def differences(self, first: Ints, second: Ints) -> Floats:
