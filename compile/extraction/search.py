@@ -120,9 +120,8 @@ class Search:
         """Ask new words, on which the best fit is chosen where there is drift to be learned."""
         tree, teacher = self.tree, self.tree.teacher
         if tree.has_margins and not teacher.predicts:
-            words = uniform_words(teacher.inputs, WORDS, TAIL, self._generator)[
-                :, : teacher.max_length
-            ]
+            length = min(TAIL, teacher.max_length or TAIL)
+            words = uniform_words(teacher.inputs, WORDS, length, self._generator)
             words = words[~tree.known(tree.paths(words).max(axis=1))]
             words = asked(tree, words, teacher.quick_steps * SHARE)
             self.choice.held_out = np.unique(tree.paths(words).max(axis=1))

@@ -28,7 +28,7 @@ CHOICES = 16
 _SHORTEST = 50
 """An answer's usual margin is taken from this many of its shortest words, where drift is least."""
 _VOTES = 5
-"""The times that a word is asked in all, once its answer has failed to repeat."""
+"""The further times that a word is asked, once its answer has failed to repeat."""
 _MOST_NUMBERS = 2**26
 """The answers take no more, which is 256 MB and bounds the time of a walk over them."""
 
