@@ -32,7 +32,8 @@ _SIZES = 8
 """Of the machines whose sizes lie within a factor of 2, so many are kept."""
 _NEGLIGIBLE = AGREEMENT**2
 END_WEIGHT = 10
-"""The end of a user's word is what was asked about. Its prefixes only show the way there."""
+"""The end of a user's word is what was asked about. Its prefixes only show the way there.
+Held-out words outweigh the rest of the tree by as much."""
 
 
 class Choice:
@@ -43,7 +44,7 @@ class Choice:
         self._floor = _PREDICTOR_FLOOR if tree.teacher.predicts else _FLOOR
         self.proposals: list[Proposal] = []
         self.held_out = np.zeros(0, int)
-        """Nodes that no proposal has seen. They get half of all weight, as a large machine can
+        """Nodes that no proposal has seen. They get most of the weight, as a large machine can
         learn the others by heart."""
         self.leader: Proposal | None = None
         """The machine with the widest gap so far."""
@@ -111,7 +112,7 @@ class Choice:
         tree, paths = self._tree, self._paths
         if paths is None:
             weights = tree.balanced()
-            weights[self.held_out] += weights.sum() / max(len(self.held_out), 1)
+            weights[self.held_out] += END_WEIGHT * weights.sum() / max(len(self.held_out), 1)
             return weights
         visits = np.bincount(paths[paths >= 0], minlength=tree.count).astype(float)
         if not tree.teacher.predicts:

@@ -12,7 +12,7 @@ from neuromata.automata.learning.active.rounds import Proposal, finer_machines
 from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import Paths, joined_rows, uniform_words
+from neuromata.automata.learning.paths import Paths, joined_rows
 from neuromata.compile.extraction.assessment import TAIL, WORDS
 from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.extraction.classic import clustered
@@ -120,8 +120,11 @@ class Search:
         """Ask new words, on which the best fit is chosen where there is drift to be learned."""
         tree, teacher = self.tree, self.tree.teacher
         if tree.has_margins and not teacher.predicts:
-            length = min(TAIL, teacher.max_length or TAIL)
-            words = uniform_words(teacher.inputs, WORDS, length, self._generator)
+            # Through every machine's states, so that each is tried where it differs from the rest.
+            paths = [Paths(each.table) for each in self.choice.finalists()]
+            count = 1 + 2 * WORDS // len(paths)
+            words = joined_rows([p.covering_words(count, TAIL, self._generator) for p in paths])
+            words = self._generator.permutation(words[:, : teacher.max_length])
             words = words[~tree.known(tree.paths(words).max(axis=1))]
             words = asked(tree, words, teacher.quick_steps * SHARE)
             self.choice.held_out = np.unique(tree.paths(words).max(axis=1))
