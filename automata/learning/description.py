@@ -82,8 +82,6 @@ class DescriptionLength:
     tree: PrefixTree
     noise: float | None = None
     """The share of wrong observations, if it is known. With 0, fewer errors beat any saving."""
-    state_price: float = 1.0
-    """A factor on the machine's bits."""
     prior: Prior | None = None
     pseudocount: float = PSEUDOCOUNT
 
@@ -185,8 +183,7 @@ class DescriptionLength:
             labels[: len(prior.classes)] = _RELABELLING_BITS
             labels[np.arange(len(prior.classes)), prior.classes] = 0
         logs = _log_products(np.arange(1.0, states * (width + 2) + 1))
-        weight = float(self.state_price)
-        return kernels.Prices(logs, labels, self.error_bits, *self.prediction_bits, free, weight)
+        return kernels.Prices(logs, labels, self.error_bits, *self.prediction_bits, free)
 
 
 def dirichlet_bits(size: int, pseudocount: float, classes: int) -> tuple[Floats, Floats]:

@@ -38,7 +38,6 @@ class Prices(NamedTuple):
     """and what it costs, by how often it saw any."""
     free_targets: Ints
     """The edges of a prior machine, which cost nothing; −1 elsewhere."""
-    machine_weight: float
 
 
 class Usage(NamedTuple):
@@ -80,7 +79,7 @@ class Sweep(NamedTuple):
 def _machine_bits(prices: Prices, usage: Usage) -> float:
     states, edges, logs = usage.counts[STATES], usage.counts[EDGES], prices.log_factorials
     bits = logs[states + edges - 1] - 2 * logs[states - 1] + usage.sums[MACHINE]
-    return float(prices.machine_weight * bits)
+    return float(bits)
 
 
 @inlined

@@ -129,13 +129,6 @@ def improved(measure: DescriptionLength, targets: Ints) -> Hypothesis:
     return measure.of(search.targets)
 
 
-def without_state(measure: DescriptionLength, targets: Ints, state: int) -> Hypothesis:
-    """The table with a state other than 0 merged into whichever one fits best."""
-    others = np.flatnonzero(measure.of(targets).in_use)
-    tables = (np.where(targets == state, other, targets) for other in others if other != state)
-    return min(map(measure.of, tables), key=lambda hypothesis: hypothesis.bits)
-
-
 def moved_back(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
     """Where a new state has taken the place of one of the prior's, let that one have its edges.
 
