@@ -98,7 +98,12 @@ def _offers(network: Network, search: Search, states: int | None) -> tuple[_Offe
         offers[machine.state_count] = proposal, machine
         return machine.state_count
 
-    *_, chosen = map(offered, (*choice.finalists(), choice.chosen()))
+    best = choice.chosen()
+    for proposal in choice.finalists():
+        if proposal is not best:
+            offered(proposal)
+    # It comes last, to take the place of any other of its size.
+    chosen = offered(best)
     if states is not None and states not in offers and states < chosen and search.can_learn:
         search.summarise([states])
         offered(choice.proposals[-1])
