@@ -101,7 +101,7 @@ def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
     Short pieces come oftener, so the words overlap and their last symbols meet many pasts.
     """
     rows, places = np.nonzero(words >= 0)
-    symbols, rests = words[rows, places], (words >= 0).sum(axis=1)[rows] - places
+    symbols, rests = words[rows, places], lengths_of(words)[rows] - places
     tails = generator.choice(len(rows), count, p=rests**-1.0 / (rests**-1.0).sum())
     heads = np.zeros(count, int)
     for symbol in np.unique(symbols[tails]):
@@ -109,7 +109,7 @@ def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
         heads[wanting] = generator.choice(len(rows), wanting.sum(), p=odds / odds.sum())
     ends = np.where(np.arange(words.shape[1]) >= places[tails, None], words[rows[tails]], NONE)
     joined = concatenated(cut(words[rows[heads]], places[heads]), ends)
-    return joined[(joined >= 0).sum(axis=1) <= words.shape[1], : words.shape[1]]
+    return joined[lengths_of(joined) <= words.shape[1], : words.shape[1]]
 
 
 def edited(words: Ints, inputs: int, generator: np.random.Generator) -> Ints:

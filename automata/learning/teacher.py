@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
 from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.learning.paths import lengths_of
 
 
 class BudgetSpentError(Exception):
@@ -128,5 +127,5 @@ class Teacher(ABC):
     def affordable(self, words: Ints, steps: float) -> Ints:
         """As many of the first words as these steps and the budget pay for, cut to `max_length`."""
         words = words[:, : self.max_length]
-        prices = self.prices(np.count_nonzero(words >= 0, axis=1))
+        prices = self.prices(lengths_of(words))
         return words[prices.cumsum() <= min(steps, self.budget.left)]

@@ -138,7 +138,7 @@ class Choice:
         cells, shape = (states[seen], np.arange(len(seen))), (len(table.targets), len(seen))
         shares = coo_array((visits[seen], cells), shape)
         sums = shares @ self._tree.distributions(seen) + table.distributions
-        return replace(table, distributions=sums / sums.sum(axis=1, keepdims=True))
+        return replace(table, distributions=normalised(sums))
 
 
 def divergences(tree: AnswerTree, nodes: Ints, expected: Floats) -> Floats:

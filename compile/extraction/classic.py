@@ -70,11 +70,11 @@ def clustered(
     The points are the prefixes of the `words`, or else of random ones through the guide's states.
     """
     teacher, most = tree.teacher, _MOST_LEVELS if method == "grid" else _MOST_CLUSTERS
-    if words is None and guide is None:
-        words = uniform_words(teacher.inputs, _WORDS, TAIL, generator)
-    elif words is None and guide is not None:
+    if words is None and guide is not None:
         words = Paths(guide).covering_words(_WORDS, TAIL, generator)
-    paths = tree.paths(_affordable(teacher, np.asarray(words)))
+    elif words is None:
+        words = uniform_words(teacher.inputs, _WORDS, TAIL, generator)
+    paths = tree.paths(_affordable(teacher, words))
     sources, visits = np.unique(paths[paths >= 0], return_counts=True)
     successors, points = _successors(tree, sources)
     nodes = np.append(0, successors)

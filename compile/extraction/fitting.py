@@ -14,6 +14,7 @@ from neuromata.automata.learning.edge_search import completed
 from neuromata.automata.learning.paths import crossed, joined_rows, lengths_of
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 from neuromata.automata.tables import NONE
+from neuromata.compile.events import normalised
 from neuromata.compile.extraction.choice import END_WEIGHT
 from neuromata.compile.extraction.usage import TOKENS
 
@@ -51,8 +52,7 @@ def fitted(
     if len(found.targets) >= max_states:
         return None
     if teacher.predicts:
-        sums = found.tally + found.tally.mean(axis=0) / found.tally.sum()
-        chances = sums / sums.sum(axis=1, keepdims=True)
+        chances = normalised(found.tally + found.tally.mean(axis=0) / found.tally.sum())
         return AnswerTable(found.targets, 0 * found.targets, 0, 0, teacher.inputs, chances)
     said = labels[found.classes.clip(0)]
     said = said.reshape(found.targets.shape) if teacher.on_edges else said[found.targets]

@@ -112,9 +112,13 @@ class Learner:
         self.witnesses[first, second], self.witnesses[second, first] = nodes.T
         self._apart[first, second] = np.where(strengths > 0, strengths, np.inf)
 
+    def _pairs(self) -> Ints:
+        """For each candidate, the nodes of its transition and of its state."""
+        return np.column_stack([self._nodes[self._transitions], self.basis[self._states]])
+
     def _compare(self, which: Ints, since: int) -> None:
         """Update these candidates, and drop all that are apart."""
-        pairs = np.column_stack([self._nodes[self._transitions], self.basis[self._states]])
+        pairs = self._pairs()
         which = which[pairs[which, 0] != pairs[which, 1]]
         found = self.tree.separate(pairs[which], self.threshold, self._gaps[which], since)
         self._gaps[which] = found[0]
@@ -181,7 +185,7 @@ class Learner:
         targets = np.arange(len(self._nodes)) // max(self._inputs, 1)
         if self.tree.has_margins:
             # Drift far along a word must not outweigh an unsure answer to the next symbol.
-            pairs = np.column_stack([self._nodes[self._transitions], self.basis[self._states]])
+            pairs = self._pairs()
             several = np.diff(firsts)[self._transitions] > 1
             near = np.zeros(len(pairs))
             near[several] = self.tree.separate(pairs[several], discount=1 / 2)[0]
