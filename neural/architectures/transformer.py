@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 
 from neuromata.automata.alphabet import checked_names
-from neuromata.automata.arrays import Array, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.neural.architectures.fixed import checked_array
-from neuromata.neural.architectures.transformer_forward import NUMBERS_AT_ONCE, Forward
+from neuromata.neural.architectures.transformer_forward import Forward
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
+
+_PLACES_PER_BATCH = 2**17
+"""Only the words of one batch share their prefixes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,24 +141,32 @@ class Transformer(WordModel):
         return len(self.vocabulary.outputs) + (self.vocabulary.undefined is not None)
 
     def _batch_size(self, length: int) -> int:
-        # Dense neurons may take 32 times as much, as BLAS does its own blocking.
-        return NUMBERS_AT_ONCE // ((length + 1) * max(self.units, length + 1, self.neurons // 32))
+        return _PLACES_PER_BATCH // (length + 1)
 
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
-        vocabulary = self.vocabulary
-        tokens = np.array(list(vocabulary.inputs.values()), np.int64)[words]
-        stream = self._forward.stream(np.insert(tokens, 0, vocabulary.first, axis=1))
-        logits = stream @ self.tensors["lm_head.weight"].T
-        if kind_of(self).predicts:
-            weights = np.exp(logits - logits.max(axis=2, keepdims=True))
-            logits = weights / weights.sum(axis=2, keepdims=True)
-        scores = logits[..., list(vocabulary.outputs.values())]
-        if vocabulary.undefined is not None:
-            defined = scores.max(axis=2, initial=-np.inf) - logits[..., vocabulary.undefined]
-            scores = np.dstack([scores, defined])
+        tokens = np.array(list(self.vocabulary.inputs.values()), np.int64)[words]
+        tokens = np.insert(tokens, 0, self.vocabulary.first, axis=1)
+        scores = np.empty((*tokens.shape, self._score_count), np.float32)
+        vectors = np.empty((len(words), self.units), np.float32) if hidden else None
+        for nodes, stream in self._forward.streams(tokens):
+            scores[nodes.rows] = self._scores(stream).take(nodes.paths, axis=0)
+            if vectors is not None:
+                vectors[nodes.rows] = stream[nodes.paths[:, -1]]
         if kind_of(self).outputs_on_edges:
             scores[:, 0] = np.nan
-        return Evaluation(scores, stream[:, -1].copy() if hidden else None)
+        return Evaluation(scores, vectors)
+
+    def _scores(self, stream: Floats) -> Floats:
+        vocabulary = self.vocabulary
+        logits = stream @ self.tensors["lm_head.weight"].T
+        if kind_of(self).predicts:
+            weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+            logits = weights / weights.sum(axis=1, keepdims=True)
+        scores = logits[:, list(vocabulary.outputs.values())]
+        if vocabulary.undefined is not None:
+            defined = scores.max(axis=1, initial=-np.inf) - logits[:, vocabulary.undefined]
+            scores = np.column_stack([scores, defined])
+        return scores
 
 
 def shortened(network: Transformer, max_length: int | None) -> Transformer:

@@ -8,10 +8,18 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from neuromata.neural.kernels import lanes, recurrent, second_order, sparse, vectors
+    from neuromata.neural.kernels import (
+        attention,
+        lanes,
+        norm,
+        recurrent,
+        second_order,
+        sparse,
+        vectors,
+    )
 
-    __all__ = ["lanes", "recurrent", "second_order", "sparse", "vectors"]
+    __all__ = ["attention", "lanes", "norm", "recurrent", "second_order", "sparse", "vectors"]
 else:
     __getattr__, _, __all__ = lazy_loader.attach(
-        __name__, ["lanes", "recurrent", "second_order", "sparse", "vectors"]
+        __name__, ["attention", "lanes", "norm", "recurrent", "second_order", "sparse", "vectors"]
     )

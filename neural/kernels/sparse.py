@@ -44,7 +44,10 @@ def linear(layer: Sparse, x: Floats, out: Floats) -> None:
 
 @kernel
 def feed_forward(first: Sparse, second: Sparse, x: Floats, out: Floats, neurons: Floats) -> None:
-    """Two layers with a ReLU between, one vector of tokens at a time, to stay in the cache."""
+    """Two layers with a ReLU between, one vector of tokens at a time, to stay in the cache.
+
+    `out` may be `x`.
+    """
     for column in range(0, x.shape[1], WIDE):
         for row in range(len(neurons)):
             store(neurons, (row, 0), maximum(_result(first, row, x, column), 0.0))

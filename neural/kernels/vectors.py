@@ -189,6 +189,13 @@ def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_instruction()
+def square_root(builder: Any, a: Any) -> Any:
+    kind = ir.FunctionType(a.type, [a.type])
+    root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{a.type.count}f32")
+    return builder.call(root, [a])
+
+
+@_instruction()
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     return _larger(builder, a, b)
 

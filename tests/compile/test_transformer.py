@@ -14,6 +14,7 @@ from stock import run_stock
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import neuromata as nm
+from neuromata.neural.architectures import transformer_forward
 from neuromata.neural.architectures.transformer_folder import read_folder, write_folder
 
 
@@ -95,6 +96,38 @@ def test_our_forward_is_that_of_transformers_on_any_weights(tmp_path):
     network, model = read_folder(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
     theirs = run_stock(model, words).logits[..., list(network.vocabulary.outputs.values())]
     assert network.evaluate(words).scores == pytest.approx(theirs.numpy(), abs=1e-3)
+
+
+@pytest.mark.parametrize("numbers", [1, 1000, 2**17])
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_words_that_share_prefixes_get_what_each_gets_alone(numbers, share, tmp_path, monkeypatch):
+    model = stock(nm.random_machine("moore", 3, 3, 4), tmp_path, 70)
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        kept = torch.rand(parameter.shape) < (share if parameter.ndim > 1 else 1)
+        parameter.data = 0.3 * torch.randn(parameter.shape) * kept
+    model.config.layer_norm_epsilon = 1e-5
+    model.save_pretrained(tmp_path)
+    network, model = read_folder(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
+    random = np.random.default_rng(0)
+    words = random.integers(3, size=(40, 70))
+    for row in range(1, 40):
+        shared = 70 if row == 39 else random.integers(70)
+        words[row, :shared] = words[random.integers(row), :shared]
+    monkeypatch.setattr(transformer_forward, "_NUMBERS_AT_ONCE", numbers)
+    ours, theirs = network.evaluate(words, hidden=True), run_stock(model, words)
+    logits = theirs.logits[..., list(network.vocabulary.outputs.values())]
+    assert ours.scores == pytest.approx(logits.numpy(), abs=1e-4)
+    assert ours.hidden == pytest.approx(theirs.hidden_states[-1][:, -1].numpy(), abs=1e-4)
+    alone = np.concatenate([network.evaluate(word[None]).scores for word in words])
+    assert ours.scores == pytest.approx(alone, abs=1e-4)
+
+
+def test_each_distinct_prefix_is_one_node():
+    tokens = np.random.default_rng(0).choice([0, 1, 256], size=(200, 6))
+    (tree,) = transformer_forward.prefix_trees(tokens, 10_000)
+    assert len(tree.tokens) == len({tuple(word[: n + 1]) for word in tokens for n in range(6)})
+    assert (tree.tokens[tree.paths] == tokens[tree.rows]).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"width": 90}, {"mix": True, "width": np.int64(90)}])

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 
 import neuromata as nm
 from neuromata.neural import rounding
+from neuromata.neural.architectures.transformer_forward import attend
 from neuromata.neural.driving import cycles
 from neuromata.neural.kernels.functions import sigmoid, tanh
+from neuromata.neural.kernels.norm import layer_norm
 from neuromata.neural.kernels.vectors import load, store
 from neuromata.neural.readouts import start_states
 from neuromata.neural.sigmoids import LOGISTIC
@@ -181,3 +183,28 @@ def test_a_forked_worker_after_a_first_run():
     assert parities(2)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         assert pool.submit(parities, 2).result(timeout=60)
+
+
+@pytest.mark.parametrize(("scored", "carried"), [(0, 3), (5, 0), (7, 19)])
+def test_attention_over_a_tree(scored, carried):
+    random = np.random.default_rng(0)
+    places = np.concatenate([np.arange(first, 70) for first in (0, 69, 3, 40, 0, 33)])
+    queries, keys, values = (
+        random.standard_normal((units, len(places)), np.float32) * scale
+        for units, scale in ((scored, 9), (scored, 1), (carried, 1))
+    )
+    attend(queries, keys, values, places, fetched := np.empty_like(values))
+    path = []
+    for node, place in enumerate(places):
+        path = [*path[:place], node]
+        weights = np.exp(queries[:, node].astype(float) @ keys[:, path])
+        wanted = values[:, path] @ weights / weights.sum()
+        assert fetched[:, node] == pytest.approx(wanted, abs=1e-4)
+
+
+def test_layer_norm():
+    x = np.random.default_rng(0).standard_normal((7, 128), np.float32) + 3
+    gain, bias = x[:, 0].copy(), x[:, 1].copy()
+    layer_norm(x, gain, bias, 0.1, out := np.empty_like(x))
+    normed = (x - x.mean(axis=0)) / np.sqrt(x.var(axis=0) + 0.1)
+    assert out == pytest.approx(normed * gain[:, None] + bias[:, None], abs=1e-5)
