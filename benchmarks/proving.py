@@ -47,6 +47,22 @@ def stock_networks():
             yield size, architecture, f"{network.units:,}", verdict.status, f"{seconds:.1f}"
 
 
+def transformers():
+    machines = {name: nm.named_machine(name) for name in ("parity", "tomita3", "login")}
+    for name in ("OpenSSL", "mosquitto"):
+        for path in SHARED.glob(f"corpus/dot/aalpy-{name}*.dot"):
+            machines[name] = nm.load_machine(path)
+    for name, machine in machines.items():
+        cells = []
+        for length, mix in ((16, False), (256, False), (1024, False), (256, True), (1024, True)):
+            network = nm.compile_machine(
+                machine, architecture="transformer", max_length=length, mix=mix
+            )
+            verdict, seconds = timed(nm.verify, network, machine)
+            cells.append(f"{verdict.checked_length} in {seconds:.1f} s")
+        yield name, len(machine.inputs), *cells
+
+
 def tight(machine):
     network, seconds = timed(nm.compile_machine, machine, "tight")
     assert nm.verify(network, machine)
@@ -76,4 +92,6 @@ def main():
         table("The shared networks", header, verdicts(trained_networks()))
         header = ["Machine", "Architecture", "Units", "Verdict", "CPU seconds"]
         table("Compiled stock networks", header, stock_networks())
+        header = ["Machine", "Inputs", "16 places", "256", "1,024", "256, mixed", "1,024, mixed"]
+        table("Compiled transformers: the length checked", header, transformers())
         table("Tight gains", ["Machines", "Gain over the paper's bound", "CPU seconds"], gains())

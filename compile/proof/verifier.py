@@ -60,7 +60,9 @@ def verify(
     Args:
         ignore_empty: leave out the empty word, on which many networks were never trained.
         up_to: short of a proof, try every word up to this length, however long that takes.
-            By default, a million words, or as many as a slow model answers in a minute.
+            By default, a million words, or fewer for a large model: about a minute's work, and
+            a few seconds' for a compiled transformer. The work is counted, so the length is the
+            same on any computer. Only a function or a `Network` of your own is timed.
         search_steps: steps of the network to spend on looking for drift along long words. It
             also scales the default for short words, and 0 turns both off.
         proof_steps: images of regions to spend on each attempt at an invariant.
@@ -149,7 +151,7 @@ class _Case:
         return self._length(self.search_steps) if self.up_to is None else self.up_to
 
     def _walk(self, length: int) -> Word | None:
-        found = self.walk.check(length, hurried=self.up_to is None)
+        found = self.walk.check(length, budgeted=self.up_to is None)
         self.checked = max(self.checked, self.walk.length)
         return None if found is None else decode_word(found, self.network.inputs)
 

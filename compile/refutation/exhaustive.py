@@ -1,23 +1,29 @@
 """Trying every word up to a length, so that a search never ends with nothing to show.
 
-The length grows by steps. The speed of each step tells what the next will cost.
+The length grows by stages. Where nobody asked for a length, it grows while the work fits a budget.
+That work is counted, as steps times the network's `step_cost`, so every computer stops at the same
+length. Only the user's own code is timed, because nothing else tells how slow it is.
 """
 
 import logging
-import math
 import time
 from collections.abc import Callable
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import warn
 from neuromata.compile.refutation.trees import tree_of
+from neuromata.neural.architectures.fixed import FixedNetwork
+from neuromata.neural.architectures.transformer import Transformer
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start, traits_of
+from neuromata.neural.word_model import WordModel
 
 Progress = Callable[[int, int, str], None]
 
-_PATIENCE = 60.0
-"""The seconds that may go by when nobody asked for a length."""
+_BUDGET = 60.0
+"""The seconds of work when nobody asked for a length."""
+_TRANSFORMER_BUDGET = 4.5
+"""The same for a compiled transformer, which runs each prefix once and so gets as far."""
 _NOTICEABLE = 10.0
 """Work of more seconds than this is announced with its cost."""
 _HOPELESS = 365 * 86_400.0
@@ -42,6 +48,13 @@ def length_covering(words: int, inputs: int) -> int:
     return length
 
 
+def _has_unknown_speed(network: Network) -> bool:
+    """Whether it is a function or a `Network` of the user's own, whose `step_cost` is a guess."""
+    if isinstance(network, WordModel):
+        return network.counts_words
+    return not isinstance(network, FixedNetwork)
+
+
 class Exhaustive:
     """A walk that can be taken further. The network follows the table up to `length`."""
 
@@ -57,6 +70,7 @@ class Exhaustive:
         self.length, self._cut_short = -1, False
         self._found: list[int] | None = None
         self._words, self._seconds, self._pace, self._announced = 0, 0.0, 0.0, -1
+        self._steps, self._measured, self._timed = 0, False, _has_unknown_speed(network)
 
     @property
     def _closed(self) -> bool:
@@ -68,10 +82,10 @@ class Exhaustive:
         """Whether no longer word can tell anything more."""
         return self._closed or self.length == traits_of(self._network).max_length
 
-    def check(self, length: int, hurried: bool = False) -> list[int] | None:
+    def check(self, length: int, budgeted: bool = False) -> list[int] | None:
         """A shortest word of up to this length on which the network leaves the table.
 
-        A `hurried` walk stops short where the next length would take it past a minute.
+        A `budgeted` walk stops short where the next length would take it over the budget.
         """
         longest = traits_of(self._network).max_length
         length = length if longest is None else min(length, longest)
@@ -82,20 +96,30 @@ class Exhaustive:
             goal = (
                 min(self.length + self._tree.stride(self.length), length) if self.length >= 0 else 0
             )
-            allowed = _PATIENCE if hurried or self._estimate(length) > _HOPELESS else math.inf
-            while goal > self.length and self._seconds + self._estimate(goal) > allowed:
+            limited = budgeted or self._estimate(length) > _HOPELESS
+            while limited and goal > self.length and not self._fits_budget(goal):
                 goal -= 1
             if goal == self.length:
                 self._cut_short = True
-                if not hurried:
+                if not budgeted:
                     warn(f"stopped at length {goal}, as {self._cost_of(length)}")
                 break
             self._advance(goal, length)
+            if (self._timed or not budgeted) and self._found is None and goal < length:
+                self._announce(length)
         return self._found
+
+    def _fits_budget(self, goal: int) -> bool:
+        if self._timed:
+            return self._seconds + self._estimate(goal) <= _BUDGET
+        budget = _TRANSFORMER_BUDGET if isinstance(self._network, Transformer) else _BUDGET
+        steps = self._steps + self._tree.steps(goal)
+        return not goal or steps * traits_of(self._network).step_cost <= budget * 1e9
 
     def _advance(self, goal: int, length: int) -> None:
         began, before = time.perf_counter(), self._words
         due = self._tree.cost(goal)
+        self._steps += self._tree.steps(goal)
 
         def report(words: int) -> None:
             self._words += words
@@ -114,13 +138,10 @@ class Exhaustive:
         self.length = goal if self._found is None else len(self._found) - 1
         self._seconds += (seconds := time.perf_counter() - began)
         self._pace = seconds / max(self._words - before, 1)
-        unannounced = self._announced < length and self._found is None
-        if (
-            seconds > _MEASURABLE
-            and unannounced
-            and self._estimate(length) > _NOTICEABLE
-            and goal < length
-        ):
+        self._measured = seconds > _MEASURABLE
+
+    def _announce(self, length: int) -> None:
+        if self._measured and self._announced < length and self._estimate(length) > _NOTICEABLE:
             self._announced = length
             logging.getLogger("neuromata").info(self._cost_of(length))
 
@@ -132,8 +153,10 @@ class Exhaustive:
         return f"all words up to length {length:,} take {_duration(self._estimate(length))}"
 
     def affordable(self, steps: int) -> int:
-        """Fewer steps for another search, where the model has turned out to be slow."""
-        slow = self._seconds > _MEASURABLE and self._pace * steps > _PATIENCE
+        """Fewer steps for another search, where they cost more than `step_cost` says."""
+        if isinstance(self._network, Transformer):
+            return steps // 2  # attention makes the steps of a long word about twice as slow
+        slow = self._timed and self._seconds > _MEASURABLE and self._pace * steps > _BUDGET
         return min(steps, self._words) if slow else steps
 
     @property

@@ -10,15 +10,16 @@ from typing import Protocol
 
 import numpy as np
 
-from neuromata.automata.answer_table import AnswerTable
+from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.compile.refutation.drift import failing_prefixes
 from neuromata.compile.teachers import teacher_for
 from neuromata.neural.architectures.fixed import FixedNetwork
+from neuromata.neural.architectures.transformer import Transformer
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import memory_of, read_states, start_states
+from neuromata.neural.readouts import memory_of, read_states, start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
 _KEPT_FLOATS = 8_000_000
@@ -36,6 +37,9 @@ class Tree(Protocol):
     def cost(self, length: int) -> int:
         """The words that `search` must run for this length, at most."""
 
+    def steps(self, length: int) -> int:
+        """The steps of the network that those words take, each worth its `step_cost`."""
+
     def stride(self, length: int) -> int:
         """How many symbols further than this checked length one `search` may go."""
 
@@ -43,6 +47,8 @@ class Tree(Protocol):
 
 
 def tree_of(network: Network, table: AnswerTable) -> Tree:
+    if isinstance(network, Transformer):
+        return SharingWordTree(network, table)
     if isinstance(network, WordModel):
         return WordTree(network, table)
     return VectorTree(network, table)
@@ -81,6 +87,9 @@ class VectorTree:
 
     def cost(self, length: int) -> int:
         return len(self._frontier) * int(self._table.inputs ** (length - len(self._origins)))
+
+    def steps(self, length: int) -> int:
+        return self.cost(length)
 
     def stride(self, length: int) -> int:
         return 1 if self._has_room else _eightfold(self._table.inputs)
@@ -189,13 +198,18 @@ class WordTree:
 
     def __init__(self, model: WordModel, table: AnswerTable) -> None:
         self._teacher = teacher_for(model, Budget(sys.maxsize), ignore_empty=True)
-        self._table = table
+        self._model, self._table = model, table
 
     def cost(self, length: int) -> int:
         return int(self._table.inputs**length) * bool(self._table.inputs)
 
+    def steps(self, length: int) -> int:
+        return self.cost(length) * length
+
     def stride(self, length: int) -> int:
-        return _eightfold(self._table.inputs) if self._teacher.stepwise else 1
+        if not self._teacher.stepwise:
+            return 1
+        return _eightfold(self._table.inputs) if self._table.inputs > 1 else max(length, 1)
 
     def search(self, length: int, report: Report) -> list[int] | None:
         best, total = None, self.cost(length) if length else 0
@@ -203,10 +217,30 @@ class WordTree:
         for first in range(0, total, _WORDS_PER_RUN):
             numbers = np.arange(first, min(first + _WORDS_PER_RUN, total))
             words = numbers[:, None] // powers % self._table.inputs
-            found = failing_prefixes(self._teacher, self._table, words)
+            found = self._shortest_failure(words)
             report(len(numbers))
-            if found and (best is None or len(found[0]) < len(best)):
-                best = found[0].tolist()
+            if found is not None and (best is None or len(found) < len(best)):
+                best = found.tolist()
             if best and not self._teacher.stepwise:
                 break
         return best
+
+    def _shortest_failure(self, words: Ints) -> Ints | None:
+        return next(iter(failing_prefixes(self._teacher, self._table, words)), None)
+
+
+class SharingWordTree(WordTree):
+    """For our transformer, which runs each distinct prefix once. Each is read once, too."""
+
+    def steps(self, length: int) -> int:
+        return sum(map(self.cost, range(length + 1)))
+
+    def _shortest_failure(self, words: Ints) -> Ints | None:
+        new = np.ones(words.shape, bool)
+        new[1:] = np.logical_or.accumulate(words[1:] != words[:-1], axis=1)
+        lasts, rows = np.nonzero(new.T)
+        scores = self._model.evaluate(words).scores[rows, lasts + 1]
+        due = self._table.labels_along(words)[rows, lasts + 1]
+        said = traits_of(self._model).decoder.read(scores).labels
+        wrong = np.flatnonzero((said != due) & (due != UNSEEN))
+        return words[rows[wrong[0]], : lasts[wrong[0]] + 1] if wrong.size else None

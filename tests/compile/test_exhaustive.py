@@ -132,6 +132,38 @@ def test_a_stepwise_model_differs_where_its_machine_does(source, other):
     assert verdict.shortest == (word is not None)
 
 
+@few
+@given(machines(["dfa", "mealy", "moore"], 3), st.data())
+def test_a_transformer_differs_where_its_machine_does(source, data):
+    other = data.draw(machines([source.kind], 3))
+    network = nm.compile_machine(source, architecture="transformer", max_length=6)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trees, "_WORDS_PER_RUN", 5)
+        verdict = nm.verify(network, other, up_to=6, search_steps=0)
+    word = nm.compare(source, other).counterexample
+    assert verdict.checked_length == (6 if word is None else len(word) - 1)
+    assert verdict.shortest == (word is not None)
+
+
+@pytest.mark.parametrize("needle", ["0000000", "0110100", "11111111"])
+def test_one_odd_word_of_a_transformer_is_found(needle):
+    odd = nm.from_regex(needle, inputs="01")
+    machine = nm.minimize(nm.difference(nm.union(PARITY, odd), nm.intersection(PARITY, odd)))
+    network = nm.compile_machine(PARITY, architecture="transformer", max_length=16)
+    walk = Exhaustive(network, answers_due(machine, network.outputs))
+    assert walk.check(12) == list(map(int, needle)) and walk.length == len(needle) - 1
+
+
+@pytest.mark.parametrize("seconds", [1e-9, 1000])
+def test_the_default_length_is_counted_and_not_timed(seconds, monkeypatch):
+    ticks = count(step=seconds)
+    monkeypatch.setattr(exhaustive, "time", type("Clock", (), {"perf_counter": ticks.__next__}))
+    monkeypatch.setattr(exhaustive, "_TRANSFORMER_BUDGET", 0.01)
+    network = nm.compile_machine(PARITY, architecture="transformer")
+    verdict = nm.verify(network, PARITY, search_steps=20_000)
+    assert verdict.checked_length == 11 and "cut short" in str(verdict)
+
+
 @pytest.fixture
 def slow_clock(monkeypatch):
     """A word of the returned model takes a second."""

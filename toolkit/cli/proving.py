@@ -31,7 +31,8 @@ def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine
     "--up-to",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Short of a proof, try every word up to this length; by default a million words.",
+    help="Short of a proof, try every word up to this length; by default a million words, or "
+    "fewer for a large model.",
 )
 @click.option(
     "--search-steps",
