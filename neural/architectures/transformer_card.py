@@ -30,18 +30,26 @@ tokenizer = AutoTokenizer.from_pretrained(FOLDER)
 {example}
 ```
 
+The first token must be at place 0. So **pad on the right**, as the tokenizer does: `model(...)`
+gives wrong outputs on a batch that is padded on the left. Only `generate` and `pipeline`, which
+count places by the attention mask, take left padding, and they need it. `decode` writes a blank
+before each symbol.
+
 The error bound is for float32. LayerNorm's ε is so large that LayerNorm changes nothing.
 """
 
 _ANSWERS = """\
 At each place, the likeliest token is the machine's answer there, and not the next input. After a
-missing transition, it is `automaton.undefined`, or `reject` for an acceptor."""
+missing transition, it is `automaton.undefined`, or `reject` for an acceptor. `generate` and
+`pipeline` append one token, the answer at the last symbol."""
 _ANSWERS_EXAMPLE = """\
 logits = model(**tokenizer(WORD, return_tensors="pt")).logits
 print(tokenizer.convert_ids_to_tokens(logits[0, 1:].argmax(-1)))"""
 
 _SAMPLES = """\
-It is a language model: each next symbol, and the end of the word, has the machine's probability."""
+It is a language model: each next symbol, and the end of the word, has the machine's probability.
+`generate` and `pipeline` sample with those probabilities, until the word ends or fills all
+places."""
 _SAMPLES_EXAMPLE = "print(tokenizer.decode(model.generate()[0], skip_special_tokens=True))"
 
 _MAP = """

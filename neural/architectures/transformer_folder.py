@@ -92,11 +92,9 @@ def _descriptions(network: Transformer) -> dict[str, Any]:
         **special,
         "automaton": automaton,
     }
-    # By default, `generate` is greedy, and its sampling keeps only the 50 likeliest tokens.
-    sampling = {} if end is None else {"do_sample": True, "top_k": 0}
     return {
         "config.json": config,
-        "generation_config.json": special | sampling | {"max_length": network.max_length + 1},
+        "generation_config.json": _generation(network),
         "tokenizer.json": _tokenizer(vocabulary),
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
@@ -106,11 +104,24 @@ def _descriptions(network: Transformer) -> dict[str, Any]:
                 if token is not None
             },
             "model_max_length": network.max_length + 1,
+            "padding_side": "right",
             "model_input_names": ["input_ids", "attention_mask"],
             "clean_up_tokenization_spaces": False,
         },
         "ground_truth.json": network.ground_truth,
     }
+
+
+def _generation(network: Transformer) -> dict[str, Any]:
+    """What is left unsaid here, `generate` and `pipeline` fill in with settings meant for prose."""
+    first, end = network.vocabulary.first, network.vocabulary.end
+    if end is None:
+        # An answer is no next input, so one is all. The first token also pads, but `generate`
+        # would mask it out if it were told so and given no mask.
+        return {"bos_token_id": first, "do_sample": False, "max_new_tokens": 1}
+    tokens = {"bos_token_id": first, "eos_token_id": end, "pad_token_id": end}
+    sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
+    return tokens | sampling | {"max_length": network.max_length + 1}
 
 
 def _tokenizer(vocabulary: Vocabulary) -> dict[str, Any]:
@@ -139,7 +150,9 @@ def _tokenizer(vocabulary: Vocabulary) -> dict[str, Any]:
             "pair": [*single, {"Sequence": {"id": "B", "type_id": 0}}],
             "special_tokens": {first: {"id": first, "ids": [vocabulary.first], "tokens": [first]}},
         },
-        **dict.fromkeys(("truncation", "padding", "normalizer", "decoder")),
+        **dict.fromkeys(("truncation", "padding", "normalizer")),
+        # `pipeline` decodes the new tokens alone and appends them, so the first needs a blank too.
+        "decoder": {"type": "Replace", "pattern": {"Regex": r"\A"}, "content": " "},
         "model": {
             "type": "WordLevel",
             "vocab": {name: token for token, name in enumerate(vocabulary.tokens)},

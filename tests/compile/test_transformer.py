@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from protocols import PROTOCOLS, answers_along, symmetric_group
 from stock import run_stock
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 import neuromata as nm
 from neuromata.neural.architectures import transformer_forward
@@ -191,6 +191,62 @@ def test_a_probabilistic_machine_becomes_a_language_model(mix, tmp_path):
         assert count / 1000 == pytest.approx(
             np.exp(machine.log_probability(text.split())), abs=0.05
         )
+
+
+def test_the_pipeline_samples_the_machines_own_probabilities(tmp_path):
+    machine = nm.ProbabilisticDFA(
+        {"p": {"bad": ("p", 0.1), "good": ("q", 0.7)}, "q": {"get": ("p", 0.2)}}
+    )
+    write_folder(compiled(machine, 24), tmp_path)
+    generator, prompts = pipeline("text-generation", tmp_path), ["", "bad bad good", "good get"]
+    torch.manual_seed(0)
+    batched = generator(prompts, batch_size=3, num_return_sequences=1000)
+    alone = generator(prompts[2], num_return_sequences=1000)
+    for prompt, drawn in [*zip(prompts, batched, strict=True), (prompts[2], alone)]:
+        words, given = [each["generated_text"].split() for each in drawn], prompt.split()
+        assert all(word[: len(given)] == given and machine.accepts(word) for word in words)
+        following = Counter(symbol for word in words for symbol in word[len(given) :][:1])
+        chances = machine.next_probabilities(given)
+        for symbol in machine.inputs:
+            assert following[symbol] / 1000 == pytest.approx(chances[symbol], abs=0.04)
+
+
+def test_sampling_keeps_rare_symbols_and_fills_all_places(tmp_path):
+    row = {f"s{number}": ("p", (1 - 1e-9) / 60) for number in range(60)}
+    write_folder(compiled(nm.ProbabilisticDFA({"p": row}), 300), tmp_path)
+    torch.manual_seed(0)
+    drawn = pipeline("text-generation", tmp_path)("s0", num_return_sequences=4)
+    words = [each["generated_text"].split() for each in drawn]
+    assert {len(word) for word in words} == {300} and set().union(*words) == set(row)
+
+
+@pytest.mark.parametrize("name", ["login", "tomita3"])
+def test_generating_appends_the_machines_answer(name, tmp_path):
+    machine = nm.named_machine(name)
+    model, tokenizer = stock(machine, tmp_path, 8), AutoTokenizer.from_pretrained(tmp_path)
+    words = [word for word in words_up_to(3, machine.inputs) if word] + [machine.inputs[:1] * 8]
+    if machine.is_acceptor:
+        answers = ["accept" if machine.accepts(word) else "reject" for word in words]
+    else:
+        answers = [machine.run(word)[-1] for word in words]
+    prompts, generator = list(map(" ".join, words)), pipeline("text-generation", tmp_path)
+    for size in (1, len(words)):
+        texts = [drawn["generated_text"] for (drawn,) in generator(prompts, batch_size=size)]
+        assert texts == list(map(" ".join, zip(prompts, answers, strict=True)))
+    for prompt, answer in zip(prompts, answers, strict=True):
+        (tokens,) = model.generate(tokenizer(prompt, return_tensors="pt").input_ids)
+        assert tokenizer.decode(tokens, skip_special_tokens=True) == f" {prompt} {answer}"
+
+
+def test_left_padding_is_ruled_out_unless_places_are_given(tmp_path):
+    model = stock(nm.named_machine("login"), tmp_path, 8)
+    assert json.loads((tmp_path / "tokenizer_config.json").read_text())["padding_side"] == "right"
+    assert "**pad on the right**" in (tmp_path / "README.md").read_text("utf-8")
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path, padding_side="left")
+    batch = tokenizer(["good get", "bad bad good get get"], return_tensors="pt", padding=True)
+    places = (batch.attention_mask.cumsum(1) - 1).clamp(min=0)
+    said = model(**batch, position_ids=places).logits.argmax(-1)
+    assert tokenizer.convert_ids_to_tokens(said[0, -2:]) == ["welcome", "data"]
 
 
 @pytest.mark.parametrize(("states", "length"), [(300, 256), (50_000, 256), (2, 10**12)])
