@@ -1,7 +1,8 @@
 """The one rule for what commands write, checked before any work starts.
 
 An output must be writable, and must be neither another output nor an input. The inputs need no
-declaring: they are the other arguments that name something on disk. `-` is standard output.
+declaring: they are the arguments and the options for files that name something on disk.
+`-` is standard output.
 """
 
 import functools
@@ -103,10 +104,16 @@ def _inputs(context: click.Context) -> Iterator[tuple[click.Parameter, Path]]:
         value = context.params.get(parameter.name or "")
         for item in value if isinstance(value, tuple) else [value]:
             text = getattr(item, "name", item) if hasattr(item, "read") else item
-            if isinstance(text, str | Path) and not isinstance(parameter.type, click.Choice):
+            if isinstance(text, str | Path) and _names_a_file(parameter):
                 # `model.py:Net` names something inside a file.
                 names = filter(os.path.exists, (str(text), str(text).rpartition(":")[0]))
                 yield from ((parameter, Path(name)) for name in names)
+
+
+def _names_a_file(parameter: click.Parameter) -> bool:
+    """Another option's value may look like a path, as a full stop among --inputs does."""
+    is_stated = parameter.metavar in ("FILE", "MACHINE") or isinstance(parameter.type, click.File)
+    return is_stated or isinstance(parameter, click.Argument)
 
 
 def _symbol_tables(path: Path) -> list[Path]:
