@@ -151,14 +151,25 @@ def _tokenizer(vocabulary: Vocabulary) -> dict[str, Any]:
             "special_tokens": {first: {"id": first, "ids": [vocabulary.first], "tokens": [first]}},
         },
         **dict.fromkeys(("truncation", "padding", "normalizer")),
-        # `pipeline` decodes the new tokens alone and appends them, so the first needs a blank too.
-        "decoder": {"type": "Replace", "pattern": {"Regex": r"\A"}, "content": " "},
+        "decoder": _decoder(predicts=vocabulary.end is not None),
         "model": {
             "type": "WordLevel",
             "vocab": {name: token for token, name in enumerate(vocabulary.tokens)},
             "unk_token": "",
         },
     }
+
+
+def _decoder(predicts: bool) -> dict[str, Any]:
+    """`pipeline` decodes new tokens alone and appends them, so those must begin with a blank.
+
+    A language model adds any number. Other kinds add one, and their longer texts need no blank.
+    """
+    steps: list[dict[str, Any]] = [{"type": "Replace", "pattern": {"Regex": r"\A"}, "content": " "}]
+    if not predicts:
+        strip = {"type": "Replace", "pattern": {"Regex": r"\A (?=.* )"}, "content": ""}
+        steps += [{"type": "Fuse"}, strip]
+    return {"type": "Sequence", "decoders": steps}
 
 
 def _config(folder: Path) -> dict[str, Any]:

@@ -235,7 +235,7 @@ def test_generating_appends_the_machines_answer(name, tmp_path):
         assert texts == list(map(" ".join, zip(prompts, answers, strict=True)))
     for prompt, answer in zip(prompts, answers, strict=True):
         (tokens,) = model.generate(tokenizer(prompt, return_tensors="pt").input_ids)
-        assert tokenizer.decode(tokens, skip_special_tokens=True) == f" {prompt} {answer}"
+        assert tokenizer.decode(tokens, skip_special_tokens=True) == f"{prompt} {answer}"
 
 
 def test_left_padding_is_ruled_out_unless_places_are_given(tmp_path):
