@@ -33,6 +33,10 @@ class ForbiddenOutputError(NeuromataError):
     """A network's output units spell no answer, as when one is neither low nor high."""
 
 
+class ModelError(NeuromataError):
+    """The user's model failed when it was called, or gave what is no answer."""
+
+
 class LimitError(NeuromataError):
     """The input is past one of the `Limits`."""
 
@@ -65,6 +69,12 @@ def checked_count(count: int, what: str) -> int:
 
 def checked_seed(seed: int) -> int:
     return checked_count(seed, "a seed")
+
+
+def cause_of(error: BaseException) -> str:
+    """Someone else's error, in one short line."""
+    line = str(error).strip().partition("\n")[0][:160]
+    return line if isinstance(error, NeuromataError) else f"{type(error).__name__}: {line}"
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -86,7 +86,7 @@ def trained_networks():
     for path in sorted(folder.glob("*.json")):
         facts = json.loads(path.read_text())
         network = nm.load_network(
-            path.with_suffix(".safetensors"), facts["inputs"], facts["outputs"]
+            path.with_suffix(".safetensors"), facts["inputs"], facts["outputs"], "tanh"
         )
         yield (
             path.stem,

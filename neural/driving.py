@@ -130,7 +130,7 @@ def failure(
 ) -> NeuromataError:
     position, trouble = int(batch.read[word]), batch.trouble(word)
     if position == 0 and not traits_of(network).answers_empty:
-        return WordError("the network has no answer for the empty word")
+        return WordError("the model has no answer for the empty word")
     if trouble == "runaway":
         return ForbiddenOutputError(f"the network makes ε-moves without end at position {position}")
     if trouble == "forbidden":

@@ -12,9 +12,10 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, check_size, naming, write_file
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters import hugging_face, onnx, pytorch
+from neuromata.neural.adapters.checkpoint import NONLINEARITY, StoredWeights
 from neuromata.neural.adapters.state_dict import cast_note, chosen_cell, from_state_dict
 from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
-from neuromata.neural.adapters.weight_files import StoredWeights, read_weights
+from neuromata.neural.adapters.weight_files import read_weights
 from neuromata.neural.architectures.recurrent import GATES
 from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
 from neuromata.neural.architectures.transformer import Transformer, shortened
@@ -93,6 +94,9 @@ def load_network(
     max_length: int | None = None,
     language_model: bool = False,
     prompt: str | None = None,
+    scores: str | None = None,
+    device: str | None = None,
+    embedding: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Network:
     """Read a network of ours, a PyTorch state dict, an ONNX file or a Hugging Face model.
@@ -103,7 +107,9 @@ def load_network(
         inputs: the symbol for each input index, or {name: token}, in place of those in the file.
         outputs: the name of each class. A head of one or two logits without any is an acceptor.
         nonlinearity: "tanh" or "relu", which the weights of an `nn.RNN` do not show.
-        bos, eos, max_length, language_model: as in `from_torch`, for ONNX and Hugging Face.
+        embedding: the name of a state dict's `nn.Embedding`, or "none", where shapes leave doubt.
+        bos, eos, max_length, language_model, scores: as in `from_torch`, for ONNX and Hugging Face.
+        device: where a Hugging Face model runs, such as "cuda".
         prompt: text that a Hugging Face model reads before each word.
 
     Raises:
@@ -124,6 +130,8 @@ def load_network(
         max_length=max_length,
         language_model=language_model,
         prompt=prompt,
+        scores=scores,
+        device=device,
     )
     if hasattr(path, "state_dict"):
         return pytorch.from_module(path, interface, nonlinearity)
@@ -143,19 +151,30 @@ def load_network(
         stored = read_weights(file, limits)
         interface.check_plain("weights alone")
         try:
-            return _assemble(stored, interface, nonlinearity)
+            return _assemble(stored, interface, nonlinearity, embedding)
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise NeuromataError(f"the network's description is damaged: {error!r}") from None
 
 
-def _assemble(stored: StoredWeights, interface: Interface, nonlinearity: str | None) -> Network:
+def _is_elman(tensors: Mapping[str, Array]) -> bool:
+    """A script may keep a nonlinearity among its arguments even where it trains a GRU."""
+    return any("weight_hh" in name and len(set(t.shape)) == 1 for name, t in tensors.items())
+
+
+def _assemble(
+    stored: StoredWeights, interface: Interface, nonlinearity: str | None, embedding: str | None
+) -> Network:
     metadata, tensors = stored.metadata, stored.tensors
     inputs, outputs = (
         json.loads(metadata.get(name, "null")) if given is None else given
         for name, given in (("inputs", interface.inputs), ("outputs", interface.outputs))
     )
     if "neuromata" not in metadata:
-        return from_state_dict(tensors, inputs, outputs, nonlinearity, cast_note(*stored.types))
+        stated = metadata.get(NONLINEARITY, "").strip('"').lower()
+        nonlinearity = nonlinearity or (stated if _is_elman(tensors) else None) or None
+        tables = None if embedding is None else [embedding] * (embedding != "none")
+        notes = cast_note(*stored.types)
+        return from_state_dict(tensors, inputs, outputs, nonlinearity, notes, tables)
     if isinstance(inputs, Mapping):
         raise NeuromataError("a network of ours takes its inputs as names in order, without tokens")
     inputs, count = tuple(inputs), len(json.loads(metadata["inputs"]))

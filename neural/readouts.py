@@ -28,6 +28,8 @@ class Traits:
     """No longer word may be put to it."""
     answers_empty: bool = True
     """Whether it has an answer for the empty word at all."""
+    subject: str = "network"
+    """What results call it."""
     assumptions: tuple[str, ...] = ()
     """What was taken on trust about the user's model. Every verdict repeats these."""
 

@@ -1,12 +1,14 @@
 """A model that is known only by its answers to whole words, such as a transformer or a function."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from neuromata.automata.alphabet import encode_word
+from neuromata.automata.alphabet import Word, encode_word
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import WordError
 from neuromata.automata.kind_traits import kind_of
@@ -38,14 +40,31 @@ class WordModel(Network):
     stepwise: bool = False
     """Whether one run on a word also gives the answers to its prefixes."""
     has_hidden: bool = False
-    counts_words: bool = False
-    """Whether a budget counts the words asked, and not their symbols."""
+    extends: bool = False
+    """Whether it keeps what it has computed for a prefix, and runs only the symbols after it."""
+    finds_outputs: bool = False
+    """Whether `outputs` grows as answers arrive."""
+    accepting_label: str | None = None
+    """The model's own name for what it accepts."""
     source: str = "model"
     """What it is, in a word or two, for messages."""
 
     @abstractmethod
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
         """As `evaluate`, for at least one word, of a length that the model takes."""
+
+    def expect_words(self, words: Iterable[Word]) -> None:
+        """Told what it will be asked, for a model that needs an answer to know its own kind."""
+
+    def expect_outputs(self, names: Iterable[str]) -> None:
+        """Told of outputs, for a model whose own are found only as they appear."""
+
+    def check_threshold(self) -> None:
+        """Raise if its answers so far may all be the same only because they were misread."""
+
+    def most_words(self, length: int) -> int:
+        """How many words of this length it can extend side by side, without running them again."""
+        return sys.maxsize
 
     def _batch_size(self, length: int) -> int:
         return _SYMBOLS_PER_BATCH // (length + 1)
@@ -69,8 +88,24 @@ class WordModel(Network):
         size = max(1, self._batch_size(length))
         parts = [self._evaluate_batch(words[n : n + size], hidden) for n in range(0, count, size)]
         vectors = [part.hidden for part in parts if part.hidden is not None]
-        scores = np.concatenate([part.scores for part in parts])
+        scores = _joined([part.scores for part in parts])
         return Evaluation(scores, np.concatenate(vectors) if vectors else None)
+
+    def evaluate_all(self, words: Ints, along: bool = False, hidden: bool = False) -> Evaluation:
+        """As `evaluate`, for words of any lengths that are padded with −1.
+
+        The scores have a row for each word or, `along` a stepwise model's, for each symbol.
+        """
+        lengths = np.count_nonzero(words >= 0, axis=1)
+        groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
+        found = [self.evaluate(words[rows, : lengths[rows[0]]], hidden) for rows in groups]
+        kept = [each.scores[:, 1:] if along else each.scores[:, -1:] for each in found]
+        rows, scores = np.concatenate(groups), _joined([np.concatenate(part) for part in kept])
+        vectors = [each.hidden for each in found if each.hidden is not None]
+        return Evaluation(
+            scores[rows.repeat(lengths[rows] if along else 1).argsort(kind="stable")],
+            np.concatenate(vectors)[rows.argsort()] if vectors else None,
+        )
 
     def _no_vectors(self, count: int) -> Floats:
         """Zeros in place of hidden vectors that the model does not give."""
@@ -157,11 +192,11 @@ class WordModel(Network):
     def _after(self, words: list[tuple[int, ...]], hidden: bool) -> Floats:
         """The scores or hidden vectors after words of any lengths, each distinct one run once."""
         distinct = {word: row for row, word in enumerate(dict.fromkeys(words))}
-        groups = _by_length(list(distinct)) or [([], np.zeros((0, 0), np.int64))]
-        found = [self.evaluate(alike, hidden) for _, alike in groups]
-        values = np.concatenate([e.scores[:, -1] if e.hidden is None else e.hidden for e in found])
-        places = np.argsort([row for rows, _ in groups for row in rows])
-        return values[places[[distinct[word] for word in words]]]
+        if not distinct:
+            return self._no_vectors(0) if hidden else np.zeros((0, self._score_count), np.float32)
+        found = self.evaluate_all(_padded(list(distinct)), hidden=hidden)
+        values = found.scores if found.hidden is None else found.hidden
+        return values[[distinct[word] for word in words]]
 
     def facts(self) -> dict[str, object]:
         """What `describe` says of it."""
@@ -175,6 +210,23 @@ class WordModel(Network):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.kind}, {self.source}, {len(self.inputs)} inputs>"
+
+
+def _padded(words: Sequence[Sequence[int]]) -> Ints:
+    """Words of any lengths as rows that are padded with −1."""
+    lengths = np.fromiter(map(len, words), int, len(words))
+    rows = np.full((len(words), lengths.max(initial=0)), -1)
+    rows[np.arange(rows.shape[1]) < lengths[:, None]] = list(chain.from_iterable(words))
+    return rows
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    """Scores one below the other. An output that appeared later has a 0 in the earlier ones."""
+    width = max(part.shape[-1] for part in parts)
+    gaps = ([(0, 0)] * (part.ndim - 1) + [(0, width - part.shape[-1])] for part in parts)
+    return np.concatenate(
+        [np.pad(p, g) if g[-1][1] else p for p, g in zip(parts, gaps, strict=True)]
+    )
 
 
 def _by_length(words: Sequence[tuple[int, ...]]) -> list[tuple[list[int], Ints]]:

@@ -10,7 +10,7 @@ import math
 import pickle
 import pickletools
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -19,10 +19,9 @@ import numpy as np
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.arrays import Array
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, cause_of
 from neuromata.automata.limits import Limits
 from neuromata.neural.adapters.roles import WAY_IN
-from neuromata.neural.adapters.vocabulary import cause_of
 
 _STORAGES = {"Double": "float64", "Float": "float32", "Half": "float16", "BFloat16": "bfloat16"}
 _STORAGES |= {"Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8"}
@@ -30,7 +29,18 @@ _STORAGES |= {"Bool": "bool"}
 _OLD_MAGIC = 0x1950A86A20F9469CFC6C
 """What a file from before PyTorch 1.6 starts with."""
 
+NONLINEARITY = "nonlinearity"
+"""The key under which a file may say what the weights of an `nn.RNN` do not show."""
+
 _SAVE_AGAIN = "torch.save(model.state_dict(), path)"
+
+
+@dataclass(frozen=True)
+class StoredWeights:
+    tensors: dict[str, Array]
+    types: list[str]
+    """Those that the tensors were stored in."""
+    metadata: Mapping[str, str]
 
 
 def numbers_in(data: bytes, dtype: str) -> Array:
@@ -55,6 +65,8 @@ class _Inert(dict[Any, Any]):
 
     def __setstate__(self, state: Any) -> None:
         self.is_module = isinstance(state, dict) and "_modules" in state
+        if isinstance(state, dict) and NONLINEARITY in state:  # a script's arguments
+            self[NONLINEARITY] = state[NONLINEARITY]
 
     def __hash__(self) -> int:  # type: ignore[override]
         return id(self)
@@ -108,8 +120,8 @@ class _Unpickler(pickle.Unpickler):
         return identity[2], identity[1]
 
 
-def read_checkpoint(path: Path, limits: Limits) -> tuple[dict[str, Array], list[str]]:
-    """The state dict in a .pt file, which may lie inside a checkpoint, and its tensors' types."""
+def read_checkpoint(path: Path, limits: Limits) -> StoredWeights:
+    """The state dict in a .pt file, which may lie inside a checkpoint."""
     try:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"
@@ -124,7 +136,10 @@ def read_checkpoint(path: Path, limits: Limits) -> tuple[dict[str, Array], list[
     except Exception as error:  # a damaged pickle or archive raises many kinds
         cause = cause_of(error)
         raise NeuromataError(f"not a PyTorch state dict, or a truncated one ({cause})") from None
-    return arrays, [tensor.dtype for name, tensor in tensors.items() if "weight" in name]
+    types = [tensor.dtype for name, tensor in tensors.items() if "weight" in name]
+    named = (settings.get(NONLINEARITY) for _, settings in _dicts_in(content))
+    stated = {name for name in named if isinstance(name, str)}
+    return StoredWeights(arrays, types, {NONLINEARITY: stated.pop()} if len(stated) == 1 else {})
 
 
 def _read_zip(file: IO[bytes], limits: Limits) -> tuple[Any, dict[str, bytes]]:

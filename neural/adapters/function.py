@@ -1,25 +1,36 @@
 """Any callable as a network: a Keras or JAX model, a program, a live system."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from neuromata.automata.alphabet import Word, checked_names, listed, numbered
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.errors import NeuromataError, warn
-from neuromata.neural.adapters.vocabulary import cause_of, checked_max_length
+from neuromata.automata.errors import ModelError, NeuromataError, cause_of
+from neuromata.neural.adapters.scores import LOGITS, Scale
+from neuromata.neural.adapters.vocabulary import checked_max_length
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 
+Said: TypeAlias = bool | float | list[str]
+"""A function's answer to one word, in plain form."""
+
+REPEATABLE = "the system gives the same answer whenever it is asked the same word"
+
 _STEP_COST = 1000
 """Nanoseconds: about what a symbol costs in plain Python."""
 
 _SUSPICIOUS_ANSWERS = 30
-"""This many logits strictly between 0 and 1, and none outside, are no coincidence."""
+"""So many numbers between 0 and a half, and none outside 0 to 1, may be probabilities."""
+_HEDGED = 0.05, 0.5
+"""Numbers that all lie in here are rather the p − 0.5 of accepted words, until the end."""
 
 
 def from_function(
@@ -28,13 +39,17 @@ def from_function(
     outputs: Iterable[str] | None = None,
     *,
     max_length: int | None = None,
+    scores: str | None = None,
 ) -> Network:
     """A network whose answers are a function's. Nothing is asked of it yet.
 
     Args:
-        function: takes a list of words, each a tuple of inputs. For each word it gives a bool or a
-            logit (above 0 accepts) or, with `outputs`, a list of one output name per symbol.
+        function: takes a list of words, each a tuple of inputs. For each word it gives a bool, a
+            number, or a list of one output per symbol.
+        outputs: all the outputs that it may give. By default they are found as they appear.
         max_length: the function is never given a longer word.
+        scores: what its numbers are: "logits" (the default), "probabilities" or
+            "log-probabilities".
 
     Raises:
         NeuromataError: for bad names; and later, if the function fails or answers in another form.
@@ -42,19 +57,18 @@ def from_function(
     >>> even = from_function(lambda words: [w.count("a") % 2 == 0 for w in words], "ab")
     >>> even.accepts("aba")
     True
-    >>> shout = from_function(lambda words: [[s.upper() for s in w] for w in words], "ab", "AB")
+    >>> shout = from_function(lambda words: [[s.upper() for s in w] for w in words], "ab")
     >>> shout.run("ba")
     ('B', 'A')
     """
     if not callable(function):
         raise NeuromataError(f"expected a function, not {type(function).__name__}")
-    return FunctionModel(function, inputs, () if outputs is None else outputs, max_length)
+    return FunctionModel(function, inputs, () if outputs is None else outputs, max_length, scores)
 
 
 class FunctionModel(WordModel):
-    """An acceptor, or with outputs a Mealy machine, whose answers a callable gives."""
+    """An acceptor, or a Mealy machine if it gives lists, whose answers a callable gives."""
 
-    counts_words = True
     source = "function"
 
     def __init__(
@@ -63,112 +77,200 @@ class FunctionModel(WordModel):
         inputs: Iterable[str],
         outputs: Iterable[str],
         max_length: int | None,
+        scores: str | None,
     ) -> None:
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
         if not self.inputs:
             raise NeuromataError("name at least one input")
-        self.stepwise = bool(self.outputs)
         self._function, self._max_length = function, checked_max_length(max_length)
-        self._fractions: int | None = 0
-        """How many answers looked like probabilities, or None once that is settled."""
+        self._numbers, self.finds_outputs = numbered(self.outputs), not self.outputs
+        self._kind = None if self.finds_outputs else "mealy"
+        self.first_word: Word = self.inputs[:1] * min(2, self._max_length or 2)
+        """Its answer shows the function's kind. One symbol would not: [1] may be a logit."""
+        self._first_answer: dict[Word, Any] = {}
+        self._scale = Scale(scores)
+        self._scale.reading = scores or LOGITS
+
+    @property
+    def kind(self) -> str:
+        if self._kind is None:
+            self._find_kind(self.first_word)
+        return self._kind or "dfa"
+
+    def _find_kind(self, word: Word) -> None:
+        """Ask one word. Its answer is kept for the next time that the word is asked."""
+        (answer,) = self._call([word])
+        names = answer if isinstance(answer, list) else ()
+        numbers = len(names) > 1 and all(isinstance(name, Integral) for name in names)
+        writes = numbers or any(isinstance(name, str | bytes) for name in names)
+        self._kind, self._first_answer = "mealy" if writes else "dfa", {word: answer}
+
+    @property
+    def stepwise(self) -> bool:  # type: ignore[override]
+        return not self.is_acceptor
+
+    def expect_words(self, words: Iterable[Word]) -> None:
+        longest = self._max_length or math.inf
+        for word in words if self._kind is None else ():
+            if 1 < len(word) <= longest and set(word) <= set(self.inputs):
+                self._find_kind(word)
+                return
+
+    def accepts(self, word: Iterable[str]) -> bool:
+        self.expect_words([word := tuple(word)])
+        return super().accepts(word)
+
+    def run(self, word: Iterable[str]) -> Word:
+        self.expect_words([word := tuple(word)])
+        return super().run(word)
+
+    def expect_outputs(self, names: Iterable[str]) -> None:
+        for name in names if self.finds_outputs and not self.is_acceptor else ():
+            self._number_of(name)
+
+    def check_threshold(self) -> None:
+        self._scale.check_agreement()
 
     @cached_property
     def _traits(self) -> Traits:
-        repeatable = "the function gives the same answer whenever it is asked the same word"
-        causal = "the function's output for a symbol does not depend on later symbols"
+        causal = "the system's output for a symbol does not depend on later symbols"
         return Traits(
             decoder=Decoder(self.is_acceptor),
             step_cost=_STEP_COST,
             max_length=self._max_length,
             answers_empty=self.is_acceptor,
-            assumptions=(repeatable, causal) if self.stepwise else (repeatable,),
+            subject="system",
+            assumptions=(REPEATABLE, causal) if self.stepwise else (REPEATABLE,),
         )
 
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
         named = [tuple(map(self.inputs.__getitem__, word)) for word in words.tolist()]
-        answers = self._ask(named)
+        codes = self.codes(list(self.answers(named))).reshape(len(words), -1, 1)
         if self.is_acceptor:
-            logits = np.array(list(map(_logit, answers, named)))
-            self._notice_probabilities(logits)
-            # A logit too small or large for float32 must keep its sign.
-            bounds = np.finfo(np.float32)
-            logits = np.sign(logits) * np.abs(logits).clip(float(bounds.tiny), float(bounds.max))
-            return Evaluation(logits.astype(np.float32)[:, None, None])
-        written = np.array(list(map(self._output_numbers, answers, named)))
+            return Evaluation(codes)
         scores = np.full((len(words), words.shape[1] + 1, len(self.outputs)), np.nan, np.float32)
-        scores[:, 1:] = written[..., None] == np.arange(len(self.outputs))
+        scores[:, 1:] = codes == np.arange(len(self.outputs))
         return Evaluation(scores)
 
-    def _ask(self, words: list[Word]) -> list[Any]:
+    def answers(self, words: list[Word]) -> Iterator[Said]:
+        """The function's answers to words of one length, each checked as it arrives."""
+        check = _plain_number if self.is_acceptor else self._plain_outputs
+        kept = next((word for word in self._first_answer if word in words), None)
+        place = len(words) if kept is None else words.index(kept)
+        given = chain(
+            self._call(words[:place]),
+            [] if kept is None else [self._first_answer.pop(kept)],
+            self._call(words[place + 1 :]),
+        )
+        for answer, word in zip(given, words, strict=True):
+            yield check(answer, word)
+
+    def codes(self, answers: list[Said]) -> Floats:
+        """An acceptor's logit for each answer, or else the number of each output in turn."""
+        if not self.is_acceptor:
+            names = chain.from_iterable(answers)  # type: ignore[arg-type]
+            return np.fromiter(map(self._number_of, names), np.float32)
+        values = np.array(answers, float)
+        truths = np.fromiter((type(answer) is bool for answer in answers), bool, len(answers))
+        values[truths] = 2 * values[truths] - 1
+        values[~truths] = self._logits(values[~truths])
+        # A logit too small or large for float32 must keep its sign.
+        bounds = np.finfo(np.float32)
+        values = np.sign(values) * np.abs(values).clip(float(bounds.tiny), float(bounds.max))
+        return np.asarray(values, np.float32)
+
+    def _logits(self, values: Floats) -> Floats:
+        """No word is spent on judging a function's numbers, so any doubt is refused."""
+        scale, logits = self._scale, self._scale.logits(values[:, None])[:, 0]
+        hedged = _HEDGED[0] < scale.span.low and scale.span.high <= _HEDGED[1]
+        if scale.low_fractions >= _SUSPICIOUS_ANSWERS and not hedged:
+            scale.check_agreement()
+        return logits
+
+    def _call(self, words: list[Word]) -> Iterator[Any]:
+        """A function that yields its answers keeps those that came before it failed."""
+        if not words:
+            return
+        count = 0
         try:
-            result = self._function(list(words))
-            if hasattr(result, "tolist"):  # an array of numpy, PyTorch or JAX
-                result = result.tolist()
-            listable = isinstance(result, Iterable) and not isinstance(result, str | Mapping)
-            answers = list(result) if listable else None
+            result = _listed(self._function(list(words)))
+            if isinstance(result, Iterator):
+                for count, answer in enumerate(result, 1):
+                    if count > len(words):
+                        break
+                    yield _whole(answer)
+            elif isinstance(result, list) and (count := len(result)) == len(words):
+                yield from map(_whole, result)
         except (Exception, SystemExit) as error:
-            place = f"words such as {_shown(words[0])}"
+            place = f"words such as {_shown(words[min(count, len(words) - 1)])}"
             if not words[0]:
-                place = "the empty word, which ignore_empty=True leaves out"
-            raise NeuromataError(f"the function failed on {place}: {cause_of(error)}") from error
-        if answers is None or len(answers) != len(words):
-            given = f"{result!r:.40}" if answers is None else f"{len(answers)} answers"
-            raise NeuromataError(
+                place = "the empty word, which --ignore-empty (ignore_empty=) leaves out"
+            raise ModelError(f"the function failed on {place}: {cause_of(error)}") from error
+        if count != len(words):
+            given = f"{count} answers" if isinstance(result, list | Iterator) else f"{result!r:.40}"
+            raise ModelError(
                 f"the function was given a list of {len(words)} words and returned {given}; it "
                 "must return a list with one answer per word"
             )
-        return answers
 
-    def _output_numbers(self, answer: Any, word: Word) -> list[int]:
-        if isinstance(answer, str) and len(word) == 1 and answer in self._numbers:
-            answer = [answer]
-        names = list(answer) if isinstance(answer, Iterable) else None
-        whole_name = isinstance(answer, str) and any(len(name) > 1 for name in self.outputs)
-        if names is None or whole_name or len(names) != len(word):
-            raise NeuromataError(
-                f"for {_shown(word)} the function gave {answer!r:.60}, but with `outputs` it must "
-                f"give a list of {len(word)} output names, one per symbol"
+    def _plain_outputs(self, answer: Any, word: Word) -> list[str]:
+        if isinstance(answer, str) and not self.finds_outputs:
+            whole = len(word) == 1 or any(len(name) > 1 for name in self.outputs)
+            answer = [answer] if whole else list(answer)
+        if not isinstance(answer, list) or len(answer) != len(word):
+            raise ModelError(
+                f"for {_shown(word)} the function gave {answer!r:.60}, but it must give a list of "
+                f"{len(word)} output names, one per symbol"
             )
-        for name in names:
-            if not isinstance(name, str) or name not in self._numbers:
-                raise NeuromataError(
-                    f"for {_shown(word)} the function wrote {name!r:.40}, which is not among the "
-                    f"outputs ({listed(self.outputs)})"
+        if all(type(name) is str and name in self._numbers for name in answer):
+            return answer
+        names = [str(name) if isinstance(name, str | Integral) else "" for name in answer]
+        for given, name in zip(answer, names, strict=True):
+            if not name or (not self.finds_outputs and name not in self._numbers):
+                cause = (
+                    f"is not among the outputs ({listed(self.outputs)})" if name else "is no name"
                 )
-        return [self._numbers[name] for name in names]
+                raise ModelError(
+                    f"for {_shown(word)} the function wrote {given!r:.40}, which {cause}"
+                )
+        return names
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return numbered(self.outputs)
+    def _number_of(self, name: str) -> int:
+        if (number := self._numbers.get(name)) is None:
+            number = self._numbers[name] = len(self.outputs)
+            self.outputs = (*self.outputs, name)
+        return number
 
-    def _notice_probabilities(self, logits: Floats) -> None:
-        if self._fractions is None or ((logits < 0) | (logits > 1)).any():
-            self._fractions = None
-            return
-        self._fractions += int(((logits > 0) & (logits < 1)).sum())
-        if self._fractions >= _SUSPICIOUS_ANSWERS:
-            self._fractions = None
-            warn(
-                "the function's answers all lie between 0 and 1, and any above 0 accepts; if they "
-                "are probabilities, return p - 0.5"
-            )
+    def __repr__(self) -> str:
+        kind = "" if self._kind is None else f"{self._kind}, "
+        return f"<{type(self).__name__}: {kind}{self.source}, {len(self.inputs)} inputs>"
 
 
-def _logit(answer: Any, word: Word) -> float:
-    if isinstance(answer, bool):
-        return 1.0 if answer else -1.0
-    try:
-        values = np.ravel(answer.tolist() if hasattr(answer, "tolist") else answer)
-    except ValueError:
-        values = np.zeros(0)
-    if values.size == 1 and values.dtype.kind == "b":
-        return _logit(bool(values[0]), word)
-    if values.size != 1 or values.dtype.kind not in "iuf" or np.isnan(values[0]):
-        raise NeuromataError(
+def _listed(value: Any) -> Any:
+    """A list in place of any other sequence, such as an array of numpy, PyTorch or JAX."""
+    if type(value) in (bool, float, list):
+        return value
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    plain = isinstance(value, str | bytes | Mapping | Iterator) or not isinstance(value, Iterable)
+    return value if plain else list(value)
+
+
+def _whole(answer: Any) -> Any:
+    """One word's answer, read to its end."""
+    return list(answer) if isinstance(answer, Iterator) else _listed(answer)
+
+
+def _plain_number(answer: Any, word: Word) -> bool | float:
+    value = answer
+    while isinstance(value, list) and len(value) == 1:
+        value = _listed(value[0])
+    if not isinstance(value, int | float) or value != value:
+        raise ModelError(
             f"for {_shown(word)} the function gave {answer!r:.60}, but it must give a bool or one "
-            "logit; for a list of output names, pass `outputs`"
+            "logit for every word, or for every word a list of outputs"
         )
-    return float(values[0])
+    return value if isinstance(value, bool) else float(value)
 
 
 def _shown(word: Word) -> str:

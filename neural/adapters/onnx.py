@@ -1,5 +1,6 @@
 """ONNX files as networks, run by ONNX Runtime: other people's, and our own exports."""
 
+import copy
 import itertools
 import json
 import math
@@ -13,22 +14,28 @@ from typing import Any
 import numpy as np
 
 from neuromata.automata.arrays import Array, Ints
-from neuromata.automata.errors import NeuromataError, import_extra
+from neuromata.automata.errors import NeuromataError, cause_of, import_extra
 from neuromata.automata.limits import Limits
 from neuromata.neural.adapters.onnx_export import ExportedModel
-from neuromata.neural.adapters.runner import FLOAT32_STEP, Results, Runner, vectors_at
+from neuromata.neural.adapters.runner import (
+    FLOAT32_STEP,
+    Results,
+    Runner,
+    padding_in,
+    shaken_weights,
+    vectors_at,
+)
 from neuromata.neural.adapters.token_model import TokenModel
-from neuromata.neural.adapters.vocabulary import Interface, cause_of
+from neuromata.neural.adapters.vocabulary import Interface
 from neuromata.neural.network import Network
 
-_REARRANGING = {"Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Gather", "Slice"}
 _EXTRAS = {
-    "mask": "all ones",
-    "position": "0, 1, 2, …",
+    "mask|pad": "a mask",
+    "pos": "0, 1, 2, …",
     "len": "the lengths",
-    "": "all zeros",
+    "type|segment": "all zeros",
 }
-"""What a further input is given, by a part of its name."""
+"""What an input beside the tokens is given, by a part of its name."""
 
 _FATAL_ONLY = 4
 """ONNX Runtime would otherwise print every error that it also raises."""
@@ -36,23 +43,18 @@ _FATAL_ONLY = 4
 
 def read_onnx(path: Path, interface: Interface, limits: Limits) -> Network:
     """Its graph is the truth, as a module's `forward` is."""
-    onnx, runtime = import_extra("onnx", "onnx"), import_extra("onnxruntime", "onnx")
+    onnx = import_extra("onnx", "onnx")
+    interface.check_on_cpu("an ONNX file")
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
         weights = sum(math.prod(tensor.dims) for tensor in model.graph.initializer)
         limits.check("dense_weights", weights, f"the model has {weights:,} weights")
         onnx.load_external_data_for_model(model, str(path.parent))
         results = [output.name for output in model.graph.output]
-        hidden, squash = _head_input(model.graph), _squash(model.graph)
+        hidden = _head_input(model.graph)
         if hidden and hidden not in results:
             model.graph.output.append(onnx.ValueInfoProto(name=hidden))
-        options = runtime.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        session = runtime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
-        tokens = session.get_inputs()[0]
+        tokens = _token_input(session := _session(model))
     except NeuromataError:
         raise
     except Exception as error:  # protobuf, onnx and the runtime each raise their own kinds
@@ -71,8 +73,28 @@ def read_onnx(path: Path, interface: Interface, limits: Limits) -> Network:
             f"its input {tokens.name!r} has the shape {tokens.shape}, but words need (batch, "
             "length) or (batch, length, symbols), with any length; export it with dynamic axes"
         )
-    runner = OnnxRunner(session, results, hidden, squash)
+    runner = OnnxRunner(model, session, results, hidden)
     return TokenModel(_runners(runner, interface.vocabulary.size), interface, "ONNX model", weights)
+
+
+def _session(model: Any) -> Any:
+    runtime = import_extra("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def _meaning(given: Any) -> str | None:
+    return next((m for key, m in _EXTRAS.items() if re.search(key, given.name.lower())), None)
+
+
+def _token_input(session: Any) -> Any:
+    """The first input whose name suggests nothing else, of whole numbers if there is one."""
+    return min(
+        session.get_inputs(),
+        key=lambda each: (bool(_meaning(each)), len(each.shape) < 2, "int" not in each.type),
+    )
 
 
 def _names(metadata: dict[str, str], key: str) -> list[str] | None:
@@ -90,16 +112,8 @@ def _head_input(graph: Any) -> str | None:
     return next((node.input[0] for node in products[::-1] if node.input[1] in constants), None)
 
 
-def _squash(graph: Any) -> str | None:
-    makers = {name: node for node in graph.node for name in node.output}
-    node = makers.pop(graph.output[0].name, None)
-    while node is not None and node.op_type in _REARRANGING:
-        node = makers.pop(node.input[0], None)
-    return node.op_type.lower() if node and node.op_type in ("Sigmoid", "Softmax") else None
-
-
 def _runners(runner: "OnnxRunner", tokens: int) -> Iterator["OnnxRunner"]:
-    shape, width = runner.session.get_inputs()[0].shape, None
+    shape, width = runner.tokens.shape, None
     if len(shape) == 3:
         width = shape[2] if isinstance(shape[2], int) else tokens
         if 1 < width < tokens:
@@ -111,15 +125,35 @@ def _runners(runner: "OnnxRunner", tokens: int) -> Iterator["OnnxRunner"]:
 
 @dataclass(frozen=True, eq=False)
 class OnnxRunner(Runner):
+    model: Any
     session: Any
     results: list[str]
     hidden: str | None
     """The name of the last linear layer's input."""
-    last_operator: str | None
+
+    @cached_property
+    def tokens(self) -> Any:
+        return _token_input(self.session)
+
+    def shaken(self, generator: np.random.Generator) -> "OnnxRunner":
+        arrays, twin = import_extra("onnx.numpy_helper", "onnx"), copy.deepcopy(self.model)
+        for tensor in twin.graph.initializer:
+            values = arrays.to_array(tensor)
+            if values.ndim > 1 and values.size > 1 and values.dtype.kind == "f":
+                values = shaken_weights(values.shape, generator).astype(values.dtype)
+                tensor.CopyFrom(arrays.from_array(values, tensor.name))
+        return replace(self, model=twin, session=_session(twin))
+
+    def padding(self) -> tuple[int, int] | None:
+        graph, arrays = self.model.graph, import_extra("onnx.numpy_helper", "onnx")
+        tables = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
+        lookups = (n.input[0] for n in graph.node if n.op_type == "Gather" and n.input[0] in tables)
+        name = next(lookups, None)
+        return None if name is None else padding_in(arrays.to_array(tables[name]))
 
     @property
-    def squash(self) -> str | None:
-        return self.last_operator
+    def has_masks(self) -> bool:
+        return any(meaning == "a mask" for _, meaning in self._extras)
 
     @property
     def _rounding_step(self) -> float:
@@ -128,23 +162,38 @@ class OnnxRunner(Runner):
 
     @cached_property
     def _extras(self) -> list[tuple[Any, str]]:
+        """An input of another name is a mask if it has a number for each token, or else a state."""
+        others = (given for given in self.session.get_inputs() if given.name != self.tokens.name)
         return [
-            (given, next(meaning for key, meaning in _EXTRAS.items() if key in given.name.lower()))
-            for given in self.session.get_inputs()[1:]
+            (given, _meaning(given) or ("a mask" if _is_per_token(given) else "all zeros"))
+            for given in others
         ]
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        extras = (f"the input {given.name!r} is {meaning}" for given, meaning in self._extras)
+        extras = (
+            f"the input {given.name!r} is "
+            + (self.mask_meaning(_marks_padding(given)) if meaning == "a mask" else meaning)
+            for given, meaning in self._extras
+        )
         return *super().assumptions, *extras
+
+    def _extra(self, given: Any, meaning: str, tokens: Ints) -> Array:
+        count, length = tokens.shape
+        if meaning == _EXTRAS["len"]:
+            return np.full(count, length)
+        if meaning == _EXTRAS["pos"]:
+            return np.tile(np.arange(length), (count, 1))
+        if _is_per_token(given):
+            return self.mask(tokens, _marks_padding(given)) & (meaning == "a mask")
+        return np.zeros([size if isinstance(size, int) else count for size in given.shape])
 
     def _forward(self, tokens: Ints, place: int | None) -> tuple[Results, Results]:
         if not tokens.size:  # on a recurrent layer, ONNX Runtime would abort the whole process
             raise NeuromataError("it is not run on no tokens")
-        first = self.session.get_inputs()[0]
-        feed = {first.name: self.encoded(tokens).astype(_dtype(first))}
+        feed = {self.tokens.name: self.encoded(tokens).astype(_dtype(self.tokens))}
         for given, meaning in self._extras:
-            feed[given.name] = _extra(given, meaning, tokens).astype(_dtype(given))
+            feed[given.name] = self._extra(given, meaning, tokens).astype(_dtype(given))
         wanted = [self.hidden] if self.hidden and place is not None else []
         names = list(dict.fromkeys(self.results + wanted))
         found = dict(zip(names, self.session.run(names, feed), strict=True))
@@ -158,12 +207,10 @@ def _dtype(value: Any) -> np.dtype[Any]:
     return np.dtype("float32" if name == "float" else name)
 
 
-def _extra(given: Any, meaning: str, tokens: Ints) -> Array:
-    count, length = tokens.shape
-    if meaning == _EXTRAS["len"]:
-        return np.full(count, length)
-    if meaning == _EXTRAS["position"]:
-        return np.tile(np.arange(length), (count, 1))
-    if len(given.shape) == 2 and not isinstance(given.shape[1], int):
-        return np.full(tokens.shape, meaning == _EXTRAS["mask"])
-    return np.zeros([size if isinstance(size, int) else count for size in given.shape])  # a state
+def _is_per_token(given: Any) -> bool:
+    return len(given.shape) == 2 and not isinstance(given.shape[1], int)
+
+
+def _marks_padding(given: Any) -> bool:
+    """What the name suggests. The values decide, where they can."""
+    return "pad" in given.name.lower() or "mask" not in given.name.lower()

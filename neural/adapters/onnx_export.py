@@ -9,9 +9,9 @@ import numpy as np
 
 from neuromata.automata.alphabet import checked_names
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, cause_of
 from neuromata.automata.kind_traits import kind_of
-from neuromata.neural.adapters.vocabulary import Interface, cause_of
+from neuromata.neural.adapters.vocabulary import Interface
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel

@@ -1,15 +1,17 @@
 """Finding out how a model answers, by running it on a few words."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.neural.adapters.runner import Runner, chances_of
-from neuromata.neural.adapters.vocabulary import Vocabulary
+from neuromata.neural.adapters.runner import FLOAT32_STEP, CallError, Layout, Runner
+from neuromata.neural.adapters.scores import LOGITS, Scale
+from neuromata.neural.adapters.vocabulary import Interface, Vocabulary
 
 PROBE_WORDS = 7
 """Unlike the short lengths and the usual class counts, so that axes are told apart."""
@@ -20,31 +22,8 @@ LAYOUT_LENGTH = 4
 LONGEST_PROBE = 1025
 """Just past GPT-2's positions. Attention makes longer probes dear."""
 
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the logits are among a model's results."""
-
-    result: int
-    width: int
-    extra_places: int | None
-    """How many more places than tokens it has, or None if it answers once for the word."""
-    places_last: bool = False
-    """Whether the classes come before the places, as a loss function takes them."""
-
-    def logits(self, results: Sequence[Floats], tokens: Ints) -> Floats:
-        """(words, places, width). Reshaping undoes a `squeeze` of one word or one place."""
-        count, length = tokens.shape
-        places = 1 if self.extra_places is None else length + self.extra_places
-        values = results[self.result]
-        if values.size != count * places * self.width:
-            raise NeuromataError(
-                f"the model gives logits of the shape {values.shape} for {count} words of "
-                f"{length} tokens, unlike those for shorter words"
-            )
-        if self.places_last:
-            return values.reshape(count, self.width, places).swapaxes(1, 2)
-        return values.reshape(count, places, self.width)
+_JUDGED_LENGTHS, _JUDGED_WORDS, _TWINS = (1, 2, 4, 8, 16), 32, 8
+"""The words and the shaken twins by whose numbers a model's are judged, at the most."""
 
 
 def random_words(vocabulary: Vocabulary, length: int, count: int = PROBE_WORDS) -> Ints:
@@ -89,9 +68,7 @@ def find_layout(
 
 def _check_repeatable(run: Runner, layout: Layout, tokens: Ints) -> None:
     def answers(batch: Ints) -> Floats:
-        logits = layout.logits(run(batch), batch)
-        # A probability near 1 keeps no digits of its logit.
-        return chances_of(logits) if run.squash else logits
+        return layout.logits(run(batch), batch)
 
     first = answers(tokens)
     if not close(first, answers(tokens), run.tolerance, least_scale=1):
@@ -103,14 +80,53 @@ def _check_repeatable(run: Runner, layout: Layout, tokens: Ints) -> None:
         raise NeuromataError("the model's logits for a word depend on the other words in its batch")
 
 
-def find_length_limit(
-    takes: Callable[[int], bool], known: int, failing: int | None = None
-) -> int | None:
+def with_masks_right(run: Runner, layout: Layout, vocabulary: Vocabulary, length: int) -> Runner:
+    """A mask may mark what is shown or what is hidden. A hidden token changes no answer."""
+    words = random_words(vocabulary, length)
+    tokens, last = vocabulary.encode(words), len(vocabulary.bos) + length - 1
+    others = vocabulary.encode((words + (np.arange(length) == length - 1)) % len(vocabulary.names))
+    tokens[:, last:], others[:, last:] = ~tokens[:, last:], ~others[:, last:]
+
+    def hides(way: Runner) -> bool:
+        try:
+            first, second = (layout.logits(way(each), each)[:, 0] for each in (tokens, others))
+        except NeuromataError:
+            return False
+        return not np.isnan(first).any() and close(first, second, FLOAT32_STEP * LAYOUT_LENGTH)
+
+    flipped = replace(run, masks_flipped=True)
+    return flipped if run.has_masks and not hides(run) and hides(flipped) else run
+
+
+def judged_scale(
+    run: Runner, layout: Layout, vocabulary: Vocabulary, longest: int | None, interface: Interface
+) -> Scale:
+    """What the model's numbers are, from as few words and twins as settle it."""
+    lengths = sorted({min(length, longest or length) for length in _JUDGED_LENGTHS})
+    batches = [vocabulary.encode(random_words(vocabulary, n, _JUDGED_WORDS)) for n in lengths]
+    generator, scale = np.random.default_rng(0), Scale(interface.scores)
+
+    def numbers(ways: Iterable[Runner | None], some: list[Ints]) -> Iterator[Floats]:
+        for way in ways:
+            if way is None:
+                return
+            for tokens in some:
+                with suppress(CallError):  # a word may be too long, and a twin's weights invalid
+                    yield layout.logits(way(tokens), tokens)
+
+    if interface.scores != LOGITS:
+        twins = (run.shaken(generator) for _ in range(_TWINS))
+        scale.judge(numbers([run], batches), numbers(twins, batches[-1:]), interface.language_model)
+    return scale
+
+
+def find_length_limit(takes: Callable[[int], bool], known: int) -> int | None:
     """The longest length that a model takes, if it fails on one up to `LONGEST_PROBE`.
 
     >>> find_length_limit(lambda length: length <= 62, known=4)
     62
     """
+    failing = None
     while failing is None or failing - known > 1:
         if failing is None and known == LONGEST_PROBE:
             return None

@@ -3,15 +3,17 @@
 import contextlib
 import importlib.util
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, cause_of
 from neuromata.automata.files import naming
 from neuromata.neural.adapters.function import from_function
 from neuromata.neural.adapters.pytorch import from_module
-from neuromata.neural.adapters.vocabulary import Interface, cause_of
+from neuromata.neural.adapters.vocabulary import Interface
 from neuromata.neural.network import Network
 
 _USUAL_NAMES = "network", "model"
@@ -63,15 +65,26 @@ def _as_network(found: Any, interface: Interface) -> Network:
         raise NeuromataError(
             f"expected a network, a PyTorch module or a function, not {found!r:.60}"
         )
-    replace(interface, max_length=None).check_plain("a function, which takes only max_length")
+    bare = replace(interface, max_length=None, scores=None)
+    bare.check_plain("a function, which takes only max_length and scores")
     if interface.inputs is None:
         raise NeuromataError("name the function's inputs with --inputs")
 
     def quiet(words: Any) -> Any:
         # A command's results go to stdout, which the function's own prints would spoil.
         with contextlib.redirect_stdout(sys.stderr):
-            return found(words)
+            answers = found(words)
+        return _quietly(answers) if isinstance(answers, Iterator) else answers
 
-    return from_function(
-        quiet, interface.inputs, interface.outputs, max_length=interface.max_length
-    )
+    options: dict[str, Any] = {"max_length": interface.max_length, "scores": interface.scores}
+    return from_function(quiet, interface.inputs, interface.outputs, **options)
+
+
+def _quietly(answers: Iterator[Any]) -> Iterator[Any]:
+    """A generator runs only as its answers are taken."""
+    while True:
+        with contextlib.redirect_stdout(sys.stderr):
+            taken = list(islice(answers, 1))
+        if not taken:
+            return
+        yield taken[0]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from neuromata.automata.errors import NeuromataError, import_extra, warn
-from neuromata.neural.adapters import hugging_face
+from neuromata.automata.errors import NeuromataError, import_extra
+from neuromata.neural.adapters import hugging_face_heads
 from neuromata.neural.adapters.runner import CallError
 from neuromata.neural.adapters.state_dict import (
     as_array,
@@ -28,6 +28,8 @@ def from_torch(
     eos: Tokens = None,
     max_length: int | None = None,
     language_model: bool = False,
+    scores: str | None = None,
+    device: str | None = None,
 ) -> Network:
     """A network that answers as a copy of the module does in evaluation mode.
 
@@ -41,6 +43,8 @@ def from_torch(
         bos, eos: a token or a list of them, put before and after each word.
         max_length: the module is never given a word of more symbols.
         language_model: whether the logits are for the next token. `eos` then is the end.
+        scores: "logits", "probabilities" or "log-probabilities", if the values leave it in doubt.
+        device: where the copy runs, such as "cuda". By default, where the module is.
 
     Raises:
         NeuromataError: if `forward` fails, gives no logits, or does not fit the names.
@@ -59,6 +63,8 @@ def from_torch(
         eos=eos,
         max_length=max_length,
         language_model=language_model,
+        scores=scores,
+        device=device,
     )
     return from_module(module, interface)
 
@@ -82,17 +88,19 @@ def from_module(
         return network
     if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         return _from_weights(module, interface, nonlinearity)
-    interface = hugging_face.configured(interface, module)
+    interface = hugging_face_heads.configured(interface, module)
 
     def build(runnable: Any) -> Network:
-        if runnable is not module or not shared:
-            hugging_face.allow_batches(runnable)
-        return _from_forward(runnable, interface, nonlinearity)
+        if is_ours := runnable is not module or not shared:
+            hugging_face_heads.allow_batches(runnable)
+        if interface.device is not None:
+            torch_copy.move(runnable, interface.device, is_ours)
+        return _from_forward(runnable, interface)
 
     return torch_copy.with_copy(module, build) if shared else build(module)
 
 
-def _from_forward(module: Any, interface: Interface, nonlinearity: str | None) -> Network:
+def _from_forward(module: Any, interface: Interface) -> Network:
     from neuromata.neural.adapters import stock, torch_runner
 
     if interface.inputs is None:
@@ -100,37 +108,24 @@ def _from_forward(module: Any, interface: Interface, nonlinearity: str | None) -
         if not widths or interface.language_model:
             raise NeuromataError("name the model's tokens with --inputs (inputs=)")
         interface = replace(interface, inputs=default_inputs(widths[0]))
-    runners = torch_runner.runners(module, interface.vocabulary)
-    size = sum(weight.numel() for weight in module.parameters())
+    # A table is only looked up, so its size costs no time.
+    computing = (part for part in module.modules() if not hasattr(part, "num_embeddings"))
+    size = sum(weight.numel() for part in computing for weight in part.parameters(recurse=False))
+    runners = torch_runner.runners(module, interface.vocabulary, size)
     try:
         model = TokenModel(runners, interface, "PyTorch module", size)
     except CallError as failure:
-        return _instead_of_forward(module, interface, nonlinearity, failure)
+        raise NeuromataError(
+            f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "
+            "(batch, length)"
+        ) from failure
     unbounded = traits_of(model).max_length is None
     if unbounded and interface.is_plain and not isinstance(interface.outputs, Mapping):
         return stock.stock_network(model) or model
     return model
 
 
-def _instead_of_forward(
-    module: Any, interface: Interface, nonlinearity: str | None, failure: CallError
-) -> Network:
-    """A `forward` may want what we cannot guess, while the weights are a stock network's."""
-    note = "forward, which could not be run, does nothing more"
-    try:
-        network = _from_weights(module, interface, nonlinearity, note)
-    except NeuromataError:
-        raise NeuromataError(
-            f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "
-            "(batch, length)"
-        ) from failure
-    warn(f"{failure}; so its weights are read as a stock network's, which may be wrong")
-    return network
-
-
-def _from_weights(
-    module: Any, interface: Interface, nonlinearity: str | None, *notes: str
-) -> Network:
+def _from_weights(module: Any, interface: Interface, nonlinearity: str | None) -> Network:
     interface.check_plain("a module without a forward")
     tensors = {name: t for name, t in module.state_dict().items() if hasattr(t, "dtype")}
     own = (part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity"))
@@ -139,7 +134,7 @@ def _from_weights(
         interface.inputs,
         interface.outputs,
         next(own, nonlinearity),
-        [*notes, *cast_note(*(str(tensor.dtype) for tensor in tensors.values()))],
+        cast_note(*(str(tensor.dtype) for tensor in tensors.values())),
         _declared_embeddings(module),
     )
 

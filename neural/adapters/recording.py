@@ -22,7 +22,7 @@ _REARRANGEMENTS = {
     "dropout",
 }
 _ZEROS = {"zeros", "new_zeros", "zeros_like"}
-_SQUASHES = {"sigmoid", "softmax", "log_softmax"}
+_SQUASHES = {"sigmoid", "log_sigmoid", "softmax", "log_softmax"}
 _SIZES = {"shape", "size", "numel", "__len__"}
 _HARMLESS = {"dim", "ndim", "dtype", "device", "is_cuda", "is_floating_point", "requires_grad"}
 

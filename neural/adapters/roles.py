@@ -1,8 +1,8 @@
-"""Which matrix of a state dict is the head, and which the embedding: by shape, and then by name."""
+"""Which matrix of a state dict is the head and which the embedding, by shape, or as stated."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,6 @@ WAY_IN = (
     "file with --run-python), or export it to ONNX"
 )
 
-_HEAD_NAME = re.compile(r"out|head|fc|decod|class|logit|score|pred|dense|last", re.IGNORECASE)
 _EMBEDDING_NAME = re.compile(r"emb|encod|lookup|wte|tok", re.IGNORECASE)
 
 
@@ -26,7 +25,6 @@ class Roles:
     head: str
     bias: str
     embedding: str | None
-    doubts: list[str] = field(default_factory=list)
 
 
 def head_and_embedding(
@@ -39,13 +37,14 @@ def head_and_embedding(
     """For recurrent layers that take `width` numbers and give `units`."""
     matrices = {n: t for n, t in tensors.items() if n.endswith("weight") and t.ndim == 2}
     heads = [name for name, matrix in matrices.items() if matrix.shape[1] == units]
-    doubts: list[str] = []
+    if embeddings is not None and len(heads) == 1 == len(matrices) and heads == list(embeddings):
+        return Roles(heads[0], _lone_bias(tensors, heads[0]), heads[0])
     if embeddings is not None:
         heads = [name for name in heads if name not in embeddings]
     elif len(heads) == 1 == len(matrices) and width == units:
         return _lone_matrix(tensors, heads[0], symbols)
     elif len(heads) == 2 and width == units:
-        heads, doubts = _told_apart(tensors, heads, symbols)
+        heads = _told_apart(tensors, heads, symbols)
     if len(heads) != 1:
         raise NeuromataError(
             f"expected one linear head on the {units} hidden units, but the other tensors are "
@@ -57,50 +56,47 @@ def head_and_embedding(
     if embedding is not None and embeddings is None:
         follows_head = len(matrices[heads[0]]) == width and not _EMBEDDING_NAME.search(embedding)
         if len(matrices[embedding]) == width or follows_head:
-            doubts.append(
-                f"{embedding!r} is taken for an nn.Embedding, but a bias-free nn.Linear has the "
-                "same shape; if it is one, pass the module itself to from_torch"
-            )
-    return Roles(heads[0], _bias_of(heads[0]), embedding, doubts)
+            raise _doubt(f"{embedding!r} may be an nn.Embedding or a bias-free nn.Linear")
+    return Roles(heads[0], _bias_of(heads[0]), embedding)
 
 
 def _bias_of(name: str) -> str:
     return name.removesuffix("weight") + "bias"
 
 
-def _told_apart(
-    tensors: Mapping[str, Array], pair: list[str], symbols: int | None
-) -> tuple[list[str], list[str]]:
-    """The head among two matrices of one width, and the doubt if only their names tell."""
+def _doubt(readings: str) -> NeuromataError:
+    return NeuromataError(
+        f"{readings}, which the weights do not show; name the embedding with --embedding "
+        "(embedding=), or none, or pass the module itself to from_torch"
+    )
+
+
+def _told_apart(tensors: Mapping[str, Array], pair: list[str], symbols: int | None) -> list[str]:
+    """The head among two matrices of one width."""
     # An embedding has no bias, and it has a row for each input.
     biased = [name for name in pair if _bias_of(name) in tensors]
     other_rows = [name for name in pair if len(tensors[name]) != symbols]
     for chosen in (biased, other_rows):
         if len(chosen) == 1:
-            return chosen, []
-    if not biased and np.array_equal(tensors[pair[0]], tensors[pair[1]]):
-        return pair[1:], []
-    like_a_head = [name for name in pair if _HEAD_NAME.search(name)]
-    unlike_an_embedding = [name for name in pair if not _EMBEDDING_NAME.search(name)]
-    for chosen in (like_a_head, unlike_an_embedding):
-        if len(chosen) == 1 and not biased:
-            doubt = f"of {listed(pair)}, only the names suggest that {chosen[0]!r} is the head"
-            return chosen, [f"{doubt}; from_torch reads it off the module itself"]
-    return pair, []
+            return chosen
+    if biased:
+        return pair
+    if not np.array_equal(tensors[pair[0]], tensors[pair[1]]):
+        raise _doubt(f"either of {listed(pair)} may be the head")
+    return pair[1:]
+
+
+def _lone_bias(tensors: Mapping[str, Array], name: str) -> str:
+    shape = tensors[name].shape[:1]
+    biases = [n for n, values in tensors.items() if n.endswith("bias") and values.shape == shape]
+    return biases[0] if len(biases) == 1 else _bias_of(name)
 
 
 def _lone_matrix(tensors: Mapping[str, Array], name: str, symbols: int | None) -> Roles:
     """It is the head on one-hot input, or both head and embedding, of which savers keep one."""
-    rows, width = tensors[name].shape
-    biases = [n for n, values in tensors.items() if n.endswith("bias") and values.shape == (rows,)]
-    bias = biases[0] if len(biases) == 1 else _bias_of(name)
-    named_so = bool(_EMBEDDING_NAME.search(name)) and not _HEAD_NAME.search(name)
+    (rows, width), bias = tensors[name].shape, _lone_bias(tensors, name)
     if bias != _bias_of(name) or (symbols == rows != width):
         return Roles(name, bias, name)
     if symbols == width != rows:
         return Roles(name, bias, None)
-    taken = (
-        "as the embedding and as a head tied to it" if named_so else "as a head on one-hot input"
-    )
-    doubt = f"{name!r} is taken {taken}, which the weights do not show; from_torch would know"
-    return Roles(name, bias, name if named_so else None, [doubt])
+    raise _doubt(f"{name!r} may be a head on one-hot input, or one that is tied to the embedding")

@@ -1,6 +1,7 @@
 """Finding a stock network in weights alone, by PyTorch's parameter names and by shapes.
 
-Weights do not show what `forward` does with them, so all that is guessed becomes an assumption.
+Weights do not show what `forward` does with them, so that becomes an assumption. Weights that fit
+two stock networks are refused.
 """
 
 import re
@@ -34,8 +35,6 @@ class Parts:
     head_bias: Array
     embedding: Array | None
     assumptions: list[str]
-    doubts: list[str]
-    """The guesses that could as well be wrong, each with the way to settle it."""
 
 
 def from_state_dict(
@@ -52,11 +51,11 @@ def from_state_dict(
     parts = find_parts(tensors, symbols, embeddings)
     rows, units = parts.layers[0].weight_hh.shape
     cell, notes = chosen_cell(rows // units, nonlinearity), [*parts.assumptions, *assumptions]
-    for doubt in parts.doubts:
-        warn(doubt)
     if cell == "tanh" and nonlinearity is None:
-        warn("the weights cannot tell tanh from ReLU, so tanh is assumed; see --nonlinearity")
-        notes.append("its nonlinearity is tanh, and not ReLU")
+        raise NeuromataError(
+            "the weights of an nn.RNN do not show whether it has tanh or ReLU; say which with "
+            "--nonlinearity (nonlinearity=), where PyTorch's default is tanh"
+        )
     first, embedding = parts.layers[0], parts.embedding
     count = first.weight_ih.shape[1] if embedding is None else len(embedding)
     if names is None:
@@ -129,6 +128,8 @@ def find_parts(
 ) -> Parts:
     """`symbols` is the number of inputs and `embeddings` names those tensors, if known."""
     rest = dict(tensors)
+    if unknown := [name for name in embeddings or () if name not in tensors]:
+        raise NeuromataError(f"no tensor is called {listed(unknown)}; they are {listed(tensors)}")
     layers = _take_layers(rest)
     units, width = layers[0].weight_hh.shape[1], layers[0].weight_ih.shape[1]
     if len(layers[0].weight_hh) not in [gates * units for gates in GATES.values()]:
@@ -153,7 +154,7 @@ def find_parts(
     head = rest[roles.head]
     bias = rest.get(roles.bias, np.zeros(len(head)))
     embedding = rest[roles.embedding] if roles.embedding else None
-    return Parts(layers, head, bias, embedding, assumptions, roles.doubts)
+    return Parts(layers, head, bias, embedding, assumptions)
 
 
 def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
@@ -177,7 +178,10 @@ def _take_layers(tensors: dict[str, Array]) -> list[Layer]:
         if any(weight.ndim != 2 or not weight.size for weight in weights):
             raise NeuromataError(f"layer {number} lacks a weight_ih or weight_hh matrix")
         if ((number, "bias_ih") in parts) != ((number, "bias_hh") in parts):
-            warn(f"layer {number} has one bias of two; the other is taken as zero, and not as tied")
+            raise NeuromataError(
+                f"layer {number} has one bias of two, and the other may be zero or tied to it; "
+                f"save both, or {WAY_IN}"
+            )
         none = np.zeros(len(weights[0]))
         biases = [parts.get((number, name), none) for name in ("bias_ih", "bias_hh")]
         layers.append(Layer(*weights, *biases))

@@ -51,7 +51,12 @@ def stock_network(model: TokenModel) -> RecurrentNetwork | None:
         checked = (
             f"forward is this stock {parts['cell']} network, as its operations and logits show"
         )
-        notes = [checked, *runner.assumptions, *cast_note(str(runner.dtype))]
+        notes = [
+            checked,
+            *runner.assumptions,
+            *model.scale.assumptions,
+            *cast_note(str(runner.dtype)),
+        ]
         if model.is_acceptor and not traits_of(model).answers_empty:
             notes.append(ZERO_STATE)
         # Without an answer for the empty word, outputs on states are outputs on edges.
@@ -102,7 +107,8 @@ class _RunOnNoise:
                     stack.callback(delattr, part, "forward")
             with torch.no_grad(), evaluating(runner.module), self.recorder:
                 result = runner.module(given, **extras)
-        return model.layout.logits(runner.arranged(result_arrays(result), tokens), tokens)
+        numbers = model.layout.logits(runner.arranged(result_arrays(result), tokens), tokens)
+        return model.scale.converted(numbers)
 
     def _noise(self, like: Any, *shape: int) -> Any:
         return (torch.rand(shape, generator=self._generator) - 0.5).to(like)
@@ -168,6 +174,6 @@ def _same_logits(network: RecurrentNetwork, model: TokenModel, tolerance: float)
             ours.append(network.readout(states))
             theirs.append(model.evaluate(words[:, :length]).scores[:, -1])
     logits, truth = np.array(ours), np.array(theirs)
-    if model.runner.squash:  # these keep no digits of a large logit
+    if model.scale.is_squashed:  # these keep no digits of a large logit
         return probing.close(chances_of(truth), chances_of(logits), tolerance)
     return _alike(logits, truth, tolerance)

@@ -1,6 +1,7 @@
 """A model that maps tokens to logits, in whatever framework, as a network."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +12,9 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import END
 from neuromata.neural.adapters import probing
-from neuromata.neural.adapters.runner import CallError, Runner, chances_of
+from neuromata.neural.adapters.hugging_face_heads import NOT_CAUSAL, TOKEN
+from neuromata.neural.adapters.prefix_cache import PrefixCache
+from neuromata.neural.adapters.runner import CallError, Layout, Runner, chances_of
 from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
@@ -27,11 +30,19 @@ _SAME_SHAPE_PRECISION = 100
 """Leaves about ten ulps in float32, and none in half precision."""
 
 _USUAL_LENGTH = 8
-"""Of the words that searches ask. A prompt is run again for each, which adds to a step's cost."""
+"""Of the words that searches ask. Without a cache, a prompt is run again for each."""
+
+_RESUMED_SHARES = (0.1, 0.3, 0.2, 0.6), (0.2, 0.4, 0.3, 0.7), (0.4, 0.5, 0.4, 1)
+"""The parts of four probe words that are run in turn, to try a cache."""
 
 
 class TokenModel(WordModel):
     """Runs the model itself for every answer. Probes settle what the `Interface` leaves open."""
+
+    runner: Runner
+    layout: Layout
+    _tags: bool
+    """Whether a symbol's answer stands at its own place, and not at the word's last."""
 
     def __init__(
         self, runners: Iterable[Runner], interface: Interface, source: str, weights: int
@@ -41,18 +52,40 @@ class TokenModel(WordModel):
         self._predicts, self._ends = interface.language_model, interface.vocabulary.eos
         # A language model's end token is something to predict, and not to read.
         self.vocabulary = replace(interface.vocabulary, eos=() if self._predicts else self._ends)
-        self._max_length = self._stated_limit(interface)
+        self._max_length, self._notes = self._stated_limit(interface), interface.notes
+        self.accepting_label, whole = interface.accepting_label, self.vocabulary
+        if (
+            interface.head is not None
+        ):  # it treats all prompts alike, so the probes take a short one
+            self.vocabulary = replace(whole, bos=whole.bos[:2])
+        self._longest_probe = _CAUSAL_LENGTHS[-1 if interface.head is None else -4]
         self._first_place: Floats | None = None
+        self._cache: PrefixCache | None = None
         self._choose_outputs(interface)
         self._choose_runner(runners)
+        self._check_padding(interface)
         self._settle_kind(interface)
-        self._max_length = self._probed_limit(stated=interface.max_length is not None)
-        self._answers_empty = self._kind != "mealy" and (self._takes(0) or self._has_first_place())
+        self._probe(interface)
+        self._cache = self._find_cache()
+        self.vocabulary, self.extends = whole, self._cache is not None
+
+    def _probe(self, interface: Interface) -> None:
+        length = min(probing.LAYOUT_LENGTH, self._max_length or probing.LAYOUT_LENGTH)
+        self.runner = probing.with_masks_right(self.runner, self.layout, self.vocabulary, length)
+        if self._max_length is None and self.runner.survives_failure:
+            self._max_length = probing.find_length_limit(self._runs_on, length)
+        self.scale = probing.judged_scale(
+            self.runner, self.layout, self.vocabulary, self._max_length, interface
+        )
+        self._answers_empty = not self._tags and (self._runs_on(0) or self._has_first_place())
         if self._predicts and not self._answers_empty:
             raise NeuromataError(
                 "a language model needs a token before the first symbol; give it with bos= (--bos)"
             )
-        self.stepwise = self.layout.extra_places is not None and self._is_causal()
+        is_causal = self.layout.extra_places is not None and self._is_causal()
+        if self._predicts and interface.head is not None and not is_causal:
+            raise NeuromataError(NOT_CAUSAL)
+        self.stepwise = is_causal and self._is_exactly_causal()
         self.has_hidden = self._shows_hidden()
 
     def _stated_limit(self, interface: Interface) -> int | None:
@@ -112,24 +145,26 @@ class TokenModel(WordModel):
             self._kind = "predictor"
         if self._kind == "dfa":
             self.outputs: Word = ()
+        self._tags = self._kind == "mealy" or interface.head == TOKEN
 
-    def _probed_limit(self, stated: bool) -> int | None:
-        """A configuration may promise too much: RoBERTa keeps two of its places for padding."""
-        limit = self._max_length
-        if not self.runner.survives_failure:
-            return limit
-        if limit is None:
-            return probing.find_length_limit(self._takes, probing.LAYOUT_LENGTH)
-        if stated or self._predicts or limit > probing.LONGEST_PROBE or self._takes(limit):
-            return limit
-        return probing.find_length_limit(self._takes, probing.LAYOUT_LENGTH, limit)
+    def _check_padding(self, interface: Interface) -> None:
+        """Names in token order begin at 0, which many models keep for padding."""
+        padding = None if isinstance(interface.inputs, Mapping) else self.runner.padding()
+        if padding is not None and padding[0] < len(self.inputs) < padding[1]:
+            raise NeuromataError(
+                f"the input {self.inputs[padding[0]]!r} would be the token {padding[0]}, which the "
+                "model keeps for padding; give each its token with --tokens (inputs={name: token})"
+            )
 
-    def _takes(self, length: int) -> bool:
+    def _runs_on(self, length: int) -> bool:
+        tokens = self.vocabulary.encode(probing.random_words(self.vocabulary, length, 1))
         try:
-            scores = self._prefix_scores(probing.random_words(self.vocabulary, length, 1))[0]
+            numbers = self.layout.logits(self.runner(tokens), tokens)
         except NeuromataError:
             return False
-        return bool(length) or bool(np.isfinite(scores[:, -1]).any() and not np.isnan(scores).any())
+        return bool(length) or bool(
+            np.isfinite(numbers[:, -1:]).any() and not np.isnan(numbers).any()
+        )
 
     def _has_first_place(self) -> bool:
         """A model may fail on the empty word, yet answer it before each word's first step."""
@@ -142,23 +177,65 @@ class TokenModel(WordModel):
 
     def _is_causal(self) -> bool:
         """Whether the places of one run hold what separate runs on the prefixes give."""
-        if self.vocabulary.eos and self._kind != "mealy":
+        if self.vocabulary.eos and not self._tags:
             return False
-        longest = min(_CAUSAL_LENGTHS[-1], self._max_length or _CAUSAL_LENGTHS[-1])
-        words = probing.random_words(self.vocabulary, longest, min(4, self._batch_size(longest)))
-        whole = self._prefix_scores(words)[0]
+        words, whole = self._long_probe
+        longest = words.shape[1]
         lengths = [n for n in _CAUSAL_LENGTHS if n < longest and (n or self._answers_empty)]
         parts = [self._prefix_scores(words[:, :n])[0][:, -1] for n in lengths] + [whole[:, -1]]
-        compared = [whole[:, [*lengths, -1]], np.stack(parts, 1)]
-        if self.runner.squash and not self._predicts:
-            compared = list(map(chances_of, compared))
-        # In a batch of the same shape the sums keep their order, so far less is rounding.
-        half = (longest + 1) // 2
-        words[:, half:] = (words[:, half:] + 1) % len(self.inputs)
-        before = self._prefix_scores(words)[0][:, : half + 1]
-        return probing.close(compared[0], compared[1], self.runner.tolerance) and probing.close(
-            whole[:, : half + 1], before, self.runner.tolerance / _SAME_SHAPE_PRECISION
-        )
+        return self._alike(whole[:, [*lengths, -1]], np.stack(parts, 1))
+
+    def _is_exactly_causal(self) -> bool:
+        """In a batch of the same shape the sums keep their order, so far less is rounding."""
+        words, whole = self._long_probe
+        half = (words.shape[1] + 1) // 2
+        changed = (words + (np.arange(words.shape[1]) >= half)) % len(self.inputs)
+        before = self._prefix_scores(changed)[0][:, : half + 1]
+        tolerance = self.runner.tolerance / _SAME_SHAPE_PRECISION
+        return probing.close(whole[:, : half + 1], before, tolerance)
+
+    @cached_property
+    def _long_probe(self) -> tuple[Ints, Floats]:
+        longest = min(self._longest_probe, self._max_length or self._longest_probe)
+        words = probing.random_words(self.vocabulary, longest, min(4, self._batch_size(longest)))
+        return words, self._prefix_scores(words)[0]
+
+    def _alike(self, first: Floats, second: Floats) -> bool:
+        if self.scale.is_squashed and not self._predicts:  # those keep no digits of a large logit
+            first, second = chances_of(first), chances_of(second)
+        return probing.close(first, second, self.runner.tolerance)
+
+    def _find_cache(self) -> PrefixCache | None:
+        """A cache that gives what whole runs give, if the model can go on from a prefix."""
+        is_causal = self.stepwise if self.layout.extra_places == 0 else not self.layout.extra_places
+        is_short = self._max_length is not None and self._max_length <= probing.LAYOUT_LENGTH
+        if self.vocabulary.eos or is_short or not is_causal:
+            return None
+        batch = min(super()._batch_size(0), _NUMBERS_PER_BATCH // self.layout.width)
+        for resumer in self.runner.resumers(self.layout, self.vocabulary.tokens[0]):
+            with suppress(CallError):
+                self._cache = PrefixCache(resumer, self._scores, self._score_count, batch)
+                if self._resumes_rightly():
+                    return self._cache
+        return None
+
+    def _resumes_rightly(self) -> bool:
+        """Words are extended twice, from prefixes of different lengths."""
+        words = self._long_probe[0]
+        for shares in _RESUMED_SHARES:
+            lengths = np.ceil(words.shape[1] * np.array(shares[: len(words)])).astype(int)
+            if not self._holds(words.shape[1]):
+                return False
+            padded = np.where(np.arange(words.shape[1]) < lengths[:, None], words, -1)
+            found = self.evaluate_all(padded, hidden=self.has_hidden)
+        runs = [
+            self._prefix_scores(w[None, :n], self.has_hidden)
+            for w, n in zip(words, lengths, strict=True)
+        ]
+        vectors = [hidden for _, hidden in runs if hidden is not None]
+        if vectors and getattr(found.hidden, "shape", None) != np.vstack(vectors).shape:
+            return False
+        return self._alike(np.vstack([scores[:, -1] for scores, _ in runs]), found.scores)
 
     def _shows_hidden(self) -> bool:
         """Whether it gives hidden vectors, and of one size for all lengths."""
@@ -179,19 +256,25 @@ class TokenModel(WordModel):
 
     @cached_property
     def _traits(self) -> Traits:
-        assumptions = list(self.runner.assumptions)
+        assumptions = [*self._notes, *self.runner.assumptions, *self.scale.assumptions]
+        if self.accepting_label is not None:
+            assumptions.insert(0, f"that accept stands for the label {self.accepting_label!r}")
         if self.layout.result:
             assumptions.append(f"the logits are result {self.layout.result + 1} of the model")
-        if self._columns and not self._predicts and len(self._columns) < self.layout.width:
+        if (
+            self._columns
+            and not (self._predicts or self.accepting_label)
+            and len(self._columns) < self.layout.width
+        ):
             assumptions.append("only the logits of the outputs' tokens count")
-        if self.stepwise:
+        if self.stepwise or self.extends:
             assumptions.append("the model is causal on all words, as it was on those probed")
-        elif self._kind == "mealy":
+        elif self._tags:
             assumptions.append(
                 "the model looks ahead, so a symbol's output is the one that it has as the last"
             )
         framing = len(self.vocabulary.bos) + len(self.vocabulary.eos)
-        tokens_per_symbol = 1 + max(framing - 1, 0) / _USUAL_LENGTH
+        tokens_per_symbol = 1 + max(framing - 1, 0) / _USUAL_LENGTH * (not self.extends)
         return Traits(
             decoder=Decoder(self.is_acceptor),
             step_cost=int((CALL_COST + self._weights // 16) * tokens_per_symbol),
@@ -205,7 +288,40 @@ class TokenModel(WordModel):
         by_memory = _NUMBERS_PER_BATCH // (tokens * max(tokens, self.layout.width))
         return max(1, min(super()._batch_size(tokens), by_memory))
 
+    def check_threshold(self) -> None:
+        if self._score_count == 1:
+            self.scale.check_threshold()
+
+    def most_words(self, length: int) -> int:
+        held = self._cache and self._cache.most_words(len(self.vocabulary.bos) + length)
+        return held or super().most_words(length)
+
+    def _holds(self, length: int) -> bool:
+        return bool(self._cache and self._cache.most_words(len(self.vocabulary.bos) + length))
+
+    def evaluate_all(self, words: Ints, along: bool = False, hidden: bool = False) -> Evaluation:
+        lengths, before = np.count_nonzero(words >= 0, axis=1), len(self.vocabulary.bos)
+        words = words[:, : lengths.max()]
+        answered = lengths.all() or (before and self._answers_empty)
+        if not (self._cache and answered and self._holds(words.shape[1])):
+            return super().evaluate_all(words, along, hidden)
+        self._check_length(words.shape[1])
+        tokens = self.vocabulary.encode(words)
+        tokens[:, before:][words < 0] = -1
+        scores, vectors = self._cache.run(tokens, hidden and self.has_hidden)
+        in_word = np.nonzero(tokens >= 0)[1] >= before
+        return Evaluation(scores[in_word if along else (lengths + before).cumsum() - 1], vectors)
+
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
+        # A run of whole words is the quickest, unless most of it would be the prompt.
+        count, length = words.shape
+        if 0 < length < len(self.vocabulary.bos) and self._holds(length):
+            found = self.evaluate_all(words, self.stepwise, hidden)
+            scores = found.scores.reshape(count, -1, self._score_count)
+            if self.stepwise:
+                first = self.evaluate_all(words[:1, :0]).scores
+                scores = np.concatenate([np.tile(first, (count, 1, 1)), scores], axis=1)
+            return Evaluation(scores, found.hidden)
         scores, vectors = self._prefix_scores(words, hidden)
         return Evaluation(scores if self.stepwise else scores[:, -1:], vectors)
 
@@ -222,14 +338,15 @@ class TokenModel(WordModel):
         logits = self.layout.logits(results, tokens)
         if self.layout.extra_places is None:
             return self._scores(logits), vectors
-        if self._kind == "mealy":  # a symbol's output stands at its own place, and not at eos
+        if self._tags:
             logits = logits[:, : logits.shape[1] - len(self.vocabulary.eos)]
-        known = self._scores(logits[:, -(length + (self._kind != "mealy")) :])
+        known = self._scores(logits[:, -(length + (not self._tags)) :])
         scores = np.full((len(words), length + 1, known.shape[2]), np.nan, np.float32)
         scores[:, length + 1 - known.shape[1] :] = known
         return scores, vectors
 
-    def _scores(self, logits: Floats) -> Floats:
+    def _scores(self, numbers: Floats) -> Floats:
+        logits = self.scale.logits(numbers)
         if not self._predicts:
             return logits if self._columns is None else logits[..., self._columns]
         chances = chances_of(logits)[..., self._columns]

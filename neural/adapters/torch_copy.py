@@ -7,6 +7,8 @@ from typing import Any, NoReturn, TypeVar
 
 import torch
 
+from neuromata.automata.errors import NeuromataError, cause_of
+
 Result = TypeVar("Result")
 
 
@@ -34,7 +36,7 @@ def with_copy(module: Any, use: Callable[[Any], Result]) -> Result:
     def stop(*_: Any) -> NoReturn:
         raise _ReachesOriginal
 
-    twin = _copied(module)
+    twin = copied(module)
     if twin is not None:
         try:
             with ExitStack() as hooks:
@@ -44,6 +46,19 @@ def with_copy(module: Any, use: Callable[[Any], Result]) -> Result:
         except _ReachesOriginal:
             pass
     return use(module)
+
+
+def move(module: Any, device: str, is_ours: bool) -> None:
+    """Put a module on a device, unless it is the user's own and is elsewhere."""
+    try:
+        target = torch.zeros(1, device=device).device
+        torch.zeros(1, device=target).item()
+        if is_ours:
+            module.to(target)
+    except Exception as error:  # each backend has its own
+        raise NeuromataError(f"the device {device!r} cannot be used ({cause_of(error)})") from None
+    if any(weight.device != target for weight in module.parameters()):
+        raise NeuromataError(f"the module cannot be copied, so move it to {device!r} yourself")
 
 
 @contextmanager
@@ -69,7 +84,8 @@ def _python_modules(module: Any) -> list[Any]:
     return [part for part in module.modules() if not isinstance(part, torch.jit.ScriptModule)]
 
 
-def _copied(module: Any) -> Any:
+def copied(module: Any) -> Any:
+    """A copy in evaluation mode, on the same device, or None."""
     memo: dict[int, Any] = {}
     try:
         for part in _python_modules(module):
@@ -83,11 +99,7 @@ def _copied(module: Any) -> Any:
             twin = copy.deepcopy(module, memo)
     except Exception:  # an attribute may refuse in any way
         return None
-    twin.eval()
-    for weight in twin.parameters():
-        if weight.is_leaf and weight.is_floating_point():
-            weight.requires_grad_()  # so that autograd shows how `forward` ends
-    return twin
+    return twin.eval()
 
 
 def _can_be_copied(value: Any) -> bool:

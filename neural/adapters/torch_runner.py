@@ -3,9 +3,9 @@
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,21 +13,29 @@ import numpy as np
 import torch
 
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.neural.adapters.runner import CallError, Results, Runner, vectors_at
-from neuromata.neural.adapters.torch_copy import evaluating
+from neuromata.neural.adapters.prefix_cache import Resumer
+from neuromata.neural.adapters.runner import (
+    CallError,
+    Layout,
+    Results,
+    Runner,
+    padding_in,
+    shaken_weights,
+    vectors_at,
+)
+from neuromata.neural.adapters.torch_copy import copied, evaluating
 from neuromata.neural.adapters.vocabulary import Vocabulary
 
-_REARRANGING = re.compile(
-    "(Unsafe)?View|Reshape|Select|Slice|Index|Squeeze|Unsqueeze|Transpose|Permute|Clone|Alias|Stack"
-)
 _EXTRAS = {
     "len": "the lengths",
     "batch_size": "the number of words",
-    "pad.*mask": "all false",
-    "mask": "all true",
+    "mask": "a mask",
     "": "None",
 }
 """What a further argument of `forward` is given, by a part of its name."""
+
+_WORTH_THREADS = 1_000_000
+"""Weights. A smaller module's products take less time than sharing them does."""
 
 
 def input_widths(module: Any) -> list[int]:
@@ -38,15 +46,18 @@ def input_widths(module: Any) -> list[int]:
     return list(dict.fromkeys(size for size in sizes if isinstance(size, int)))
 
 
-def runners(module: Any, vocabulary: Vocabulary) -> Iterator["TorchRunner"]:
+def runners(module: Any, vocabulary: Vocabulary, weights: int) -> Iterator["TorchRunner"]:
     """The ways to call a module, the usual ones first."""
     tokens, trial = vocabulary.size, vocabulary.encode(np.zeros((1, 1), np.int64))
     widths = [width for width in input_widths(module) if width >= tokens]
     forms = [None, *dict.fromkeys([tokens, *widths[:2]]), 0]
     if _takes_integers(TorchRunner(module, trial)):
         forms = [None]  # if a token is then out of range, floats must not hide that
+    threads = torch.get_num_threads() if weights > _WORTH_THREADS else None
     for singly, time_first, width in itertools.product((False, True), (False, True), forms):
-        yield TorchRunner(module, trial, one_hot=width, time_first=time_first, singly=singly)
+        yield TorchRunner(
+            module, trial, threads, one_hot=width, time_first=time_first, singly=singly
+        )
 
 
 def _takes_integers(runner: "TorchRunner") -> bool:
@@ -64,6 +75,8 @@ class TorchRunner(Runner):
     module: Any
     trial: Ints
     """One short word's tokens."""
+    threads: int | None = None
+    """If given, it runs on so many even within a search, which holds all libraries to one."""
     _calls: Iterator[int] = field(default_factory=itertools.count)
 
     @cached_property
@@ -86,23 +99,36 @@ class TorchRunner(Runner):
     def _rounding_step(self) -> float:
         return float(torch.finfo(self.dtype).eps)
 
-    @cached_property
-    def squash(self) -> str | None:
-        """Autograd's record shows it, for scripted modules too."""
-        with torch.inference_mode(False), torch.enable_grad(), evaluating(self.module):
-            given, extras = self.arguments(self.trial)
-            try:
-                step = result_tensors(self.module(given, **extras))[0].grad_fn
-            except Exception:  # it cannot be differentiated, or not on so short a word
-                return None
-        while step is not None and _REARRANGING.match(step.name()):
-            step = step.next_functions[0][0]
-        found = step and re.match("Sigmoid|Softmax", step.name())
-        return found[0].lower() if found else None
+    def shaken(self, generator: np.random.Generator) -> "TorchRunner | None":
+        twin = copied(self.module) if any(map(_is_matrix, self.module.parameters())) else None
+        for weight in filter(_is_matrix, twin.parameters()) if twin is not None else ():
+            weight.data.copy_(torch.from_numpy(shaken_weights(tuple(weight.shape), generator)))
+        return None if twin is None else replace(self, module=twin)
+
+    def padding(self) -> tuple[int, int] | None:
+        """The first embedding is the tokens'. Tracing keeps only the zeros of a `padding_idx`."""
+        for part in self.module.modules():
+            if isinstance(part, torch.nn.Embedding):
+                return None if part.padding_idx is None else (part.padding_idx, part.num_embeddings)
+            if getattr(part, "original_name", None) == "Embedding":
+                return padding_in(_array(part.weight))
+        return None
+
+    @property
+    def has_masks(self) -> bool:
+        return _EXTRAS["mask"] in self._extras.values()
+
+    def resumers(self, layout: Layout, token: int) -> Iterable[Resumer]:
+        from neuromata.neural.adapters.torch_resumer import resumers
+
+        return () if self.singly else resumers(self, layout, token)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        extras = (f"forward's {name!r} is {meaning}" for name, meaning in self._extras.items())
+        extras = (
+            f"forward's {name!r} is {self.mask_meaning('pad' in name) if 'mask' in kind else kind}"
+            for name, kind in self._extras.items()
+        )
         return *super().assumptions, *extras
 
     @cached_property
@@ -122,43 +148,57 @@ class TorchRunner(Runner):
         """The input of `forward`, and its further arguments."""
         device = self._example.device
         dtype = torch.int64 if self.one_hot is None else self.dtype
-        values: dict[str, Callable[[], Any]] = {
-            "the lengths": lambda: torch.full(tokens.shape[:1], tokens.shape[1]),
-            "the number of words": lambda: len(tokens),
-            "all false": lambda: torch.zeros(tokens.shape, dtype=torch.bool, device=device),
-            "all true": lambda: torch.ones(tokens.shape, dtype=torch.bool, device=device),
-            "None": lambda: None,
+        values: dict[str, Callable[[str], Any]] = {
+            "the lengths": lambda _: torch.full(tokens.shape[:1], tokens.shape[1]),
+            "the number of words": lambda _: len(tokens),
+            "a mask": lambda name: torch.from_numpy(self.mask(tokens, "pad" in name)).to(device),
+            "None": lambda _: None,
         }
-        extras = {name: values[meaning]() for name, meaning in self._extras.items()}
+        extras = {name: values[meaning](name) for name, meaning in self._extras.items()}
         return torch.from_numpy(self.encoded(tokens)).to(device, dtype), extras
 
     def _forward(self, tokens: Ints, place: int | None) -> tuple[Results, Results]:
-        """The hidden vectors are the recurrent layers' outputs and the last linear one's input."""
-        seen: dict[object, tuple[Any, int, bool]] = {}
+        result, seen = self.call(tokens, place is not None, {})
+        vectors = (
+            vectors_at(values, -1 if is_head else place or -1, len(tokens), time_first)
+            for values, time_first, is_head in seen
+        )
+        return result_arrays(result), list(itertools.chain(*vectors))
+
+    def call(
+        self, tokens: Ints, watched: bool, further: dict[str, Any]
+    ) -> tuple[Any, list[tuple[Floats, bool, bool]]]:
+        """The result and, if `watched`, the recurrent layers' outputs and the last linear's input.
+
+        With each of those come whether its first axis is the tokens', and whether it is the last.
+        """
+        seen: dict[object, tuple[Any, bool, bool]] = {}
 
         def note_linear(_: Any, arguments: tuple[Any, ...], __: Any) -> None:
-            seen["head"] = arguments[0] if arguments else None, -1, self.time_first
+            seen["head"] = arguments[0] if arguments else None, self.time_first, True
 
         def note_recurrent(part: Any, _: Any, result: Any) -> None:
             first = not getattr(part, "batch_first", True)
-            seen[part] = result[0] if isinstance(result, tuple) else result, place or -1, first
+            seen[part] = result[0] if isinstance(result, tuple) else result, first, False
 
         with ExitStack() as hooks, torch.no_grad(), evaluating(self.module):
             # With the user's seed in every call, a model that draws numbers would seem not to.
             torch.default_generator.manual_seed(next(self._calls))
-            for part in () if place is None else self.module.modules():
+            if self.threads is not None:
+                hooks.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(self.threads)
+            for part in self.module.modules() if watched else ():
                 if isinstance(part, torch.nn.Linear):
                     hooks.enter_context(part.register_forward_hook(note_linear))
                 elif isinstance(part, torch.nn.RNNBase | torch.nn.RNNCellBase):
                     hooks.enter_context(part.register_forward_hook(note_recurrent))
             given, extras = self.arguments(tokens)
-            results = result_arrays(self.module(given, **extras))
-        vectors = [
-            vectors_at(_array(tensor), at, len(tokens), first)
-            for tensor, at, first in seen.values()
-            if torch.is_tensor(tensor)
-        ]
-        return results, list(itertools.chain(*vectors))
+            result = self.module(given, **extras | further)
+        return result, [(_array(t), a, b) for t, a, b in seen.values() if torch.is_tensor(t)]
+
+
+def _is_matrix(weight: Any) -> bool:
+    return bool(weight.dim() > 1 and weight.is_floating_point())
 
 
 def result_tensors(result: Any) -> list[Any]:

@@ -59,6 +59,13 @@ class Interface:
     language_model: bool = False
     prompt: str | None = None
     """Text to go before each word. Only a model with a tokenizer takes it."""
+    scores: str | None = None
+    device: str | None = None
+    head: str | None = None
+    """The kind of a Hugging Face model's head, if it is one of that library's own."""
+    accepting_label: str | None = None
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the model's files."""
     positions: int | None = None
     """The most tokens that the model's configuration allows."""
     kind: str | None = None
@@ -87,10 +94,17 @@ class Interface:
         return not (framed or self.language_model or self.max_length is not None)
 
     def check_plain(self, subject: str) -> None:
-        if not self.is_plain:
+        self.check_on_cpu(subject)
+        if not self.is_plain or self.scores is not None:
             raise NeuromataError(
-                "bos, eos, a prompt, max_length and language_model are for a module, an ONNX file "
-                f"or a Hugging Face model, and not for {subject}"
+                "bos, eos, a prompt, max_length, scores and language_model are for a module, an "
+                f"ONNX file or a Hugging Face model, and not for {subject}"
+            )
+
+    def check_on_cpu(self, subject: str) -> None:
+        if self.device not in (None, "cpu"):
+            raise NeuromataError(
+                f"a device is for a module or a Hugging Face model, and not for {subject}"
             )
 
 
@@ -123,9 +137,3 @@ def _whole(value: Any, what: str, least: int) -> int:
     if not whole or not least <= value <= np.iinfo(np.int64).max:
         raise NeuromataError(f"{what} must be a whole number from {least} up, not {value!r:.40}")
     return int(value)
-
-
-def cause_of(error: BaseException) -> str:
-    """Someone else's error, in one short line."""
-    line = str(error).strip().partition("\n")[0][:160]
-    return line if isinstance(error, NeuromataError) else f"{type(error).__name__}: {line}"

@@ -1,18 +1,15 @@
 """The tensors in a file of weights, whichever program saved it."""
 
 import zipfile
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
 
-from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import Limits
-from neuromata.neural.adapters.checkpoint import numbers_in, read_checkpoint
+from neuromata.neural.adapters.checkpoint import StoredWeights, numbers_in, read_checkpoint
 
 _TYPES = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool"}
 _TYPES |= {"I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8", "U8": "uint8"}
@@ -21,14 +18,6 @@ _KERAS = (
     "this is a Keras model, which only Keras can run; load it there and pass its predictions to "
     "from_function (in a command: a Python file with --run-python), or export it to ONNX"
 )
-
-
-@dataclass(frozen=True)
-class StoredWeights:
-    tensors: dict[str, Array]
-    types: list[str]
-    """Those that the tensors were stored in."""
-    metadata: Mapping[str, str]
 
 
 def read_weights(path: Path, limits: Limits) -> StoredWeights:
@@ -42,8 +31,7 @@ def read_weights(path: Path, limits: Limits) -> StoredWeights:
     if opening.startswith(b"version h"):
         raise NeuromataError("this is a Git LFS pointer, and not the weights; run git lfs pull")
     if opening.startswith((b"PK\x03\x04", b"\x80")):
-        tensors, types = read_checkpoint(path, limits)
-        return StoredWeights(tensors, types, {})
+        return read_checkpoint(path, limits)
     return _read_safetensors(path)
 
 

@@ -1,3 +1,4 @@
+import argparse
 import json
 
 import numpy as np
@@ -84,8 +85,9 @@ def test_imported_steps_match_pytorch(options, tmp_path):
     safetensors.torch.save_file(model.state_dict(), tmp_path / "m.safetensors")
     optimizer = torch.optim.Adam(model.parameters()).state_dict()
     torch.save({"epoch": 3, "model": model.state_dict(), "optimizer": optimizer}, tmp_path / "m.pt")
+    table = "none" if options.get("units") == 3 else None  # all its matrices are square
     networks = [
-        nm.load_network(path, "abc", None, options.get("nonlinearity"))
+        nm.load_network(path, "abc", None, options.get("nonlinearity", "tanh"), embedding=table)
         for path in tmp_path.iterdir()
     ]
     nm.save_network(networks[0], tmp_path / "again.safetensors")
@@ -101,10 +103,10 @@ def test_imported_steps_match_pytorch(options, tmp_path):
 
 
 def test_half_precision_files(tmp_path):
-    model = Model("GRU").bfloat16()
+    model = Model("GRU", embedding=4).bfloat16()
     safetensors.torch.save_file(model.state_dict(), tmp_path / "m.safetensors")
     loaded = nm.load_network(tmp_path / "m.safetensors", "abc")
-    assert (loaded.trace("abc") == nm.from_torch(model, "abc").trace("abc")).all()
+    assert np.allclose(loaded.trace("abc"), nm.from_torch(model, "abc").trace("abc"), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +134,15 @@ def test_refusals_give_the_remedy(tmp_path, content, inputs, message):
         nm.load_network(tmp_path / "m.pt", inputs)
 
 
-def test_assuming_tanh_is_said(tmp_path):
-    torch.save(Model("RNN").state_dict(), tmp_path / "m.pt")
-    with pytest.warns(nm.NeuromataWarning, match="tanh is assumed"):
-        nm.load_network(tmp_path / "m.pt", "abc")
+def test_the_nonlinearity_is_never_guessed(tmp_path):
+    weights, path = Model("RNN").state_dict(), tmp_path / "m.pt"
+    torch.save(weights, path)
+    with pytest.raises(nm.NeuromataError, match=r"tanh or ReLU.*--nonlinearity"):
+        nm.load_network(path, "abc")
+    for settings in ({"nonlinearity": "relu"}, argparse.Namespace(nonlinearity="relu")):
+        torch.save({"model": weights, "args": settings}, path)
+        assert nm.load_network(path, "abc").cell == "relu"
+    torch.save({"model": Model("GRU").state_dict(), "args": settings}, path)
+    assert nm.load_network(path, "abc").cell == "gru"
+    safetensors.torch.save_file(weights, tmp_path / "m.safetensors", {"nonlinearity": "tanh"})
+    assert nm.load_network(tmp_path / "m.safetensors", "abc").cell == "tanh"

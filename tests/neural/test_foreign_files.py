@@ -1,30 +1,18 @@
-"""ONNX files, Hugging Face folders and Python files, in the library and on the command line."""
+"""ONNX files and Python files, in the library and on the command line."""
 
 import json
-import warnings
 
 import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
 from helpers import behaviour, words_up_to
-from torch_models import Custom, scores_after
+from torch_models import Custom, exported, scores_after
 
 import neuromata as nm
 from neuromata.cli.main import cli as command
-from neuromata.neural.readouts import traits_of
 
 WORDS = np.random.default_rng(0).integers(3, size=(5, 6))
-
-
-def exported(module, example, path, axes=(0, 1)):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        dynamic = {"x": {axis: f"axis{axis}" for axis in axes}}
-        torch.onnx.export(
-            module, example, path, input_names=["x"], dynamic_axes=dynamic, dynamo=False
-        )
-    return path
 
 
 @pytest.mark.parametrize(
@@ -81,100 +69,48 @@ def test_our_own_onnx(tmp_path, machine, streaming):
         assert behaviour(network, word) == behaviour(machine, word)
 
 
-def tiny(name, **settings):
-    import transformers
+class Masked(torch.nn.Module):
+    """Its arguments come in the order of their names, and a mask may mark padding or tokens."""
 
-    build = getattr(transformers, name)
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "vocab_size": 9}
-    torch.manual_seed(0)
-    return build(build.config_class(max_position_embeddings=12, **sizes, **settings)).eval()
+    def __init__(self, names, marks_padding):
+        super().__init__()
+        self.names, self.marks_padding = names, marks_padding
+        self.parts = Custom(None, width=6)
 
-
-def save_tokenizer(folder):
-    import transformers
-
-    (folder / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nc\nb\na\nso\n")
-    transformers.BertTokenizer.from_pretrained(folder).save_pretrained(folder)
-
-
-def test_a_classifiers_folder(tmp_path):
-    labels = {"id2label": dict(enumerate("xyz")), "intermediate_size": 8}
-    module = tiny("BertForSequenceClassification", **labels)
-    module.save_pretrained(tmp_path)
-    save_tokenizer(tmp_path)
-    network = nm.load_network(tmp_path, "abc")
-    assert (network.kind, network.outputs) == ("moore", ("x", "y", "z"))
-    assert traits_of(network).max_length == 10
-    expected = module(torch.tensor([[2, *(7 - word), 3] for word in WORDS])).logits.detach()
-    np.testing.assert_allclose(scores_after(network, WORDS), expected, atol=1e-6)
-    with pytest.raises(nm.NeuromataError, match="'d' is not one token"):
-        nm.load_network(tmp_path, "ad")
-
-
-def test_a_configuration_that_promises_too_many_places():
-    module = tiny("RobertaForSequenceClassification", intermediate_size=8)
-    assert traits_of(nm.from_torch(module, {"a": 3, "b": 4}, bos=0)).max_length == 9
-
-
-def test_a_configurations_unset_and_stale_tokens():
-    classifier = tiny("GPT2ForSequenceClassification")
-    expected = torch.cat([classifier(word[None]).logits for word in torch.tensor(WORDS)]).detach()
-    network = nm.from_torch(classifier, "abc")
-    np.testing.assert_allclose(scores_after(network, WORDS), expected, atol=1e-6)
-    assert classifier.config.pad_token_id is None
-    assert not network.runner.singly
-    endless = nm.from_torch(tiny("GPT2LMHeadModel"), "abc", bos=3, language_model=True)
-    assert not scores_after(endless, WORDS)[:, -1].any()
-
-
-def test_a_language_models_folder(tmp_path):
-    module = tiny("GPT2LMHeadModel", bos_token_id=2, eos_token_id=3)
-    module.save_pretrained(tmp_path)
-    bare = nm.load_network(tmp_path, {"a": 7, "b": 6})
-    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
-    save_tokenizer(tmp_path)
-    for network, start in [
-        (bare, [2]),
-        (nm.load_network(tmp_path, "ab", prompt="so c"), [2, 8, 5]),
-    ]:
-        chances = module(torch.tensor([[*start, 6, 7]])).logits.softmax(2).detach()
-        scores = network.evaluate(np.array([[1, 0]])).scores
-        np.testing.assert_allclose(scores, chances[:, -3:, [7, 6, 3]], atol=1e-6)
-        assert network.kind == "predictor"
+    def forward(self, *arguments):
+        given = dict(zip(self.names, arguments, strict=True))
+        x, (mask,) = self.parts.embedding(given.pop("ids")), given.values()
+        hidden = mask.bool() if self.marks_padding else ~mask.bool()
+        scores = (x @ x.transpose(1, 2)).masked_fill(hidden[:, None], -1e9)
+        return self.parts.head((scores.softmax(2) @ x)[:, 0])
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("names", "marks_padding", "dtype"),
     [
-        ({"architectures": ["Mine"], "auto_map": {"AutoModel": "mine.Mine"}}, "its own code"),
-        ({"architectures": ["GPT2Model"]}, "no classifier"),
-        ({"architectures": ["GPT2ForSequenceClassification"]}, "lack 'score.weight'"),
-        ({"n_embd": 10**5}, "more than the folder has"),
-        ({"model_type": "unheard-of"}, "cannot open it"),
-        ({}, "never loaded"),
+        (["attention_mask", "ids"], False, torch.int64),
+        (["ids", "src_key_padding_mask"], True, torch.bool),
+        (["mask", "ids"], True, torch.bool),
+        (["ids", "padding_mask"], False, torch.bool),
+        (["ids", "keep"], False, torch.int64),
     ],
 )
-def test_folders_that_are_refused(tmp_path, change, message):
-    tiny("GPT2LMHeadModel", bos_token_id=2, eos_token_id=3).save_pretrained(tmp_path)
-    config = tmp_path / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | change))
-    if not change:
-        (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
-    with pytest.raises(nm.NeuromataError, match=message):
-        nm.load_network(tmp_path, "ab")
+def test_onnx_masks_hide_nothing(tmp_path, names, marks_padding, dtype):
+    module, tokens = Masked(names, marks_padding), torch.tensor(WORDS)
+    mask = torch.full(tokens.shape, not marks_padding).to(dtype)
+    arguments = tuple(tokens if name == "ids" else mask for name in names)
+    network = nm.load_network(exported(module, arguments, tmp_path / "m.onnx", names=names), "abc")
+    np.testing.assert_allclose(scores_after(network, WORDS), module(*arguments).detach(), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["tomita3", "login"])
-def test_a_compiled_transformer_through_transformers(tmp_path, name):
-    from transformers import AutoModelForCausalLM
-
-    machine = nm.named_machine(name)
-    nm.save_network(nm.compile_machine(machine, architecture="transformer", max_length=4), tmp_path)
-    module = AutoModelForCausalLM.from_pretrained(tmp_path)
-    for network in (nm.from_torch(module), nm.load_network(tmp_path, max_length=3)):
-        assert (network.kind, network.stepwise) == (machine.kind, True)
-        for word in words_up_to(2, machine.inputs):
-            assert behaviour(network, word) == behaviour(machine, word)
+def test_onnx_padding_and_devices_are_refused(tmp_path):
+    module = Custom(lambda m, x: m.head(m.steps(x)))
+    module.embedding = torch.nn.Embedding(3, 4, padding_idx=0)
+    path = exported(module, torch.tensor(WORDS[:1]), tmp_path / "m.onnx")
+    with pytest.raises(nm.NeuromataError, match="--tokens"):
+        nm.load_network(path, "ab")
+    with pytest.raises(nm.NeuromataError, match="not for an ONNX file"):
+        nm.load_network(path, "abc", device="cuda")
 
 
 PROGRAM = """

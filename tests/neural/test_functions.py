@@ -10,12 +10,12 @@ import neuromata as nm
 from neuromata.neural.network import checked_network
 
 
-def function_of(machine, asked, **options):
+def function_of(machine, asked, declared=True, **options):
     def function(words):
         asked.extend(words)
         return list(map(machine.accepts if machine.is_acceptor else machine.run, words))
 
-    outputs = None if machine.is_acceptor else machine.outputs
+    outputs = machine.outputs if declared else None
     return nm.from_function(function, machine.inputs, outputs, **options)
 
 
@@ -35,13 +35,14 @@ def test_it_runs_as_the_compiled_machine_does(kind, seed):
 
 def test_no_word_is_asked_without_need():
     asked = []
-    acceptor, mealy = (function_of(nm.named_machine(name), asked) for name in ("parity", "login"))
+    machines = map(nm.named_machine, ("parity", "login"))
+    acceptor, mealy = (function_of(machine, asked, declared=False) for machine in machines)
     for network in (acceptor, mealy):
         checked_network(network)
         assert "function" in repr(network)
-        assert nm.describe(network)["network"] == "function"
     acceptor.accepts("0110")
     mealy.run(["bad", "get"])
+    assert [nm.describe(each)["kind"] for each in (acceptor, mealy)] == ["dfa", "mealy"]
     assert asked == [tuple("0110"), ("bad", "get")]
 
 
@@ -63,7 +64,7 @@ def test_batches_are_bounded():
     sizes = []
     network = nm.from_function(lambda words: sizes.append(len(words)) or [1] * len(words), "ab")
     assert network.evaluate(np.zeros((5000, 9), int)).scores.shape == (5000, 1, 1)
-    assert max(sizes) < sum(sizes) == 5000
+    assert max(sizes) < sum(sizes) == 5000 + 1  # the first word shows its kind
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,54 @@ def test_bad_answers_are_named(function, outputs, message):
         nm.from_function(function, "ab", outputs).accepts("ab")
 
 
-def test_probabilities_are_noticed():
-    network = nm.from_function(lambda words: [0.2] * len(words), "ab")
-    with pytest.warns(nm.NeuromataWarning, match="probabilities"):
-        network.run_batch([[0] * 40])
+def test_outputs_are_found_as_they_appear():
+    login = nm.named_machine("login")
+    network = function_of(login, [], declared=False)
+    assert network.run(["bad"]) == ("retry",)
+    words = [["bad", "bad"], ["good", "get"]]
+    assert nm.score(network, nm.Sample(words, outputs=list(map(login.run, words)))).accuracy == 1
+    result = nm.extract(function_of(login, [], declared=False))
+    assert nm.compare(result.machine, login) and set(result.machine.outputs) == set(login.outputs)
+    assert "network" not in str(result)
+
+
+def test_verify_tells_an_output_that_appears_late_from_the_machines():
+    machine = nm.Mealy(
+        {"p": {"a": ("p", "x"), "b": ("q", "x")}, "q": {"a": ("p", "x"), "b": ("q", "y")}}
+    )
+    same = nm.verify(function_of(machine, [], declared=False), machine, up_to=4, search_steps=0)
+    assert (same.status, same.checked_length) == ("unknown", 4)
+    other = nm.from_function(
+        lambda ws: [[o.replace("y", "z") for o in machine.run(w)] for w in ws], "ab"
+    )
+    verdict = nm.verify(other, machine)
+    assert verdict.counterexample == ("b", "b") and "network" not in f"{verdict}{same}"
+
+
+def test_whole_numbers_are_names_of_outputs():
+    network = nm.from_function(lambda ws: [[200 if s == "a" else 404 for s in w] for w in ws], "ab")
+    assert network.run("b") == ("404",) and network.run("ab") == ("200", "404")
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "scores"),
+    [
+        (0.1, 0.9, "probabilities"),
+        (0.001, 0.002, "probabilities"),
+        (0.3, 0.4, "probabilities"),
+        (-3.0, -0.01, "log-probabilities"),
+    ],
+)
+def test_numbers_that_may_be_no_logits_are_refused_until_stated(no, yes, scores):
+    def function(words):
+        return [yes if len(word) % 2 else no for word in words]
+
+    with pytest.raises(nm.NeuromataError, match=f"may be logits or {scores}.*--scores"):
+        nm.extract(nm.from_function(function, "ab"), max_steps=500)
+    machine = nm.extract(nm.from_function(function, "ab", scores=scores), max_steps=500).machine
+    assert not machine.accepts("") and machine.accepts("a") == (yes in (0.9, -0.01))
+
+
+def test_a_probability_less_a_half_is_a_logit_even_if_rejections_are_rare():
+    network = nm.from_function(lambda ws: [0.49 - 0.98 * (len(w) > 7) for w in ws], "ab")
+    assert nm.extract(network, max_steps=3000).machine.state_count == 9

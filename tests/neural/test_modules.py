@@ -312,6 +312,35 @@ def test_a_module_that_reaches_its_layers_through_a_closure():
     np.testing.assert_allclose(scores, module.eval()(torch.tensor(WORDS)).detach(), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("traced", [False, True])
+def test_no_input_is_taken_for_the_padding(traced):
+    module = Custom(lambda m, x: m.head(m.steps(x)))
+    module.embedding = nn.Embedding(3, 4, padding_idx=0)
+    given = torch.jit.trace(module, torch.tensor(WORDS)) if traced else module
+    with pytest.raises(nm.NeuromataError, match=r"'a' would be the token 0.*--tokens"):
+        nm.from_torch(given, "ab")
+    assert_answers(
+        nm.from_torch(given, {"a": 1, "b": 2}), module(torch.tensor(WORDS % 2 + 1)), WORDS % 2
+    )
+    assert_answers(nm.from_torch(given, ["<pad>", "a", "b"]), module(torch.tensor(WORDS)))
+
+
+def test_a_module_stays_on_its_device_and_a_copy_goes_where_it_is_told():
+    moves = []
+
+    class Watched(Custom):
+        def to(self, device):
+            moves.append((self, device))
+            return self
+
+    module = Watched(lambda m, x: m.head(m.steps(x).relu()))
+    nm.from_torch(module, "abc")
+    assert not moves
+    assert_answers(nm.from_torch(module, "abc", device="cpu"), module(torch.tensor(WORDS)))
+    assert [(moved is module, str(device)) for moved, device in moves] == [(False, "cpu")]
+
+
 def test_axes_of_equal_size_are_not_confused():
     module = Custom(lambda m, x: m.head(m.steps(x).mean(0)), classes=2, batch_first=False)
     words = np.array([[0, 1], [2, 2]])
@@ -365,15 +394,15 @@ def test_without_a_forward_the_weights_are_all_there_is():
         nm.from_torch(nn.ModuleDict(square), "abcd")
     with pytest.raises(nm.NeuromataError, match="where 'between' acts"):
         nm.from_torch(nn.ModuleDict(parts | {"between": nn.ReLU()}), "abc")
-    with pytest.warns(nm.NeuromataWarning, match="may be wrong"):
-        of_text = nm.from_torch(Custom(lambda m, text: text.split()), "abc")
-    assert "could not be run" in " ".join(traits_of(of_text).assumptions)
 
 
 @pytest.mark.parametrize(
     ("module", "arguments", "message"),
     [
         (len, {}, "from_function"),
+        (Custom(lambda m, text: text.split()), {}, "failed on tokens.*wrap the module"),
+        (OTHERS["relu"], {"device": "abacus"}, "the device 'abacus' cannot be used"),
+        (OTHERS["relu"], {"device": "meta"}, "the device 'meta' cannot be used"),
         (Custom(lambda m, x: m.head(m.steps(x)) + torch.rand(1)), {"max_length": 9}, "run twice"),
         (Custom(lambda m, x: m.head(m.steps(x)).tolist()), {}, "logits have the shape"),
         (OTHERS["relu"], {"inputs": "abcd"}, "failed on tokens.*check inputs"),

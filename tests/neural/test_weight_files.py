@@ -1,4 +1,4 @@
-"""State dicts as people save them: read as PyTorch runs them, or with the doubt named."""
+"""State dicts as people save them: read as PyTorch runs them, or refused with the doubt named."""
 
 import argparse
 import collections
@@ -98,7 +98,7 @@ def test_tied_weights(tmp_path, dropped, head_bias):
 
 def test_a_lone_bias_may_have_been_tied(tmp_path):
     tensors = {n: t for n, t in Model("GRU").state_dict().items() if "bias_hh" not in n}
-    with pytest.warns(nm.NeuromataWarning, match="one bias of two"):
+    with pytest.raises(nm.NeuromataError, match="one bias of two"):
         loaded(tmp_path, tensors, "abc")
 
 
@@ -107,13 +107,26 @@ def test_an_encoder_and_a_head_called_embed_out(tmp_path):
     model.head = nn.Linear(4, 3, bias=False)
     renamed = {"embedding.weight": "encoder.weight", "head.weight": "embed_out.weight"}
     tensors = {renamed.get(name, name): t for name, t in model.state_dict().items()}
-    with pytest.warns(nm.NeuromataWarning, match="'embed_out.weight' is the head"):
-        assert_is(loaded(tmp_path, tensors, "abc", "xyz"), model)
+    with pytest.raises(nm.NeuromataError, match=r"may be the head.*--embedding"):
+        loaded(tmp_path, tensors, "abc", "xyz")
+    assert_is(nm.load_network(tmp_path / "m.pt", "abc", "xyz", embedding="encoder.weight"), model)
+    with pytest.raises(nm.NeuromataError, match="no tensor is called 'encoder'"):
+        nm.load_network(tmp_path / "m.pt", "abc", "xyz", embedding="encoder")
+
+
+def test_a_tied_square_matrix_that_was_saved_once(tmp_path):
+    model = Custom(plain, classes=3, width=3, units=3)
+    model.head = nn.Linear(3, 3, bias=False)
+    model.head.weight = model.embedding.weight
+    tensors = {name: t for name, t in model.state_dict().items() if name != "head.weight"}
+    with pytest.raises(nm.NeuromataError, match="tied to the embedding"):
+        loaded(tmp_path, tensors, "abc", "xyz")
+    assert_is(nm.load_network(tmp_path / "m.pt", "abc", "xyz", embedding="embedding.weight"), model)
 
 
 @pytest.mark.parametrize("name", ["project.weight", "last.1.weight"])
 def test_a_square_matrix_may_be_a_linear_layer(tmp_path, name):
-    with pytest.warns(nm.NeuromataWarning, match=f"{name}.*bias-free nn.Linear"):
+    with pytest.raises(nm.NeuromataError, match=f"{name}.*bias-free nn.Linear"):
         loaded(tmp_path, Model("GRU", classes=3).state_dict() | {name: torch.eye(3)}, "abc", "xyz")
 
 

@@ -32,7 +32,8 @@ def shared_network(name):
     """A trained network, its target machine and its description."""
     folder = SHARED / "networks"
     facts = json.loads((folder / f"{name}.json").read_text())
-    network = nm.load_network(folder / f"{name}.safetensors", facts["inputs"], facts["outputs"])
+    path = folder / f"{name}.safetensors"
+    network = nm.load_network(path, facts["inputs"], facts["outputs"], nonlinearity="tanh")
     return network, nm.load_machine(folder / facts["target"]), facts
 
 

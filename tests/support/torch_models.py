@@ -1,5 +1,7 @@
 """Ordinary PyTorch models, as the reference for imported networks."""
 
+import warnings
+
 import torch
 
 
@@ -54,3 +56,23 @@ class Custom(torch.nn.Module):
 def scores_after(network, words):
     """A network's scores after each of (words, length) indices."""
     return network.readout(network.process(words).states)
+
+
+def exported(module, example, path, axes=(0, 1), names=("x",)):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        dynamic = {name: {axis: f"axis{axis}" for axis in axes} for name in names}
+        torch.onnx.export(
+            module, example, path, input_names=list(names), dynamic_axes=dynamic, dynamo=False
+        )
+    return path
+
+
+def tiny(name, **settings):
+    """A Hugging Face model of this class, with random weights."""
+    import transformers
+
+    build = getattr(transformers, name)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "vocab_size": 9}
+    torch.manual_seed(0)
+    return build(build.config_class(**{"max_position_embeddings": 12} | sizes | settings)).eval()

@@ -27,6 +27,13 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[in
 OPTIONS = [
     click.option("--outputs", metavar="X,Y,…", help="A model's classes, in order."),
     click.option("--nonlinearity", type=click.Choice(["tanh", "relu"]), help="That of an nn.RNN."),
+    click.option("--embedding", metavar="NAME", help="A state dict's nn.Embedding, or none."),
+    click.option(
+        "--scores",
+        type=click.Choice(["logits", "probabilities", "log-probabilities"]),
+        help="What a model's numbers are, if their values leave doubt.",
+    ),
+    click.option("--device", metavar="NAME", help="Where a module runs, such as cuda."),
     click.option("--tokens", metavar="N,N,…", callback=_numbers, help="The token of each input."),
     click.option("--bos", metavar="N,…", callback=_numbers, help="Tokens before each word."),
     click.option("--eos", metavar="N,…", callback=_numbers, help="Tokens after each word."),
@@ -62,6 +69,7 @@ def load(
     *,
     outputs: str | None = None,
     nonlinearity: str | None = None,
+    embedding: str | None = None,
     tokens: list[int] | None = None,
     run_python: bool = False,
     **options: Any,
@@ -75,7 +83,8 @@ def load(
             raise nm.NeuromataError("--tokens takes one number for each name in --inputs")
         options["inputs"] = dict(zip(checked_names(inputs or (), "input"), tokens, strict=True))
     if not _PYTHON_FILE.fullmatch(source):
-        return nm.load_network(source, nonlinearity=nonlinearity, limits=limits, **options)
+        options |= {"nonlinearity": nonlinearity, "embedding": embedding}
+        return nm.load_network(source, limits=limits, **options)
     if not run_python:
         raise nm.NeuromataError(
             f"{source} is a program, and loading it would run it; if you trust it, add --run-python"

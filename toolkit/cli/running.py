@@ -1,6 +1,7 @@
 """The command that answers words."""
 
 import codecs
+import functools
 import io
 import json
 import sys
@@ -12,6 +13,7 @@ import click
 
 import neuromata as nm
 from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
+from neuromata.cli.output import notice
 
 if TYPE_CHECKING:
     from neuromata import Machine, Network
@@ -80,8 +82,10 @@ class _Printer:
         self._subject, self._as_json, self._alphabet = subject, as_json, frozenset(subject.inputs)
         self._log_probability = getattr(subject, "log_probability", None)
         self._plain_inputs = all(format_word([symbol]) == symbol for symbol in subject.inputs)
-        shown = {symbol: printable(format_word([symbol])) for symbol in subject.outputs}
-        self._shown = None if list(shown) == list(shown.values()) else shown.__getitem__
+        # A function's outputs are known only as they appear.
+        self._shown = functools.cache(lambda symbol: printable(format_word([symbol])))
+        if label := getattr(subject, "accepting_label", None):
+            notice(f"accept stands for the label {label!r}")
 
     def answer(self, texts: list[str]) -> None:
         from neuromata.automata.alphabet import parse_word
@@ -112,7 +116,7 @@ class _Printer:
 
     def _text(self, word: "Word", answer: "bool | Word") -> str:
         if isinstance(answer, tuple):
-            return " ".join(map(self._shown, answer) if self._shown else answer) or "ε"
+            return " ".join(map(self._shown, answer)) or "ε"
         if answer and self._log_probability:
             return f"accept (log-probability {self._log_probability(word):.4g})"
         return "accept" if answer else "reject"

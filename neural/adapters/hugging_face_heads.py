@@ -1,0 +1,152 @@
+"""What a Hugging Face model's configuration and generation settings say of its answers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from neuromata.automata.alphabet import listed
+from neuromata.automata.errors import NeuromataError, import_extra
+from neuromata.neural.adapters.scores import LOGITS
+from neuromata.neural.adapters.vocabulary import Interface, checked_tokens, named_tokens
+
+SEQUENCE, TOKEN, CAUSAL, MASKED = HEADS = (
+    "SEQUENCE_CLASSIFICATION",
+    "TOKEN_CLASSIFICATION",
+    "CAUSAL_LM",
+    "MASKED_LM",
+)
+"""As `transformers` names its tables of model classes."""
+
+NOT_CAUSAL = (
+    "it sees later tokens, as a masked language model does, so its logits are not for the next one"
+)
+
+
+def head_of(class_name: str) -> str | None:
+    tables = vars(import_extra("transformers.models.auto.modeling_auto", "hf"))
+    return next(
+        (h for h in HEADS if class_name in tables[f"MODEL_FOR_{h}_MAPPING_NAMES"].values()), None
+    )
+
+
+def configured(interface: Interface, module: Any) -> Interface:
+    """With what a Hugging Face model says of itself. Any other module adds nothing."""
+    config = getattr(module, "config", None)
+    if config is None or not hasattr(config, "model_type"):
+        return interface
+    # A subclass with a forward of its own may do anything with the logits.
+    owner = next((each for each in type(module).__mro__ if "forward" in vars(each)), object)
+    head = head_of(owner.__name__) if owner.__module__.startswith("transformers.") else None
+    interface = replace(interface, positions=_positions(module), head=head)
+    if (automaton := getattr(config, "automaton", None)) is not None:
+        try:
+            interface = _of_automaton(interface, automaton, config.bos_token_id)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise NeuromataError(
+                f'the configuration\'s "automaton" is damaged: {error!r}'
+            ) from None
+    if interface.language_model and head in (SEQUENCE, TOKEN, MASKED):
+        raise NeuromataError(NOT_CAUSAL if head == MASKED else "a classifier is no language model")
+    if interface.language_model and interface.inputs is not None:
+        interface = _generating(interface, module)
+    if head in (SEQUENCE, TOKEN):
+        interface = _classifying(interface, config)
+    return replace(interface, scores=interface.scores or (LOGITS if head else None))
+
+
+def allow_batches(module: Any) -> None:
+    """A causal classifier refuses several words unless it has a padding token, though none pads."""
+    config = getattr(module, "config", None)
+    classifies = type(module).__name__.endswith("ForSequenceClassification")
+    if classifies and config is not None and getattr(config, "pad_token_id", 0) is None:
+        config.pad_token_id = -1
+
+
+def _positions(module: Any) -> int | None:
+    """The most tokens that it takes. RoBERTa and its like count places from after the padding's."""
+    positions = getattr(module.config, "max_position_embeddings", None)
+    if not isinstance(positions, int) or positions <= 0:
+        return None
+    tables = (part for name, part in module.named_modules() if name.endswith("position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)
+    return positions if padding is None else positions - int(padding) - 1
+
+
+def _generating(interface: Interface, module: Any) -> Interface:
+    """With the first token and the end tokens that `generate` would use."""
+    assert interface.inputs is not None
+    sources = getattr(module, "generation_config", None), module.config
+    size = getattr(module.config.get_text_config(), "vocab_size", 0)
+
+    def tokens(name: str) -> list[int]:
+        found = next((t for s in sources if (t := getattr(s, name, None)) is not None), None)
+        # A small model often keeps a default from a large one, which it has no token for.
+        return [token for token in dict.fromkeys(checked_tokens(found, name)) if token < size]
+
+    taken = named_tokens(interface.inputs, "input")[1]
+    ends = [token for token in tokens("eos_token_id") if token not in taken]
+    return replace(
+        interface,
+        bos=tokens("bos_token_id") if interface.bos is None else interface.bos,
+        eos=ends if interface.eos is None else interface.eos,
+    )
+
+
+def _classifying(interface: Interface, config: Any) -> Interface:
+    """The labels as outputs, or one of them as what accepts, read as `pipeline` reads them."""
+    labels = [str(label) for _, label in sorted(config.id2label.items())]
+    problem, given = getattr(config, "problem_type", None), interface.outputs
+    if problem == "regression" and (interface.scores is None or len(labels) > 1):
+        raise NeuromataError(
+            "its problem_type is regression, so no threshold is known; for a single number, "
+            "--scores (scores=) logits accepts above 0, and probabilities above 0.5"
+        )
+    named = [] if given is None or isinstance(given, Mapping) else list(given)
+    chosen = named[0] if len(named) == 1 and named[0] in labels else None
+    if problem == "multi_label_classification" and len(labels) > 1:
+        if chosen is None:
+            raise NeuromataError(
+                f"it is multi-label, so each of {listed(labels, 4)} has its own answer; name the "
+                "one that accepts with --outputs (outputs=)"
+            )
+        return _accepting(interface, labels, [chosen])
+    if chosen is not None and len(labels) <= 2:
+        return _accepting(interface, labels, sorted(labels, key=chosen.__eq__))
+    if sorted(named) == sorted(labels):
+        return replace(interface, outputs={label: labels.index(label) for label in named})
+    if given is not None:
+        return interface
+    if len(labels) > (1 if interface.head == TOKEN else 2):
+        return replace(interface, outputs=labels)
+    return _accepting(interface, labels, labels)
+
+
+def _accepting(interface: Interface, labels: list[str], read: list[str]) -> Interface:
+    """An acceptor of the last of the labels that are `read`."""
+    outputs = {label: labels.index(label) for label in read}
+    return replace(interface, outputs=outputs, kind="dfa", accepting_label=read[-1])
+
+
+def _of_automaton(interface: Interface, automaton: Any, bos: int) -> Interface:
+    """A transformer that we compiled answers with a token at each place."""
+    known = dict(sorted(automaton["inputs"].items(), key=lambda item: item[1]))
+    inputs = known if interface.inputs is None else interface.inputs
+    if not isinstance(inputs, Mapping):
+        if unknown := [name for name in inputs if name not in known]:
+            raise NeuromataError(f"the inputs are {listed(known)}, and not {listed(unknown)}")
+        inputs = {name: known[name] for name in inputs}
+    interface = replace(
+        interface, inputs=inputs, bos=bos if interface.bos is None else interface.bos
+    )
+    if interface.language_model or automaton.get("kind") == "predictor":
+        return replace(interface, language_model=True)
+    if isinstance(interface.outputs, Mapping):
+        return interface
+    order = automaton.get("output_order", automaton["outputs"])
+    outputs = {name: automaton["outputs"][name] for name in order}
+    kind = automaton.get("kind", "dfa" if set(outputs) == {"reject", "accept"} else "mealy")
+    if kind == "dfa":
+        outputs = {name: outputs[name] for name in ("reject", "accept")}
+    if "undefined" in automaton:
+        outputs[automaton["tokens"][automaton["undefined"]]] = automaton["undefined"]
+    return replace(interface, outputs=outputs, kind=kind)
