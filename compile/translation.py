@@ -13,7 +13,7 @@ from neuromata.automata.algorithms.minimization import (
     number_distributions,
 )
 from neuromata.automata.algorithms.reshape import widened, with_sink
-from neuromata.automata.alphabet import numbered
+from neuromata.automata.alphabet import decode_word, numbered
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError
@@ -28,6 +28,7 @@ from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start
 from neuromata.neural.rounding import SIGMOID_RELATIVE
+from neuromata.neural.word_model import WordModel
 
 _KINDS: dict[str, type[Deterministic]] = {
     "dfa": DFA,
@@ -92,9 +93,9 @@ def minimal_machine(table: AnswerTable, network: Network) -> Deterministic:
     try:
         machines = [machine_of(replace(table, first_label=n), network) for n in firsts]
     except NeuromataError as error:
-        raise NeuromataError(f"the network behaves like no machine: {error}") from None
+        raise NeuromataError(f"the model behaves like no machine: {error}") from None
     if not machines:
-        raise NeuromataError("the network behaves like no machine: it answers no word")
+        raise NeuromataError("the model behaves like no machine: it answers no word")
     return min(map(minimize, machines), key=lambda machine: machine.state_count)
 
 
@@ -108,5 +109,11 @@ def machine_of(table: AnswerTable, network: Network) -> Deterministic:
         raise ForbiddenOutputError("the network's readout before the first symbol is forbidden")
     states, edges = Reading.of(table.entry_labels), Reading.of(table.labels)
     writes = np.where(table.targets >= 0, edges.output, NONE)
+    outputs = network.outputs
+    if isinstance(network, WordModel) and network.finds_outputs and outputs:
+        # Some may have appeared only as flakes.
+        used = np.unique(writes[writes >= 0])
+        outputs = decode_word(used, outputs)
+        writes = np.where(writes >= 0, used.searchsorted(writes), writes)
     tables = Tables(table.targets, states.accepting, table.start, writes, states.output)
-    return _KINDS[network.kind].from_tables(tables, network.inputs, network.outputs)
+    return _KINDS[network.kind].from_tables(tables, network.inputs, outputs)

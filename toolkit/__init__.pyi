@@ -52,6 +52,7 @@ from .compile.compiler import compile_machine
 from .compile.extraction.extractor import extract
 from .compile.extraction.probing import HiddenStates, hidden_states
 from .compile.extraction.result import Candidate, Extraction
+from .compile.extraction.status import Status
 from .compile.proof.certificate import Certificate, Check, check_certificate
 from .compile.proof.verdict import Verdict
 from .compile.proof.verifier import verify
@@ -115,6 +116,7 @@ __all__ = [
     "Score",
     "SecondOrderNetwork",
     "Sigmoid",
+    "Status",
     "Tables",
     "Training",
     "TrainingSettings",

@@ -35,7 +35,7 @@ def step_table(
 ) -> dict[str, Any]:
     """What report.js lists: [step, input, state, the machine's answer, the network's, differs]."""
     if word is None or passed is None:
-        return {"steps": [], "text": "No word was found on which network and machine differ."}
+        return {"steps": [], "text": "No word was found on which model and machine differ."}
     expected, steps = _machine_steps(machine, word), listed_steps(network, passed)
     stuck = "none", "reject" if machine.is_acceptor else "no transition"
     states, said = zip(*(expected[n] if n < len(expected) else stuck for n in steps), strict=True)

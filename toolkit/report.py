@@ -57,7 +57,7 @@ def extraction_page(
     }
     diagram = _diagram(extraction, limits)
     diagram = replace(diagram, chart=replace(diagram.chart, word=word))
-    return machine_page(diagram, title or "The machine in the network", limits, report)
+    return machine_page(diagram, title or "The machine in the model", limits, report)
 
 
 def _diagram(extraction: Extraction, limits: Limits) -> Diagram:

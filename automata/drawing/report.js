@@ -139,7 +139,7 @@ function drift({ drift: { text, steps } }, actions) {
     if (differs) answer.append(" ≠");
     return row(jump, breakable(symbol), state, breakable(expected), answer);
   });
-  const headings = ["step", "input", "state", "machine", "network"];
+  const headings = ["step", "input", "state", "machine", "model"];
   const content = element("div", { className: "scrolling" }, table("", headings, rows));
   const follow = ({ step, onCounterexample }) => {
     rows.forEach((made, number) => {

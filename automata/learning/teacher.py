@@ -3,10 +3,13 @@
 Words are rows of input indices, padded with `NONE`.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+import numpy as np
 
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.learning.paths import lengths_of
@@ -17,12 +20,12 @@ class BudgetSpentError(Exception):
 
 
 class Budget:
-    """Counts steps. `progress` is told the steps spent and the most that may be."""
+    """Counts steps. Up to `spare` more may go to repeats. `report` is called on any progress."""
 
-    def __init__(self, steps: int, progress: Callable[[int, int], None] | None = None) -> None:
+    def __init__(self, steps: int, spare: int = 0) -> None:
         self.total = self._limit = steps
-        self.spent = 0
-        self._progress = progress
+        self.spent, self.repeats, self._spare = 0, 0, spare
+        self.report: Callable[[], None] = lambda: None
 
     @property
     def left(self) -> int:
@@ -32,8 +35,26 @@ class Budget:
         if steps > self.left:
             raise BudgetSpentError
         self.spent += steps
-        if self._progress is not None:
-            self._progress(self.spent, self.total)
+        self.report()
+
+    def book_as_repeats(self, steps: int) -> None:
+        """Move steps from `spent` to `repeats`, as far as there are spare ones."""
+        steps = min(steps, self._spare - self.repeats)
+        self.spent, self.repeats = self.spent - steps, self.repeats + steps
+
+    def close(self) -> None:
+        """Allow no further question."""
+        self._limit = self.spent
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """What is asked in the block is free."""
+        before = self.spent, self._limit
+        self._limit = sys.maxsize
+        try:
+            yield
+        finally:
+            self.spent, self._limit = before
 
     @contextmanager
     def at_most(self, steps: float) -> Iterator[None]:
@@ -95,14 +116,22 @@ class Teacher(ABC):
     stepwise: bool
     """Whether asking a word also gives the answers to its prefixes."""
     recurrent: bool
+    """Whether a handle is the model's whole state."""
+    extends: bool
     """Whether extending a prefix takes one step, and not a run of the whole word."""
     has_hidden: bool
     live: bool
     """Whether it may be a live system, whose words are dear and whose answers may not repeat."""
 
+    asked: int = 0
+    """The words that the model itself has answered."""
+
     @abstractmethod
-    def along(self, words: Ints) -> Answers:
-        """A column for each prefix from the empty one on. If not `stepwise`, only ends are seen."""
+    def along(self, words: Ints, again: bool = False) -> Answers:
+        """A column for each prefix from the empty one on. If not `stepwise`, only ends are seen.
+
+        Words that are asked `again` need an answer of their own, and not one that is implied.
+        """
 
     @abstractmethod
     def prices(self, lengths: Ints) -> Ints:
@@ -123,6 +152,14 @@ class Teacher(ABC):
     @abstractmethod
     def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
         """A short vector for each prefix. A `recurrent` model's `exact` one is its whole state."""
+
+    def remembered(self) -> Ints:
+        """The words that earlier searches have paid for, and this one has not asked."""
+        return np.zeros((0, 0), int)
+
+    def most_words(self, length: int) -> int:
+        """How many words can be extended side by side up to this length, one step a symbol."""
+        return sys.maxsize
 
     def affordable(self, words: Ints, steps: float) -> Ints:
         """As many of the first words as these steps and the budget pay for, cut to `max_length`."""

@@ -17,6 +17,7 @@ from neuromata.automata.learning.paths import (
     walk_odds,
     walks,
 )
+from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.choice import divergences
 from neuromata.compile.extraction.result import RELIABLE
@@ -28,6 +29,15 @@ WORDS = 1000
 """Of each kind. A share is then known to within 0.03, and a high one much better."""
 TAIL = 10
 """Fresh words have up to this many random symbols, as most models were trained on short ones."""
+_LEAST_STEPS = 15_000
+"""A slow model's figures still get about `WORDS` words, but at most a quarter of its budget."""
+_FEWEST = 25
+"""Of each kind and length. Fewer words say nothing, so a slow model is tried on shorter ones."""
+
+
+def assessment_steps(teacher: Teacher) -> int:
+    """About what the figures of a model that is no language model may take."""
+    return max(teacher.quick_steps, min(_LEAST_STEPS, 5 * teacher.quick_steps))
 
 
 class Assessment:
@@ -64,10 +74,19 @@ class Assessment:
         if given is not None:
             self.words = asked(tree, table.with_moves(given), teacher.budget.left)
         elif teacher.predicts:
-            self.words = drawn(tree, teacher.budget.left, generator)
+            self.words = drawn(tree, teacher.budget.total * SHARE, generator)
         else:
-            self.words = asked(tree, self._fresh(), teacher.quick_steps / 2)
-        self._paths = tree.paths(self.words)
+            self.words = asked(tree, self._fresh(), assessment_steps(teacher) / 2)
+        self._paths = self._settled(tree.paths(self.words))
+
+    def _settled(self, paths: Ints) -> Ints:
+        """The paths, after a flaky system was asked again wherever it differs from the machine."""
+        tree, settled = self._tree, not self._tree.votes.flakes
+        while not settled:
+            settled = bool(
+                tree.confirm(np.unique(paths[tree.contradicts(self._table, paths)])).all()
+            )
+        return paths
 
     def _fresh(self) -> Ints:
         """Half are uniform, and half first go to a state."""
@@ -123,8 +142,9 @@ class Assessment:
         if self._made_up and teacher.inputs and not teacher.epsilon_moves:
             edits = Testers(tree, self._table, None, self._generator).rare_answers(WORDS)
             edits = edits[lengths_of(edits) <= 2 * max(TAIL, Paths(self._table).depth)]
-            steps = min(teacher.quick_steps * SHARE, teacher.budget.left / 2)
-            paths = joined_rows([paths, tree.paths(asked(tree, self._unasked(edits), steps))])
+            steps = min(assessment_steps(teacher) * SHARE, teacher.budget.left / 2)
+            edits = asked(tree, self._unasked(edits), steps)
+            paths = joined_rows([paths, self._settled(tree.paths(edits))])
         right = ~tree.contradicts(self._table, paths)[_ends(paths)]
         labels = tree.nodes.labels[paths.max(axis=1)]
         found, counts = np.unique(labels, return_counts=True)
@@ -150,11 +170,14 @@ class Assessment:
         tree, table, teacher = self._tree, self._table, self._tree.teacher
         lengths = np.unique(np.minimum(LENGTHS, teacher.max_length or LENGTHS[-1]))
         # Without prefixes' answers, each length is asked apart, and as much again by the bisection.
-        price = teacher.prices(lengths[-1:] if teacher.stepwise else lengths.repeat(2)).sum()
-        steps = min(teacher.quick_steps * SHARE, teacher.budget.left) / (1 + table.moving.any())
-        count = int(min(WORDS * SHARE / (1 + teacher.live), steps / price / 2))
-        if not count or not teacher.inputs:
+        prices = (
+            teacher.prices(lengths) if teacher.stepwise else 2 * teacher.prices(lengths).cumsum()
+        )
+        steps = min(assessment_steps(teacher) * SHARE, teacher.budget.left)
+        counts = steps / (1 + table.moving.any()) // (2 * prices)
+        if not len(lengths := lengths[counts >= _FEWEST]) or not teacher.inputs:
             return {}, None
+        count = int(min(WORDS * SHARE / (1 + teacher.live), counts[len(lengths) - 1]))
         starts, ends = np.full(count, table.settled[table.start]), np.full(count, lengths[-1])
         alive = walks(table, starts, ends, walk_odds(table, AVOIDED), self._generator)[0]
         uniform = uniform_words(teacher.inputs, count, lengths[-1], self._generator)
@@ -163,7 +186,8 @@ class Assessment:
 
         def measure(length: int) -> None:
             tree.ask(lines := table.with_moves(words[:, :length]))
-            shares[length] = self._agreed(table, tree.paths(lines)).reshape(2, -1).mean(axis=1)
+            agreed = self._agreed(table, self._settled(tree.paths(lines)))
+            shares[length] = agreed.reshape(2, -1).mean(axis=1)
 
         def reliable() -> int | None:
             return _reliable({length: both.min() for length, both in sorted(shares.items())})

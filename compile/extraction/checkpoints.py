@@ -7,7 +7,7 @@ from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.alphabet import format_word
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.extraction.result import Extraction, caveats
+from neuromata.compile.extraction.result import Extraction, Stop, caveats
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Checkpoint:
 
 
 def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> Iterator[Checkpoint]:
-    """One that cannot be read does not stop the rest."""
+    """One that cannot be read does not stop the rest, but Ctrl-C does."""
     seen: dict[str, Deterministic] = {}
     for name in names:
         try:
@@ -38,5 +38,10 @@ def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> I
         if (twin := next(alike, None)) is None:
             seen[name] = machine
         shown = None if word is None else format_word(word)
-        fidelity, note = round(result.fidelity, 4), " ".join(caveats(result))
+        fidelity, note = (
+            round(result.fidelity, 4),
+            " ".join([result.error or "", *caveats(result)]).strip(),
+        )
         yield Checkpoint(name, result.verdict, machine.state_count, fidelity, twin, shown, note)
+        if result.stopped == Stop.INTERRUPTED:
+            return

@@ -101,7 +101,7 @@ def clustered(
 def _affordable(teacher: Teacher, words: Ints) -> Ints:
     """The empty word, and the first words whose prefixes can each be extended by every input."""
     words = words[:, : teacher.max_length and teacher.max_length - 1]
-    prices = 1 if teacher.recurrent else teacher.prices(np.arange(words.shape[1]) + 2)
+    prices = 1 if teacher.extends else teacher.prices(np.arange(words.shape[1]) + 2)
     spent = ((words >= 0) * prices * teacher.inputs).sum(axis=1).cumsum()
     kept = spent <= min(teacher.budget.left / 2, teacher.quick_steps)
     return np.pad(words[kept], ((0, 1), (0, 0)), constant_values=NONE)

@@ -8,20 +8,25 @@ import numpy as np
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import LimitError, NeuromataError, checked_seed
+from neuromata.automata.errors import LimitError, ModelError, NeuromataError, checked_seed, warn
+from neuromata.automata.files import PathLike
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.active.tree import AnswerTree, NondeterminismError
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Teacher
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
+from neuromata.compile.asking.cache import opened_cache
+from neuromata.compile.asking.teachers import default_steps, encoded_words, teacher_for
 from neuromata.compile.extraction import usage
+from neuromata.compile.extraction.assessment import assessment_steps
 from neuromata.compile.extraction.classic import CLASSIC
 from neuromata.compile.extraction.findings import findings
 from neuromata.compile.extraction.result import Extraction, Stop
 from neuromata.compile.extraction.search import Search, Settings
+from neuromata.compile.extraction.status import Status, Watch
 from neuromata.compile.extraction.verdict import exactness
-from neuromata.compile.teachers import default_steps, encoded_words, teacher_for
+from neuromata.neural.adapters.function import REPEATABLE, FunctionModel
 from neuromata.neural.network import CHECK_STEPS, Network, checked_network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
@@ -42,9 +47,13 @@ def extract(
     max_states: int = 20_000,
     max_steps: int | None = None,
     ignore_empty: bool = False,
+    cache: PathLike | None = None,
     progress: Callable[[int, int], None] | None = None,
+    status: Callable[[Status], None] | None = None,
 ) -> Extraction:
     """The smallest machine that explains a model, by clustering its states and their behaviour.
+
+    After Ctrl-C, or if the model raises, it returns the best machine so far, as "approximate".
 
     Args:
         method: "auto", or for comparison "kmeans", "grid", "forgy" or "gmm".
@@ -53,9 +62,12 @@ def extract(
         states: give the candidate of this size, with its own verdict, and not the chosen one.
         max_states: no larger machine is considered.
         max_steps: the most symbols to put to the network, or words to a function. By default
-            20 million, fewer for a slow network, and 300,000 for a function.
+            20 million, fewer for a slow network, and 300,000 for a function, which may
+            be asked as many again to outvote its flakes.
         ignore_empty: never ask the empty word, on which many networks were not trained.
+        cache: a file that keeps each answer as it arrives. A later call asks none of them again.
         progress: told the steps taken so far, and the most that may be.
+        status: told the words asked, the states so far and the time left.
 
     Raises:
         NeuromataError: if an argument is wrong, or the network behaves like no machine.
@@ -79,47 +91,92 @@ def extract(
     checked_network(network)
     _check_method(network, method, clusters)
     seed = checked_seed(seed)
-    budget = Budget(int(max_steps or default_steps(network)), progress)
-    budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
-    teacher = teacher_for(network, budget, ignore_empty)
     words = None if sample is None else encoded_words(sample, network)
+    steps = int(max_steps or default_steps(network))
+    budget = Budget(steps, spare=0 if max_steps else steps)
+    budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
+    if cache is not None and not isinstance(network, WordModel):
+        warn("the cache stays empty, as a recurrent network is stepped and not asked whole words")
     settings = Settings(max_states, method, clusters, partial(exactness, network))
     generator = np.random.default_rng(seed)
-    try:
-        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            result = _extracted(network, teacher, words, settings, states, generator)
-    except BudgetSpentError:
-        raise too_few from None
+    with opened_cache(cache, network) as answers:
+        watch = Watch(teacher := teacher_for(network, budget, ignore_empty, answers))
+        budget.report = partial(_report, budget, watch, progress, status)
+        try:
+            with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+                result = _extracted(network, teacher, watch, words, settings, states, generator)
+        except BudgetSpentError:
+            raise too_few from None
+    if isinstance(network, WordModel) and result.machine.is_acceptor and not teacher.predicts:
+        network.check_threshold()
     assumed = (*traits_of(network).assumptions, *result.assumptions)
     if not teacher.answers_empty:
         assumed += ("that the empty word does not count",)
+    if result.flake_rate:
+        assumed = tuple(each for each in assumed if each != REPEATABLE)
     return replace(
         result,
-        steps=budget.spent,
+        steps=budget.spent + budget.repeats,
         method=method,
+        subject=traits_of(network).subject,
         max_length=teacher.max_length,
         assumptions=tuple(dict.fromkeys(assumed)),
     )
 
 
+def _report(
+    budget: Budget,
+    watch: Watch,
+    progress: Callable[[int, int], None] | None,
+    status: Callable[[Status], None] | None,
+) -> None:
+    if progress is not None:
+        progress(budget.spent, budget.total)
+    if status is not None:
+        status(watch.status())
+
+
 def _extracted(
     network: Network,
     teacher: Teacher,
+    watch: Watch,
     sample: Ints | None,
     settings: Settings,
     states: int | None,
     generator: np.random.Generator,
 ) -> Extraction:
+    """Whatever halts the search, the answers so far still give a machine."""
+    tree = AnswerTree(teacher)
+    watch.search = search = Search(tree, settings, generator)
+    try:
+        if isinstance(network, FunctionModel):  # it has answered this word already
+            tree.ask(np.zeros((1, len(network.first_word)), int))
+        return _searched(network, search, sample, states, generator)
+    except (KeyboardInterrupt, ModelError, NondeterminismError) as cause:
+        if tree.answers <= 1 and not isinstance(cause, NondeterminismError):
+            raise
+        search.halt(cause)
+    return findings(network, search, None, None, generator)
+
+
+def _searched(
+    network: Network,
+    search: Search,
+    sample: Ints | None,
+    states: int | None,
+    generator: np.random.Generator,
+) -> Extraction:
     """Search, and assess. A fresh word that refutes a faultless machine starts the search again."""
-    tree, budget = AnswerTree(teacher), teacher.budget
+    tree, teacher, budget = search.tree, search.tree.teacher, search.tree.teacher.budget
     words, kept_back, share = None, None, budget.total * usage.SHARE
-    reserve = 1 + (share if teacher.predicts else budget.total * _RESERVE)
+    usual = budget.total * _RESERVE + assessment_steps(teacher) - teacher.quick_steps
+    reserve = 1 + (share if teacher.predicts else min(usual, share))
     if sample is not None:
         words, kept_back = usage.split(sample[:, : teacher.max_length], generator)
         words = usage.asked(tree, words, share)
     if kept_back is not None:
         reserve += min(share, teacher.prices(lengths_of(kept_back)).sum())
-    search = Search(tree, words, settings, generator)
+    search.use(words)
     step = search.run
     while True:
         with budget.at_most(max(budget.left - reserve, 0)):
@@ -129,7 +186,11 @@ def _extracted(
         faultless = search.is_faultless and search.stop == Stop.TESTED
         result = findings(network, search, states, kept_back, generator)
         # The words that were kept back must never feed the search.
-        if not (faultless and search.can_learn and kept_back is None) or search.is_faultless:
+        if not (faultless and search.can_learn and kept_back is None):
+            return result
+        with budget.suspended():
+            tree.ask(teacher.remembered())
+        if search.is_faultless:
             return result
         step = search.learn
 

@@ -1,6 +1,7 @@
 """From a search and the assessment of one of its machines to the result."""
 
 import sys
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.automata.learning.active.tree import AGREEMENT, CHOICES, AnswerTree
+from neuromata.automata.learning.active.tree import AGREEMENT, AnswerTree, NondeterminismError
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -24,6 +25,7 @@ from neuromata.neural.decoding import Reading
 from neuromata.neural.network import Network
 
 _Offers = dict[int, tuple[Proposal, Deterministic]]
+_Number = TypeVar("_Number", int, float)
 
 
 def findings(
@@ -47,7 +49,7 @@ def findings(
     by_answer = _named(network, assessment.by_answer())
     by_length, reliable = assessment.by_length()
 
-    wrong = _contradictions(tree, table)
+    wrong = tree.counterexamples(table)
     shortest = int(tree.nodes.depths[wrong].min()) if len(wrong) else sys.maxsize
     # With ε-moves a node's depth is not its word's length.
     checked = min(search.tests.checked_length, shortest - 1) * (table is minimal or not len(wrong))
@@ -64,6 +66,7 @@ def findings(
 
     longest = int(lengths_of(assessment.words).max(initial=0))
     cut = teacher.predicts and kept_back is None and longest == usage.horizon(tree)
+    flaky_word, flaky_answers = _flaky_word(network, search)
     return Extraction(
         machine,
         fidelity,
@@ -84,7 +87,10 @@ def findings(
         checked_length=checked if checked > 0 else None,
         reliable_length=reliable,
         strengths=search.choice.strengths() if tree.has_margins else {},
-        flaky_word=_spelled(network, tree, tree.flaky[0]) if tree.flaky else None,
+        flake_rate=tree.votes.rate,
+        flaky_word=flaky_word,
+        flaky_answers=flaky_answers,
+        error=str(search.halted_by) if search.stop == Stop.FAILED else None,
         cut_at=longest if cut and verdict != "exact" else None,
     )
 
@@ -112,11 +118,18 @@ def _offers(network: Network, search: Search, states: int | None) -> tuple[_Offe
     return offers, states or chosen
 
 
-def _contradictions(tree: AnswerTree, table: AnswerTable) -> Ints:
-    """The nodes that contradict the table, after a live system has repeated the newest."""
-    with tree.teacher.budget.at_most(tree.teacher.budget.left):
-        tree.confirm(np.flatnonzero(tree.contradicts(table))[-CHOICES:])
-    return np.flatnonzero(tree.contradicts(table))
+def _flaky_word(network: Network, search: Search) -> tuple[Word | None, dict[str, int]]:
+    """A word whose answer did not repeat, and how often it had each answer."""
+    tree, cause = search.tree, search.halted_by
+    if isinstance(cause, NondeterminismError):
+        node, tally = cause.node, cause.tally
+    elif tree.votes.flakes:
+        node = next(iter(tree.votes.minorities))
+        tally = tree.votes.tally(node, int(tree.nodes.labels[node]))
+    else:
+        return None, {}
+    word = decode_word(tree.words(np.array([node]))[0], network.inputs)
+    return word, _named(network, dict(tally.most_common()))
 
 
 def _candidates(
@@ -134,7 +147,7 @@ def _candidates(
     return tuple(found)
 
 
-def _named(network: Network, shares: dict[int, float]) -> dict[str, float]:
+def _named(network: Network, shares: dict[int, _Number]) -> dict[str, _Number]:
     names = ("reject", "accept") if network.is_acceptor else network.outputs
     outputs = Reading.of(np.array(list(shares), int)).output.tolist()
     return {names[n]: share for n, share in zip(outputs, shares.values(), strict=True) if n >= 0}
@@ -156,7 +169,3 @@ def _counterexample(
     if not (tree.teacher.live or tree.teacher.predicts):
         word = shrink(tree.teacher, table, word, generator)
     return decode_word(word, network.inputs)
-
-
-def _spelled(network: Network, tree: AnswerTree, node: int) -> Word:
-    return decode_word(tree.words(np.array([node]))[0], network.inputs)

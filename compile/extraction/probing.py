@@ -15,8 +15,8 @@ from neuromata.automata.formats.cells import write_rows
 from neuromata.automata.learning.paths import Paths
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
+from neuromata.compile.asking.teachers import encoded_words
 from neuromata.compile.extraction.assessment import TAIL
-from neuromata.compile.teachers import encoded_words
 from neuromata.compile.translation import table_of
 from neuromata.neural.network import Network, checked_network
 from neuromata.neural.readouts import start_states, traits_of

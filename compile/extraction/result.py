@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.machine import Deterministic
 
@@ -25,6 +27,8 @@ class Stop(StrEnum):
     STATES = "max_states"
     METHOD = "method"
     FLAKY = "flaky"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
 
 
 _STOPS = {
@@ -35,7 +39,9 @@ _STOPS = {
     Stop.DEPTH: "its machines grew ever deeper",
     Stop.STEPS: "it had spent its budget; see --max-steps (max_steps=)",
     Stop.STATES: "a larger machine would pass --max-states (max_states=) or the learner's limit",
-    Stop.FLAKY: "too many answers did not repeat",
+    Stop.FLAKY: "a word had no usual answer",
+    Stop.INTERRUPTED: "it was interrupted",
+    Stop.FAILED: "the model failed",
     Stop.METHOD: "this method only clusters, and does not weigh the differences that it leaves",
 }
 
@@ -63,7 +69,7 @@ class Extraction:
     >>> import neuromata as nm
     >>> result = nm.extract(nm.from_function(lambda words: [len(w) < 2 for w in words], "ab"))
     >>> str(result).partition(".")[0]
-    'A machine of 3 states agrees with the network on every word tried'
+    'A machine of 3 states agrees with the system on every word tried'
     """
 
     machine: Deterministic
@@ -98,9 +104,13 @@ class Extraction:
     outside: float | None = None
     """For a language model: the mean probability of the tokens that were left out."""
     method: str = field(default="auto", repr=False)
+    subject: str = field(default="network", repr=False)
+    """What the text calls the model."""
     stopped: str = Stop.TESTED
     """Why the search stopped: "closed", "tested", "gap", "no gap", "depth", "max_steps",
-    "max_states", "method" or "flaky"."""
+    "max_states", "method", "flaky", "interrupted" or "failed"."""
+    error: str | None = None
+    """How the model failed, if that stopped the search."""
     fresh_words: int = 0
     """How many words `fidelity` was measured on. With none, that is 0."""
     checked_length: int | None = None
@@ -109,8 +119,12 @@ class Extraction:
     """The greatest length up to which they agree on 95% of the words of each length tried."""
     strengths: dict[int, float] = field(default_factory=dict, repr=False)
     """For the learner's machine of each size: the strongest difference that it overlooks."""
+    flake_rate: float = 0.0
+    """The share of a function's answers that its other answers to the same word outvoted."""
     flaky_word: Word | None = None
     """A word whose answer did not repeat."""
+    flaky_answers: dict[str, int] = field(default_factory=dict)
+    """How often that word had each answer. A transducer's is its last output."""
     cut_at: int | None = field(default=None, repr=False)
     """The length at which a language model's words were cut, if any were."""
 
@@ -121,7 +135,8 @@ class Extraction:
         """The verdict in plain words: the size and reach first, then why, then what limits it."""
         word = self.counterexample
         differing = [] if word is None else [f"They differ on: {format_word(word)}"]
-        stop = f"The search stopped because {_STOPS[Stop(self.stopped)]}."
+        cause = "" if self.error is None else f" ({self.error})"
+        stop = f"The search stopped because {_STOPS[Stop(self.stopped)]}{cause}."
         lines = [self._headline(), *self._reasons(), stop, *self._details(), *caveats(self)]
         return lines + differing
 
@@ -131,7 +146,9 @@ class Extraction:
         if self.verdict == "exact":
             return f"The network takes finitely many states, and is this machine of {size}."
         if self.verdict == "faithful":
-            return f"A machine of {size} agrees with the network on every word tried."
+            return f"A machine of {size} agrees with the {self.subject} on every word tried."
+        if self.flake_rate and self.stopped == Stop.TESTED and self.counterexample is None:
+            return f"A machine of {size} agrees with the system's usual answer to every word tried."
         claim = "explains the model" if self.verdict == "drifts" else "only approximates the model"
         return f"A machine of {size} {claim}{self._reach()}."
 
@@ -166,7 +183,15 @@ class Extraction:
                 yield "Its differences from the model are too sure or too common to be drift."
         if self.flaky_word is not None:
             word = format_word(self.flaky_word) or "the empty word"
-            yield f"The model is flaky: its answer to {word} did not repeat."
+            counts = ", ".join(f"{name} ({n:,}×)" for name, n in self.flaky_answers.items())
+            if self.stopped == Stop.FLAKY:
+                yield f"The system is nondeterministic: its answers to {word} were {counts}."
+            else:
+                rate = np.format_float_positional(
+                    100 * self.flake_rate, 2, fractional=False, trim="-"
+                )
+                yield f"The system is flaky: {rate}% of its answers did not repeat."
+                yield f"For example, its answers to {word} were {counts}."
         if self.states_by_depth:
             yield (
                 f"The model does not look finite-state: it counts, at least to depth "
@@ -175,7 +200,7 @@ class Extraction:
 
     def _details(self) -> Iterator[str]:
         if not self.fresh_words:
-            yield "The budget left no fresh words, so the fidelity was not measured."
+            yield "No fresh words could be asked, so the fidelity was not measured."
         for answer, share in self.fidelity_by_answer.items():
             if share < ANSWER_KEPT <= self.fidelity:
                 yield f"Where the model says {answer}, the machine agrees on only {share:.0%}."
@@ -186,10 +211,7 @@ class Extraction:
             )
             yield f"Their KL divergence is {self.divergence:.2g} nats per token{alone}."
         elif self.machine.state_count == 1 and self.verdict != "approximate":
-            logit = " (A single score is read as a logit, which accepts above 0.)"
-            yield "With one state, its answer never depends on the past: is it trained?" + (
-                logit * self.machine.is_acceptor
-            )
+            yield "With one state, its answer never depends on the past: is it trained?"
         if self.outside is not None:
             yield f"The model gave {self.outside:.1%} of its probability to other tokens."
         if self.cut_at is not None:

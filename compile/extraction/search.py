@@ -8,10 +8,10 @@ import numpy as np
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.learner import Learner
-from neuromata.automata.learning.active.rounds import Proposal, finer_machines
+from neuromata.automata.learning.active.rounds import FIRST_THRESHOLD, Proposal, finer_machines
 from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
-from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.active.tree import AnswerTree, NondeterminismError
 from neuromata.automata.learning.paths import Paths, joined_rows
 from neuromata.compile.extraction.assessment import TAIL, WORDS
 from neuromata.compile.extraction.choice import Choice
@@ -41,24 +41,48 @@ class Settings:
 
 
 class Search:
-    """Running it fills `choice`. The `sample` has words that the model is used on."""
+    """Running it fills `choice`."""
 
     def __init__(
-        self,
-        tree: AnswerTree,
-        sample: Ints | None,
-        settings: Settings,
-        generator: np.random.Generator,
+        self, tree: AnswerTree, settings: Settings, generator: np.random.Generator
     ) -> None:
-        self.tree, self._sample, self._settings, self._generator = tree, sample, settings, generator
-        self._words = self._usual_words()
-        self.tests, self.choice = Tests(tree, generator), Choice(tree, self._words)
+        self.tree, self._settings, self._generator = tree, settings, generator
+        self._sample: Ints | None = None
+        self._words: Ints | None = None
+        self.tests, self.choice = Tests(tree, generator), Choice(tree, None)
         self.stop = Stop.STEPS
+        self.halted_by: BaseException | None = None
         self.assumptions: tuple[str, ...] = ()
         """Those of the proof, where it stops at `Stop.CLOSED`."""
         teacher = tree.teacher
         self.can_learn = settings.method == "auto" and teacher.inputs > 0
         self.can_learn &= not teacher.epsilon_moves
+
+    def use(self, sample: Ints | None) -> None:
+        """Judge machines on the words that the model is used on, which the `sample` may have."""
+        self._sample = sample
+        self._words = self._usual_words()
+        self.choice = Choice(self.tree, self._words)
+
+    def halt(self, cause: BaseException) -> None:
+        """Ask nothing more, and propose the machine that the answers at hand give."""
+        self.tree.teacher.budget.close()
+        self.halted_by, self.stop = cause, Stop.INTERRUPTED
+        if not isinstance(cause, KeyboardInterrupt):
+            self.stop = Stop.FLAKY if isinstance(cause, NondeterminismError) else Stop.FAILED
+        if self.choice.leader is None and not self.tree.teacher.epsilon_moves:
+            self.choice.add(
+                Proposal(Learner(self.tree, FIRST_THRESHOLD, self._most_states).table())
+            )
+        if not self.choice.proposals:
+            raise cause
+
+    @property
+    def _most_states(self) -> int:
+        """Of the learner's machines."""
+        inputs = max(self.tree.teacher.inputs, 1)
+        most = max(2 * _MANY, _MOST_TRANSITIONS // inputs)
+        return min(most, self._settings.max_states, 1 + self.tree.capacity // inputs)
 
     def _usual_words(self) -> Ints | None:
         """The sample and, new each time, words that a language model writes."""
@@ -106,7 +130,7 @@ class Search:
     def count_found(self) -> dict[int, int] | None:
         """If the learner was following a count when it stopped, the states at each depth."""
         endless = self.stop in (Stop.NO_GAP, Stop.DEPTH, Stop.STEPS, Stop.STATES)
-        if not (endless and self.can_learn) or self.tree.flaky or self.choice.has_clear_gap:
+        if not (endless and self.can_learn) or self.choice.has_clear_gap:
             return None
         return states_by_depth([each.table for each in self.choice.proposals])
 
@@ -176,9 +200,7 @@ class Search:
 
     def _refine(self) -> Stop:
         """Take the learner's ever finer machines."""
-        tree, choice, teacher = self.tree, self.choice, self.tree.teacher
-        most = max(2 * _MANY, _MOST_TRANSITIONS // teacher.inputs)
-        most = min(most, self._settings.max_states, 1 + tree.capacity // teacher.inputs)
+        tree, choice, most = self.tree, self.choice, self._most_states
         # A deep count may yet end. It does not if one that explained all answers was too shallow.
         explained = np.inf
         for found in finer_machines(tree, self.tests, most, choice.is_promising):
@@ -195,8 +217,6 @@ class Search:
                     explained = depth
             if found.overlooked is not None and self._is_last(found.table, found.overlooked):
                 return Stop.GAP if choice.has_clear_gap else Stop.NO_GAP
-            if len(tree.flaky) > _MANY:
-                return Stop.FLAKY
         return Stop.STATES
 
     def _is_last(self, table: AnswerTable, overlooked: float) -> bool:

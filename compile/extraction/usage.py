@@ -5,6 +5,7 @@ import numpy as np
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import joined_rows, lengths_of
+from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.tables import NONE
 
 TOKENS = 30_000
@@ -29,22 +30,32 @@ def horizon(tree: AnswerTree) -> int:
     """The length at which a language model's words are cut, so that the budget allows many."""
     teacher = tree.teacher
     lengths = np.arange(1, min(_HORIZON, teacher.max_length or _HORIZON) + 1)
-    prices = lengths if teacher.recurrent else lengths.cumsum()
-    return max(1, int((prices * _HORIZON <= teacher.budget.total).sum()))
+    steps = teacher.budget.total * (SHARE if teacher.extends else 1)
+    return max(1, int((_prices(teacher, lengths) * _HORIZON <= steps).sum()))
+
+
+def _prices(teacher: Teacher, lengths: Ints) -> Ints:
+    """The steps that it takes to write words of these lengths."""
+    return lengths if teacher.extends else lengths * (lengths + 1) // 2
 
 
 def drawn(tree: AnswerTree, steps: float, generator: np.random.Generator) -> Ints:
-    """Words that a language model writes, for at most these steps. Their answers are recorded."""
-    budget, parts, tokens = tree.teacher.budget, [np.zeros((0, 0), int)], 0
-    most = min(TOKENS, tree.capacity * SHARE)
+    """Words that a language model writes, for at most these steps. Their answers are recorded.
+
+    A model takes about as long for a few words as for many, so batches are few and large.
+    """
+    teacher, budget, parts = tree.teacher, tree.teacher.budget, [np.zeros((0, 0), int)]
+    most, longest, tokens = min(TOKENS, tree.capacity * SHARE), horizon(tree), 0
     with budget.at_most(steps):
-        before, count = budget.spent, 1
+        before, price = budget.spent, int(_prices(teacher, np.array(longest)))
+        count = max(1, int(min(budget.left / price, most / longest)))
         while count:
-            parts.append(_written(tree, count, generator))
-            tokens += int(lengths_of(parts[-1]).sum()) + count
+            parts.append(_written(tree, min(count, teacher.most_words(longest)), generator))
+            tokens += int(lengths_of(parts[-1]).sum()) + len(parts[-1])
             words, spent = sum(map(len, parts)), budget.spent - before + 1
             # A batch that the budget cuts short is lost, so each takes half of what is left.
-            count = int(words * min(_PARTS, budget.left / spent / 2, max(most / tokens - 1, 0)))
+            growth = min(budget.left / spent / 2, most / tokens - 1)
+            count = int(words * growth) * (growth > 1 / 2)
     return joined_rows(parts)
 
 

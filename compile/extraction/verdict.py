@@ -21,7 +21,7 @@ def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: boo
         fits: whether the assessment finds its differences rare or unsure enough for drift.
     """
     tree, choice = search.tree, search.choice
-    if tree.flaky or not proposal.tested:
+    if tree.votes.flakes or search.halted_by is not None or not proposal.tested:
         return "approximate"
     if not contradicted:
         return "exact" if search.stop == Stop.CLOSED else "faithful"

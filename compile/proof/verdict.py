@@ -1,6 +1,6 @@
 """What `verify` found, and how it is put into words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from neuromata.automata.algorithms.comparison import Answer
 from neuromata.automata.alphabet import Word, format_word, printable
@@ -39,6 +39,8 @@ class Verdict:
     """The model takes no longer word."""
     advice: tuple[str, ...] = ()
     """The options that could still settle an "unknown"."""
+    subject: str = field(default="network", repr=False)
+    """What the text calls the model."""
 
     def __bool__(self) -> bool:
         return self.status == "proved"
@@ -63,7 +65,7 @@ class Verdict:
         if self.counterexample is not None and self.answers is not None:
             word = format_word(self.counterexample)
             lines = [f"refuted on: {word}" + " (the empty word)" * (not self.counterexample)]
-            lines += [f"  network: {self.answers[0]}", f"  machine: {self.answers[1]}"]
+            lines += [f"  {self.subject}: {self.answers[0]}", f"  machine: {self.answers[1]}"]
             if self.shortest and self.counterexample:
                 return [
                     *lines,

@@ -27,6 +27,7 @@ from neuromata.compile.refutation.drift import search_drift
 from neuromata.compile.refutation.exhaustive import Exhaustive, Progress, length_covering
 from neuromata.neural.network import Network, checked_network
 from neuromata.neural.readouts import traits_of
+from neuromata.neural.word_model import WordModel
 
 SEARCH_STEPS = 2_000_000
 """A second or two on a small recurrent network."""
@@ -61,8 +62,8 @@ def verify(
         ignore_empty: leave out the empty word, on which many networks were never trained.
         up_to: short of a proof, try every word up to this length, however long that takes.
             By default, a million words, or fewer for a large model: about a minute's work, and
-            a few seconds' for a compiled transformer. The work is counted, so the length is the
-            same on any computer. Only a function or a `Network` of your own is timed.
+            a few seconds' for a compiled transformer. For our own architectures the work is
+            counted, so the length is the same on any computer. Other models are timed.
         search_steps: steps of the network to spend on looking for drift along long words. It
             also scales the default for short words, and 0 turns both off.
         proof_steps: images of regions to spend on each attempt at an invariant.
@@ -73,6 +74,8 @@ def verify(
     """
     checked_network(network)
     machine = without_probabilities(determinize(machine, limits=limits))
+    if isinstance(network, WordModel):
+        network.expect_outputs(machine.outputs)
     _check_interfaces(network, machine)
     if up_to is not None and not (isinstance(up_to, Integral) and up_to >= 0):
         raise NeuromataError(f"up_to must be a length from 0 up, not {up_to!r}")
@@ -130,7 +133,7 @@ class _Case:
         yield self._walked(self._reach)
         self.tried.append(self.walk.account)
         if support.enclosure is None:
-            self.tried.append("no invariant, as the network's arithmetic is unknown")
+            self.tried.append("no invariant, as the model's arithmetic is unknown")
         if not self.walk.complete:
             self.advice += self.walk.advice
             self.advice.append("--search-steps (search_steps=) looks further along long words")
@@ -211,6 +214,7 @@ class _Case:
             checked_length=self.checked,
             ignores_empty=self.ignore_empty,
             max_length=traits.max_length,
+            subject=traits.subject,
             **fields,
         )
 
@@ -223,13 +227,13 @@ def _check_interfaces(network: Network, machine: Deterministic) -> None:
         )
     if network.is_acceptor != machine.is_acceptor:
         raise NeuromataError(
-            f"the network's kind is {network.kind} and the machine's {machine.kind}; an acceptor "
+            f"the model's kind is {network.kind} and the machine's {machine.kind}; an acceptor "
             "cannot be a transducer (to read a head as outputs, name them with --outputs)"
         )
     for side in ("inputs", "outputs") if support_for(network).named_by_user else ():
         ours, theirs = getattr(network, side), getattr(machine, side)
         if ours and theirs and set(ours).isdisjoint(theirs):
             raise NeuromataError(
-                f"the network's {side} ({listed(ours, 4)}) share no name with the machine's "
+                f"the model's {side} ({listed(ours, 4)}) share no name with the machine's "
                 f"({listed(theirs, 4)}); name them in order with --{side} ({side}=)"
             )

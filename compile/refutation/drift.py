@@ -23,7 +23,7 @@ from neuromata.automata.learning.paths import (
 )
 from neuromata.automata.learning.teacher import Budget, Teacher
 from neuromata.automata.tables import NONE
-from neuromata.compile.teachers import teacher_for
+from neuromata.compile.asking.teachers import teacher_for
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 

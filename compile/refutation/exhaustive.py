@@ -2,7 +2,7 @@
 
 The length grows by stages. Where nobody asked for a length, it grows while the work fits a budget.
 That work is counted, as steps times the network's `step_cost`, so every computer stops at the same
-length. Only the user's own code is timed, because nothing else tells how slow it is.
+length. Only other people's code is timed, because nothing else tells how slow it is.
 """
 
 import logging
@@ -16,7 +16,6 @@ from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.architectures.transformer import Transformer
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start, traits_of
-from neuromata.neural.word_model import WordModel
 
 Progress = Callable[[int, int, str], None]
 
@@ -49,10 +48,8 @@ def length_covering(words: int, inputs: int) -> int:
 
 
 def _has_unknown_speed(network: Network) -> bool:
-    """Whether it is a function or a `Network` of the user's own, whose `step_cost` is a guess."""
-    if isinstance(network, WordModel):
-        return network.counts_words
-    return not isinstance(network, FixedNetwork)
+    """Whether it runs other people's code, whose `step_cost` is a guess."""
+    return not isinstance(network, FixedNetwork | Transformer)
 
 
 class Exhaustive:

@@ -14,8 +14,8 @@ from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.threads import core_count, over_rows
+from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.refutation.drift import failing_prefixes
-from neuromata.compile.teachers import teacher_for
 from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.architectures.transformer import Transformer
 from neuromata.neural.network import Network

@@ -22,6 +22,7 @@ from neuromata.compile.scoring.answers import Stop
 from neuromata.compile.scoring.likelihood import score_likelihood
 from neuromata.compile.scoring.result import ACCEPT, REJECT, Failure, Score, name_of
 from neuromata.neural.network import Network, checked_network
+from neuromata.neural.word_model import WordModel
 
 
 def score(
@@ -53,6 +54,8 @@ def score(
         sample = load_sample(sample, limits=limits)
     if not len(sample):
         raise NeuromataError("the sample has no examples to score")
+    if isinstance(subject, WordModel):
+        subject.expect_words(sample.words)
     predicts = isinstance(subject, ProbabilisticDFA) or kind_of(subject).predicts
     if (subject.is_acceptor or predicts) == (sample.outputs is not None):
         wanted = "traces" if sample.outputs is None else "words, with or without labels"
@@ -87,7 +90,7 @@ def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
     def failure(example: int) -> Failure:
         if example in stops:
             return _failure(sample, example, stops[example])
-        stop = Stop(len(sample.words[example]) + 1, "the network disagrees")
+        stop = Stop(len(sample.words[example]) + 1, "the model disagrees")
         stop = verdicts.stop(example) if verdicts else stop
         reason = f"expected {ACCEPT if labels[example] else REJECT}, but {stop.reason}"
         return _failure(sample, example, replace(stop, reason=reason))

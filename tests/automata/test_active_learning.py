@@ -19,22 +19,22 @@ class Scripted(Teacher):
     """Gives each prefix the label and the margin that a function does, and notes each word."""
 
     quick_steps, max_length = 10_000, None
-    epsilon_moves = on_edges = predicts = recurrent = has_hidden = live = False
+    epsilon_moves = on_edges = predicts = recurrent = extends = has_hidden = live = False
     answers_empty = stepwise = True
     root = extend = observe = hidden = None
 
     def __init__(self, answer, inputs=2, steps=10**6):
-        self.answer, self.inputs, self.budget, self.asked = answer, inputs, Budget(steps), []
+        self.answer, self.inputs, self.budget, self.words = answer, inputs, Budget(steps), []
 
     def prices(self, lengths):
         return lengths
 
-    def along(self, words):
+    def along(self, words, again=False):
         self.budget.spend(int(lengths_of(words).sum()))
         shape = len(words), words.shape[1] + 1
         labels, margins = np.full(shape, UNSEEN), np.zeros(shape)
         for row, word in enumerate(tuple(w[w >= 0].tolist()) for w in words):
-            self.asked.append(word)
+            self.words.append(word)
             for end in range(len(word) + 1):
                 labels[row, end], margins[row, end] = self.answer(word[:end])
         return Answers(labels, margins, np.zeros((*shape, 0)))
@@ -54,7 +54,7 @@ def test_the_tree_asks_no_word_that_it_knows_or_that_begins_another():
     tree = AnswerTree(teacher := Scripted(parity))
     ends = tree.ask(as_rows([[1, 0, 1], [1, 0], [1, 0, 1], [0]]))
     tree.ask(as_rows([[1], [0, 1]]))
-    assert teacher.asked == [(), (1, 0, 1), (0,), (0, 1)]
+    assert teacher.words == [(), (1, 0, 1), (0,), (0, 1)]
     assert tree.nodes.labels[ends].tolist() == [0, 1, 0, 0]
 
 

@@ -7,8 +7,8 @@ from neuromata.automata.learning.active.rounds import Proposal
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import all_words
 from neuromata.automata.learning.teacher import Budget
+from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.extraction.choice import Choice
-from neuromata.compile.teachers import teacher_for
 from neuromata.compile.translation import table_of
 
 EVEN = nm.from_function(lambda words: [word.count("a") % 2 == 0 for word in words], "ab")

@@ -8,7 +8,7 @@ import neuromata as nm
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.learning.paths import all_words, as_rows, lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError
-from neuromata.compile.teachers import teacher_for
+from neuromata.compile.asking.teachers import teacher_for
 from neuromata.neural.decoding import Reading
 
 MACHINE = nm.named_machine("tomita3")

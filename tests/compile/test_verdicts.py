@@ -118,18 +118,6 @@ def test_a_function_that_looks_ahead_is_refused():
         nm.extract(network)
 
 
-@pytest.mark.parametrize("outputs", [None, "xy"])
-def test_the_search_gives_up_on_a_very_flaky_function(outputs):
-    generator = np.random.default_rng(0)
-
-    def answer(word):
-        said = np.cumsum([c == "a" for c in f"b{word}"]) + (generator.random(len(word) + 1) < 0.02)
-        return [outputs[n % 2] for n in said[1:]] if outputs else bool(said[-1] % 2)
-
-    result = nm.extract(function(answer, outputs=outputs))
-    assert (result.verdict, result.stopped) == ("approximate", "flaky")
-
-
 def test_a_model_without_margins_never_drifts():
     network = function(lambda w: (w.count("a") % 2 == 1) != (len(w) > 9 and scrambled(w) < 0.01))
     assert nm.extract(network, max_steps=5000).verdict == "approximate"

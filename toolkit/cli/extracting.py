@@ -14,7 +14,7 @@ from neuromata.cli.options import Loader, json_flag, loads
 from neuromata.cli.output import BAD_INPUT, UNKNOWN, aligned, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
-    from neuromata import Extraction, Network, Sample
+    from neuromata import Extraction, Network, Sample, Status
 
 _PICTURES = ("draw", "plot", "report", "hidden")
 
@@ -31,6 +31,12 @@ _PICTURES = ("draw", "plot", "report", "hidden")
 @click.option("--states", type=int, help="Write the candidate of this size, not the chosen one.")
 @click.option("--max-states", type=int, default=20_000, show_default=True)
 @click.option("--max-steps", type=int, help="Symbols to run, or words to ask of a function.")
+@click.option(
+    "--cache",
+    metavar="FILE",
+    callback=Destination(".jsonl"),
+    help="Keep each answer here as it arrives; a later run asks none again.",
+)
 @click.option(
     "--method", type=click.Choice(["auto", "kmeans", "grid", "forgy", "gmm"]), default="auto"
 )
@@ -64,27 +70,36 @@ def extract(
     """Find the machine in a network, and say how far to trust it.
 
     The pictures show the path of a word on which they differ. The exit status is 3 if the
-    machine is only an approximation. Several networks, such as the checkpoints of one training,
-    give a table.
+    machine is only an approximation, as it is after Ctrl-C. Several networks, such as the
+    checkpoints of one training, give a table.
     """
     files = {name: path for name in _PICTURES if (path := choices.pop(name))}
     words = None if sample is None else load.sample(sample)
 
     def extracted(network: "Network") -> "Extraction":
-        with progress_bar("extracting, in steps") as update:
-            return nm.extract(network, sample=words, progress=update, **choices)
+        with progress_bar("extracting") as update:
+
+            def show(status: "Status") -> None:
+                update(status.steps, status.most_steps, str(status))
+
+            return nm.extract(network, sample=words, status=show, **choices)
 
     if len(networks) > 1 or csv:
         if files or choices["states"] or (output and (csv or not output.lower().endswith(".csv"))):
             raise click.UsageError(
                 "a table goes to --csv FILE; machines and pictures need one network"
             )
+        if choices["cache"] and len(networks) > 1:
+            raise click.UsageError("a cache holds the answers of one model")
         return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
     _check_suffixes(output, files)
     result = extracted(network := load.network(networks[0]))
     machine = result.machine
     if output is not None:
         nm.save_machine(machine, output)
+    if result.error is not None:
+        for name in sorted(files.keys() - {"draw"}):
+            notice(f"{files.pop(name)} is not written, as that would run the model again")
     _write_pictures(files, network, Path(networks[0]).name, result, words, load)
     data = vars(result) | {
         "machine": output,

@@ -36,13 +36,14 @@ class Learner:
         # Each candidate is a transition, a state, and the strongest difference between them.
         self._transitions, self._states = np.zeros((2, 0), int)
         self._gaps = np.zeros(0)
+        self._corrections, self._refuted = len(tree.overturned), False
         self._add_states(np.zeros(1, int))
         self.update()
 
     @property
     def is_current(self) -> bool:
         """Whether all that it found apart still is. If not, a new learner must take over."""
-        return self._revision == self.tree.revision
+        return self._revision == self.tree.revision and not self._refuted
 
     def identify(self) -> None:
         """Ask until no word is known that would tell any transition's candidates apart."""
@@ -57,9 +58,11 @@ class Learner:
     def update(self) -> None:
         """Take in the new answers. The shortest words without a candidate become states."""
         tree = self.tree
-        self._compare(np.arange(len(self._gaps)), self._clock)
-        self._clock = tree.clock
         while True:
+            if self._clock != tree.clock:
+                self._compare(np.arange(len(self._gaps)), self._clock)
+                self._clock = tree.clock
+                self._take_corrections()
             alone = np.setdiff1d(self._nodes, self._nodes[self._transitions])
             labels = tree.nodes.labels[alone]
             alone = alone[(labels != UNSEEN) & ~ends_run(labels)]
@@ -73,7 +76,37 @@ class Learner:
                 alone = alone[1:][tree.separate(pairs, self.threshold)[0] > self.threshold]
             if not new:
                 return
-            self._add_states(np.array(new))
+            if self._is_confirmed(np.array(new)):
+                self._add_states(np.array(new))
+
+    def _is_confirmed(self, new: Ints) -> bool:
+        """Ask a live system again about the answers that make these words states.
+
+        Until it has flaked, only each word's surprise is asked: the newest of those answers.
+        """
+        tree, basis = self.tree, np.append(self.basis, new)
+        if not tree.teacher.live:
+            return True
+        later, earlier = np.nonzero(np.tri(len(new), len(basis), len(self.basis) - 1))
+        witnesses = tree.separate(np.column_stack([new[later], basis[earlier]]))[1]
+        if not tree.votes.flakes:
+            firsts = later.searchsorted(np.arange(len(new)))
+            witnesses = np.maximum.reduceat(witnesses.max(axis=1), firsts)
+        return bool(tree.confirm(witnesses[witnesses >= 0]).all())
+
+    def _take_corrections(self) -> None:
+        """Look again at each candidate that an answer may have ruled out before it was outvoted."""
+        tree = self.tree
+        changed = np.array(tree.overturned[self._corrections :], int)
+        self._corrections = len(tree.overturned)
+        if not len(changed):
+            return
+        own = self._nodes if tree.teacher.on_edges else self.basis
+        self._refuted |= bool(np.isin(changed, np.append(self.witnesses, own)).any())
+        above = tree.paths(tree.words(changed))
+        doubted = np.isin(self._nodes, above)[:, None] | np.isin(self.basis, above)
+        doubted[self._transitions, self._states] = False
+        self._add_candidates(doubted)
 
     @property
     def is_full(self) -> bool:
@@ -97,10 +130,14 @@ class Learner:
         self._nodes = np.append(self._nodes, tree.paths(symbols, new.repeat(inputs))[:, 1])
         fresh = np.ones((len(self._nodes), len(basis)), bool)
         fresh[: old * inputs, :old] = False
+        self._add_candidates(fresh)
+
+    def _add_candidates(self, fresh: Bools) -> None:
+        """`fresh` has a row for each transition, and marks the states to compare it with."""
         # A start without an answer of its own could pass for two states, so nothing enters it.
-        fresh[:, 0] &= tree.teacher.answers_empty
-        own = np.flatnonzero(np.isin(self._nodes, basis))
-        fresh[own] &= self._nodes[own, None] == basis
+        fresh[:, 0] &= self.tree.teacher.answers_empty
+        own = np.flatnonzero(np.isin(self._nodes, self.basis))
+        fresh[own] &= self._nodes[own, None] == self.basis
         transitions, states = np.nonzero(fresh)
         self._transitions = np.append(self._transitions, transitions)
         self._states = np.append(self._states, states)
@@ -241,7 +278,10 @@ class Learner:
 
         def asked(cuts: Ints) -> Ints:
             rests = np.where(places >= cuts[:, None], words, NONE)
-            return tree.ask(concatenated(tree.words(self.basis[states[rows, cuts]]), rests))
+            ends = tree.ask(concatenated(tree.words(self.basis[states[rows, cuts]]), rests))
+            if tree.votes.flakes:
+                tree.confirm(ends)
+            return ends
 
         low = np.isin(tree.paths(words), self.basis).sum(axis=1) - 1
         # An answer that belongs to the last transition needs its symbol asked again.

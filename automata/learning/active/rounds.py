@@ -15,6 +15,7 @@ from neuromata.automata.learning.teacher import BudgetSpentError
 
 _LOWER = math.sqrt(DISCOUNT)
 """A threshold lies this far below a strength: half way to one that is a symbol deeper."""
+FIRST_THRESHOLD = DISCOUNT * _LOWER
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def finer_machines(
     A machine is tested only while it is `promising`. Once it overlooks nothing above the threshold,
     that falls below what it does overlook. This ends when nothing is, or at `most_states`.
     """
-    learner, stuck = Learner(tree, DISCOUNT * _LOWER, most_states), None
+    learner, stuck = Learner(tree, FIRST_THRESHOLD, most_states), None
     while True:
         try:
             learner.identify()
@@ -74,15 +75,19 @@ def _refuted(
     """Explain counterexamples and test in turn, until a difference is above the threshold."""
     tree, weakest, tried = learner.tree, learner.weakest(), np.zeros(0, int)
     while True:
+        corrections = len(tree.overturned)
         if len(wrong := _counterexamples(learner, table, tried)):
-            tree.confirm(wrong)
             learner.explain(table, wrong)
             tried = np.append(tried, wrong)
         learner.update()
         if tests.done:
-            tree.confirm(learner.witnesses.ravel())
+            tree.confirm(learner.witnesses[learner.witnesses >= 0])
+            learner.update()
         if not learner.is_current or learner.refutes(table):
             return True
+        if len(tree.overturned) > corrections:
+            tried = tried[:0]  # a flake may have spoilt their explanation
+            continue
         found = Proposal(table, False, weakest, learner.overlooked())
         unexplained = len(tried) and not tree.has_margins
         if tests.done or unexplained or (found.overlooked and not promising(found)):
@@ -100,5 +105,5 @@ def _counterexamples(learner: Learner, table: AnswerTable, tried: Ints) -> Ints:
     discounts = tree.scale.discount ** ((depths - known).clip(0) / 2)
     bounds = errors[wrong] * tree.nodes.confidences[wrong] * discounts
     # With margins, several are explained at once, since most show only a weak difference.
-    order = np.lexsort((depths, -bounds))[: CHOICES if tree.has_margins else 1]
-    return np.asarray(wrong[order[bounds[order] > learner.overlooked()]])
+    order, count = np.lexsort((depths, -bounds)), CHOICES if tree.has_margins else 1
+    return tree.first_confirmed(wrong[order[bounds[order] > learner.overlooked()]], count)

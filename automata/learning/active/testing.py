@@ -25,8 +25,9 @@ _SMALL_SHARE = 0.3
 """The first share of a tester that only few models need, beside 1 for the others."""
 _OVERSHOOT = 10
 """A batch costs one part in this many of what came before, so little is asked after a find."""
-_QUICK_BATCHES = 300
-"""A network runs no more batches in a second, so smaller ones would save no time."""
+_QUICK_BATCHES, _LEAST_BATCH = 300, 150
+"""A network runs no more batches in a second, and a large one reads all its weights for any batch,
+so smaller ones would save no time."""
 
 
 class Tests:
@@ -36,7 +37,8 @@ class Tests:
         self._tree, self._teacher, self._generator = tree, tree.teacher, generator
         self._found: Counter[str] = Counter()
         self._prices: dict[str, float] = {}
-        self._rank = 0
+        self._rank = self._began = 0
+        self._spent: dict[str, int] = {}
         self.checked_length = 0
         """All words up to this length have been asked."""
 
@@ -70,6 +72,7 @@ class Tests:
             # Where clusters closed, each transition has been seen to lead to its target already.
             quick = teacher.quick_steps / (_OVERSHOOT if identifiers is None else 1)
             self._enough = min(self._enough, quick)
+        self._began = teacher.budget.spent
         self._last: str | None = None
         self._novelty: Novelty | None = None
 
@@ -86,10 +89,18 @@ class Tests:
         exhausted = self.checked_length >= longest or not teacher.inputs
         return exhausted or sum(self._spent.values()) >= self._enough
 
+    @property
+    def steps_left(self) -> float | None:
+        """What the rest of this machine's tests will take, if they go on as they began."""
+        if not (cost := sum(self._spent.values())):
+            return None
+        return (self._teacher.budget.spent - self._began) * max(self._enough / cost - 1, 0)
+
     def run(self) -> bool:
         """Ask batches until one has a counterexample, and say whether one had."""
         teacher, tree, table = self._teacher, self._tree, self._table
-        least = _OVERSHOOT if teacher.live else teacher.quick_steps / _QUICK_BATCHES
+        least = max(teacher.quick_steps / _QUICK_BATCHES, _LEAST_BATCH)
+        least = _OVERSHOOT if teacher.live else least
         while not self.done:
             spent, before = self._spent, teacher.budget.spent
             self._last = name = max(spent, key=lambda name: self._shares[name] / (spent[name] + 1))
@@ -103,7 +114,7 @@ class Tests:
             spent[name] += cost - int(lengths[tree.known(paths.max(axis=1))].sum())
             self._prices[name] = cost / max(1, min(count, len(words)))
             tree.ask(words)
-            if tree.contradicts(table, paths).any():
+            if len(tree.counterexamples(table, paths)):
                 return True
         return False
 

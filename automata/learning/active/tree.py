@@ -15,6 +15,7 @@ from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active import tree_kernels as kernels
 from neuromata.automata.learning.active.tree_kernels import Nodes, Scale
+from neuromata.automata.learning.active.votes import SPLIT, Votes
 from neuromata.automata.learning.paths import lengths_of, spelled
 from neuromata.automata.learning.teacher import Answers, BudgetSpentError, Teacher
 from neuromata.automata.tables import NONE
@@ -27,10 +28,19 @@ CHOICES = 16
 """Where the best of several words is taken, it is of this many. More are hardly better."""
 _SHORTEST = 50
 """An answer's usual margin is taken from this many of its shortest words, where drift is least."""
-_VOTES = 5
-"""The further times that a word is asked, once its answer has failed to repeat."""
+_REPEATS = 5
+"""So many of the first flakes are asked so many times, to see whether they come from look-ahead."""
+_TRIAL = 40
+"""The times that a word is asked, to see whether it has a usual answer."""
 _MOST_NUMBERS = 2**26
 """The answers take no more, which is 256 MB and bounds the time of a walk over them."""
+
+
+class NondeterminismError(Exception):
+    """A live system has no usual answer to a node's word. The `tally` counts its labels."""
+
+    def __init__(self, node: int, tally: Counter[int]) -> None:
+        self.node, self.tally = node, tally
 
 
 class AnswerTree:
@@ -40,10 +50,12 @@ class AnswerTree:
         self.teacher, self.count, self.clock = teacher, 1, 0
         self.scale = Scale(DISCOUNT if teacher.predicts else 1.0, teacher.on_edges)
         self.revision = 0
-        """Rises when a known answer or its confidence changes, which may undo an apartness."""
-        self.flaky: list[int] = []
-        """The nodes whose answers did not repeat."""
-        self._confirmed: set[int] = set()
+        """Rises when the confidences of known answers change, which may undo an apartness."""
+        self.votes = Votes()
+        self.overturned: list[int] = []
+        """The nodes whose answers the majority has changed, in that order."""
+        self._probed: list[int] = []
+        self._tried: set[int] = set()
         self._usual: dict[int, float] = {}
         self._calibrated = 0
         width = (teacher.inputs + 1) * teacher.predicts
@@ -67,7 +79,10 @@ class AnswerTree:
             self.nodes = Nodes._make([*grown, self.nodes.distributions])
         paths = np.full((len(words), words.shape[1] + 1), NONE)
         paths[:, 0] = origins
-        self.count = kernels.insert(self.nodes, self.count, np.array(words, int, order="C"), paths)
+        try:
+            kernels.insert(self.nodes, self.count, np.array(words, int, order="C"), paths)
+        finally:  # Ctrl-C lands here, and the tree is still needed after it
+            self.count = max(self.count, int(paths.max(initial=0)) + 1)
         return paths
 
     def words(self, ends: Ints, skipped: Ints | int = 0) -> Ints:
@@ -90,10 +105,8 @@ class AnswerTree:
         words = words[:, : self.teacher.max_length]
         paths = self.paths(words)
         ends: Ints = paths.max(axis=1)
-        # A stepwise model answers a word for nothing if it begins another one.
-        implied = np.isin(ends, self.nodes.parents[paths[paths > 0]]) & self.teacher.stepwise
         firsts = np.sort(np.unique(ends, return_index=True)[1])
-        new = firsts[~(self.known(ends) | implied)[firsts]]
+        new = firsts[~(self.known(ends) | self._implied(ends, paths))[firsts]]
         paid = self.teacher.affordable(words[new], np.inf)
         sizes = lengths_of(paid) if self.teacher.stepwise else np.ones(len(paid))
         paid = paid[sizes.cumsum() <= self.capacity - self.answers]
@@ -102,6 +115,10 @@ class AnswerTree:
         if len(paid) < len(new):
             raise BudgetSpentError
         return ends
+
+    def _implied(self, ends: Ints, paths: Ints) -> Bools:
+        """A stepwise model answers a word for nothing if it begins another one."""
+        return np.isin(ends, self.nodes.parents[paths[paths > 0]]) & self.teacher.stepwise
 
     def record(self, paths: Ints, answers: Answers) -> None:
         """Keep the answers along these paths. One that is known stands, unless it is outvoted."""
@@ -122,10 +139,9 @@ class AnswerTree:
             self._keep_distributions(distinct, answers.distributions[new][firsts])
         else:
             self._weigh_by_margin(answered)
-        if (surprising := seen & (nodes.labels[paths] != labels)).any():
-            self.confirm(paths[surprising], surprised=True)
-            row, place = np.argwhere(surprising)[0]
-            self._check_causal(paths[row], place)
+        if self.teacher.live:
+            seen[:, 0] &= not (self.teacher.on_edges and paths[0, 0] == 0)
+            self._count(paths, seen, labels, answers.margins)
 
     def _keep_distributions(self, answered: Ints, distributions: Floats) -> None:
         if (spare := len(self.nodes.distributions) - self.answers) < 1:
@@ -135,36 +151,85 @@ class AnswerTree:
         self.nodes.distributions[rows] = distributions
         kernels.weigh_by_chance(self.nodes, answered)
 
-    def _check_causal(self, path: Ints, place: int) -> None:
-        """A word must not always contradict, at this place, what its prefix is answered alone."""
-        teacher = self.teacher
-        if teacher.live and teacher.stepwise and teacher.budget.left >= _VOTES:
-            again = teacher.along(self.words(np.full(_VOTES, path.max()))).labels[:, place]
-            if (again != self.nodes.labels[path[place]]).all():
+    def _count(self, paths: Ints, seen: Bools, labels: Ints, margins: Floats) -> None:
+        """Take a live system's answers as votes, and look into those that did not repeat."""
+        nodes, voted = self.nodes, paths[seen]
+        if len(overturning := self.votes.add(voted, labels[seen], nodes.labels)):
+            nodes.margins[voted[overturning]] = margins[seen][overturning]
+            self.overturned += voted[overturning].tolist()
+            self._weigh_by_margin(voted[overturning])
+        rows, places = np.nonzero(seen & (nodes.labels[paths] != labels))
+        if len(rows) and self.teacher.stepwise and len(self._probed) < _REPEATS:
+            self._check_causal(paths[rows[0]].max(), paths[rows[0], places[0]])
+        for node in np.unique(paths[rows, places]).tolist():
+            if node not in self._tried and self.votes.is_suspect(node):
+                self._check_deterministic(node)
+
+    def _check_causal(self, whole: int, prefix: int) -> None:
+        """A word must not always contradict what its prefix is answered alone."""
+        self._probed.append(whole)
+        again = self._again(np.repeat([whole, prefix], _REPEATS)).labels
+        if len(again) == 2 * _REPEATS:
+            within, alone = np.split(again[:, self.nodes.depths[prefix]], 2)
+            if not np.ptp(within) and not np.ptp(alone) and within[0] != alone[0]:
                 raise NeuromataError(
                     "the function's outputs for a word change when more symbols follow, so no "
                     "machine that reads from left to right can give them"
                 )
 
-    def confirm(self, doubted: Ints, surprised: bool = False) -> None:
-        """Ask a live system these words again. Where an answer differs, the majority stands."""
-        new = sorted(set(doubted.tolist()) - (set() if surprised else self._confirmed) - {NONE})
-        if not (new and self.teacher.live):
-            return
-        nodes = np.array(new)
-        if not surprised:
-            nodes = nodes[self._again(nodes).labels != self.nodes.labels[nodes]]
-        self._confirmed.update(new)
-        self.flaky += nodes.tolist()
-        for node in nodes[: self.teacher.budget.left // _VOTES].tolist():
-            again = self._again(np.full(_VOTES, node))
-            label = Counter(again.labels.tolist()).most_common(1)[0][0]
-            self.revision += label != self.nodes.labels[node]
-            self.nodes.labels[node] = label
+    def _check_deterministic(self, node: int) -> None:
+        """Raise `NondeterminismError` if a fresh trial finds no usual answer to this word."""
+        self._tried.add(node)
+        again = self._again(np.full(_TRIAL, node)).labels
+        if len(again) == _TRIAL:
+            tally = Counter(again[:, -1].tolist())
+            share = 1 - max(tally.values()) / _TRIAL
+            self.votes.worst_rate = max(self.votes.worst_rate, share)
+            if share >= SPLIT:
+                raise NondeterminismError(node, tally)
 
     def _again(self, nodes: Ints) -> Answers:
-        answers = self.teacher.along(words := self.words(nodes))
-        return answers[np.arange(words.shape[1] + 1) == lengths_of(words)[:, None]]
+        """The answers along as many of these nodes' words as the budget allows."""
+        words = self.teacher.affordable(self.words(nodes), np.inf)
+        answers = self.teacher.along(words, again=True)
+        self.teacher.budget.book_as_repeats(len(words))
+        return answers
+
+    def confirm(self, doubted: Ints) -> Bools:
+        """Ask a live system these words until each answer is confirmed or overturned.
+
+        Returns which answers still stand. It stops early where the budget ends.
+        """
+        before = self.nodes.labels[doubted]
+        while self.teacher.live:
+            open_ = self.votes.leads(doubted) < self.votes.needed
+            ends = np.unique(doubted[open_ & (self.nodes.labels[doubted] == before)])
+            paths = self.paths(self.words(ends))
+            ends = ends[~self._implied(ends, paths)][: self.teacher.budget.left]
+            if not len(ends):
+                break
+            self.record(self.paths(self.words(ends)), self._again(ends))
+        return np.asarray(self.nodes.labels[doubted] == before)
+
+    def first_confirmed(self, doubted: Ints, count: int = 1) -> Ints:
+        """Up to `count` of the first nodes whose answers stand. It is empty if all were flakes."""
+        first, size = 0, count
+        while len(some := doubted[first : first + size]):
+            if (standing := self.confirm(some)).any():
+                return some[standing][:count]
+            first, size = first + size, 2 * size
+        return some
+
+    def counterexamples(self, table: AnswerTable, paths: Ints | None = None) -> Ints:
+        """The nodes that contradict the table, shortest first. The first one is no flake."""
+        while True:
+            wrong = self.contradicts(table, paths)
+            found = np.flatnonzero(wrong) if paths is None else np.unique(paths[wrong])
+            found = found[np.argsort(self.nodes.depths[found], kind="stable")]
+            corrections = len(self.overturned)
+            self.first_confirmed(found)
+            if len(self.overturned) == corrections:
+                return found
 
     def _weigh_by_margin(self, answered: Ints) -> None:
         """A confidence is a margin as a share of the usual one for its answer, and at most 1."""

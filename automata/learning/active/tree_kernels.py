@@ -72,8 +72,8 @@ def _difference(nodes: Nodes, a: int, b: int) -> float:
 
 
 @kernel
-def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> int:
-    """Fill in each word's path from the node in its first column, and return the new count."""
+def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> None:
+    """Fill in each word's path from the node in its first column. New nodes begin at `count`."""
     for row in range(len(words)):
         for place in range(words.shape[1]):
             node, symbol = paths[row, place], words[row, place]
@@ -87,7 +87,6 @@ def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> int:
                 nodes.children[child], nodes.siblings[child] = NONE, nodes.children[node]
                 nodes.children[node] = child
             paths[row, place + 1] = child
-    return count
 
 
 @kernel

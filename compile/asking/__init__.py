@@ -1,0 +1,1 @@
+"""Putting words to any network: a `Teacher` for each kind, and the cache of their answers."""

@@ -1,0 +1,71 @@
+"""The teacher of a function, which may be a live system whose every word is dear."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby, islice
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word
+from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.learning.teacher import Answers
+from neuromata.compile.asking.word_teacher import WordTeacher
+from neuromata.neural.adapters.function import FunctionModel, Said
+from neuromata.neural.decoding import Reading
+from neuromata.neural.word_model import Evaluation
+
+_CALL_SECONDS = 1.0
+"""A call that fails loses its answers, so it gets only the words that take about this long."""
+_MOST_SYMBOLS = 16_384
+"""In a call. That hides a framework's overhead, and bounds its memory."""
+
+
+class FunctionTeacher(WordTeacher):
+    """A step is a word. A transducer's score is the number of its output."""
+
+    _network: FunctionModel
+    live = True
+    _words_per_call = 1
+
+    def prices(self, lengths: Ints) -> Ints:
+        return np.ones_like(lengths)
+
+    def _price(self, words: Ints) -> int:
+        return len(words)
+
+    def _read(self, scores: Floats) -> Answers:
+        if not self.on_edges:
+            return super()._read(scores)
+        sure = np.ones(len(scores), bool)
+        labels = Reading(scores[:, 0].astype(int), sure, sure).labels
+        return Answers(labels, sure.astype(np.float32), scores[:, :0])
+
+    def _evaluated(self, words: Ints, question: str, again: bool) -> Evaluation:
+        named, whole = self._named(words), self._whole_question
+        order = sorted(range(len(named)), key=lambda row: len(named[row]))
+        asked, ask = [named[row] for row in order], partial(self._answer, whole)
+        found = (
+            self._cache.answers(asked, whole, ask, not again) if self._cache else list(ask(asked))
+        )
+        answers: list[Any] = [found[place] for place in np.argsort(order).tolist()]
+        if question != whole:
+            answers = [outputs[-1:] for outputs in answers]
+        return Evaluation(self._network.codes(answers)[:, None])
+
+    def _answer(self, question: str, words: list[Word]) -> Iterator[Said]:
+        for length, alike in groupby(words, len):
+            most = max(1, _MOST_SYMBOLS // (length + 1))
+            while some := list(islice(alike, min(self._words_per_call, most))):
+                began = time.monotonic()
+                yield from self._network.answers(some)
+                if time.monotonic() - began > _CALL_SECONDS:
+                    self._words_per_call = max(1, len(some) // 2)
+                elif len(some) == self._words_per_call:
+                    self._words_per_call *= 2
+                self.asked += len(some)
+                self.budget.report()
+
+    def _parts(self, answer: Any) -> Array:
+        return np.array(answer if isinstance(answer, list) else [float(answer)])

@@ -1,0 +1,139 @@
+"""The teacher of a model that is run on whole words."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neuromata.automata.alphabet import Word, numbered
+from neuromata.automata.arrays import Array, Floats, Ints
+from neuromata.automata.learning.paths import as_rows, cut, lengths_of
+from neuromata.automata.learning.teacher import Budget, Prefixes
+from neuromata.automata.tables import NONE
+from neuromata.compile.asking.cache import AnswerCache
+from neuromata.compile.asking.network_teacher import NetworkTeacher
+from neuromata.neural.word_model import Evaluation, WordModel
+
+_ALONG, _END, _HIDDEN = "along", "end", "hidden"
+"""What may be asked of a word: the scores after each symbol, after the last, or also its vector."""
+
+
+class WordTeacher(NetworkTeacher):
+    """A handle is the prefix itself, and a step is a symbol put to the model."""
+
+    _network: WordModel
+    recurrent = False
+
+    def __init__(
+        self,
+        network: WordModel,
+        budget: Budget,
+        quick_steps: int,
+        ignore_empty: bool,
+        cache: AnswerCache | None,
+    ) -> None:
+        super().__init__(network, budget, quick_steps, ignore_empty)
+        self.has_hidden, self.extends = network.has_hidden, network.extends
+        # A language model that is not causal is run on each prefix in turn.
+        self.stepwise = network.stepwise or self.predicts
+        self._last: tuple[Prefixes, Floats] | None = None
+        self._cache, self._numbers = cache, numbered(network.inputs)
+        self._whole_question = _ALONG if network.stepwise else _END
+        if cache is not None:
+            cache.check(self._is_askable, self._answer, self._parts)
+
+    def prices(self, lengths: Ints) -> Ints:
+        return lengths if self.stepwise == self._network.stepwise else lengths * (lengths + 1) // 2
+
+    def most_words(self, length: int) -> int:
+        return self._network.most_words(length)
+
+    def remembered(self) -> Ints:
+        words = self._cache.unused(self._whole_question) if self._cache else []
+        return self._rows(list(filter(self._is_askable, words)))
+
+    def root(self, count: int = 1) -> Prefixes:
+        return Prefixes(np.zeros((count, 0), int), np.zeros(count, int))
+
+    def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
+        self.budget.spend(int(np.count_nonzero(symbols >= 0)) * self.extends)
+        words = np.pad(prefixes.handles, ((0, 0), (0, 1)), constant_values=NONE)
+        words[np.arange(len(words)), prefixes.lengths] = symbols
+        return Prefixes(words, prefixes.lengths + (symbols >= 0))
+
+    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
+        """Without `has_hidden`, the scores. An empty word that may not be asked counts as "0"."""
+        if not self.answers_empty:
+            prefixes = self.extend(prefixes, np.where(prefixes.lengths, NONE, 0))
+        found = self._ends(prefixes, _HIDDEN if self.has_hidden else _END)
+        self._last = prefixes, found.scores
+        return self._sketch(found.scores) if found.hidden is None else found.hidden
+
+    def _scores(self, prefixes: Prefixes) -> Floats:
+        if self._last is not None and self._last[0] is prefixes:
+            return self._last[1]
+        return self._ends(prefixes, _END).scores
+
+    def _ends(self, prefixes: Prefixes, question: str) -> Evaluation:
+        self.budget.spend(0 if self.extends else self._price(prefixes.handles))
+        return self._evaluated(prefixes.handles, question, again=True)
+
+    def _runs(self, words: Ints, again: bool) -> Iterator[tuple[Ints, Ints, Floats]]:
+        ending = np.arange(words.shape[1]) == lengths_of(words)[:, None] - 1
+        rows, lasts = np.nonzero(words >= 0 if self.stepwise else ending)
+        if not len(rows):
+            return
+        asked = words[np.unique(rows)] if self._network.stepwise else cut(words[rows], lasts + 1)
+        self.budget.spend(self._price(asked))
+        yield rows, lasts + 1, self._evaluated(asked, self._whole_question, again).scores
+
+    def _price(self, words: Ints) -> int:
+        return int(np.count_nonzero(words >= 0))
+
+    def _evaluated(self, words: Ints, question: str, again: bool) -> Evaluation:
+        """The scores, flat as from `evaluate_all`, and sketches of the hidden vectors."""
+        if self._cache is None:
+            return self._run(words, question)
+        found = self._cache.answers(self._named(words), question, partial(self._answer, question))
+        scores = np.vstack([_array(answer["scores"], answer["rows"]) for answer in found])
+        vectors = [_array(answer["hidden"], 1) for answer in found if "hidden" in answer]
+        return Evaluation(scores, np.vstack(vectors) if vectors else None)
+
+    def _run(self, words: Ints, question: str) -> Evaluation:
+        found = self._network.evaluate_all(words, question == _ALONG, question == _HIDDEN)
+        self.asked += len(words)
+        return Evaluation(
+            found.scores, None if found.hidden is None else self._sketch(found.hidden)
+        )
+
+    def _answer(self, question: str, words: list[Word]) -> Iterator[Any]:
+        """The model's answers as the cache keeps them."""
+        found = self._run(self._rows(words), question)
+        counts = [len(word) if question == _ALONG else 1 for word in words]
+        for row, scores in enumerate(np.split(found.scores, np.cumsum(counts)[:-1])):
+            vector = {} if found.hidden is None else {"hidden": _text(found.hidden[row])}
+            yield {"rows": len(scores), "scores": _text(scores), **vector}
+
+    def _parts(self, answer: Any) -> Array:
+        """What a repeat of this answer must agree with."""
+        return _array(answer["scores"], answer["rows"]).ravel()
+
+    def _is_askable(self, word: Word) -> bool:
+        return len(word) <= (self.max_length or len(word)) and (bool(word) or self.answers_empty)
+
+    def _named(self, words: Ints) -> list[Word]:
+        name, lengths = self._network.inputs.__getitem__, lengths_of(words).tolist()
+        return [tuple(map(name, w[:n])) for w, n in zip(words.tolist(), lengths, strict=True)]
+
+    def _rows(self, words: list[Word]) -> Ints:
+        return as_rows([list(map(self._numbers.__getitem__, word)) for word in words])
+
+
+def _text(values: Floats) -> str:
+    return b64encode(values.astype("<f4").tobytes()).decode()
+
+
+def _array(text: str, rows: int) -> Floats:
+    return np.frombuffer(b64decode(text), "<f4").reshape(rows, -1)
