@@ -11,10 +11,11 @@ from aalpy.learning_algs import run_Lsharp
 from aalpy.oracles import RandomWpMethodEqOracle
 
 import neuromata as nm
+from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.translation import machine_of
 
-SEEDS = range(1, 6)
+SEEDS, FLAKES = range(1, 6), 0.02
 HALVES = {
     "tuning": {
         "TLS, JSSE": "corpus/dot/aalpy-JSSE_1.8.0_25_server_regular",
@@ -41,6 +42,10 @@ class Counted(SUL):
         super().__init__()
         self.machine, self.words, self.symbols = machine, 0, 0
         self.moves = {(t.source, t.input): (t.target, t.output) for t in machine.transitions()}
+
+    @property
+    def cost(self):
+        return self.words + self.symbols
 
     def pre(self):
         self.state, self.words = self.machine.start, self.words + 1
@@ -143,6 +148,46 @@ def defaults():
         yield name, machine.state_count, f"{exact}/{len(SEEDS)}", *medians
 
 
+class Flaky(Counted):
+    """Each output is another of the machine's at the rate `FLAKES`."""
+
+    def __init__(self, machine, seed):
+        super().__init__(machine)
+        self.random = random.Random(seed)
+
+    def step(self, symbol):
+        output = super().step(symbol)
+        if self.random.random() < FLAKES:
+            return self.random.choice([other for other in self.machine.outputs if other != output])
+        return output
+
+
+def flakes():
+    for name, machine in models(HALVES["tuning"] | HALVES["held out"] | BITVISE):
+        exact, figures = 0, []
+        for seed in SEEDS:
+            clean, flaky = Counted(machine), Flaky(machine, seed)
+            with patch.object(AnswerTree, "_again", counting(AnswerTree._again, clean)) as again:
+                nm.extract(nm.from_function(clean, machine.inputs), seed)
+            result = nm.extract(nm.from_function(flaky, machine.inputs), seed)
+            exact += bool(nm.compare(result.machine, machine))
+            figures.append((again.cost / clean.cost, flaky.cost / clean.cost, result.flake_rate))
+        repeats, ratio, rate = map(median, zip(*figures, strict=True))
+        yield name, f"{repeats:.2%}", f"{exact}/{len(SEEDS)}", f"{ratio:.2f}", f"{rate:.2%}"
+
+
+def counting(method, system):
+    """The method, with the `cost` that the system has had within it."""
+
+    def counted(*arguments):
+        before, result = system.cost, method(*arguments)
+        counted.cost += system.cost - before
+        return result
+
+    counted.cost = 0
+    return counted
+
+
 def main():
     if not SHARED.is_dir():
         print("\nThe protocols are skipped: they are in ../shared.")
@@ -150,5 +195,7 @@ def main():
     with one_core():
         header = ["Model", "States", "Exact", "Words", "Symbols", "Seconds"]
         table("Protocols with the defaults", header, defaults())
+        header = ["Model", "Repeats, if clean", "Exact", "Cost over clean", "Stated rate"]
+        table(f"Protocols with {FLAKES:.0%} of their outputs wrong", header, flakes())
         header = ["Model", "Half", "States", "Ours", "L#", "Ratio"]
         table("Words plus symbols until the machine is right", header, thrift())

@@ -16,6 +16,7 @@ NAMES = [
     "extracting",
     "asking",
     "language_models",
+    "pretrained",
     "proving",
     "drawing",
 ]
