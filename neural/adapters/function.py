@@ -1,17 +1,18 @@
 """Any callable as a network: a Keras or JAX model, a program, a live system."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import chain
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from neuromata.automata.alphabet import Word, checked_names, listed, numbered
+from neuromata.automata.alphabet import Word, checked_names, numbered
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.errors import ModelError, NeuromataError, cause_of
+from neuromata.automata.errors import NeuromataError
+from neuromata.neural.adapters.function_calls import call, plain_number, plain_outputs
 from neuromata.neural.adapters.scores import LOGITS, Scale
 from neuromata.neural.adapters.vocabulary import checked_max_length
 from neuromata.neural.decoding import Decoder
@@ -82,7 +83,7 @@ class FunctionModel(WordModel):
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
         if not self.inputs:
             raise NeuromataError("name at least one input")
-        self._function, self._max_length = function, checked_max_length(max_length)
+        self._call, self._max_length = partial(call, function), checked_max_length(max_length)
         self._numbers, self.finds_outputs = numbered(self.outputs), not self.outputs
         self._kind = None if self.finds_outputs else "mealy"
         self.first_word: Word = self.inputs[:1] * min(2, self._max_length or 2)
@@ -128,8 +129,8 @@ class FunctionModel(WordModel):
         for name in names if self.finds_outputs and not self.is_acceptor else ():
             self._number_of(name)
 
-    def check_threshold(self) -> None:
-        self._scale.check_agreement()
+    def _check_threshold(self) -> None:
+        self._scale.check_threshold()
 
     @cached_property
     def _traits(self) -> Traits:
@@ -154,7 +155,8 @@ class FunctionModel(WordModel):
 
     def answers(self, words: list[Word]) -> Iterator[Said]:
         """The function's answers to words of one length, each checked as it arrives."""
-        check = _plain_number if self.is_acceptor else self._plain_outputs
+        declared = None if self.finds_outputs else self._numbers
+        check = plain_number if self.is_acceptor else partial(plain_outputs, declared=declared)
         kept = next((word for word in self._first_answer if word in words), None)
         place = len(words) if kept is None else words.index(kept)
         given = chain(
@@ -184,56 +186,8 @@ class FunctionModel(WordModel):
         scale, logits = self._scale, self._scale.logits(values[:, None])[:, 0]
         hedged = _HEDGED[0] < scale.span.low and scale.span.high <= _HEDGED[1]
         if scale.low_fractions >= _SUSPICIOUS_ANSWERS and not hedged:
-            scale.check_agreement()
+            scale.check_threshold()
         return logits
-
-    def _call(self, words: list[Word]) -> Iterator[Any]:
-        """A function that yields its answers keeps those that came before it failed."""
-        if not words:
-            return
-        count = 0
-        try:
-            result = _listed(self._function(list(words)))
-            if isinstance(result, Iterator):
-                for count, answer in enumerate(result, 1):
-                    if count > len(words):
-                        break
-                    yield _whole(answer)
-            elif isinstance(result, list) and (count := len(result)) == len(words):
-                yield from map(_whole, result)
-        except (Exception, SystemExit) as error:
-            place = f"words such as {_shown(words[min(count, len(words) - 1)])}"
-            if not words[0]:
-                place = "the empty word, which --ignore-empty (ignore_empty=) leaves out"
-            raise ModelError(f"the function failed on {place}: {cause_of(error)}") from error
-        if count != len(words):
-            given = f"{count} answers" if isinstance(result, list | Iterator) else f"{result!r:.40}"
-            raise ModelError(
-                f"the function was given a list of {len(words)} words and returned {given}; it "
-                "must return a list with one answer per word"
-            )
-
-    def _plain_outputs(self, answer: Any, word: Word) -> list[str]:
-        if isinstance(answer, str) and not self.finds_outputs:
-            whole = len(word) == 1 or any(len(name) > 1 for name in self.outputs)
-            answer = [answer] if whole else list(answer)
-        if not isinstance(answer, list) or len(answer) != len(word):
-            raise ModelError(
-                f"for {_shown(word)} the function gave {answer!r:.60}, but it must give a list of "
-                f"{len(word)} output names, one per symbol"
-            )
-        if all(type(name) is str and name in self._numbers for name in answer):
-            return answer
-        names = [str(name) if isinstance(name, str | Integral) else "" for name in answer]
-        for given, name in zip(answer, names, strict=True):
-            if not name or (not self.finds_outputs and name not in self._numbers):
-                cause = (
-                    f"is not among the outputs ({listed(self.outputs)})" if name else "is no name"
-                )
-                raise ModelError(
-                    f"for {_shown(word)} the function wrote {given!r:.40}, which {cause}"
-                )
-        return names
 
     def _number_of(self, name: str) -> int:
         if (number := self._numbers.get(name)) is None:
@@ -244,34 +198,3 @@ class FunctionModel(WordModel):
     def __repr__(self) -> str:
         kind = "" if self._kind is None else f"{self._kind}, "
         return f"<{type(self).__name__}: {kind}{self.source}, {len(self.inputs)} inputs>"
-
-
-def _listed(value: Any) -> Any:
-    """A list in place of any other sequence, such as an array of numpy, PyTorch or JAX."""
-    if type(value) in (bool, float, list):
-        return value
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    plain = isinstance(value, str | bytes | Mapping | Iterator) or not isinstance(value, Iterable)
-    return value if plain else list(value)
-
-
-def _whole(answer: Any) -> Any:
-    """One word's answer, read to its end."""
-    return list(answer) if isinstance(answer, Iterator) else _listed(answer)
-
-
-def _plain_number(answer: Any, word: Word) -> bool | float:
-    value = answer
-    while isinstance(value, list) and len(value) == 1:
-        value = _listed(value[0])
-    if not isinstance(value, int | float) or value != value:
-        raise ModelError(
-            f"for {_shown(word)} the function gave {answer!r:.60}, but it must give a bool or one "
-            "logit for every word, or for every word a list of outputs"
-        )
-    return value if isinstance(value, bool) else float(value)
-
-
-def _shown(word: Word) -> str:
-    return f"{' '.join(word):.60}".join("''") if word else "the empty word"

@@ -34,9 +34,12 @@ def configured(interface: Interface, module: Any) -> Interface:
     config = getattr(module, "config", None)
     if config is None or not hasattr(config, "model_type"):
         return interface
+    stock = next(
+        (c for c in type(module).__mro__ if c.__module__.startswith("transformers.")), None
+    )
     # A subclass with a forward of its own may do anything with the logits.
-    owner = next((each for each in type(module).__mro__ if "forward" in vars(each)), object)
-    head = head_of(owner.__name__) if owner.__module__.startswith("transformers.") else None
+    is_stock = stock is not None and getattr(stock, "forward", None) is type(module).forward
+    head = head_of(stock.__name__) if stock and is_stock else None
     interface = replace(interface, positions=_positions(module), head=head)
     if (automaton := getattr(config, "automaton", None)) is not None:
         try:
@@ -67,6 +70,11 @@ def _positions(module: Any) -> int | None:
     positions = getattr(module.config, "max_position_embeddings", None)
     if not isinstance(positions, int) or positions <= 0:
         return None
+    rope = getattr(module.config, "rope_scaling", None) or {}
+    if rope.get("rope_type", rope.get("type")) == "longrope":
+        # Past this length it computes all places anew, so earlier ones depend on later tokens.
+        short = "original_max_position_embeddings"
+        return int(rope.get(short) or getattr(module.config, short, positions))
     tables = (part for name, part in module.named_modules() if name.endswith("position_embeddings"))
     padding = getattr(next(tables, None), "padding_idx", None)
     return positions if padding is None else positions - int(padding) - 1

@@ -106,17 +106,17 @@ def judged_scale(
     batches = [vocabulary.encode(random_words(vocabulary, n, _JUDGED_WORDS)) for n in lengths]
     generator, scale = np.random.default_rng(0), Scale(interface.scores)
 
-    def numbers(ways: Iterable[Runner | None], some: list[Ints]) -> Iterator[Floats]:
+    def numbers(ways: Iterable[Runner | None]) -> Iterator[Floats]:
         for way in ways:
             if way is None:
                 return
-            for tokens in some:
+            for tokens in batches:
                 with suppress(CallError):  # a word may be too long, and a twin's weights invalid
                     yield layout.logits(way(tokens), tokens)
 
     if interface.scores != LOGITS:
         twins = (run.shaken(generator) for _ in range(_TWINS))
-        scale.judge(numbers([run], batches), numbers(twins, batches[-1:]), interface.language_model)
+        scale.judge(numbers([run]), numbers(twins), interface.language_model)
     return scale
 
 

@@ -13,7 +13,6 @@ from neuromata.neural.adapters.state_dict import (
     default_inputs,
     from_state_dict,
 )
-from neuromata.neural.adapters.token_model import TokenModel
 from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
@@ -102,6 +101,7 @@ def from_module(
 
 def _from_forward(module: Any, interface: Interface) -> Network:
     from neuromata.neural.adapters import stock, torch_runner
+    from neuromata.neural.adapters.resuming_model import ResumingModel
 
     if interface.inputs is None:
         widths = torch_runner.input_widths(module)
@@ -113,7 +113,7 @@ def _from_forward(module: Any, interface: Interface) -> Network:
     size = sum(weight.numel() for part in computing for weight in part.parameters(recurse=False))
     runners = torch_runner.runners(module, interface.vocabulary, size)
     try:
-        model = TokenModel(runners, interface, "PyTorch module", size)
+        model = ResumingModel(runners, interface, "PyTorch module", size)
     except CallError as failure:
         raise NeuromataError(
             f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "

@@ -1,7 +1,7 @@
 """Calling a model on tokens, whatever its framework: the forms of its input and its results."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.errors import ModelError, NeuromataError, cause_of
-from neuromata.neural.adapters.prefix_cache import Resumer
 
 _ROUNDING_STEPS = 1000
 """Another batch shape changes the order of sums, and so a logit by up to about this many ulps."""
@@ -17,7 +16,7 @@ _ROUNDING_STEPS = 1000
 _COARSEST_TOLERANCE = 0.05
 """For half precision, where that many ulps would be everything."""
 
-_SHAKE = 3
+_SHAKE = 100
 
 FLOAT32_STEP = float(np.finfo(np.float32).eps)
 
@@ -92,10 +91,6 @@ class Runner(ABC):
     @property
     @abstractmethod
     def has_masks(self) -> bool: ...
-
-    def resumers(self, layout: Layout, token: int) -> Iterable[Resumer]:
-        """The ways in which it may go on from a prefix. `token` is any that it takes."""
-        return ()
 
     def mask(self, tokens: Ints, marks_padding: bool) -> Bools:
         """A probe hides a token by passing it as its complement, which is negative."""

@@ -67,7 +67,7 @@ class Scale:
         """Of the model's own numbers."""
         self.low_fractions = 0
         """How many of them accept as logits, but reject as probabilities."""
-        self._joint = False
+        self._joint = self._varied = False
 
     @property
     def is_squashed(self) -> bool:
@@ -88,14 +88,19 @@ class Scale:
                 self.reading = PROBABILITIES
             elif self.reading is None and self.span.allows(LOGS) and _sums_to_one(np.exp(values)):
                 self.reading = LOGITS  # a log-softmax only shifts them
-            if self.reading or self.span.reading in (LOGITS, PROBABILITIES):
-                self.reading = self.reading or self.span.reading
-                return
+            if self.reading or self.span.reading == LOGITS:
+                break
         span = self.span
+        if self.reading or span.reading in (LOGITS, PROBABILITIES):
+            self.reading = self.reading or span.reading
+            return
         for values in shaken:
             if (span := span.including(values)).reading == LOGITS:
                 break
-        self.reading = span.reading
+        self.reading, self._varied = span.reading, span.reading == LOGITS
+        is_one_sided = self.span.low > 0 or self.span.high < 0
+        if self.reading is None and is_one_sided and span != self.span and values.shape[-1] == 1:
+            raise self.doubt()  # no weights gave the other answer, so the threshold is not 0
 
     def logits(self, values: Floats) -> Floats:
         """Raises `NeuromataError` where the reading is in doubt and would change an answer."""
@@ -104,19 +109,13 @@ class Scale:
         self.span = span = self.span.including(values)
         self.low_fractions += int(np.count_nonzero((values > 0) & (values <= 0.5)))
         self.reading = self.reading or span.reading
+        if self.reading == PROBABILITIES and span.high > 1 + _SLACK and not self.low_fractions:
+            self.reading = LOGITS  # a count, whose 0 and 1 were read alike
         if self.reading is None and values.shape[-1] == 1:
-            self.check_agreement()
+            self.check_threshold()
         if not span.allows(self.reading or LOGITS):
             raise NeuromataError(f"{self._seen}, so they are no {self.reading}; {_OPTION}")
         return self.converted(values)
-
-    def check_agreement(self) -> None:
-        """Every reading that is left must give the numbers so far the answers that logits have."""
-        span = self.span
-        as_probability = span.allows(PROBABILITIES) and self.low_fractions
-        as_log = span.allows(LOGS) and span.low < 0 and span.high > _LOG_HALF
-        if self.stated is None and (as_probability or as_log):
-            raise self.doubt()
 
     def converted(self, values: Floats) -> Floats:
         """As `logits`, without taking note of the values."""
@@ -129,12 +128,16 @@ class Scale:
         return np.asarray(logs - np.log(np.maximum(rest, _TINY)))
 
     def check_threshold(self) -> None:
-        """Raise if, as logits, all numbers gave one answer, but another threshold parts them."""
-        low, high = self.span.low, self.span.high
-        # Random weights may have shown both signs, but those of a stochastic automaton would too.
-        as_probabilities = 0 < low < 0.5 < high <= 1
-        as_odds = self.reading is None and 0 < low < 1 < high
-        if (as_probabilities or as_odds) and self.stated is None and not self.is_squashed:
+        """Raise if the numbers so far all gave one answer as logits, and another reading differs.
+
+        Where twins showed both signs, that reading must also give both answers. It still may be
+        right, since random weights take a stochastic automaton out of its range.
+        """
+        span, unvaried = self.span, not self._varied
+        as_probability = self.low_fractions and (unvaried or span.high > 0.5)
+        as_log = span.low < 0 and span.high > _LOG_HALF and (unvaried or span.low < _LOG_HALF)
+        differs = (span.allows(PROBABILITIES) and as_probability) or (span.allows(LOGS) and as_log)
+        if differs and self.stated is None and not self.is_squashed:
             raise self.doubt()
 
     def doubt(self) -> NeuromataError:

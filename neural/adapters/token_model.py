@@ -1,7 +1,6 @@
 """A model that maps tokens to logits, in whatever framework, as a network."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,14 +12,13 @@ from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import END
 from neuromata.neural.adapters import probing
 from neuromata.neural.adapters.hugging_face_heads import NOT_CAUSAL, TOKEN
-from neuromata.neural.adapters.prefix_cache import PrefixCache
 from neuromata.neural.adapters.runner import CallError, Layout, Runner, chances_of
 from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
 
-_NUMBERS_PER_BATCH = 2**24
+NUMBERS_PER_BATCH = 2**24
 """64 MB of logits, or of one head's attention weights."""
 
 _CAUSAL_LENGTHS = (0, 1, 2, 3, 5, 8, 13, 21, 34, 55)
@@ -31,9 +29,6 @@ _SAME_SHAPE_PRECISION = 100
 
 _USUAL_LENGTH = 8
 """Of the words that searches ask. Without a cache, a prompt is run again for each."""
-
-_RESUMED_SHARES = (0.1, 0.3, 0.2, 0.6), (0.2, 0.4, 0.3, 0.7), (0.4, 0.5, 0.4, 1)
-"""The parts of four probe words that are run in turn, to try a cache."""
 
 
 class TokenModel(WordModel):
@@ -54,20 +49,17 @@ class TokenModel(WordModel):
         self.vocabulary = replace(interface.vocabulary, eos=() if self._predicts else self._ends)
         self._max_length, self._notes = self._stated_limit(interface), interface.notes
         self.accepting_label, whole = interface.accepting_label, self.vocabulary
-        if (
-            interface.head is not None
-        ):  # it treats all prompts alike, so the probes take a short one
+        # A library's own head treats all prompts alike, so the probes are short.
+        if interface.head is not None:
             self.vocabulary = replace(whole, bos=whole.bos[:2])
         self._longest_probe = _CAUSAL_LENGTHS[-1 if interface.head is None else -4]
         self._first_place: Floats | None = None
-        self._cache: PrefixCache | None = None
         self._choose_outputs(interface)
         self._choose_runner(runners)
         self._check_padding(interface)
         self._settle_kind(interface)
         self._probe(interface)
-        self._cache = self._find_cache()
-        self.vocabulary, self.extends = whole, self._cache is not None
+        self.vocabulary = whole
 
     def _probe(self, interface: Interface) -> None:
         length = min(probing.LAYOUT_LENGTH, self._max_length or probing.LAYOUT_LENGTH)
@@ -157,9 +149,11 @@ class TokenModel(WordModel):
             )
 
     def _runs_on(self, length: int) -> bool:
-        tokens = self.vocabulary.encode(probing.random_words(self.vocabulary, length, 1))
+        # Watching its layers can turn off a fast path, which alone took the empty word.
+        count, place = (1, None) if length else (probing.PROBE_WORDS, -1)
+        tokens = self.vocabulary.encode(probing.random_words(self.vocabulary, length, count))
         try:
-            numbers = self.layout.logits(self.runner(tokens), tokens)
+            numbers = self.layout.logits(self.runner.with_hidden(tokens, place)[0], tokens)
         except NeuromataError:
             return False
         return bool(length) or bool(
@@ -204,38 +198,6 @@ class TokenModel(WordModel):
         if self.scale.is_squashed and not self._predicts:  # those keep no digits of a large logit
             first, second = chances_of(first), chances_of(second)
         return probing.close(first, second, self.runner.tolerance)
-
-    def _find_cache(self) -> PrefixCache | None:
-        """A cache that gives what whole runs give, if the model can go on from a prefix."""
-        is_causal = self.stepwise if self.layout.extra_places == 0 else not self.layout.extra_places
-        is_short = self._max_length is not None and self._max_length <= probing.LAYOUT_LENGTH
-        if self.vocabulary.eos or is_short or not is_causal:
-            return None
-        batch = min(super()._batch_size(0), _NUMBERS_PER_BATCH // self.layout.width)
-        for resumer in self.runner.resumers(self.layout, self.vocabulary.tokens[0]):
-            with suppress(CallError):
-                self._cache = PrefixCache(resumer, self._scores, self._score_count, batch)
-                if self._resumes_rightly():
-                    return self._cache
-        return None
-
-    def _resumes_rightly(self) -> bool:
-        """Words are extended twice, from prefixes of different lengths."""
-        words = self._long_probe[0]
-        for shares in _RESUMED_SHARES:
-            lengths = np.ceil(words.shape[1] * np.array(shares[: len(words)])).astype(int)
-            if not self._holds(words.shape[1]):
-                return False
-            padded = np.where(np.arange(words.shape[1]) < lengths[:, None], words, -1)
-            found = self.evaluate_all(padded, hidden=self.has_hidden)
-        runs = [
-            self._prefix_scores(w[None, :n], self.has_hidden)
-            for w, n in zip(words, lengths, strict=True)
-        ]
-        vectors = [hidden for _, hidden in runs if hidden is not None]
-        if vectors and getattr(found.hidden, "shape", None) != np.vstack(vectors).shape:
-            return False
-        return self._alike(np.vstack([scores[:, -1] for scores, _ in runs]), found.scores)
 
     def _shows_hidden(self) -> bool:
         """Whether it gives hidden vectors, and of one size for all lengths."""
@@ -285,43 +247,14 @@ class TokenModel(WordModel):
 
     def _batch_size(self, length: int) -> int:
         tokens = len(self.vocabulary.bos) + length + len(self.vocabulary.eos) + 1
-        by_memory = _NUMBERS_PER_BATCH // (tokens * max(tokens, self.layout.width))
+        by_memory = NUMBERS_PER_BATCH // (tokens * max(tokens, self.layout.width))
         return max(1, min(super()._batch_size(tokens), by_memory))
 
-    def check_threshold(self) -> None:
-        if self._score_count == 1:
+    def _check_threshold(self) -> None:
+        if self.layout.width == 1:
             self.scale.check_threshold()
 
-    def most_words(self, length: int) -> int:
-        held = self._cache and self._cache.most_words(len(self.vocabulary.bos) + length)
-        return held or super().most_words(length)
-
-    def _holds(self, length: int) -> bool:
-        return bool(self._cache and self._cache.most_words(len(self.vocabulary.bos) + length))
-
-    def evaluate_all(self, words: Ints, along: bool = False, hidden: bool = False) -> Evaluation:
-        lengths, before = np.count_nonzero(words >= 0, axis=1), len(self.vocabulary.bos)
-        words = words[:, : lengths.max()]
-        answered = lengths.all() or (before and self._answers_empty)
-        if not (self._cache and answered and self._holds(words.shape[1])):
-            return super().evaluate_all(words, along, hidden)
-        self._check_length(words.shape[1])
-        tokens = self.vocabulary.encode(words)
-        tokens[:, before:][words < 0] = -1
-        scores, vectors = self._cache.run(tokens, hidden and self.has_hidden)
-        in_word = np.nonzero(tokens >= 0)[1] >= before
-        return Evaluation(scores[in_word if along else (lengths + before).cumsum() - 1], vectors)
-
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
-        # A run of whole words is the quickest, unless most of it would be the prompt.
-        count, length = words.shape
-        if 0 < length < len(self.vocabulary.bos) and self._holds(length):
-            found = self.evaluate_all(words, self.stepwise, hidden)
-            scores = found.scores.reshape(count, -1, self._score_count)
-            if self.stepwise:
-                first = self.evaluate_all(words[:1, :0]).scores
-                scores = np.concatenate([np.tile(first, (count, 1, 1)), scores], axis=1)
-            return Evaluation(scores, found.hidden)
         scores, vectors = self._prefix_scores(words, hidden)
         return Evaluation(scores if self.stepwise else scores[:, -1:], vectors)
 

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,10 +13,8 @@ import numpy as np
 import torch
 
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.neural.adapters.prefix_cache import Resumer
 from neuromata.neural.adapters.runner import (
     CallError,
-    Layout,
     Results,
     Runner,
     padding_in,
@@ -117,11 +115,6 @@ class TorchRunner(Runner):
     @property
     def has_masks(self) -> bool:
         return _EXTRAS["mask"] in self._extras.values()
-
-    def resumers(self, layout: Layout, token: int) -> Iterable[Resumer]:
-        from neuromata.neural.adapters.torch_resumer import resumers
-
-        return () if self.singly else resumers(self, layout, token)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

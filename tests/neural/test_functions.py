@@ -148,6 +148,10 @@ def test_numbers_that_may_be_no_logits_are_refused_until_stated(no, yes, scores)
 
     with pytest.raises(nm.NeuromataError, match=f"may be logits or {scores}.*--scores"):
         nm.extract(nm.from_function(function, "ab"), max_steps=500)
+    odd, sample = nm.from_regex("[ab]([ab][ab])*"), nm.Sample(["a", "ab"], labels=[True, False])
+    for judge, reference in [(nm.verify, odd), (nm.score, sample)]:
+        with pytest.raises(nm.NeuromataError, match="--scores"):
+            judge(nm.from_function(function, "ab"), reference)
     machine = nm.extract(nm.from_function(function, "ab", scores=scores), max_steps=500).machine
     assert not machine.accepts("") and machine.accepts("a") == (yes in (0.9, -0.01))
 

@@ -291,3 +291,23 @@ def test_a_damaged_tokenizer_is_not_taken_for_none(tmp_path):
     (tmp_path / "tokenizer.json").write_text("{")
     with pytest.raises(nm.NeuromataError, match="cannot open it"):
         nm.load_network(tmp_path, "a")
+
+
+@pytest.mark.parametrize("family", ["Llama", "Qwen2", "GPTNeoX"])
+def test_heads_that_share_their_forward_are_known_too(family):
+    sizes = {"intermediate_size": 8, "num_key_value_heads": 1, "id2label": {0: "x", 1: "y"}}
+    inputs, name = {"a": 5, "b": 6}, f"{family}ForSequenceClassification"
+    assert nm.from_torch(tiny(name, **sizes), inputs).accepting_label == "y"
+    assert nm.from_torch(tiny(f"{family}ForTokenClassification", **sizes), inputs).outputs == (
+        "x",
+        "y",
+    )
+    with pytest.raises(nm.NeuromataError, match="multi-label"):
+        nm.from_torch(tiny(name, problem_type="multi_label_classification", **sizes), inputs)
+
+
+def test_a_model_whose_rotations_change_with_the_length_stops_before_they_do():
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
+    sizes = {"original_max_position_embeddings": 8, "intermediate_size": 8, "pad_token_id": 0}
+    module = tiny("Phi3ForCausalLM", rope_scaling=rope, **sizes)
+    assert traits_of(nm.from_torch(module, {"a": 5}, language_model=True)).max_length == 7

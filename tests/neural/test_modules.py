@@ -208,6 +208,19 @@ def test_further_arguments_and_packing():
     assert_answers(network, module(torch.tensor(WORDS), torch.full((9,), 14), None))
 
 
+def test_a_transformer_that_pools_over_its_mask():
+    class Pooling(Custom):
+        def forward(self, words, mask):
+            vectors = self.layer(self.embedding(words), src_key_padding_mask=mask)
+            shown = (~mask)[..., None].float()
+            return self.head((vectors * shown).sum(1) / shown.sum(1).clamp(min=1e-9))
+
+    module = Pooling(None, width=6)
+    module.layer = nn.TransformerEncoderLayer(6, 2, 8, batch_first=True).eval()
+    logits = module(torch.tensor(WORDS), torch.zeros(WORDS.shape, dtype=torch.bool))
+    assert_answers(nm.from_torch(module, "abc"), logits)
+
+
 def test_a_module_that_takes_one_word_at_a_time():
     module = Custom(lambda m, x: m.head(m.steps(x.view(1, -1)).mean(1)))
     logits = torch.cat([module(word) for word in torch.tensor(WORDS)])

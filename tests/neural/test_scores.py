@@ -89,9 +89,38 @@ def test_without_weights_to_vary_only_sure_values_decide(name):
     assert_decides_as(nm.from_torch(frozen[1], "abc", scores=scores), unsure, threshold)
 
 
-def test_one_state_never_comes_from_a_threshold_that_nothing_crosses():
+@pytest.mark.parametrize(
+    "ending",
+    [
+        softplus,
+        torch.exp,
+        lambda z: 100 * z.sigmoid(),
+        lambda z: two_classes(z).softmax(-1).max(-1),
+    ],
+)
+def test_numbers_that_can_only_accept_are_refused(ending):
     with pytest.raises(nm.NeuromataError, match="--scores"):
-        nm.extract(nm.from_torch(model(softplus, gain=30), "abc"), max_steps=2000)
+        nm.from_torch(model(ending), "abc")
+
+
+@pytest.mark.parametrize(
+    ("table", "ending"),
+    [([0.1, 0.9], torch.log), ([0.0, 0.9], torch.clone), ([0.2, 0.7], torch.clone)],
+)
+def test_weights_that_are_probabilities_give_no_machine_of_one_state(table, ending):
+    module = Custom(lambda m, x: ending(m.embedding(x)[:, -2:, 0].mean(1)))
+    module.embedding = torch.nn.Embedding.from_pretrained(torch.tensor(table)[:, None])
+    with pytest.raises(nm.NeuromataError, match="--scores"):
+        nm.extract(nm.from_torch(module, "ab"), max_steps=2000)
+
+
+def test_a_count_is_no_probability():
+    class Ones(torch.nn.Module):
+        def forward(self, tokens):
+            return tokens[:, 15:].float().sum(1)
+
+    network = nm.from_torch(Ones(), "ab")
+    assert network.accepts("b" * 20) and not network.accepts("a" * 20)
 
 
 def test_a_language_model_that_ends_in_a_softmax():
