@@ -66,7 +66,7 @@ def own():
 def published():
     for folder in (NETWORKS / "published", NETWORKS / "more"):
         for name, facts in json.loads((folder / "index.json").read_text()).items():
-            nonlinearity = "relu" if facts["cell"] == "relu" else None
+            nonlinearity = "relu" if facts["cell"] == "relu" else "tanh"
             network = nm.load_network(folder / name, facts["inputs"], None, nonlinearity)
             yield network, nm.load_machine(folder / facts["target"])
 

@@ -122,6 +122,9 @@ class Network(ABC):
         """As `driving.drive_by_steps`. An architecture may have a kernel for it."""
         return driving.drive_by_steps(self, words, lengths, states)
 
+    def _check_threshold(self) -> None:  # noqa: B027 (most networks have nothing to check)
+        """Raise if its answers so far may all be the same only because they were misread."""
+
     def _check(self) -> None:
         """Raise if a subclass breaks the protocol. This takes `CHECK_STEPS` steps."""
         checked_names(self.inputs, "input")
@@ -152,3 +155,8 @@ def checked_network(network: Network) -> None:
             "becomes one with from_torch"
         )
     network._check()
+
+
+def check_reading(network: Network) -> None:
+    """Refuse to give a result that may rest on a misread threshold."""
+    network._check_threshold()

@@ -19,7 +19,7 @@ from neuromata.neural.readouts import traits_of
 CALL_COST = 2000
 """Nanoseconds per token that a framework takes even for a tiny model."""
 
-_SYMBOLS_PER_BATCH = 16_384
+SYMBOLS_PER_BATCH = 16_384
 """Enough to hide the cost of a call, and few enough for a small transformer's activations."""
 
 
@@ -59,15 +59,12 @@ class WordModel(Network):
     def expect_outputs(self, names: Iterable[str]) -> None:
         """Told of outputs, for a model whose own are found only as they appear."""
 
-    def check_threshold(self) -> None:
-        """Raise if its answers so far may all be the same only because they were misread."""
-
     def most_words(self, length: int) -> int:
         """How many words of this length it can extend side by side, without running them again."""
         return sys.maxsize
 
     def _batch_size(self, length: int) -> int:
-        return _SYMBOLS_PER_BATCH // (length + 1)
+        return SYMBOLS_PER_BATCH // (length + 1)
 
     @property
     def _score_count(self) -> int:

@@ -23,7 +23,8 @@ def describe(subject: "Machine | Network") -> dict[str, object]:
     facts: dict[str, object] = {"kind": subject.kind}
     facts |= _of_machine(subject) if isinstance(subject, Machine) else _of_network(subject)
     facts["inputs"] = list(subject.inputs)
-    return facts if subject.is_acceptor else facts | {"outputs": list(subject.outputs)}
+    is_open = getattr(subject, "finds_outputs", False)
+    return facts if subject.is_acceptor or is_open else facts | {"outputs": list(subject.outputs)}
 
 
 def _of_machine(machine: Machine) -> dict[str, object]:

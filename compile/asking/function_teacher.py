@@ -14,12 +14,10 @@ from neuromata.automata.learning.teacher import Answers
 from neuromata.compile.asking.word_teacher import WordTeacher
 from neuromata.neural.adapters.function import FunctionModel, Said
 from neuromata.neural.decoding import Reading
-from neuromata.neural.word_model import Evaluation
+from neuromata.neural.word_model import SYMBOLS_PER_BATCH, Evaluation
 
 _CALL_SECONDS = 1.0
 """A call that fails loses its answers, so it gets only the words that take about this long."""
-_MOST_SYMBOLS = 16_384
-"""In a call. That hides a framework's overhead, and bounds its memory."""
 
 
 class FunctionTeacher(WordTeacher):
@@ -56,7 +54,7 @@ class FunctionTeacher(WordTeacher):
 
     def _answer(self, question: str, words: list[Word]) -> Iterator[Said]:
         for length, alike in groupby(words, len):
-            most = max(1, _MOST_SYMBOLS // (length + 1))
+            most = max(1, SYMBOLS_PER_BATCH // (length + 1))
             while some := list(islice(alike, min(self._words_per_call, most))):
                 began = time.monotonic()
                 yield from self._network.answers(some)

@@ -14,6 +14,7 @@ from neuromata.automata.learning.teacher import Budget, Prefixes
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.cache import AnswerCache
 from neuromata.compile.asking.network_teacher import NetworkTeacher
+from neuromata.compile.events import normalised
 from neuromata.neural.word_model import Evaluation, WordModel
 
 _ALONG, _END, _HIDDEN = "along", "end", "hidden"
@@ -118,7 +119,8 @@ class WordTeacher(NetworkTeacher):
 
     def _parts(self, answer: Any) -> Array:
         """What a repeat of this answer must agree with."""
-        return _array(answer["scores"], answer["rows"]).ravel()
+        scores = _array(answer["scores"], answer["rows"])
+        return (normalised(scores) if self.predicts else scores).ravel()
 
     def _is_askable(self, word: Word) -> bool:
         return len(word) <= (self.max_length or len(word)) and (bool(word) or self.answers_empty)

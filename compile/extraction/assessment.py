@@ -72,12 +72,19 @@ class Assessment:
             given = generator.permutation(all_words(teacher.inputs, teacher.max_length))
             self._made_up, self._lengths = False, np.arange(teacher.max_length + 1)
         if given is not None:
-            self.words = asked(tree, table.with_moves(given), teacher.budget.left)
+            self.words = asked(tree, table.with_moves(given), self._steps_left)
         elif teacher.predicts:
             self.words = drawn(tree, teacher.budget.total * SHARE, generator)
         else:
-            self.words = asked(tree, self._fresh(), assessment_steps(teacher) / 2)
+            steps = min(assessment_steps(teacher) / 2, self._steps_left)
+            self.words = asked(tree, self._fresh(), steps)
         self._paths = self._settled(tree.paths(self.words))
+
+    @property
+    def _steps_left(self) -> float:
+        """For new words. Of a flaky system, each may have to be asked until it is confirmed."""
+        votes = self._tree.votes
+        return self._tree.teacher.budget.left / (2 * votes.needed if votes.flakes else 1)
 
     def _settled(self, paths: Ints) -> Ints:
         """The paths, after a flaky system was asked again wherever it differs from the machine."""
@@ -114,7 +121,7 @@ class Assessment:
     def figures(self, table: AnswerTable) -> tuple[float, float | None]:
         """A table's fidelity, and for a language model the KL divergence per token."""
         fidelity, seen = _mean(self._agreed(table, self._paths)), self._paths >= 0
-        if table.distributions is None:
+        if table.distributions is None or not len(self.words):
             return fidelity, None
         expected = table.distributions[self._tree.run(table, self._paths)[0][seen]]
         return fidelity, _mean(divergences(self._tree, self._paths[seen], expected))
@@ -126,10 +133,10 @@ class Assessment:
         )
         return np.bincount(states[states >= 0], minlength=len(table.targets))
 
-    def outside(self) -> float:
+    def outside(self) -> float | None:
         """The mean probability that a language model gave to tokens that are no inputs."""
         named = self._tree.nodes.margins[self._paths[self._paths >= 0]]
-        return max(0.0, 1 - _mean(named)) if len(named) else 0.0
+        return max(0.0, 1 - _mean(named)) if len(named) else None
 
     def by_answer(self) -> dict[int, float]:
         """For each label that the model gives a word, the share on which the machine does too.
@@ -142,7 +149,7 @@ class Assessment:
         if self._made_up and teacher.inputs and not teacher.epsilon_moves:
             edits = Testers(tree, self._table, None, self._generator).rare_answers(WORDS)
             edits = edits[lengths_of(edits) <= 2 * max(TAIL, Paths(self._table).depth)]
-            steps = min(assessment_steps(teacher) * SHARE, teacher.budget.left / 2)
+            steps = min(assessment_steps(teacher) * SHARE, self._steps_left / 2)
             edits = asked(tree, self._unasked(edits), steps)
             paths = joined_rows([paths, self._settled(tree.paths(edits))])
         right = ~tree.contradicts(self._table, paths)[_ends(paths)]
@@ -173,7 +180,7 @@ class Assessment:
         prices = (
             teacher.prices(lengths) if teacher.stepwise else 2 * teacher.prices(lengths).cumsum()
         )
-        steps = min(assessment_steps(teacher) * SHARE, teacher.budget.left)
+        steps = min(assessment_steps(teacher) * SHARE, self._steps_left)
         counts = steps / (1 + table.moving.any()) // (2 * prices)
         if not len(lengths := lengths[counts >= _FEWEST]) or not teacher.inputs:
             return {}, None

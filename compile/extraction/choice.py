@@ -5,6 +5,7 @@ to the strongest that it overlooks is its *gap*, which needs no rival to be meas
 is no machine has no gap anywhere, and gets the machine that fits it best.
 """
 
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +44,7 @@ class Choice:
         self._tree, self._paths = tree, None if words is None else tree.paths(words)
         self._floor = _PREDICTOR_FLOOR if tree.teacher.predicts else _FLOOR
         self.proposals: list[Proposal] = []
+        self._times: list[int] = []
         self.held_out = np.zeros(0, int)
         """Nodes that no proposal has seen. They get most of the weight, as a large machine can
         learn the others by heart."""
@@ -67,10 +69,16 @@ class Choice:
     def add(self, proposal: Proposal) -> None:
         """Proposals come coarsest first."""
         self.proposals.append(proposal)
+        self._times.append(self._tree.votes.total)
         if not proposal.tested:
             return
         if proposal.overlooked == 0 or (self.is_promising(proposal) and self._fits(proposal.table)):
             self.leader = proposal
+
+    def go_back(self, answers: int) -> None:
+        """Choose the machine that was newest when a live system had given so many answers."""
+        del self.proposals[max(1, bisect_right(self._times, answers)) :]
+        self.leader = self.proposals[-1] if self.proposals else None
 
     def strengths(self) -> dict[int, float]:
         """For the learner's machine of each size, the strongest difference that it overlooks."""

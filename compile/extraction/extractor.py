@@ -1,6 +1,7 @@
 """`extract`: the machine inside a network, and how far to trust it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,8 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import LimitError, ModelError, NeuromataError, checked_seed, warn
 from neuromata.automata.files import PathLike
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.active.tree import AnswerTree, NondeterminismError
+from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.active.trials import NondeterminismError
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Teacher
 from neuromata.automata.sample import Sample
@@ -27,7 +29,7 @@ from neuromata.compile.extraction.search import Search, Settings
 from neuromata.compile.extraction.status import Status, Watch
 from neuromata.compile.extraction.verdict import exactness
 from neuromata.neural.adapters.function import REPEATABLE, FunctionModel
-from neuromata.neural.network import CHECK_STEPS, Network, checked_network
+from neuromata.neural.network import CHECK_STEPS, Network, check_reading, checked_network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
 
@@ -107,8 +109,7 @@ def extract(
                 result = _extracted(network, teacher, watch, words, settings, states, generator)
         except BudgetSpentError:
             raise too_few from None
-    if isinstance(network, WordModel) and result.machine.is_acceptor and not teacher.predicts:
-        network.check_threshold()
+    check_reading(network)
     assumed = (*traits_of(network).assumptions, *result.assumptions)
     if not teacher.answers_empty:
         assumed += ("that the empty word does not count",)
@@ -156,6 +157,8 @@ def _extracted(
         if tree.answers <= 1 and not isinstance(cause, NondeterminismError):
             raise
         search.halt(cause)
+    with suppress(NeuromataError):  # it may not have reached so many states
+        return findings(network, search, states, None, generator)
     return findings(network, search, None, None, generator)
 
 

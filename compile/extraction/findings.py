@@ -10,7 +10,8 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.automata.learning.active.tree import AGREEMENT, AnswerTree, NondeterminismError
+from neuromata.automata.learning.active.tree import AGREEMENT, AnswerTree
+from neuromata.automata.learning.active.trials import NondeterminismError
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -136,6 +137,8 @@ def _candidates(
     network: Network, assessment: Assessment, offers: _Offers, written: Candidate
 ) -> tuple[Candidate, ...]:
     """The machine that is written, and each other that does better than all smaller ones."""
+    if not len(assessment.words):
+        return (written,)
     others = (machine for _, machine in offers.values() if machine is not written.machine)
     marked = [Candidate(each, *assessment.figures(table_of(each, network))) for each in others]
     found, best = [], -np.inf

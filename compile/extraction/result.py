@@ -182,21 +182,25 @@ class Extraction:
             elif self.flaky_word is None:
                 yield "Its differences from the model are too sure or too common to be drift."
         if self.flaky_word is not None:
-            word = format_word(self.flaky_word) or "the empty word"
-            counts = ", ".join(f"{name} ({n:,}×)" for name, n in self.flaky_answers.items())
-            if self.stopped == Stop.FLAKY:
-                yield f"The system is nondeterministic: its answers to {word} were {counts}."
-            else:
-                rate = np.format_float_positional(
-                    100 * self.flake_rate, 2, fractional=False, trim="-"
-                )
-                yield f"The system is flaky: {rate}% of its answers did not repeat."
-                yield f"For example, its answers to {word} were {counts}."
+            yield from self._flakes(self.flaky_word)
         if self.states_by_depth:
             yield (
                 f"The model does not look finite-state: it counts, at least to depth "
                 f"{max(self.states_by_depth):,}, like a counter or a stack."
             )
+
+    def _flakes(self, word: Word) -> Iterator[str]:
+        counts = [f"{name:.40} ({n:,}×)" for name, n in self.flaky_answers.items()]
+        what = "answers to" if self.machine.is_acceptor else "last outputs for"
+        example = f"its {what} {format_word(word) or 'the empty word'} were {', '.join(counts[:4])}"
+        example += " and others." if counts[4:] else "."
+        if self.stopped == Stop.FLAKY:
+            yield f"The system is nondeterministic: {example}"
+            yield "It also seems so if it changed meanwhile, or is not reset before each word."
+        else:
+            rate = np.format_float_positional(100 * self.flake_rate, 2, fractional=False, trim="-")
+            yield f"The system is flaky: {rate}% of its answers did not repeat."
+            yield f"For example, {example}"
 
     def _details(self) -> Iterator[str]:
         if not self.fresh_words:
@@ -211,7 +215,10 @@ class Extraction:
             )
             yield f"Their KL divergence is {self.divergence:.2g} nats per token{alone}."
         elif self.machine.state_count == 1 and self.verdict != "approximate":
-            yield "With one state, its answer never depends on the past: is it trained?"
+            question = (
+                "is it trained?" if self.subject == "network" else "is it reset for each word?"
+            )
+            yield f"With one state, its answer never depends on the past: {question}"
         if self.outside is not None:
             yield f"The model gave {self.outside:.1%} of its probability to other tokens."
         if self.cut_at is not None:

@@ -11,7 +11,8 @@ from neuromata.automata.learning.active.learner import Learner
 from neuromata.automata.learning.active.rounds import FIRST_THRESHOLD, Proposal, finer_machines
 from neuromata.automata.learning.active.testers import LONGEST
 from neuromata.automata.learning.active.testing import Tests
-from neuromata.automata.learning.active.tree import AnswerTree, NondeterminismError
+from neuromata.automata.learning.active.tree import AnswerTree
+from neuromata.automata.learning.active.trials import NondeterminismError
 from neuromata.automata.learning.paths import Paths, joined_rows
 from neuromata.compile.extraction.assessment import TAIL, WORDS
 from neuromata.compile.extraction.choice import Choice
@@ -70,6 +71,8 @@ class Search:
         self.halted_by, self.stop = cause, Stop.INTERRUPTED
         if not isinstance(cause, KeyboardInterrupt):
             self.stop = Stop.FLAKY if isinstance(cause, NondeterminismError) else Stop.FAILED
+        if isinstance(cause, NondeterminismError) and cause.held_until is not None:
+            self.choice.go_back(cause.held_until)
         if self.choice.leader is None and not self.tree.teacher.epsilon_moves:
             self.choice.add(
                 Proposal(Learner(self.tree, FIRST_THRESHOLD, self._most_states).table())

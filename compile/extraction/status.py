@@ -28,7 +28,8 @@ class Status:
     """Whether that time is the whole budget's, and not only that of the newest machine's tests."""
 
     def __str__(self) -> str:
-        text = f"{self.words:,} words asked, {self.states:,} state{'s' * (self.states != 1)} so far"
+        text = f"{self.words:,} word{'s' * (self.words != 1)} asked, "
+        text += f"{self.states:,} state{'s' * (self.states != 1)} so far"
         if self.seconds_left is None:
             return text
         left = timedelta(seconds=round(self.seconds_left))

@@ -25,7 +25,7 @@ from neuromata.compile.proof.verdict import Verdict
 from neuromata.compile.refutation.answers import confirmed, random_words, short_words
 from neuromata.compile.refutation.drift import search_drift
 from neuromata.compile.refutation.exhaustive import Exhaustive, Progress, length_covering
-from neuromata.neural.network import Network, checked_network
+from neuromata.neural.network import Network, check_reading, checked_network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
 
@@ -84,7 +84,9 @@ def verify(
     ignore_empty = bool(ignore_empty or has_no_answer)
     case = _Case(network, machine, ignore_empty, *settings, checked_seed(seed), progress, limits)
     with np.errstate(all="ignore"):
-        return next(verdict for verdict in case.attempts() if verdict is not None)
+        verdict = next(verdict for verdict in case.attempts() if verdict is not None)
+    check_reading(network)
+    return verdict
 
 
 @dataclass

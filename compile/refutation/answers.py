@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, islice, product
+from itertools import count, islice, product, takewhile
+from typing import cast
 
 from neuromata.automata.algorithms.comparison import Answer, answer
 from neuromata.automata.algorithms.reshape import joint_inputs
@@ -12,12 +13,15 @@ from neuromata.automata.alphabet import Word
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError, WordError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic, Machine, walk
+from neuromata.neural.adapters.function import FunctionModel
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start, traits_of
 
 _SHORT_WORDS = 300
 _ENDINGS = 20
 """These are run one by one, in Python, so they are few."""
+_REPEATS = 8
+"""A live system may flake, so it must differ this many times in a row."""
 
 
 def network_answer(network: Network, word: Iterable[str]) -> Answer:
@@ -60,10 +64,12 @@ def confirmed(
 ) -> tuple[Word, tuple[Answer, Answer]] | None:
     """The word, or one that begins so, on which both were run and gave different answers."""
     longest = traits_of(network).max_length
+    repeats = _REPEATS if isinstance(network, FunctionModel) else 1
     for whole in _with_accepted_endings(machine, word):
-        may_ask = (whole or not ignore_empty) and (longest is None or len(whole) <= longest)
-        if may_ask and (answers := disagreement(network, machine, whole)):
-            return whole, answers
+        may_ask = bool(whole or not ignore_empty) and (longest is None or len(whole) <= longest)
+        runs = (disagreement(network, machine, whole) for _ in range(repeats * may_ask))
+        if len(found := list(takewhile(bool, runs))) == repeats:
+            return whole, cast(tuple[Answer, Answer], max(found, key=found.count))
     return None
 
 

@@ -21,7 +21,7 @@ from neuromata.compile.scoring import answers
 from neuromata.compile.scoring.answers import Stop
 from neuromata.compile.scoring.likelihood import score_likelihood
 from neuromata.compile.scoring.result import ACCEPT, REJECT, Failure, Score, name_of
-from neuromata.neural.network import Network, checked_network
+from neuromata.neural.network import Network, check_reading, checked_network
 from neuromata.neural.word_model import WordModel
 
 
@@ -79,6 +79,7 @@ def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
     verdicts = None
     if isinstance(subject, Network):
         accepted = answers.network_verdicts(subject, events, stops)
+        check_reading(subject)
     else:
         verdicts = answers.MachineVerdicts(subject, events)
         accepted = verdicts.accepted

@@ -133,7 +133,7 @@ def test_trained_networks(name):
 def test_published_networks(folder):
     folder = SHARED / "networks" / folder
     for name, facts in json.loads((folder / "index.json").read_text()).items():
-        nonlinearity = "relu" if facts["cell"] == "relu" else None
+        nonlinearity = "relu" if facts["cell"] == "relu" else "tanh"
         result = nm.extract(nm.load_network(folder / name, facts["inputs"], None, nonlinearity))
         target = nm.load_machine(folder / facts["target"])
         assert nm.compare(result.machine, target, ignore_empty=True), name

@@ -76,9 +76,42 @@ def test_a_nondeterministic_transition_is_reported_with_its_answers(share):
     assert (result.verdict, result.stopped) == ("approximate", "flaky")
     assert LOGIN.run(result.flaky_word)[-1] == "data"
     assert set(result.flaky_answers) == {"busy", "data"}
-    assert f"nondeterministic: its answers to {' '.join(result.flaky_word)} were" in str(result)
+    assert f"nondeterministic: its last outputs for {' '.join(result.flaky_word)} were" in str(
+        result
+    )
 
 
 def test_a_coin_is_nondeterministic():
     result = nm.extract(System(nm.named_machine("parity"), 0.5).network)
     assert result.stopped == "flaky" and set(result.flaky_answers) == {"accept", "reject"}
+
+
+@pytest.mark.parametrize("steps", [1000, 3000])
+@pytest.mark.parametrize("seed", range(4))
+def test_no_flake_is_believed_where_the_budget_ends(steps, seed):
+    result = nm.extract(System(LOGIN, 0.02, seed).network, max_steps=steps)
+    assert nm.compare(result.machine, LOGIN) and result.counterexample is None
+    assert result.fidelity == 1 and result.fresh_words
+
+
+def test_the_figures_of_a_machine_that_is_too_small_stay_true():
+    clean, flaky = (nm.extract(System(LOGIN, rate).network, states=2) for rate in (0, 0.02))
+    assert flaky.fidelity == pytest.approx(clean.fidelity, abs=0.05) and flaky.fidelity < 0.9
+
+
+def test_an_outage_is_no_flake_and_its_cache_is_refused(tmp_path):
+    system, cache = System(LOGIN), tmp_path / "answers.jsonl"
+    system.flakes = lambda: len(system.asked) > 500
+    result = nm.extract(system.network, cache=cache)
+    assert result.stopped == "flaky" and "if it changed" in str(result)
+    assert "timeout" in result.flaky_answers and len(system.asked) < 1000
+    assert nm.compare(result.machine, LOGIN)
+    with pytest.raises(nm.NeuromataError, match="outage"):
+        nm.extract(System(LOGIN).network, cache=cache)
+
+
+def test_verify_takes_no_flake_for_a_counterexample():
+    runs = (System(LOGIN, 0.05, seed).network for seed in range(30))
+    assert {nm.verify(each, LOGIN, up_to=4, search_steps=5000).status for each in runs} == {
+        "unknown"
+    }

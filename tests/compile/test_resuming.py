@@ -2,13 +2,14 @@
 
 import json
 import shutil
+from itertools import count
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from helpers import FIXTURES
 from systems import System
-from torch_models import Custom
+from torch_models import Custom, tiny
 
 import neuromata as nm
 from neuromata.cli.main import cli
@@ -189,3 +190,47 @@ def test_a_full_stop_among_the_inputs_is_no_folder(file, tmp_path, monkeypatch):
     line = ["extract", "m.py", "--run-python", "--inputs", "a,.", "-o", "m.dot", "--cache", "c"]
     assert [CliRunner().invoke(cli, line).exit_code for _ in range(2)] == [0, 0]
     assert "would destroy" in CliRunner().invoke(cli, [*line[:-1], "m.py"]).stderr
+
+
+def test_noise_in_logits_that_changes_no_answer_is_no_other_model(cache):
+    noise = np.random.default_rng(0)
+    network = nm.from_function(
+        lambda words: [6 * TOMITA.accepts(w) - 3 + noise.normal(0, 0.05) for w in words], "01"
+    )
+    assert all(
+        nm.compare(nm.extract(network, cache=cache, max_steps=3000).machine, TOMITA) for _ in "123"
+    )
+
+
+def test_an_interrupted_language_model_claims_no_divergence():
+    calls = count()
+
+    def interrupt(*_):
+        if next(calls) == 20:
+            raise KeyboardInterrupt
+
+    module = Custom(lambda m, x: m.head(m.steps(x)), classes=3)
+    result = nm.extract(nm.from_torch(module, "ab", bos=2, language_model=True), progress=interrupt)
+    assert (result.stopped, result.divergence, result.outside) == ("interrupted", None, None)
+
+
+@pytest.mark.parametrize("machine", [nm.from_regex("(ab)*"), LOGIN])
+@pytest.mark.parametrize("rate", [0.02, 0.1])
+def test_a_flaky_system_is_not_refused_its_own_cache(cache, machine, rate):
+    for seed in range(6):
+        cache.unlink(missing_ok=True)
+        nm.extract(System(machine, rate, seed, lasts=600).network, cache=cache)
+        again = System(machine, rate, seed + 100)
+        assert nm.extract(again.network, cache=cache, max_steps=20).steps <= 20
+
+
+def test_language_models_differ_even_where_their_tokens_are_rare(cache):
+    module = tiny("GPT2LMHeadModel", vocab_size=20_000, initializer_range=0.1)
+    first, second = (nm.from_torch(module, "ab", bos=n, language_model=True) for n in (2, 3))
+    nm.extract(first, cache=cache, max_steps=1000)
+    with pytest.raises(nm.NeuromataError, match="another model"):
+        nm.extract(second, cache=cache, max_steps=1000)
+
+
+def test_a_search_that_is_cut_short_still_gives_the_size_asked_for():
+    assert nm.extract(System(LOGIN, lasts=500).network, states=2).machine.state_count == 2

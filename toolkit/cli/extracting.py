@@ -161,6 +161,8 @@ def _trust(result: "Extraction") -> Iterator[str]:
         return ", ".join(f"{key}: {value:{form}}" for key, value in values.items())
 
     yield from result.lines()
+    if not result.fresh_words:
+        return
     by_size = {each.machine.state_count: each for each in result.candidates}
     if result.divergence is not None:
         divergences = {size: each.divergence for size, each in by_size.items()}
@@ -168,8 +170,7 @@ def _trust(result: "Extraction") -> Iterator[str]:
         return
     lengths = listing(result.fidelity_by_length)
     fidelity = f"fidelity: {result.fidelity:.4f} on {counted(result.fresh_words, 'fresh word')}"
-    if result.fresh_words:
-        yield fidelity + (f"; by length {lengths}" if lengths else "")
+    yield fidelity + (f"; by length {lengths}" if lengths else "")
     if result.verdict in ("drifts", "approximate"):
         worst = sorted(result.fidelity_by_answer.items(), key=lambda item: item[1])[:4]
         rarest = sorted(result.support.items(), key=lambda item: item[1])[:4]

@@ -40,6 +40,8 @@ def info(file: str, as_json: bool, load: Loader) -> None:
     for name, value in facts.items():
         if name == "first" and isinstance(value, list):
             lines += ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in value)]
+        elif (name, value) == ("network", "function"):
+            lines.append("model: function")
         elif name == "assumptions" and isinstance(value, list):
             lines += [f"assuming {sentence}" for sentence in value]
         else:

@@ -6,16 +6,14 @@ difference has a *strength* from 0 to 1: how much the answers differ, times the 
 confidences, times a discount for the length of the separating word.
 """
 
-from collections import Counter
-
 import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable, ends_run
 from neuromata.automata.arrays import Bools, Floats, Ints
-from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active import tree_kernels as kernels
 from neuromata.automata.learning.active.tree_kernels import Nodes, Scale
-from neuromata.automata.learning.active.votes import SPLIT, Votes
+from neuromata.automata.learning.active.trials import Trials
+from neuromata.automata.learning.active.votes import Votes
 from neuromata.automata.learning.paths import lengths_of, spelled
 from neuromata.automata.learning.teacher import Answers, BudgetSpentError, Teacher
 from neuromata.automata.tables import NONE
@@ -28,19 +26,8 @@ CHOICES = 16
 """Where the best of several words is taken, it is of this many. More are hardly better."""
 _SHORTEST = 50
 """An answer's usual margin is taken from this many of its shortest words, where drift is least."""
-_REPEATS = 5
-"""So many of the first flakes are asked so many times, to see whether they come from look-ahead."""
-_TRIAL = 40
-"""The times that a word is asked, to see whether it has a usual answer."""
 _MOST_NUMBERS = 2**26
 """The answers take no more, which is 256 MB and bounds the time of a walk over them."""
-
-
-class NondeterminismError(Exception):
-    """A live system has no usual answer to a node's word. The `tally` counts its labels."""
-
-    def __init__(self, node: int, tally: Counter[int]) -> None:
-        self.node, self.tally = node, tally
 
 
 class AnswerTree:
@@ -53,9 +40,8 @@ class AnswerTree:
         """Rises when the confidences of known answers change, which may undo an apartness."""
         self.votes = Votes()
         self.overturned: list[int] = []
-        """The nodes whose answers the majority has changed, in that order."""
-        self._probed: list[int] = []
-        self._tried: set[int] = set()
+        """The nodes whose answers were outvoted or withdrawn, in that order."""
+        self._trials = Trials(self.votes, self._again, teacher.stepwise)
         self._usual: dict[int, float] = {}
         self._calibrated = 0
         width = (teacher.inputs + 1) * teacher.predicts
@@ -157,36 +143,11 @@ class AnswerTree:
         if len(overturning := self.votes.add(voted, labels[seen], nodes.labels)):
             nodes.margins[voted[overturning]] = margins[seen][overturning]
             self.overturned += voted[overturning].tolist()
-            self._weigh_by_margin(voted[overturning])
+        withdrawn = nodes.confidences[voted] == 0
+        if len(changed := np.append(voted[withdrawn], voted[overturning])):
+            self._weigh_by_margin(changed)
         rows, places = np.nonzero(seen & (nodes.labels[paths] != labels))
-        if len(rows) and self.teacher.stepwise and len(self._probed) < _REPEATS:
-            self._check_causal(paths[rows[0]].max(), paths[rows[0], places[0]])
-        for node in np.unique(paths[rows, places]).tolist():
-            if node not in self._tried and self.votes.is_suspect(node):
-                self._check_deterministic(node)
-
-    def _check_causal(self, whole: int, prefix: int) -> None:
-        """A word must not always contradict what its prefix is answered alone."""
-        self._probed.append(whole)
-        again = self._again(np.repeat([whole, prefix], _REPEATS)).labels
-        if len(again) == 2 * _REPEATS:
-            within, alone = np.split(again[:, self.nodes.depths[prefix]], 2)
-            if not np.ptp(within) and not np.ptp(alone) and within[0] != alone[0]:
-                raise NeuromataError(
-                    "the function's outputs for a word change when more symbols follow, so no "
-                    "machine that reads from left to right can give them"
-                )
-
-    def _check_deterministic(self, node: int) -> None:
-        """Raise `NondeterminismError` if a fresh trial finds no usual answer to this word."""
-        self._tried.add(node)
-        again = self._again(np.full(_TRIAL, node)).labels
-        if len(again) == _TRIAL:
-            tally = Counter(again[:, -1].tolist())
-            share = 1 - max(tally.values()) / _TRIAL
-            self.votes.worst_rate = max(self.votes.worst_rate, share)
-            if share >= SPLIT:
-                raise NondeterminismError(node, tally)
+        self._trials.look_into(paths[rows].max(axis=1), paths[rows, places], nodes.labels)
 
     def _again(self, nodes: Ints) -> Answers:
         """The answers along as many of these nodes' words as the budget allows."""
@@ -198,7 +159,8 @@ class AnswerTree:
     def confirm(self, doubted: Ints) -> Bools:
         """Ask a live system these words until each answer is confirmed or overturned.
 
-        Returns which answers still stand. It stops early where the budget ends.
+        Returns which answers still stand. Where the budget ends first, a flaky system's answer
+        that never repeated is withdrawn: it has no confidence until it is given again.
         """
         before = self.nodes.labels[doubted]
         while self.teacher.live:
@@ -209,7 +171,12 @@ class AnswerTree:
             if not len(ends):
                 break
             self.record(self.paths(self.words(ends)), self._again(ends))
-        return np.asarray(self.nodes.labels[doubted] == before)
+        standing = self.nodes.labels[doubted] == before
+        lone = standing & (self.votes.leads(doubted) < 2) if self.votes.flakes else standing & False
+        if len(withdrawn := doubted[lone & (self.nodes.confidences[doubted] > 0)]):
+            self.nodes.confidences[withdrawn], self.clock = 0, self.clock + 1
+            self.overturned += withdrawn.tolist()
+        return np.asarray(standing & ~lone)
 
     def first_confirmed(self, doubted: Ints, count: int = 1) -> Ints:
         """Up to `count` of the first nodes whose answers stand. It is empty if all were flakes."""

@@ -23,6 +23,8 @@ class Votes:
 
     def __init__(self) -> None:
         self._counts = np.zeros(0, int)
+        self.last_repeated = np.zeros(0, int)
+        """For each node, the `total` when its answer was last given."""
         self.minorities: dict[int, Counter[int]] = {}
         """For each node with more than one answer, those that do not stand."""
         self.total = self.flakes = 0
@@ -50,11 +52,13 @@ class Votes:
 
         Returns the places in `nodes` of the answers that overturned one.
         """
-        if len(self._counts) < len(standing):
-            self._counts = np.pad(self._counts, (0, len(standing) - len(self._counts)))
+        if (more := len(standing) - len(self._counts)) > 0:
+            self._counts = np.pad(self._counts, (0, more))
+            self.last_repeated = np.pad(self.last_repeated, (0, more))
         np.add.at(self._counts, nodes, 1)
         self.total += len(nodes)
         differing = np.flatnonzero(said != standing[nodes])
+        self.last_repeated[np.delete(nodes, differing)] = self.total
         cells = list(zip(nodes[differing].tolist(), said[differing].tolist(), strict=True))
         self.flakes += len(cells)
         for node, label in cells:
