@@ -64,6 +64,8 @@ class Assessment:
         self._lengths: Ints = np.array(LENGTHS)
         self.holds_on_short_words = True
         """False if `by_length` finds them unreliable. They were all asked, so none is fresh."""
+        self.tried_long_words = True
+        """False if `by_length` could not afford them."""
         if (
             self._made_up
             and teacher.max_length
@@ -182,6 +184,7 @@ class Assessment:
         )
         steps = min(assessment_steps(teacher) * SHARE, self._steps_left)
         counts = steps / (1 + table.moving.any()) // (2 * prices)
+        self.tried_long_words = bool(counts[-1] >= _FEWEST)
         if not len(lengths := lengths[counts >= _FEWEST]) or not teacher.inputs:
             return {}, None
         count = int(min(WORDS * SHARE / (1 + teacher.live), counts[len(lengths) - 1]))

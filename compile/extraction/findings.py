@@ -62,7 +62,8 @@ def findings(
     fits = fidelity >= RELIABLE and not lost and assessment.holds_on_short_words
     # A gap may come from depth alone, as where a count ends. Then the differences are sure ones,
     # and long words are full of them.
-    fits &= reliable == max(by_length, default=None) or tree.doubts(table)
+    holds = assessment.tried_long_words and reliable == max(by_length, default=None)
+    fits &= holds or tree.doubts(table)
     verdict = verdict_on(search, proposal, len(wrong) > 0, fits)
 
     longest = int(lengths_of(assessment.words).max(initial=0))

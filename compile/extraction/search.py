@@ -79,6 +79,14 @@ class Search:
             )
         if not self.choice.proposals:
             raise cause
+        self._drop_unconfirmed()
+
+    def _drop_unconfirmed(self) -> None:
+        """The flakes of a batch that was cut short would make coarser machines look as good."""
+        tree, proposals = self.tree, self.choice.proposals
+        if tree.votes.flakes and proposals:
+            with tree.teacher.budget.at_most(0):
+                tree.confirm(np.flatnonzero(tree.contradicts(proposals[-1].table)))
 
     @property
     def _most_states(self) -> int:
@@ -112,6 +120,7 @@ class Search:
         choice.leader, self.stop = None, Stop.STEPS
         with budget.at_most(budget.left * (1 if self._words is None else 1 - SHARE)):
             self.stop = self._refine()
+        self._drop_unconfirmed()
         if choice.leader is not None or not choice.proposals:
             return
         if self._words is None:

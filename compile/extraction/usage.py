@@ -54,8 +54,8 @@ def drawn(tree: AnswerTree, steps: float, generator: np.random.Generator) -> Int
             tokens += int(lengths_of(parts[-1]).sum()) + len(parts[-1])
             words, spent = sum(map(len, parts)), budget.spent - before + 1
             # A batch that the budget cuts short is lost, so each takes half of what is left.
-            growth = min(budget.left / spent / 2, most / tokens - 1)
-            count = int(words * growth) * (growth > 1 / 2)
+            affordable, wanted = budget.left / spent / 2, most / tokens - 1
+            count = int(words * min(affordable, wanted)) * (affordable > 1 and wanted > 1 / 2)
     return joined_rows(parts)
 
 

@@ -115,3 +115,12 @@ def test_verify_takes_no_flake_for_a_counterexample():
     assert {nm.verify(each, LOGIN, up_to=4, search_steps=5000).status for each in runs} == {
         "unknown"
     }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flakes_in_the_last_batch_cost_no_rare_state(seed):
+    """Each state but the first shows only after a long run of one symbol."""
+    rows = {str(n): {"a": (str(min(n + 1, 6)), "xy"[n == 6]), "b": ("0", "x")} for n in range(7)}
+    machine = nm.Mealy(rows)
+    for system in (System(machine, 0.02, seed), System(machine, 0.02, seed, lasts=2500)):
+        assert nm.compare(nm.extract(system.network, max_steps=3000).machine, machine)

@@ -16,6 +16,7 @@ from neuromata.automata.learning.teacher import BudgetSpentError
 _LOWER = math.sqrt(DISCOUNT)
 """A threshold lies this far below a strength: half way to one that is a symbol deeper."""
 FIRST_THRESHOLD = DISCOUNT * _LOWER
+"""At first, only sure differences within two symbols count."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -172,7 +172,9 @@ class AnswerTree:
                 break
             self.record(self.paths(self.words(ends)), self._again(ends))
         standing = self.nodes.labels[doubted] == before
-        lone = standing & (self.votes.leads(doubted) < 2) if self.votes.flakes else standing & False
+        if not self.votes.flakes:
+            return np.asarray(standing)
+        lone = standing & (self.votes.leads(doubted) < 2)
         if len(withdrawn := doubted[lone & (self.nodes.confidences[doubted] > 0)]):
             self.nodes.confidences[withdrawn], self.clock = 0, self.clock + 1
             self.overturned += withdrawn.tolist()
