@@ -7,10 +7,9 @@ the nth time that it asks a word it gets the nth answer that was kept, flakes in
 import json
 from base64 import b64decode
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -46,7 +45,7 @@ class AnswerCache:
 
     def __init__(self, path: PathLike, file: IO[bytes], kept: dict[Key, list[Any]]) -> None:
         self._path, self._file, self._kept = path, file, kept
-        self._used: defaultdict[Key, int] = defaultdict(int)
+        self._sorted_keys, self._used = sorted(kept), Counter[Key]()
 
     def answers(
         self,
@@ -76,10 +75,6 @@ class AnswerCache:
             return longer[: len(word)] if isinstance(longer, list) else None
         return None
 
-    @cached_property
-    def _sorted_keys(self) -> list[Key]:
-        return sorted(self._kept)
-
     def unused(self, question: str) -> list[Word]:
         return [key[0] for key in self._kept if key[1] == question and not self._used[key]]
 
@@ -90,7 +85,7 @@ class AnswerCache:
         parts: Callable[[Any], Array],
     ) -> None:
         """Ask a few of the words again, and refuse a cache that their answers contradict."""
-        word = CacheCheck(self._kept, parts).contradicted(is_askable, ask)
+        word = CacheCheck(self._kept, self._sorted_keys, parts).contradicted(is_askable, ask)
         if word is not None:
             shown = format_word(word) or "the empty word"
             raise NeuromataError(
@@ -101,14 +96,6 @@ class AnswerCache:
 
 def _line(content: object) -> bytes:
     return json.dumps(content, separators=(",", ":")).encode() + b"\n"
-
-
-@contextmanager
-def _reading(place: object) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, RecursionError, ZeroDivisionError):
-        raise NeuromataError(f"{place} is damaged; mend it, or name a new file") from None
 
 
 def _read(path: Path, header: dict[str, Any]) -> dict[Key, list[Any]]:
@@ -126,11 +113,15 @@ def _read(path: Path, header: dict[str, Any]) -> dict[Key, list[Any]]:
             if not line.endswith(b"\n"):  # the last run ended while it wrote this
                 file.truncate(end)
             elif line.strip():
-                with _reading(f"line {number}"):
+                try:
                     symbols, question, answer = json.loads(line)
                     word = tuple(map(names.__getitem__, symbols))
                     _check_form(word, answer, header)
                     kept.setdefault((word, str(question)), []).append(answer)
+                except (ValueError, TypeError, LookupError, RecursionError, ZeroDivisionError):
+                    raise NeuromataError(
+                        f"line {number} is damaged; mend it, or name a new file"
+                    ) from None
             end += len(line)
     return kept
 

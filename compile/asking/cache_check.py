@@ -25,8 +25,10 @@ _VOTERS = 20
 class CacheCheck:
     """`parts` makes of an answer the outputs or numbers that a repeat must agree with."""
 
-    def __init__(self, kept: Mapping[Key, list[Any]], parts: Callable[[Any], Array]) -> None:
-        self._kept, self._keys, self._parts = kept, sorted(kept), parts
+    def __init__(
+        self, kept: Mapping[Key, list[Any]], sorted_keys: list[Key], parts: Callable[[Any], Array]
+    ) -> None:
+        self._kept, self._keys, self._parts = kept, sorted_keys, parts
 
     def contradicted(
         self, is_askable: Callable[[Word], bool], ask: Callable[[str, list[Word]], Iterable[Any]]

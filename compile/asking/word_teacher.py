@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuromata.automata.alphabet import Word, numbered
+from neuromata.automata.alphabet import Word, decode_word, encode_word, numbered
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.learning.paths import as_rows, cut, lengths_of
 from neuromata.automata.learning.teacher import Budget, Prefixes
@@ -126,11 +126,11 @@ class WordTeacher(NetworkTeacher):
         return len(word) <= (self.max_length or len(word)) and (bool(word) or self.answers_empty)
 
     def _named(self, words: Ints) -> list[Word]:
-        name, lengths = self._network.inputs.__getitem__, lengths_of(words).tolist()
-        return [tuple(map(name, w[:n])) for w, n in zip(words.tolist(), lengths, strict=True)]
+        rows = zip(words.tolist(), lengths_of(words).tolist(), strict=True)
+        return [decode_word(word[:length], self._network.inputs) for word, length in rows]
 
     def _rows(self, words: list[Word]) -> Ints:
-        return as_rows([list(map(self._numbers.__getitem__, word)) for word in words])
+        return as_rows([encode_word(word, self._numbers) for word in words])
 
 
 def _text(values: Floats) -> str:
