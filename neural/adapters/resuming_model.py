@@ -46,10 +46,10 @@ class ResumingModel(TokenModel):
     def _resumes_rightly(self) -> bool:
         """Words are extended twice, from prefixes of different lengths."""
         words = self._long_probe[0]
+        if not self._holds(words.shape[1]):
+            return False
         for shares in _RESUMED_SHARES:
             lengths = np.ceil(words.shape[1] * np.array(shares[: len(words)])).astype(int)
-            if not self._holds(words.shape[1]):
-                return False
             padded = np.where(np.arange(words.shape[1]) < lengths[:, None], words, -1)
             found = self.evaluate_all(padded, hidden=self.has_hidden)
         runs = [

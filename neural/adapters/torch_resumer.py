@@ -30,13 +30,14 @@ def resumers(runner: TorchRunner, layout: Layout, token: int) -> Iterator["Torch
         # A model's own cache drops what leaves a sliding window, which a shorter word needs.
         starts.insert(0, DynamicCache)
     for start in starts:
-        for ragged in (True, False):
-            try:
-                resumer = TorchResumer(runner, layout, start, ragged, token)
-            except Exception:  # a module that takes no state may say so in any way
-                break
-            if resumer.is_ragged == ragged:
-                yield resumer
+        try:
+            resumer = TorchResumer(runner, layout, start, token)
+        except Exception:  # a module that takes no state may say so in any way
+            continue
+        yield resumer
+        if resumer.is_ragged:
+            resumer.is_ragged = False
+            yield resumer
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,7 @@ class TorchResumer:
     """A `Resumer`. Making one raises if the module returns no state that it takes again."""
 
     def __init__(
-        self,
-        runner: TorchRunner,
-        layout: Layout,
-        start: Callable[[], Any],
-        ragged: bool,
-        token: int,
+        self, runner: TorchRunner, layout: Layout, start: Callable[[], Any], token: int
     ) -> None:
         self._runner, self._layout, self._start = runner, layout, start
         self._takes = list(inspect.signature(runner.module.forward).parameters)
@@ -91,7 +87,7 @@ class TorchResumer:
         }
         kinds = {len(self._parts[number].axes) for number in self._examples}
         self.needs_all, self.in_steps = max(kinds) == 2, 1 in kinds or layout.extra_places is None
-        self.is_ragged = ragged and kinds == {2} and "attention_mask" in self._takes
+        self.is_ragged = kinds == {2} and "attention_mask" in self._takes
         self.slot_bytes = sum(example.nbytes for example in self._examples.values())
 
     def reserve(self, slots: int) -> None:
