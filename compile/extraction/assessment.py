@@ -90,11 +90,10 @@ class Assessment:
 
     def _settled(self, paths: Ints) -> Ints:
         """The paths, after a flaky system was asked again wherever it differs from the machine."""
-        tree, settled = self._tree, not self._tree.votes.flakes
-        while not settled:
-            settled = bool(
-                tree.confirm(np.unique(paths[tree.contradicts(self._table, paths)])).all()
-            )
+        tree, corrections = self._tree, None
+        while tree.votes.flakes and corrections != len(tree.overturned):
+            corrections = len(tree.overturned)
+            tree.confirm(np.unique(paths[tree.contradicts(self._table, paths)]))
         return paths
 
     def _fresh(self) -> Ints:
