@@ -2,7 +2,10 @@
 
 import warnings
 
+import numpy as np
 import torch
+
+WORDS = np.random.default_rng(0).integers(3, size=(9, 14))
 
 
 class Model(torch.nn.Module):
@@ -76,3 +79,8 @@ def tiny(name, **settings):
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "vocab_size": 9}
     torch.manual_seed(0)
     return build(build.config_class(**{"max_position_embeddings": 12} | sizes | settings)).eval()
+
+
+def assert_answers(network, logits, words=WORDS):
+    expected = logits.detach().reshape(len(words), -1, logits.shape[-1])[:, -1]
+    np.testing.assert_allclose(scores_after(network, words), expected, atol=2e-5)
