@@ -40,6 +40,9 @@ class Blueprint:
     """The probability of each (state, input), for a probabilistic DFA."""
     end_probabilities: dict[str, float] | None = None
     """Of ending in each state. None leaves to the end whatever the transitions don't take."""
+    counts: dict[tuple[str, str], object] = field(default_factory=dict)
+    """How often a probabilistic DFA's sample took each (state, input). What is left out is 0."""
+    end_counts: dict[str, object] = field(default_factory=dict)
 
     def add_states(self, *states: str) -> None:
         self.states.update(dict.fromkeys(states))
@@ -77,7 +80,7 @@ class Blueprint:
             ("start state", self.starts),
             ("accepting state", self.accepting or ()),
             ("state with an output", self.state_outputs),
-            ("state that may end", self.end_probabilities or ()),
+            ("state that may end", [*(self.end_probabilities or ()), *self.end_counts]),
         ]:
             for name in names:
                 if name not in self.states:

@@ -18,7 +18,8 @@ def from_graph(
 
     Edges have `input` and, in a Mealy machine, `output`. Nodes may have `start`, `accepting`
     and, in a Moore machine, `output`. In a probabilistic DFA, edges have `probability` and
-    nodes may have `end_probability`. Names and symbols become strings.
+    nodes may have `end_probability`; its counts are `count` and `end_count`. Names and symbols
+    become strings.
 
     >>> import neuromata as nm
     >>> edited = nx.MultiDiGraph(nm.named_machine("parity").graph)
@@ -49,6 +50,7 @@ def from_graph(
     }
     ends = {n: data["end_probability"] for n, data in nodes.items() if "end_probability" in data}
     blueprint.end_probabilities = ends or None
+    blueprint.end_counts = {n: d["end_count"] for n, d in nodes.items() if "end_count" in d}
     for source, target, data in graph.edges(data=True):
         if "input" not in data:
             raise NeuromataError(f"the edge from {source!r} to {target!r} has no 'input'")
@@ -57,6 +59,8 @@ def from_graph(
         blueprint.add(str(source), symbol, str(target), (output,) if output else ())
         if "probability" in data:
             blueprint.probabilities[str(source), symbol] = data["probability"]
+        if "count" in data:
+            blueprint.counts[str(source), symbol] = data["count"]
     # An edited copy of `machine.graph` may use symbols beyond the alphabets that it inherited.
     blueprint.inputs = dict.fromkeys((*declared.get("inputs", ()), *blueprint.input_alphabet()))
     blueprint.outputs = dict.fromkeys((*declared.get("outputs", ()), *blueprint.output_alphabet()))

@@ -103,6 +103,23 @@ class Machine(ABC):
         """Each state's output. Empty but for a Moore machine."""
         return {}
 
+    @property
+    def counts(self) -> Mapping[tuple[str, str], int] | None:
+        """How often the sample took each transition, by (state, input). None if that is unknown.
+
+        Only a probabilistic DFA has counts, as `learn` gives it.
+        """
+        return None
+
+    @property
+    def end_counts(self) -> Mapping[str, int] | None:
+        """How many of the sample's words ended in each state. None if that is unknown."""
+        return None
+
+    def seen(self) -> "Machine":
+        """The machine without the steps and ends that only smoothing made. Most kinds have none."""
+        return self
+
     @cached_property
     def graph(self) -> "networkx.MultiDiGraph[str]":
         """The machine as a read-only networkx graph. `from_graph` goes the other way."""

@@ -13,13 +13,13 @@ import numpy as np
 from neuromata.automata.acceptors import DFA
 from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, decode_word, fresh_name, numbered
-from neuromata.automata.arrays import Floats
+from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
 from neuromata.automata.kind_traits import END
 from neuromata.automata.machine import Deterministic, Transition, given_names
 from neuromata.automata.notation import checked_state, entries
-from neuromata.automata.tables import NONE, Tables
+from neuromata.automata.tables import COUNTS, NONE, Tables, checked_counts
 
 # How far from 1 a state's probabilities may sum. Other tools print weights to six digits.
 _SUM_TOLERANCE = 1e-4
@@ -36,6 +36,10 @@ class ProbabilisticDFA(DFA):
     state, which by default is whatever its transitions leave. It accepts exactly the words that
     have any probability, so a transition of probability 0 is dropped.
 
+    `counts` and `end_counts` say how often a sample took each transition and ended in each state.
+    If no words could give those numbers, as after a change of the start or of a target, they are
+    dropped with a warning.
+
     >>> coin = ProbabilisticDFA({"toss": {"tails": ("toss", 0.5), "heads": ("done", 0.5)}})
     >>> round(math.exp(coin.log_probability(["tails", "heads"])), 6)
     0.25
@@ -43,7 +47,7 @@ class ProbabilisticDFA(DFA):
     False
 
     Raises:
-        NeuromataError: if a state's probabilities do not sum to 1.
+        NeuromataError: if a state's probabilities do not sum to 1, or a count is malformed.
     """
 
     def __init__(
@@ -53,8 +57,11 @@ class ProbabilisticDFA(DFA):
         end: Mapping[str, float] | None = None,
         start: str | None = None,
         inputs: Iterable[str] | None = None,
+        counts: Mapping[tuple[str, str], int] | None = None,
+        end_counts: Mapping[str, int] | None = None,
     ) -> None:
         blueprint = Blueprint(inputs=inputs, end_probabilities=None if end is None else dict(end))
+        blueprint.counts, blueprint.end_counts = dict(counts or {}), dict(end_counts or {})
         for source, symbol, move in entries(transitions, start, blueprint):
             if not isinstance(move, tuple | list) or len(move) != 2:
                 raise NeuromataError(f"a transition must be (target, probability), not {move!r}")
@@ -65,7 +72,8 @@ class ProbabilisticDFA(DFA):
     def _fill(self, blueprint: Blueprint) -> None:
         inputs = blueprint.input_alphabet()
         plain = blueprint.tabulate(inputs, (), self.kind)
-        tables = Tables.probabilistic(plain.targets, _tabulated(blueprint, inputs), plain.start)
+        chances, counts = _tabulated(blueprint, inputs), _tabulated_counts(blueprint, inputs)
+        tables = Tables.probabilistic(plain.targets, chances, plain.start, counts)
         self._adopt(tables, inputs, (), blueprint.states)
 
     def _checked(self, tables: Tables) -> Tables:
@@ -88,29 +96,51 @@ class ProbabilisticDFA(DFA):
             )
         table /= np.where(off > _ROUNDING, sums, 1)[:, None]
         table.setflags(write=False)
-        return replace(plain, probabilities=table)
+        counts = None if tables.counts is None else checked_counts(tables.counts, possible)
+        if counts is not None and (unbalanced := _unbalanced_states(plain, counts)):
+            warn(
+                f"the counts are left out, as by them state {self._name(unbalanced[0])!r} is not "
+                "left as often as it is entered"
+            )
+            counts = None
+        return replace(plain, probabilities=table, counts=counts)
 
     def _identity(self) -> tuple[object, ...]:
-        return *super()._identity(), self.probabilities, self.end_probabilities
+        counts = self.counts, self.end_counts
+        return *super()._identity(), self.probabilities, self.end_probabilities, *counts
 
     def _state_attributes(self) -> dict[str, Mapping[str, Any]]:
-        return {"end_probability": self.end_probabilities}
+        return {"end_probability": self.end_probabilities, "end_count": self.end_counts or {}}
 
     def _edge_attributes(self, edge: Transition) -> dict[str, Any]:
-        return {"input": edge.input, "probability": self.probabilities[edge.source, edge.input]}
+        counted = {"count": self.counts[edge[:2]]} if self.counts else {}
+        return {"input": edge.input, "probability": self.probabilities[edge[:2]], **counted}
+
+    def _by_transition(self, table: Array) -> Mapping[tuple[str, str], Any]:
+        values = table[:, :-1][self.tables.targets >= 0].tolist()
+        cells = (transition[:2] for transition in self.transitions())
+        return MappingProxyType(dict(zip(cells, values, strict=True)))
+
+    def _by_end(self, table: Array) -> Mapping[str, Any]:
+        return MappingProxyType(dict(zip(self.states, table[:, -1].tolist(), strict=True)))
 
     @cached_property
     def probabilities(self) -> Mapping[tuple[str, str], float]:
         """The probability of each transition, by (state, input)."""
-        values = probability_table(self)[:, :-1][self.tables.targets >= 0].tolist()
-        cells = (transition[:2] for transition in self.transitions())
-        return MappingProxyType(dict(zip(cells, values, strict=True)))
+        return self._by_transition(probability_table(self))
 
     @cached_property
     def end_probabilities(self) -> Mapping[str, float]:
         """The probability that the word ends, for every state."""
-        values = probability_table(self)[:, -1].tolist()
-        return MappingProxyType(dict(zip(self.states, values, strict=True)))
+        return self._by_end(probability_table(self))
+
+    @cached_property
+    def counts(self) -> Mapping[tuple[str, str], int] | None:
+        return None if self.tables.counts is None else self._by_transition(self.tables.counts)
+
+    @cached_property
+    def end_counts(self) -> Mapping[str, int] | None:
+        return None if self.tables.counts is None else self._by_end(self.tables.counts)
 
     def log_probability(self, word: Iterable[str], *, end: bool = True) -> float:
         """The natural logarithm of the word's probability; −∞ if it has none or an unknown symbol.
@@ -183,9 +213,22 @@ class ProbabilisticDFA(DFA):
         """
         if not 0 <= threshold <= 1:
             raise NeuromataError(f"a threshold must lie between 0 and 1, not {threshold!r}")
-        likely = probability_table(self) > threshold
-        targets = np.where(likely[:, :-1], self.tables.targets, NONE)
-        tables = Tables(targets, likely[:, -1], self.tables.start)
+        return self._keeping(probability_table(self) > threshold)
+
+    def seen(self) -> DFA:
+        """The plain DFA of the transitions and ends that were seen. Without counts, of them all.
+
+        >>> import neuromata as nm
+        >>> learned = nm.learn(nm.Sample(["ab"] * 50)).machine
+        >>> learned.accepts("ba"), learned.seen().accepts("ba"), learned.counts["q0", "a"]
+        (True, False, 50)
+        """
+        counts = self.tables.counts
+        return self.support() if counts is None else self._keeping(counts > 0)
+
+    def _keeping(self, kept: Bools) -> DFA:
+        targets = np.where(kept[:, :-1], self.tables.targets, NONE)
+        tables = Tables(targets, kept[:, -1], self.tables.start)
         return DFA.from_tables(tables, self.inputs, states=given_names(self))
 
 
@@ -202,7 +245,8 @@ def without_probabilities(machine: Deterministic) -> Deterministic:
 def dropping_probabilities(machine: Deterministic, reason: str) -> Deterministic:
     """`without_probabilities`, with a warning, for where users might expect to keep them."""
     if isinstance(machine, ProbabilisticDFA):
-        warn(f"the probabilities are left out, as {reason}")
+        counts = "counts and " * bool(machine.end_counts)
+        warn(f"the {counts}probabilities are left out, as {reason}")
     return without_probabilities(machine)
 
 
@@ -219,6 +263,37 @@ def _tabulated(blueprint: Blueprint, inputs: Word) -> Floats:
     for state, value in (blueprint.end_probabilities or {}).items():
         table[rows[state], -1] = _probability(value, f"the end in {state!r}")
     return table
+
+
+def _tabulated_counts(blueprint: Blueprint, inputs: Word) -> Ints | None:
+    if not (blueprint.counts or blueprint.end_counts):
+        return None
+    rows, columns = numbered(blueprint.states), numbered(inputs)
+    table = np.zeros((len(rows), len(columns) + 1), np.int64)
+    for (source, symbol), value in blueprint.counts.items():
+        place = f"the transition from {source!r} on {symbol!r}"
+        if (source, symbol) not in blueprint.probabilities:
+            raise NeuromataError(f"{place} has a count, but does not exist")
+        table[rows[source], columns[symbol]] = _count(value, place)
+    for state, value in blueprint.end_counts.items():
+        table[rows[state], -1] = _count(value, f"the end in {state!r}")
+    return table
+
+
+def _unbalanced_states(tables: Tables, counts: Ints) -> list[int]:
+    """The states that are not left as often as they are entered. Every word enters the start."""
+    entered = np.zeros(len(counts), np.int64)
+    entered[tables.start] = counts[:, -1].sum()
+    np.add.at(entered, tables.targets, counts[:, :-1])
+    return list(np.flatnonzero(entered != counts.sum(axis=1)))
+
+
+def _count(value: object, place: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) not in COUNTS:
+        raise NeuromataError(
+            f"the count of {place} must be a whole number from 0 up to 2^53, not {value!r:.40}"
+        )
+    return int(value)
 
 
 def _probability(value: object, place: str) -> float:

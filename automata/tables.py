@@ -10,6 +10,8 @@ from neuromata.automata.kind_traits import KindTraits
 
 NONE = -1
 """In a table: no transition, or no output."""
+COUNTS = range(2**53)
+"""What a count may be. JSON's readers round larger numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,13 @@ class Tables:
     """The output of each state, for a Moore machine."""
     probabilities: Floats | None = None
     """For a probabilistic DFA: the probability of each input, and in a last column of the end."""
+    counts: Ints | None = None
+    """How often a sample took each step and end, laid out as `probabilities`. None if unknown."""
 
     @classmethod
-    def probabilistic(cls, targets: Ints, probabilities: Floats, start: int = 0) -> "Tables":
+    def probabilistic(
+        cls, targets: Ints, probabilities: Floats, start: int = 0, counts: Ints | None = None
+    ) -> "Tables":
         """The tables of a probabilistic DFA. What has probability 0 is no transition, or no end.
 
         >>> Tables.probabilistic(np.array([[0, 0]]), np.array([[0.5, 0, 0.5]])).targets.tolist()
@@ -41,7 +47,7 @@ class Tables:
         """
         possible = np.asarray(probabilities) > 0
         targets = np.where(possible[:, :-1], targets, NONE)
-        return cls(targets, possible[:, -1], start, probabilities=probabilities)
+        return cls(targets, possible[:, -1], start, probabilities=probabilities, counts=counts)
 
     def edge_outputs(self) -> Ints:
         """What each transition writes. A Moore machine writes what the state entered shows."""
@@ -54,12 +60,17 @@ class Tables:
     def rows(self, kept: Ints, renumbering: Ints | None = None) -> "Tables":
         """Keep these states, in this order, and drop the transitions into the others.
 
-        A `renumbering` gives every old state's new number, which lets states merge.
+        A `renumbering` gives every old state's new number, which lets states merge. Those that
+        merge add their counts.
         """
         if renumbering is None:
             renumbering = np.full(len(self.targets), NONE, np.int32)
             renumbering[kept] = np.arange(len(kept))
         targets = np.append(renumbering, np.int32(NONE))[self.targets[kept]]
+        counts = None
+        if self.counts is not None:
+            counts = np.zeros_like(self.counts[kept])
+            np.add.at(counts, renumbering[renumbering >= 0], self.counts[renumbering >= 0])
         return Tables(
             targets,
             self.accepting[kept],
@@ -67,6 +78,7 @@ class Tables:
             None if self.writes is None else np.where(targets >= 0, self.writes[kept], NONE),
             None if self.shows is None else self.shows[kept],
             None if self.probabilities is None else self.probabilities[kept],
+            counts,
         )
 
 
@@ -91,6 +103,14 @@ def checked_tables(
     if not kind.rejecting_states and not accepting.all():
         raise NeuromataError("among transducers, only an ExtendedMealy has rejecting states")
     return result
+
+
+def checked_counts(counts: Ints, possible: Bools) -> Ints:
+    """A private, read-only copy of the counts, provided that they count only what is possible."""
+    counts = _frozen(counts, "counts", possible.shape, COUNTS, np.int64)
+    if counts[~possible].any():
+        raise NeuromataError("counts must be 0 on each step and end that has no probability")
+    return counts
 
 
 def _frozen(

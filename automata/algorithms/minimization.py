@@ -21,7 +21,8 @@ def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determinis
     A complete machine stays complete, and a partial one is left without a dead state. An
     extended Mealy machine has its states merged but no output moved from edge to edge, so a
     smaller equivalent one may exist. A probabilistic DFA has only those states merged that give
-    every continuation the same probability.
+    every continuation the same probability and, if it has counts, in which the same continuations
+    were seen. Their counts add up.
 
     >>> from neuromata import DFA
     >>> minimize(DFA({"p": {"a": "q"}, "q": {"a": "p"}}, accepting={"p", "q"})).states
@@ -51,6 +52,9 @@ def equivalence_classes(tables: Tables) -> Ints:
         colours = number_rows(np.column_stack([colours, tables.writes]))
     if tables.probabilities is not None:
         colours = number_distributions(tables.probabilities)
+    if tables.counts is not None:
+        # Else the way into one state and the way out of another would join into a seen path.
+        colours = number_rows(np.column_stack([colours, tables.counts > 0]))
     cells, width = tables.targets.size, tables.targets.shape[1]
     members = np.argsort(colours, kind="stable").astype(np.int32)
     offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)

@@ -51,7 +51,7 @@ def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
 
 
 def widened(machine: Deterministic, inputs: Word) -> Tables:
-    """The tables over another input alphabet, where new symbols have no transitions."""
+    """The tables over another input alphabet, without counts. New symbols have no transitions."""
     tables = machine.tables
     if inputs == machine.inputs:
         return tables
@@ -66,7 +66,9 @@ def widened(machine: Deterministic, inputs: Word) -> Tables:
     chances = tables.probabilities
     if chances is not None:
         chances = np.pad(chances, ((0, 0), (0, 1))).take([*columns, len(own)], axis=1)
-    return replace(tables, targets=widen(tables.targets), writes=writes, probabilities=chances)
+    return Tables(
+        widen(tables.targets), tables.accepting, tables.start, writes, tables.shows, chances
+    )
 
 
 def with_sink(targets: Ints) -> Ints:

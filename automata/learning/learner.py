@@ -144,7 +144,8 @@ def _machine(tree: PrefixTree, table: Hypothesis, inputs: Word, outputs: Word) -
     if tree.predicts:
         probabilities = smoothed(table.tally)
         targets = np.where(table.uses > 0, targets, safest_targets(table, probabilities))
-        return ProbabilisticDFA.from_tables(Tables.probabilistic(targets, probabilities), inputs)
+        tables = Tables.probabilistic(targets, probabilities, counts=table.tally)
+        return ProbabilisticDFA.from_tables(tables, inputs)
     if tree.on_edges:
         usual = table.tally.reshape(*targets.shape, -1).astype(bool).sum(axis=0).argmax(axis=1)
         writes = np.where(table.uses > 0, classes.reshape(targets.shape), usual)
