@@ -38,11 +38,13 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     edges = [edge for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
     marked = {names[node] for node in states.accepting_nodes(nodes, exits, options.accepting)}
     moves, style = _edge_moves(edges, kind, bool(marked), options)
-    for tail, head, label, chance in edges:
+    for tail, head, label, chance, times in edges:
         for symbol, output in moves[label]:
             blueprint.add(names[tail], symbol, names[head], (output,) if output else ())
             if chance and not options.ignore_weights:
                 blueprint.probabilities[names[tail], symbol] = _probability(chance)
+            if times:
+                blueprint.counts[names[tail], symbol] = _count(times)
     ends = {
         names[n]: data["end_probability"]
         for n, data in nodes.items()
@@ -50,6 +52,9 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     }
     if ends and not options.ignore_weights:
         blueprint.end_probabilities = {state: _probability(text) for state, text in ends.items()}
+    blueprint.end_counts = {
+        names[n]: _count(data["end_count"]) for n, data in nodes.items() if data.get("end_count")
+    }
     blueprint.transducer = style != "plain" or states.traits_of(kind).outputs_on_edges
     implied = kind or ("extended_mealy" if style == ":" else None)
     states.read_states(blueprint, nodes, names, marked, implied)
@@ -67,12 +72,17 @@ def _probability(text: str) -> float:
         raise NeuromataError(f"expected a probability but found {text[:40]!r}") from None
 
 
+def _count(text: str) -> int | str:
+    """Other text stays as it is: it is an error only in a machine that has probabilities."""
+    return int(text) if re.fullmatch(r"\d{1,20}", text) else text
+
+
 def _edge_moves(
     edges: list[Edge], kind: str | None, any_marked: bool, options: ReadOptions
 ) -> tuple[dict[str, list[Move]], str]:
     """Each distinct label's moves, in the one style that fits the whole file, and that style."""
     texts = {label: labels.lines(label) for label in {edge[2] for edge in edges}}
-    for tail, head, label, _ in edges:
+    for tail, head, label, *_ in edges:
         if not texts[label]:
             raise NeuromataError(f"the edge {tail} -> {head} has no label; write ε for an ε-move")
     if all(re.fullmatch(r"[^/:]+:[^/:]+(/[-+.\de]+)?", t[0]) for t in texts.values()) and any(
@@ -102,7 +112,7 @@ def _edge_moves(
         if doubts := sorted(filter(None, (labels.doubt(text, style == "plain") for text in reads))):
             warn(doubts[0])
     if style in "/:" and options.labels is None and moves != whole:
-        listings = {(t, move, h) for t, h, label, _ in edges for move in moves[label]}
+        listings = {(t, move, h) for t, h, label, *_ in edges for move in moves[label]}
         if len({(tail, move[0]) for tail, move, _ in listings}) < len(listings):
             warn("commas and bars in inputs are kept, because as lists they would conflict")
             moves = whole

@@ -21,7 +21,7 @@ HTML = "\x01"
 LONGEST_RUN = 4000
 """Graphviz reads at most 16,384 bytes of a string at once, and a letter takes up to four."""
 
-_EDGE_ATTRIBUTES = b"label xlabel style dir arrowhead arrowtail probability".split()
+_EDGE_ATTRIBUTES = b"label xlabel style dir arrowhead arrowtail probability count".split()
 _ARROWS = {"", "normal", "onormal", "vee", "open", "empty"}
 _MAX_NESTING = 200
 _LOCK = threading.Lock()
@@ -37,6 +37,8 @@ class Edge(NamedTuple):
     head: str
     label: str
     probability: str
+    times: str
+    """The attribute `count`."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _as_drawn(tail: str, head: str, data: dict[str, str]) -> list[Edge]:
     label, direction = data.get("label") or data.get("xlabel", ""), data.get("dir")
     if not label and "invis" in data.get("style", ""):
         return []  # it is there for the layout
-    forward = Edge(tail, head, label, data.get("probability", ""))
+    forward = Edge(tail, head, label, data.get("probability", ""), data.get("count", ""))
     if direction == "back" or (
         direction == "both" and label and data.get("arrowtail", "") in _ARROWS
     ):

@@ -38,6 +38,10 @@ def write(machine: Machine) -> str:
     if isinstance(machine, ProbabilisticDFA):
         on_edges = {edge: f', probability="{p!r}"' for edge, p in machine.probabilities.items()}
         on_ends = {s: f', end_probability="{p!r}"' for s, p in machine.end_probabilities.items()}
+    for edge, count in (machine.counts or {}).items():
+        on_edges[edge] += f", count={count}"
+    for state, count in (machine.end_counts or {}).items():
+        on_ends[state] += f", end_count={count}"
 
     lines = ["digraph machine {"]
     for state in states:

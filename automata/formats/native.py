@@ -1,7 +1,7 @@
 """Our own JSON, which holds every machine exactly.
 
-Version 2 adds probabilities. A machine without them is still written as version 1, which every
-release reads.
+Version 2 adds probabilities, and version 3 counts. A machine is written in the lowest version that
+holds it, so that as many releases as possible read it.
 """
 
 import json
@@ -19,10 +19,10 @@ from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
 
 FORMAT = "neuromata-machine"
-VERSION = 2
+VERSION = 3
 
 _FIELDS = {"format", "version", "kind", "inputs", "outputs", "states", "starts", "accepting"}
-_FIELDS |= {"state_outputs", "transitions", "end_probabilities"}
+_FIELDS |= {"state_outputs", "transitions", "end_probabilities", "end_counts"}
 
 
 def write(machine: Machine) -> str:
@@ -42,6 +42,9 @@ def write(machine: Machine) -> str:
         fields |= {"version": 2, "end_probabilities": dict(machine.end_probabilities)}
         chances = machine.probabilities
         rows = ((s, read, target, chances[s, read]) for s, read, _, target in machine.transitions())
+        if machine.end_counts and (counts := machine.counts) is not None:
+            fields |= {"version": 3, "end_counts": dict(machine.end_counts)}
+            rows = ((*row, count) for row, count in zip(rows, counts.values(), strict=True))
     elif not traits.outputs_on_edges:
         rows = ((t.source, t.input, t.target) for t in machine.transitions())
     encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -84,6 +87,10 @@ def from_document(document: Any) -> Blueprint:
         blueprint.accepting = {state for state, chance in ends.items() if chance}
     elif "accepting" in document or KINDS[kind].is_acceptor:
         blueprint.accepting = set(_strings(document.get("accepting"), "accepting"))
+    if counted := "end_counts" in document:
+        if ends is None or not isinstance(document["end_counts"], dict):
+            raise NeuromataError("end_counts must give states their counts, with end_probabilities")
+        blueprint.end_counts = document["end_counts"]
     shown = document.get("state_outputs", {})
     _strings(list(shown.values()) if isinstance(shown, dict) else None, "state_outputs' values")
     blueprint.state_outputs = shown
@@ -93,10 +100,13 @@ def from_document(document: Any) -> Blueprint:
     declared = len(blueprint.states)
     for number, row in enumerate(rows, 1):
         if ends is not None:
-            if not isinstance(row, list) or len(row) != 4:
-                raise NeuromataError(f"transition {number} must be [source, input, target, number]")
+            if not isinstance(row, list) or len(row) != 4 + counted:
+                items = "source, input, target, probability" + ", count" * counted
+                raise NeuromataError(f"transition {number} must be [{items}]")
             source, symbol, _ = _strings(row[:3], f"transition {number}")
             blueprint.probabilities[source, symbol] = _number(row[3], f"transition {number}")
+            if counted:
+                blueprint.counts[source, symbol] = row[4]
             row = row[:3]
         if len(_strings(row, f"transition {number}")) != width:
             raise NeuromataError(f"transition {number} must have {width} items, not {len(row)}")

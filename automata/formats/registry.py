@@ -31,11 +31,14 @@ class Format(NamedTuple):
     writer: str
     suffixes: tuple[str, ...]
     holds_probabilities: bool = False
+    holds_counts: bool = False
 
 
 FORMATS = {
-    "dot": Format("dot", "dot_writer", (".dot", ".gv"), holds_probabilities=True),
-    "json": Format("native", "native", (".json",), holds_probabilities=True),
+    "dot": Format(
+        "dot", "dot_writer", (".dot", ".gv"), holds_probabilities=True, holds_counts=True
+    ),
+    "json": Format("native", "native", (".json",), holds_probabilities=True, holds_counts=True),
     "jflap": Format("jflap", "jflap", (".jff",)),
     "kiss2": Format("kiss2", "kiss2", (".kiss2", ".kiss")),
     "att": Format("att", "att_writer", (".att", ".txt"), holds_probabilities=True),
@@ -139,7 +142,8 @@ def save_machine(
 ) -> None:
     """Write a machine, in the `format` that the suffix implies unless one is given.
 
-    JSON, DOT and AT&T keep probabilities. The other formats leave them out, with a warning.
+    JSON and DOT keep probabilities and counts, and AT&T keeps probabilities. What a format cannot
+    keep of these is left out, with a warning.
 
     Raises:
         NeuromataError: the format cannot hold the machine, or the file cannot be written.
@@ -156,7 +160,10 @@ def save_machine(
     with naming(path):
         chosen = FORMATS[format := format_of(path, format)]
         if isinstance(machine, ProbabilisticDFA) and not chosen.holds_probabilities:
-            machine = dropping_probabilities(machine, f"{format} has none; JSON, DOT and AT&T do")
+            others = "JSON and DOT" if machine.end_counts else "JSON, DOT and AT&T"
+            machine = dropping_probabilities(machine, f"{format} has none; {others} do")
+        if machine.end_counts and not chosen.holds_counts:
+            warn(f"the counts are left out, as {format} has none; JSON and DOT do")
         shortest = min(map(len, machine.inputs), default=0)
         size = machine.transition_count * (shortest + _LEAST_BYTES_PER_TRANSITION)
         limits.check("file_bytes", size, f"the file would have at least {size:,} bytes")

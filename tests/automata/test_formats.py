@@ -218,7 +218,7 @@ def test_assumptions_are_said(file, name, text, message):
         ("m.dot", 'digraph { p -> q [label="a:x/0.5"] }', "--ignore-weights"),
         ("m.dot", "digraph" + "{" * 999 + "}" * 999, "nest"),
         ("m.dot", "digraph { é }".encode("utf-16"), "UTF-8"),
-        ("m.json", '{"format": "neuromata-machine", "version": 3}', "upgrade"),
+        ("m.json", '{"format": "neuromata-machine", "version": 4}', "upgrade"),
         ("m.json", "[" * 100_000, "nests"),
         ("m.json", '{"a": 1', "bad JSON"),
         ("m.jff", "<structure><type>pda</type></structure>", "'pda'"),
