@@ -10,9 +10,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import networkx as nx
+
 from neuromata.automata.alphabet import Word, listed, numbered
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kind_traits import END, kind_of
 from neuromata.automata.kinds import NFA
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -34,6 +36,8 @@ class State(NamedTuple):
     output: str | None = None
     ending: float | None = None
     """The probability that a word ends here."""
+    end_count: int | None = None
+    """How many sessions ended here, in a machine that has counts."""
     note: str | None = None
     fill: str = FILL
     color: str | None = None
@@ -52,6 +56,8 @@ class Move(NamedTuple):
     probability: float | None = None
     color: str | None = None
     hidden: bool = False
+    times: int | None = None
+    """How often it was seen. Only the mark where a word leaves what was seen has 0."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,10 @@ class Chart:
     key: Mapping[str, str] = field(default_factory=dict)
     """What each colour means."""
 
+    @property
+    def has_counts(self) -> bool:
+        return self.states[0].end_count is not None
+
 
 def chart_of(
     machine: Deterministic | NFA,
@@ -74,11 +84,14 @@ def chart_of(
     probabilities: Probabilities | None,
     colors: Mapping[str, str],
 ) -> Chart:
-    path = set() if word is None else set(machine.path(word))
-    visited = set() if word is None else {*machine.starts, *(step.target for step in path)}
+    """Chart a machine, or of one that has counts, only what was seen."""
+    title, counts, end_counts = repr(machine).strip("<>"), machine.counts, machine.end_counts
     ends: Mapping[str, float] = {}
     if isinstance(machine, ProbabilisticDFA):
-        probabilities, ends = probabilities or machine.probabilities, machine.end_probabilities
+        probabilities = {**machine.probabilities, **(probabilities or {})}
+        ends, machine = machine.end_probabilities, machine.seen()
+    path = set() if word is None else set(machine.path(word))
+    visited = set() if word is None else {*machine.starts, *(step.target for step in path)}
     starts, shown, numbers = set(machine.starts), machine.state_outputs, numbered(machine.states)
     steps = list(machine.transitions())
     resting = set(machine.states) - {step.source for step in steps if not step.input}
@@ -90,7 +103,8 @@ def chart_of(
             accepting=state in machine.accepting,
             ringed=marks and state in machine.accepting,
             output=shown.get(state),
-            ending=ends.get(state),
+            ending=ends.get(state) if state in machine.accepting else None,
+            end_count=end_counts[state] if end_counts else None,
             fill=colors.get(state, FILL),
             color=HIGHLIGHT if state in visited else None,
         )
@@ -105,11 +119,19 @@ def chart_of(
             numbers[step.target],
             probabilities.get((step.source, step.input)) if probabilities else None,
             HIGHLIGHT if step in path else None,
+            times=counts[step[:2]] if counts else None,
         )
         for step in steps
     ]
-    title = repr(machine).strip("<>")
-    return Chart(states, moves, machine.inputs, title, machine.is_acceptor, marks, word)
+    chart = Chart(states, moves, machine.inputs, title, machine.is_acceptor, marks, word)
+    if not end_counts:
+        return chart
+    note = f"what was seen in {_counted(sum(end_counts.values()), 'session')}, and how often"
+    return replace(chart, notes=(note,))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def format_probability(probability: float) -> str:
@@ -159,7 +181,7 @@ def above(chart: Chart, threshold: float) -> Chart:
     for move, hidden in zip(chart.moves, rare, strict=True):
         lost[move.source] += (move.probability or 0) * hidden
     counts = {"edge": sum(rare), "ending": len(endings)}
-    if not (things := [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]):
+    if not (things := [_counted(n, noun) for noun, n in counts.items() if n]):
         return chart
     note = (
         f"hidden: {' and '.join(things)} under {threshold:g}, "
@@ -167,6 +189,39 @@ def above(chart: Chart, threshold: float) -> Chart:
     )
     states = [s._replace(ringed=s.ringed and n not in endings) for n, s in enumerate(chart.states)]
     return hiding(replace(chart, states=states), set(), rare, note)
+
+
+def without_unreached(chart: Chart) -> Chart:
+    """Hide the states to which no move that is shown leads from the start, with their moves."""
+    root = -1
+    graph = nx.DiGraph((root, number) for number, state in enumerate(chart.states) if state.start)
+    graph.add_edges_from((move.source, move.target) for move in chart.moves if not move.hidden)
+    unreached = set(range(len(chart.states))) - nx.descendants(graph, root)
+    if not unreached:
+        return chart
+    leaving = [move.source in unreached and not move.hidden for move in chart.moves]
+    note = f"hidden: {_counted(len(unreached), 'state')} that no drawn edge leads to"
+    note += f", with {_counted(sum(leaving), 'further edge')}" * any(leaving)
+    return hiding(chart, unreached, leaving, note)
+
+
+def with_departure(chart: Chart) -> Chart:
+    """Mark where the word leaves what was seen, if it does, by an arrow to a last state, `?`."""
+    word, taken = chart.word or (), {move[:2]: move.target for move in chart.moves if move.color}
+    here, position = next(n for n, state in enumerate(chart.states) if state.start), 0
+    while position < len(word) and (here, word[position]) in taken:
+        here, position = taken[here, word[position]], position + 1
+    state = chart.states[here]
+    if position < len(word):
+        symbol, event = word[position], f"step {position + 1:,}"
+    elif not state.accepting:
+        symbol, event = END, "end"
+    else:
+        return chart
+    mark = State("?", color=HIGHLIGHT, fill="white", cut_off=True, hidden=state.hidden)
+    arrow = Move(here, symbol, (), len(chart.states), None, HIGHLIGHT, state.hidden, times=0)
+    key = {HIGHLIGHT: f"the word's path, whose {event} was never seen in state {state.name:.80}"}
+    return replace(chart, states=[*chart.states, mark], moves=[*chart.moves, arrow], key=key)
 
 
 def neighbourhood(chart: Chart, centre: str, radius: int) -> Chart:

@@ -33,5 +33,7 @@ export function table(caption, headings, rows) {
   return element("table", {}, element("caption", {}, caption), element("thead", {}, head), body);
 }
 
+export const times = (count) => `${count.toLocaleString("en")}×`;
+
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, islice, product
-from math import hypot
+from math import hypot, log1p
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ _MOST_CODES = 100
 """A longer legend would be harder to read than the symbols."""
 _MANY_ARROWS = 100
 """From here on, labels are cut to a few lines."""
+_MOST_LINES = 50
+"""Graphviz takes no longer label."""
 _SHARED_DEFAULT = 12
 """Fewer arrows than this into one state are easy enough to follow."""
 _WIDEST_CIRCLE = 96
@@ -70,7 +72,8 @@ def labelled(chart: Chart, codes: bool | None) -> Diagram:
     for move in shown:
         bundles[move.source, move.target, move.color].append(move)
     states = {number: state for number, state in enumerate(chart.states) if not state.hidden}
-    most_lines = 3 if len(bundles) >= _MANY_ARROWS else 12
+    most_lines = _MOST_LINES if chart.has_counts else 3 if len(bundles) >= _MANY_ARROWS else 12
+    busiest = max(map(_total_count, bundles.values()), default=0)
 
     def worded(table: _Codes) -> list[Word]:
         return [_abridged(_entries(moves, rest, table), most_lines) for moves in bundles.values()]
@@ -85,7 +88,7 @@ def labelled(chart: Chart, codes: bool | None) -> Diagram:
             lines = worded(table)
 
     arrows = [
-        Arrow(source, target, text, moves, color, _width(moves))
+        Arrow(source, target, text, moves, color, _width(moves, busiest))
         for ((source, target, color), moves), text in zip(bundles.items(), lines, strict=True)
     ]
     nodes = {number: _state_lines(state, table.outputs) for number, state in states.items()}
@@ -133,11 +136,19 @@ def _state_lines(state: State, codes: Mapping[str, str]) -> Word:
     if state.output is not None:
         lines += wrapped("/ " + codes.get(state.output, state.output))
     if state.ending and state.ringed:
-        lines.append(f"end {format_probability(state.ending)}")
+        amount = f"{state.end_count:,}×" if state.end_count else format_probability(state.ending)
+        lines.append(f"end {amount}")
     return (*lines, *(wrapped(state.note)[:3] if state.note else ()))
 
 
-def _width(moves: Sequence[Move]) -> float:
+def _total_count(moves: Sequence[Move]) -> int:
+    return sum(move.times or 0 for move in moves)
+
+
+def _width(moves: Sequence[Move], busiest: int) -> float:
+    if count := _total_count(moves):
+        # Counts span orders of magnitude, so the scale is logarithmic.
+        return round(0.7 + 3.3 * (log1p(count) / log1p(busiest)) ** 2, 2)
     if moves[0].probability is None:
         return 2 if moves[0].color else 1
     return round(0.5 + 3.5 * min(1, sum(move.probability or 0 for move in moves)), 2)
@@ -207,9 +218,8 @@ def _entries(
 ) -> list[tuple[str, str]]:
     """For each output, the inputs that write it and the output after a slash."""
     groups = defaultdict(list)
-    for move in moves:
-        chance = "" if move.probability is None else f" ({format_probability(move.probability)})"
-        groups[_answer(move)].append(_visible(move.input, codes.inputs) + chance)
+    for move in sorted(moves, key=lambda move: -(move.times or 0)):
+        groups[_answer(move)].append(_visible(move.input, codes.inputs) + _amount(move))
     comma, slash = (",", "/") if codes.inputs and codes.outputs else (", ", " / ")
     return [
         (
@@ -220,17 +230,23 @@ def _entries(
     ]
 
 
+def _amount(move: Move) -> str:
+    if move.times is not None:
+        return f" ({move.times:,}×)" if move.times else " (never seen)"
+    return "" if move.probability is None else f" ({format_probability(move.probability)})"
+
+
 def _visible(symbol: str, codes: Mapping[str, str]) -> str:
     return codes.get(symbol) or (f'"{symbol}"' if symbol.isspace() else symbol or "ε")
 
 
 def wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
     """Lines of at most `width`, and no more of them than Graphviz takes in a label."""
-    text = printable(text[: 50 * width])
+    text = printable(text[: _MOST_LINES * width])
     if len(text) <= width:
         return [text]
-    # A probability stays with its symbol.
-    lines = textwrap.wrap(re.sub(r" (?=\(\d)", "\0", text), width)[:50]
+    # A probability or a count stays with its symbol.
+    lines = textwrap.wrap(re.sub(r" (?=\(\d)", "\0", text), width)[:_MOST_LINES]
     return [line.replace("\0", " ") for line in lines] or [" "]
 
 

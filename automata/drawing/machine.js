@@ -7,10 +7,10 @@ export class Machine {
     Object.assign(this, data);
     this.leaving = data.states.map(() => []);
     this.entering = data.states.map(() => []);
-    for (const [source, input, output, target, arrow, probability] of data.moves) {
+    for (const [source, input, output, target, arrow, probability, count] of data.moves) {
       // A Moore machine writes what the state entered shows.
       const written = data.states[target].output ?? data.outputs[output];
-      const move = { source, input, written, target, arrow, probability };
+      const move = { source, input, written, target, arrow, probability, count };
       this.leaving[source].push(move);
       this.entering[target].push(move);
     }
@@ -52,6 +52,10 @@ export class Machine {
       if (input === undefined) return { steps, problem: this.unknown(symbol) };
       const { states } = steps.at(-1);
       const moves = states.flatMap((state) => this.leaving[state].filter((m) => m.input === input));
+      if (!moves.length && this.hasCounts) {
+        const place = `step ${steps.length}, in state ${this.names(states)}`;
+        return { steps, problem: `${this.inputs[input]} was never seen here (${place}).` };
+      }
       if (!moves.length) {
         const stuck = `${this.names(states)} has no transition on ${this.inputs[input]}`;
         return { steps, problem: stuck + (this.isAcceptor ? ", so the word is rejected." : ".") };

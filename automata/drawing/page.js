@@ -1,9 +1,9 @@
 // The page's one piece of state, `view`, the actions that change it, and `render`, which shows it.
 
-import { byId, counted, element } from "./elements.js";
+import { byId, counted, element, times } from "./elements.js";
 import { Machine } from "./machine.js";
 import { showReport } from "./report.js";
-import { legendTables, stateDetails } from "./tables.js";
+import { legendTables, stateDetails, stateEnding } from "./tables.js";
 import { Viewport } from "./viewport.js";
 
 const TAPE_REACH = 40; // Of a long word, the tape shows this many steps to either side.
@@ -95,14 +95,17 @@ function renderRun() {
   const last = run.steps.length - 1;
   Object.assign(byId("step"), { max: last, value: step, disabled: !last });
   const first = Math.max(1, step - TAPE_REACH);
-  const cells = run.steps.slice(first, step + TAPE_REACH).map(({ input, written }, offset) => {
-    const number = first + offset;
-    const look = { className: number <= step ? "read" : "", onclick: () => actions.go(number) };
-    const parts = [machine.inputs[input], element("small", {}, written)];
-    const cell = element("button", { type: "button", tabIndex: -1, ...look }, ...parts);
-    if (number === step) cell.setAttribute("aria-current", "step");
-    return element("li", {}, cell);
-  });
+  const cells = run.steps
+    .slice(first, step + TAPE_REACH)
+    .map(({ input, written, moves }, offset) => {
+      const number = first + offset;
+      const look = { className: number <= step ? "read" : "", onclick: () => actions.go(number) };
+      const below = machine.hasCounts ? times(moves[0].count) : written;
+      const parts = [machine.inputs[input], element("small", {}, below)];
+      const cell = element("button", { type: "button", tabIndex: -1, ...look }, ...parts);
+      if (number === step) cell.setAttribute("aria-current", "step");
+      return element("li", {}, cell);
+    });
   const tape = byId("tape");
   keepingFocus(tape, cells);
   tape.scrollTop = (cells[step - first]?.offsetTop ?? 0) - tape.offsetTop - tape.clientHeight / 2;
@@ -113,11 +116,12 @@ function renderRun() {
 
 function describe({ states, written }, step, last) {
   const accepts = states.some((state) => machine.states[state].accepting);
+  const verdict = accepts ? "accepted" : "rejected";
   const output = step ? written : written || machine.states[states[0]].output;
   const parts = [
     `${step ? `After ${step} of ${last}` : "At the start"}: state ${machine.names(states)}`,
     output && `wrote ${output}`,
-    machine.marksAccepting && (accepts ? "accepted" : "rejected"),
+    machine.marksAccepting && (stateEnding(machine.states[states[0]]) ?? verdict),
   ];
   return parts.filter(Boolean).join(", ");
 }

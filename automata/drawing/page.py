@@ -49,8 +49,10 @@ class Page:
 
 def _unhighlighted(chart: Chart) -> Chart:
     """The page marks a word's path itself, and must be able to unmark it."""
-    states = [state._replace(color=None) for state in chart.states]
-    return replace(chart, states=states, moves=[move._replace(color=None) for move in chart.moves])
+    marks = {move.target for move in chart.moves if move.times == 0}
+    states = [state._replace(color=None) for n, state in enumerate(chart.states) if n not in marks]
+    moves = [move._replace(color=None) for move in chart.moves if move.target not in marks]
+    return replace(chart, states=states, moves=moves, key={})
 
 
 def machine_page(
@@ -97,7 +99,7 @@ def _source(name: str) -> str:
 
 
 def _data(diagram: Diagram) -> dict[str, Any]:
-    """What machine.js reads. A move is [source, input, output, target, arrow, probability]."""
+    """For machine.js. A move is [source, input, output, target, arrow, probability, count]."""
     chart = diagram.chart
     arrows = {move: number for number, arrow in enumerate(diagram.arrows) for move in arrow.moves}
     inputs = numbered(chart.inputs)
@@ -110,6 +112,7 @@ def _data(diagram: Diagram) -> dict[str, Any]:
                 "accepting": state.accepting,
                 "output": state.output and printable(state.output),
                 "ending": state.ending,
+                "endCount": state.end_count,
                 "note": state.note and printable(state.note),
                 "fill": state.fill,
             }
@@ -119,10 +122,11 @@ def _data(diagram: Diagram) -> dict[str, Any]:
         "outputs": [" ≠ ".join(printable(text) or "ε" for text in written) for written in outputs],
         "moves": [
             [m.source, inputs.get(m.input, -1), outputs[m.outputs], m.target, arrows.get(m, -1)]
-            + [m.probability] * (m.probability is not None)
+            + [number for number in (m.probability, m.times) if number is not None]
             for m in chart.moves
         ],
         "isAcceptor": chart.is_acceptor,
+        "hasCounts": chart.has_counts,
         "marksAccepting": chart.marks_accepting,
         "word": format_word(map(printable, chart.word)) if chart.word else "",
         "legend": {

@@ -123,13 +123,15 @@ def draw(
 ) -> Drawing:
     """Draw a machine with its parallel edges merged, or the result of `diff` in colours.
 
+    Of a machine that has counts it draws the steps and ends that were seen, each with its count.
+
     Args:
-        word: highlight this word's path.
+        word: highlight this word's path, and mark where it leaves what was seen.
         hide_sink: leave out the states that nothing leaves, unless they accept or the word visits.
         around: draw only what lies within `radius` transitions of this state.
         codes: whether long symbols get short codes and a legend; by default, if it is crowded.
         threshold: hide the edges that are less likely than this, and say so in the caption. By
-            default, a `ProbabilisticDFA` hides the little that it keeps for unseen events.
+            default, a `ProbabilisticDFA` without counts hides the little that may be smoothing.
         probabilities: a number for each (state, input). A `ProbabilisticDFA` brings its own.
         colors: a fill colour for some of the states.
 
@@ -155,13 +157,15 @@ def draw(
         raise NeuromataError(
             f"expected a machine to draw, or a diff without a word, not {type(machine).__name__}"
         )
-    if threshold and all(move.probability is None for move in chart.moves):
+    if threshold and not chart.has_counts and all(move.probability is None for move in chart.moves):
         raise NeuromataError("a threshold hides unlikely edges, but these have no probabilities")
-    if threshold is None and isinstance(machine, ProbabilisticDFA):
+    if threshold is None and isinstance(machine, ProbabilisticDFA) and not chart.has_counts:
         threshold = min(_RARE, _MOST_HIDDEN / (len(machine.inputs) + 1))
     chart = charts.above(chart, threshold) if threshold else chart
+    chart = charts.without_unreached(chart) if chart.has_counts and around is None else chart
     chart = charts.without_sinks(chart) if hide_sink else chart
     chart = chart if around is None else charts.neighbourhood(chart, around, int(radius))
+    chart = charts.with_departure(chart) if chart.has_counts and word is not None else chart
     diagram = labelled(chart, codes)
     pairs = {(arrow.source, arrow.target) for arrow in diagram.arrows}
     return Drawing(dot_source(diagram), max(len(pairs), len(diagram.nodes) // 2), limits, diagram)

@@ -1,10 +1,18 @@
 // The tables beside the picture, in which nothing is abridged.
 
-import { breakable, counted, element, link, row, table } from "./elements.js";
+import { breakable, counted, element, link, row, table, times } from "./elements.js";
 import { EPSILON } from "./machine.js";
 
 const MOST_INPUTS = 6; // More than this in one row are folded away.
 const MOST_ROWS = 200;
+
+/** How many sessions ended in the state, or null in a machine without counts. */
+export function stateEnding({ endCount }) {
+  if (endCount === null) return null;
+  return endCount ? `${counted(endCount, "session")} ended here` : "an end was never seen here";
+}
+
+const totalCount = (moves) => moves.reduce((sum, move) => sum + move.count, 0);
 
 /** All about one state. `actions` has choose(state) and read(state, input). */
 export function stateDetails(machine, number, actions) {
@@ -12,7 +20,9 @@ export function stateDetails(machine, number, actions) {
   const way = machine.wayTo(number);
   const facts = [
     state.start && "start",
-    machine.marksAccepting && (state.accepting ? "accepting" : "not accepting"),
+    machine.hasCounts && `visited ${times(totalCount(machine.leaving[number]) + state.endCount)}`,
+    machine.marksAccepting &&
+      (stateEnding(state) ?? (state.accepting ? "accepting" : "not accepting")),
     state.output && `output ${state.output}`,
     state.ending && `ends with probability ${Number(state.ending.toPrecision(3))}`,
     state.note,
@@ -42,7 +52,8 @@ function movesTable(machine, caption, moves, end, actions) {
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key).push(move);
   }
-  const weight = (group) => group.reduce((sum, move) => sum + (move.probability ?? 0), 0);
+  const weight = (group) =>
+    group.reduce((sum, move) => sum + (move.count ?? move.probability ?? 0), 0);
   const ordered = [...groups.values()].sort((a, b) => weight(b) - weight(a) || a.length - b.length);
   const writes = !machine.isAcceptor;
   const rows = ordered.slice(0, MOST_ROWS).map((group) => {
@@ -65,8 +76,10 @@ function withCode(machine, role, symbol) {
 
 function inputsCell(machine, moves, actions) {
   const links = () =>
-    moves.map(({ source, input, probability }) => {
-      const chance = probability === undefined ? "" : ` (${Number(probability.toPrecision(3))})`;
+    moves.map(({ source, input, probability, count }) => {
+      const seen = count ? `${times(count)}, ` : "";
+      const chance =
+        probability === undefined ? "" : ` (${seen}${Number(probability.toPrecision(3))})`;
       const read = () => actions.read(source, input === EPSILON ? undefined : input);
       const name = withCode(machine, "inputs", machine.inputName(input));
       name.append(chance);

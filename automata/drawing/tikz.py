@@ -29,6 +29,7 @@ _SPELLINGS = {
     **{sign: f"{{{sign}}}" for sign in "-[]*"},
     **{sign: f"${sign}$" for sign in "<>|"},
     "\\": "$\\backslash$",
+    "×": "$\\times$",
     "…": "\\dots{}",
 }
 _BUILT_IN = "[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØœŒłŁ]"

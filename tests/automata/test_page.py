@@ -2,7 +2,7 @@
 
 import pytest
 from browser import CHROMIUM, chromium, opened
-from helpers import SHARED, needs_shared, words_up_to
+from helpers import FIXTURES, SHARED, needs_shared, words_up_to
 
 import neuromata as nm
 
@@ -44,6 +44,21 @@ def test_the_page_is_one_file_with_no_markup_from_users():
 @pytest.mark.slow
 @in_browser
 class TestInBrowser:
+    def test_a_step_that_was_never_seen_is_told_as_that(self, visit):
+        machine = nm.load_machine(FIXTURES / "machine-v3-counts.json")
+        with visit(nm.draw(machine, ["open", "open"])) as tab:
+            assert tab.inner_text("#status") == "open was never seen here (step 2, in state busy)."
+            assert names(tab, ".node") == ["busy", "done", "end 1,000×", "idle"]
+            assert "never" not in tab.inner_text("#machine")
+            assert "fail (1×, 0.001)" in tab.inner_text("#details")
+            assert "visited 1,001×" in tab.inner_text("#details")
+            tab.fill("#word", "open")
+            assert tab.inner_text("#status").endswith("state busy, an end was never seen here")
+            tab.fill("#word", "open fail open close")
+            counts = tab.locator("#tape small").all_text_contents()
+            assert counts == ["1,001×", "1×", "1,001×", "1,000×"]
+            assert tab.inner_text("#status").endswith("state done, 1,000 sessions ended here")
+
     def test_typing_and_stepping_show_the_path_and_the_outputs(self, visit):
         with visit(nm.draw(nm.named_machine("login"))) as tab:
             tab.fill("#word", "bad good get")

@@ -21,7 +21,7 @@ _LARGE = 150
 @click.option("--around", metavar="STATE", help="Draw only this state and its neighbours.")
 @click.option("--radius", type=click.IntRange(min=1), default=1, help="How far --around reaches.")
 @click.option("--codes/--no-codes", default=None, help="Shorten long symbols, with a legend.")
-@click.option("--threshold", type=click.FloatRange(0, 1), help="Hide rarer edges; 0 shows all.")
+@click.option("--threshold", type=click.FloatRange(0, 1), help="Hide edges less likely than this.")
 @json_flag
 @loads(machines=True, networks=True)
 def draw(
