@@ -38,6 +38,9 @@ def _of_machine(machine: Machine) -> dict[str, object]:
         facts["initial_output"] = machine.initial_output
     elif isinstance(machine, ProbabilisticDFA):
         facts["probabilistic"] = True
+        if machine.end_counts:
+            facts["sessions"] = sum(machine.end_counts.values())
+            facts["seen_transitions"] = machine.seen().transition_count
     elif kind_of(machine).rejecting_states:
         facts["accepting_states"] = len(machine.accepting)
     if kind_of(machine).epsilon_moves:

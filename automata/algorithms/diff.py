@@ -79,7 +79,8 @@ def diff(
     With `shared_inputs`, symbols that only one of them knows are left out. With
     `ignore_punctuation`, the outputs `Alert & Close` and `alert/close` are one. Outputs are
     compared step by step, so between extended Mealy machines that are not equivalent, an output
-    that only comes later is listed too. `draw` takes the result.
+    that only comes later is listed too. Of a machine with counts, only the steps and ends that
+    were seen are compared. `draw` takes the result.
 
     >>> import neuromata as nm
     >>> found = diff(nm.from_regex("a|ab"), nm.from_regex("a|b"))
@@ -90,14 +91,16 @@ def diff(
         NeuromataError: one is an acceptor and the other a transducer.
         LimitError: there are more than `diff_pairs` pairs of states.
     """
-    left, right = comparable(a, b, limits)
+    left, right = comparable(a.seen(), b.seen(), limits)
     if (spellings := _respelled(right.outputs, left.outputs)) != right.outputs:
         if ignore_punctuation:
             right = right.from_tables(right.tables, right.inputs, spellings, right.states)
         else:
             warn("some outputs differ only in punctuation or case; see --ignore-punctuation")
     machines = left, right
-    if all(isinstance(machine, ProbabilisticDFA) for machine in machines):
+    if a.end_counts or b.end_counts:
+        warn("diff looks only at which steps and ends were seen, and not at how often")
+    elif all(isinstance(machine, ProbabilisticDFA) for machine in (a, b)):
         warn("diff looks only at which words are possible; compare weighs their probabilities")
     inputs = joint_inputs(left.inputs, right.inputs)
     if shared_inputs:

@@ -22,6 +22,10 @@ class TraceCheck:
     """True if the rule holds. Otherwise `violation` is a shortest trace that breaks it."""
 
     violation: tuple[Transition, ...] | None
+    sessions: int | None = None
+    """For a machine with counts: how many sessions' steps and ends were judged, and no others."""
+    counts: tuple[int, ...] | None = None
+    """How often those sessions took each step of the violation, and last of all its end."""
 
     def __bool__(self) -> bool:
         return self.violation is None
@@ -37,7 +41,8 @@ def check_traces(
     """Whether no trace matches the pattern `never`, or every trace matches `always`.
 
     A trace is the path of an accepted word, and the pattern must match all of it. Patterns have
-    the named syntax, in which a transducer's step is `input/output`, or just `input`.
+    the named syntax, in which a transducer's step is `input/output`, or just `input`. Of a machine
+    with counts, only the steps and ends that were seen make traces.
 
     >>> import neuromata as nm
     >>> door = nm.Mealy({"shut": {"push": ("open", "creak")}, "open": {"pull": ("shut", "bang")}})
@@ -53,7 +58,9 @@ def check_traces(
     pattern = never if always is None else always
     if pattern is None or None not in (never, always):
         raise NeuromataError("give one pattern, as never= or as always=")
-    machine = determinize(machine, limits=limits)
+    counts, ends = machine.counts or {}, machine.end_counts
+    sessions = sum(ends.values()) if ends else None
+    machine = determinize(machine.seen(), limits=limits)
     tables, silent = machine.tables, (EPSILON,) * kind_of(machine).epsilon_moves
     inputs, outputs = (*machine.inputs, *silent), (*machine.outputs, EPSILON)
 
@@ -74,6 +81,10 @@ def check_traces(
     allowed = complement(matches, limits=limits) if always is None else matches
     found = is_subset(traces, allowed, limits=limits).witness
     if found is None:
-        return TraceCheck(None)
+        return TraceCheck(None, sessions)
     read = dict(zip(letters, (symbol for symbol, _ in steps), strict=True))
-    return TraceCheck(machine.path([read[letter] for letter in found if read[letter]]))
+    path = machine.path([read[letter] for letter in found if read[letter]])
+    if not ends:
+        return TraceCheck(path)
+    last = path[-1].target if path else machine.start
+    return TraceCheck(path, sessions, (*(counts[step[:2]] for step in path), ends[last]))

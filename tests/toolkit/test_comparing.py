@@ -4,6 +4,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from helpers import FIXTURES
 
 import neuromata as nm
 from neuromata.cli.main import cli
@@ -13,6 +14,19 @@ from neuromata.cli.main import cli
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(cli, words, catch_exceptions=False)
+
+
+def test_a_rule_is_judged_on_what_was_seen_and_a_violation_has_its_counts(run):
+    machine, scope = str(FIXTURES / "machine-v3-counts.json"), "ends seen in 1,000 sessions"
+    held = run("check-traces", machine, "--always", "open .* close")
+    assert held.exit_code == 0 and scope in held.stdout
+    broken = run("check-traces", machine, "--never", ".* fail .*")
+    assert broken.exit_code == 1 and scope in broken.stdout
+    assert "busy fail → idle seen 1× idle" in " ".join(broken.stdout.split())
+    assert "its rarest step was seen 1×" in broken.stdout
+    data = json.loads(run("check-traces", machine, "--never", ".* fail .*", "--json").stdout)
+    assert (data["sessions"], data["counts"]) == (1000, [1001, 1, 1001, 1000, 1000])
+    assert "sessions: 1000\nseen transitions: 3\n" in run("info", machine).stdout
 
 
 def test_one_table_for_a_class_with_a_broken_file(run, tmp_path):

@@ -198,20 +198,32 @@ def check_traces(
     A pattern is a regular expression over whole symbols, and must match a trace from its start
     to its end. A step is INPUT or INPUT/OUTPUT; . is any symbol, and ~TEXT any that contains
     TEXT. For example: --never '[^Finished]* ./~ApplicationData'
+
+    A machine learned from a log is judged on the steps and ends that were seen in it.
     """
     if (never is None) == (always is None):
         raise click.UsageError("give either --never or --always")
     loaded = load.machine(machine, state_labels=True)
-    trace = nm.check_traces(loaded, never=never, always=always, limits=load.limits).violation
-    data = {"holds": trace is None, "violation": trace and [step._asdict() for step in trace]}
+    result = nm.check_traces(loaded, never=never, always=always, limits=load.limits)
+    trace, scope = result.violation, []
+    data: dict[str, object] = {"holds": trace is None}
+    data["violation"] = trace and [step._asdict() for step in trace]
+    if result.sessions is not None:
+        data |= {"sessions": result.sessions, "counts": result.counts}
+        scope = [f"judged on the steps and ends seen in {counted(result.sessions, 'session')}"]
     if trace is None:
-        return report(as_json, data, ["the rule holds"])
+        return report(as_json, data, ["the rule holds", *scope])
     rows: list[tuple[str, ...]] = [
         ("", s.source, s.input or "ε", f"/ {s.output or 'ε'}", f"→ {s.target}") for s in trace
     ]
     rows = [row[:3] + row[4:] if loaded.is_acceptor else row for row in rows]
+    if result.counts:
+        rows.append(("", trace[-1].target if trace else loaded.starts[0], "(end)", ""))
+        rows = [(*row, f"seen {n:,}×") for row, n in zip(rows, result.counts, strict=True)]
+        rarest = f"its rarest step was seen {min(result.counts):,}×"
+        scope.insert(0, f"{rarest}, though perhaps no one session took the whole trace")
     word = _spelled(tuple(step.input for step in trace if step.input))
-    return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows)], NO)
+    return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows), *scope], NO)
 
 
 @click.command(cls=MachineCommand)
