@@ -1,12 +1,18 @@
 """Reading and writing files: errors name the file, and a failed write harms nothing."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from neuromata.automata.errors import FILE_IN_HAND, NeuromataError
 from neuromata.automata.limits import Limits
@@ -35,9 +41,50 @@ def check_size(path: PathLike, limits: Limits) -> None:
     limits.check("file_bytes", size, f"the file has {size:,} bytes")
 
 
+def _open_zipped(path: PathLike) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds a folder of its own to every archive.
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX/" not in n]
+        if len(names) != 1:
+            raise NeuromataError(f"the archive holds {len(names)} files; unpack the one to read")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:  # a password, or a method that Python lacks
+            raise NeuromataError(f"cannot unpack it: {error}") from None
+
+
+UNPACKERS: dict[str, Callable[[PathLike], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zipped,
+}
+
+
+@contextmanager
+def unpacked(path: PathLike) -> Iterator[io.BufferedReader]:
+    """Open a file's bytes, decompressed if its suffix says so."""
+    unpack = UNPACKERS.get(Path(path).suffix.lower())
+    try:
+        with unpack(path) if unpack else Path(path).open("rb") as stream:
+            yield stream
+    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise NeuromataError(f"cannot unpack it: {error}") from None
+
+
 def read_text(path: PathLike, limits: Limits) -> str:
     check_size(path, limits)
-    text = Path(path).read_text(encoding="utf-8-sig")
+    with unpacked(path) as stream:
+        return text_of(stream, limits)
+
+
+def text_of(stream: io.BufferedReader, limits: Limits) -> str:
+    """Read a stream whole. It is measured as it comes, since a small archive can hold any size."""
+    data = io.BytesIO()
+    while data.write(stream.read(2**20)):
+        limits.check("file_bytes", data.tell(), f"the text has at least {data.tell():,} bytes")
+    data.seek(0)
+    text = io.TextIOWrapper(data, encoding="utf-8-sig").read()
     if "\0" in text:
         raise NeuromataError("not UTF-8 text; save it as UTF-8")
     if not text.strip():
