@@ -1,7 +1,8 @@
 """The competitions' samples: a line `count alphabet-size`, and then a line for each word.
 
 Abbadingo, StaMinA and FlexFringe write `label length symbol…`, and PAutomaC `length symbol…`.
-FlexFringe may put attributes after a colon, on the header's numbers, lengths and symbols.
+FlexFringe may put attributes after a colon, on the header's numbers, lengths and symbols. Those of
+a symbol are numbers, and the header need not announce them.
 """
 
 import re
@@ -44,9 +45,14 @@ def read(text: str, format: str, options: SampleOptions) -> Sample:
     if header and (count := header.cells[0].partition(":")[0]) != str(len(body)):
         options.doubt(f"the header announces {count} words but there are {len(body)}")
     words = [tuple(row.cells[_FIELDS_BEFORE_WORD[format] :]) for row in body]
-    if header and ":" in header.cells[1]:
+    symbols, announced = set().union(*words), header and ":" in header.cells[1]
+    # A lone `tcp:80` among other symbols is rather a name.
+    number = r"-?[\d.]+" if all(":" in symbol for symbol in symbols) else r"-?\d+\.\d+"
+    attributes = "(?<=.):[^/]*" if announced else f"(?<=.):{number}(,{number})*(?=/|$)"
+    bare = {symbol: re.sub(attributes, "", symbol) for symbol in symbols}
+    if bare.keys() != set(bare.values()):
         options.doubt("the symbols' attributes, after their colons, are left out")
-        words = [tuple(re.sub("(?<=.):[^/]*", "", symbol) for symbol in word) for word in words]
+        words = [tuple(bare[symbol] for symbol in word) for word in words]
     lines, marks = [row.line for row in body], [row.cells[0] for row in body]
     if format == "pautomac" or options.leaves_out("label") or set(marks) == {"-1"}:
         return unanswered(words, lines, options)
