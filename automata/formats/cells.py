@@ -4,14 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 from neuromata.automata.errors import NeuromataError
 
+SPREADSHEET_DAMAGE = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
+TELLING_LINES = 1000  # enough to outvote any titles, and quick on a log of millions
+
 _FORMULA = r"'*[=+\-@]"
 _RULE = re.compile(r"|:?[-=+_]{3,}:?")
-_TELLING_LINES = 1000  # enough to outvote any titles, and quick on a log of millions
 
 
 class Row(NamedTuple):
@@ -19,10 +22,28 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The cells of each column that is in use, and the line of each row."""
+
+    cells: dict[str, list[str]]
+    lines: list[int]
+    titled: bool
+
+    def keeping(self, rows: Sequence[int]) -> "Columns":
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        return Columns(cells, [self.lines[row] for row in rows], self.titled)
+
+
+def nearly_all(count: int, total: int) -> bool:
+    """Whether the rest are few enough to be slips: a tenth, or one among four or more."""
+    return count > 0 and total - count <= max(total // 10, total > 3)
+
+
 def first_lines(text: str) -> list[str]:
     """Enough whole lines, none of them blank, to tell a file's layout by."""
     lines = (found[0] for found in re.finditer(".+", text) if not found[0].isspace())
-    return list(islice(lines, _TELLING_LINES))
+    return list(islice(lines, TELLING_LINES))
 
 
 def find_delimiter(text: str, candidates: Sequence[str]) -> str | None:
@@ -72,9 +93,9 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def is_decoration(cells: list[str]) -> bool:
     """An empty row, a ruled line, Excel's `sep=` line or a code fence."""
-    if not cells or cells[0][:4].lower().startswith(("sep=", "```")):
-        return True
-    return not cells[0][:1].isalnum() and all(map(_RULE.fullmatch, cells))
+    if cells and cells[0][:1].isalnum():
+        return cells[0].startswith(("sep=", "Sep=", "SEP="))
+    return all(map(_RULE.fullmatch, cells)) or cells[0].startswith("```")
 
 
 def squared(rows: Iterable[Row]) -> list[Row]:

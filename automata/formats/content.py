@@ -9,7 +9,8 @@ from neuromata.automata.formats.registry import format_of
 from neuromata.automata.formats.samples import abbadingo
 from neuromata.automata.formats.samples.columns import HEADER_ROWS
 from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.rows import header_delimiter
+from neuromata.automata.formats.samples.rows import header_of
+from neuromata.automata.formats.samples.shapes import shape_of
 from neuromata.automata.formats.table_marks import role_of
 from neuromata.automata.limits import Limits
 
@@ -44,7 +45,9 @@ def _is_table(text: str) -> bool:
     rows = [[cell.strip(' "') for cell in line.split(delimiter)] for line in first_lines(text)]
     if any(re.match(r"\*? ?(->|→|>) ?\*?\w+\*?(/.*)?$", row[0]) for row in rows):
         return True
+    if any(map(shape_of, rows[len(rows) // 2])):
+        return False  # a log, whatever its titles
     titles = {role_of(cell) for row in rows[:HEADER_ROWS] for cell in row}
-    if header_delimiter(text, _QUIET):
+    if header_of(text, _QUIET):
         return {"source", "target"} <= titles
     return "source" in titles or any(sum(map(bool, row)) > 2 or "*" in row[0] for row in rows)

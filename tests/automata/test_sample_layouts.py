@@ -27,6 +27,9 @@ def spelled(sample):
         ("word,label\nab,1\n\ufeffWord,Label\nb,0\n", ["a b", "b"]),
         ("word\nab\nword\nb\n", ["a b", "b"]),
         ("word,label\n,-\na,+\n", ["", "a"]),
+        ("# made by hand, in May\nword,label\na b,1\n# a b,0\n# the end\n", ["a b", "# a b"]),
+        ("word,label,created\nab,1,2024-01-02\nb,0,2024-01-01\n", ["a b", "b"]),
+        ("2 2\n1 2 syn tcp:80\n0 1 syn\n", ["syn tcp:80", "syn"]),
         ("word,label\nopen close,1\nread,0\nseek,0\n", ["open close", "read", "seek"]),
         ("5 3\n2 1 0\n3 2 0 1\n1 0\n2 1 1\n4 3 1 0 2\n", ["1 0", "2 0 1", "0", "1 1", "3 1 0 2"]),
         ('{"word": ["go", "up"], "label": true}\n{"word": [], "label": 0}\n', ["go up", ""]),
@@ -58,7 +61,8 @@ def test_symbols_between_commas_may_hold_blanks(file):
         ("Go on,1\ngo on,0\n", ["Go on", "go on"], "'Go' and 'go'"),
         ("x,y\nab,1\nx,y\nb,0\n", ["a b", "b"], "above line 2"),
         ("case,event\n1,a\n,b\n1,c\n", ["a c"], "line 3: left out"),
-        ("case,event,time\n1,a,noon\n1,b,dawn\n", ["a b"], "'noon' are not understood"),
+        ("2 2\n1 2 a:0.5 b:1.5,2.0\n0 1 b\n", ["a b", "b"], "attributes"),
+        ("2 2\n1 2 a:1 b:2\n0 1 b:3\n", ["a b", "b"], "attributes"),
     ],
 )
 def test_rows_that_disagree_are_named(file, text, words, message):
@@ -79,7 +83,7 @@ def test_rows_that_disagree_are_named(file, text, words, message):
         ('ab,1\n"b,0\nba,1\n', "line 2: bad quoting"),
         ("visitor,event,time\nann,a,1\n", "which of .* is the session"),
         ("case,event,time\n1,a,1\n1,b,2\n1,c,soon\n", "line 4: cannot read the time 'soon'"),
-        ("case,event,time\n1,a,01/02/2024\n1,b,02/01/2024\n", "the day or the month"),
+        ("case,event,time\n1,a,01/02/2024\n1,b,02/01/2024\n", "day-first or .* month-first"),
         ("digraph { p -> q }", "not a sample"),
     ],
 )
@@ -112,6 +116,23 @@ def test_refusals(file, text, message):
 )
 def test_options_overrule_every_guess(file, text, options, sample):
     assert nm.load_sample(file("s", text), **options) == sample
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "text", "words", "answers"),
+    [
+        (["good", "bad"], ["yes", "no"], "good,yes\nugly,no\n", ["good", "ugly"], ["yes", "no"]),
+        ("01", ["00", "01"], "0,01\n01,01 00\n", ["0", "0 1"], ["01", "01 00"]),
+        (["a", "b"], ["x"], "ab,xx\nac,xx\n", ["a b", "a c"], ["x x", "x x"]),
+    ],
+)
+def test_a_machine_s_alphabets_settle_how_cells_are_split(
+    file, inputs, outputs, text, words, answers
+):
+    edges = dict.fromkeys(inputs, ("p", outputs[0]))
+    machine = nm.Mealy({"p": edges}, outputs=outputs)
+    sample = nm.load_sample(file("s", f"input,output\n{text}"), subject=machine)
+    assert (spelled(sample), [" ".join(output) for output in sample.outputs]) == (words, answers)
 
 
 def test_a_row_for_each_step_of_a_trace(file):

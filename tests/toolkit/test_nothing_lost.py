@@ -99,6 +99,16 @@ def test_the_help_lists_every_command_once(run):
     [
         ("s.csv", "word,label\n0,1\n1,0\n", "labelled words"),
         ("s.csv", "case,state,event\n1,x,a\n1,y,b\n", "unlabelled words"),
+        (
+            "s.csv",
+            "CaseID,ActivityID,CompleteTimestamp\n2,1,2012-04-03 16:55\n",
+            "unlabelled words",
+        ),
+        (
+            "s.csv",
+            "case,event,from,to,at\n1,a,p,q,2024-01-02\n1,b,q,p,2024-01-03\n",
+            "unlabelled words",
+        ),
         ("s.txt", "10\t1\n0\t0\n", "labelled words"),
         ("s.txt", "2 2\n1 2 a b\n0 1 b\n", "labelled words"),
         ("s.log", "ab → xy\n", "traces"),
@@ -110,6 +120,16 @@ def test_the_help_lists_every_command_once(run):
 def test_info_tells_samples_from_machines(run, name, text, kind):
     Path(name).write_text(text, encoding="utf-8")
     assert json.loads(run(f"info {name} --json").stdout)["kind"] == kind
+
+
+def test_how_a_log_was_read_goes_to_stderr(tmp_path):
+    (tmp_path / "s.csv").write_text("case,event,step\n1,b,2\n1,c,3\n1,a,1\n")
+    program = [sys.executable, "-c", "from neuromata.cli.main import main; main()"]
+    done = subprocess.run(
+        [*program, "info", "s.csv", "--json"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert json.loads(done.stdout)["first"] == ["session 1 (a b c)"]
+    assert done.stderr == "s.csv: session 'case', event 'event'; events sorted by 'step'\n"
 
 
 def test_info_shows_a_sample_as_it_was_read(run):

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from neuromata.automata.alphabet import Word, listed
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.formats.cells import named_lines
-from neuromata.automata.formats.samples.columns import Columns
+from neuromata.automata.formats.cells import Columns, named_lines, nearly_all
 from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.words import nearly_all, split_words
+from neuromata.automata.formats.samples.words import split_words
 from neuromata.automata.sample import LABELS, Sample
 
 _INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
@@ -20,7 +19,7 @@ _OVERRULE = "say --sample-format labelled or traces (format=)"
 def read_answers(table: Columns, options: SampleOptions) -> Sample:
     answers = table.cells.keys() - {"word"}
     if not answers or options.format == "words":
-        words = split_words(table.cells["word"], table.lines, options)
+        words = split_words(table, "word", options)
         if table.titled and options.format is None:
             return Sample(words, lines=table.lines)
         return unanswered(words, table.lines, options)
@@ -31,7 +30,7 @@ def read_answers(table: Columns, options: SampleOptions) -> Sample:
         is_label = [cell.lower() in LABELS for cell in table.cells[role]]
         table = _without_titles(table, is_label, options)
         labels = read_labels(table.cells[role], table.lines, options)
-        words = split_words(table.cells["word"], table.lines, options)
+        words = split_words(table, "word", options)
         return Sample(words, labels=labels, lines=table.lines)
     return _traces(table, role, options)
 
@@ -41,7 +40,7 @@ def read_labels(cells: Sequence[str], lines: Sequence[int], options: SampleOptio
     if bad := [row for row, text in enumerate(spellings) if text not in LABELS]:
         raise NeuromataError(
             f"{named_lines([lines[row] for row in bad])}: {cells[bad[0]][:40]!r} is no label; "
-            "write 1/0, true/false or +/-"
+            "write 1/0, true/false or +/-, or say --column label=none"
         )
     counts = Counter(spellings)
     if "0" in counts and "-1" in counts:
@@ -72,7 +71,7 @@ def unanswered(words: Sequence[Word], lines: Sequence[int], options: SampleOptio
 
 
 def _quietly(table: Columns, role: str, options: SampleOptions) -> list[Word]:
-    return split_words(table.cells[role], table.lines, replace(options, doubt=lambda _: None))
+    return split_words(table, role, replace(options, doubt=lambda _: None))
 
 
 def _are_labels(table: Columns, role: str, options: SampleOptions) -> bool:
@@ -113,7 +112,7 @@ def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
         symbols = [{*word, *output} for word, output in pairs]
         later = set().union(*symbols[2:])
         table = _without_titles(table, [2 * len(s - later) <= len(s) for s in symbols], options)
-    words, outputs = (split_words(table.cells[r], table.lines, options) for r in ("word", role))
+    words, outputs = (split_words(table, r, options) for r in ("word", role))
     uneven = [n for n, w, o in zip(table.lines, words, outputs, strict=True) if len(w) != len(o)]
     if uneven and options.format is None:
         if nearly_all(len(words) - len(uneven), len(words)):

@@ -1,78 +1,98 @@
-"""Which column of a sample holds what, by its title or by the user's word."""
+"""Where a sample's header is, whether it is that of a log, and which columns are kept."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
-from neuromata.automata.alphabet import listed
+from neuromata.automata.alphabet import listed, numbered
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.formats.cells import Row, named_lines, squared
-from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.words import nearly_all
+from neuromata.automata.formats.cells import (
+    TELLING_LINES,
+    Columns,
+    Row,
+    named_lines,
+    nearly_all,
+    squared,
+)
+from neuromata.automata.formats.samples.options import ROLES, SampleOptions
+from neuromata.automata.formats.samples.roles import Roles, find_roles
+from neuromata.automata.formats.samples.shapes import shape_of
+from neuromata.automata.formats.samples.titles import says
 from neuromata.automata.sample import LABELS
 
 HEADER_ROWS = 20
 """A header may stand this far down, below titles and an export's details."""
 
-# In lower case and without punctuation. In a log, the earliest that is present wins.
-_TITLES = {
-    "word": "word words string strings sequence seq trace text input inputs inputstring",
-    "label": "label labels class target result accept accepted accepts valid",
-    "output": "output outputs response",
-    "session": "session sessionid case caseid caseconceptname trace traceid sequenceid run runid "
-    "episode flowid connection blockid user userid pid id",
-    "event": "activity activityname conceptname event eventname eventtype action symb symbol "
-    "eventid operation command input",
-    "time": "timestamp timetimestamp datetime eventtime time ts starttime starttimestamp "
-    "completetimestamp createdat date step seq position",
-}
+_WIDEST = 500  # titles; a longer row is a word
 _INDEX_TITLES = {"id", "index", "no", "unnamed0", "name"}
 _UNIT = re.compile(r"[-+−]|\([\w/ -]+\)|\[[\w/ -]+\]")
 _NAME_THEM = "name the columns with --column ROLE=TITLE (columns=)"
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The cells of each role, and the line of each row. An untitled answer's role is "answer"."""
-
-    cells: dict[str, list[str]]
-    lines: list[int]
-    titled: bool
-
-    def keeping(self, rows: Sequence[int]) -> "Columns":
-        cells = {role: [column[row] for row in rows] for role, column in self.cells.items()}
-        return Columns(cells, [self.lines[row] for row in rows], self.titled)
-
-
-def read_columns(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Columns:
-    head = list(islice(rows, HEADER_ROWS))
-    if (found := find_header(head, options)) is None:
-        if titles := [name for name in _chosen(options) if not name.isdecimal()]:
-            top = max(head, key=lambda row: len(row.cells), default=Row(0, [])).cells
-            raise NeuromataError(f"found no header with {listed(titles)}; there is {listed(top)}")
-        table = _untitled(chain(head[has_header:], rows), options)
+def read_columns(
+    rows: Iterator[Row], options: SampleOptions, has_header: bool = False
+) -> tuple[Columns, Roles | None]:
+    """Return a log's columns by title, with their roles, or another sample's columns by role."""
+    head = list(islice(rows, TELLING_LINES))
+    if (found := find_header(head[:HEADER_ROWS], options)) is not None:
+        header, head = head[found], head[found + 1 :]
     else:
-        header, body = head[found], chain(head[found + 1 :], rows)
-        table = _titled(header, body, _places(header, options), options)
-    if not table.lines:
+        widest = max((row.cells for row in head), key=len, default=[])
+        if titles := [name for name in options.named.values() if not name.isdecimal()]:
+            there = f"there is {listed(widest)}"
+            raise NeuromataError(f"found no header with {listed(titles)}; {there}")
+        header, head = Row(0, [""] * len(widest)), head[has_header:]
+    if not head:
         raise NeuromataError("the sample has no examples")
-    return table
+    named = {role: _places(name, header.cells) for role, name in options.named.items()}
+    if missing := [options.named[role] for role, places in named.items() if not places]:
+        width = len(header.cells)
+        raise NeuromataError(f"there is no column {missing[0]}; they count from 1 to {width}")
+    body = chain(head, rows)
+    if _is_log(header.cells, head[0].cells, options):
+        # A column whose title cannot name it goes by its number.
+        titles = [
+            title if _places(title, header.cells) == [column] else str(column + 1)
+            for column, title in enumerate(header.cells)
+        ]
+        top = _titled(header, head, numbered(titles), replace(options, doubt=lambda _: None))
+        chosen = {role: tuple(titles[c] for c in places) for role, places in named.items()}
+        roles = find_roles(top.cells, chosen, options)
+        places = {title: titles.index(title) for title in chain(*chain(*roles.candidates.values()))}
+        return _titled(header, body, places, options), roles
+    if joined := [role for role, places in named.items() if len(places) > 1]:
+        raise NeuromataError(f"the {joined[0]} must be one column")
+    places = {role: column for role, (column,) in named.items()}
+    if found is None:
+        return _untitled(list(body), places, options), None
+    return _titled(header, body, _word_places(header, places, options), options), None
 
 
 def find_header(head: Sequence[Row], options: SampleOptions) -> int | None:
-    """The first row with the titles that the user named, or with enough that we know."""
-    wanted = {_plain(name) for name in _chosen(options) if not name.isdecimal()}
+    """Return the first row with the user's titles or telling ones, or else the one above times."""
+    wanted = [name for name in options.named.values() if not name.isdecimal()]
     for number, (_, cells) in enumerate(head):
-        titles = [_plain(cell) for cell in cells if cell]
-        roles = {role for role in _TITLES if _known(role, titles)}
+        roles = {
+            role
+            for role in (*ROLES, "case", "counter")
+            for cell in cells[:_WIDEST]
+            if says(cell, role)
+        }
         # One title alone might be a word, unless it comes first and has no label beside it.
         alone = number == 0 and not any(cell.lower() in LABELS for cell in cells)
-        pair = len(titles) > 1 and (
+        pair = sum(map(bool, cells)) > 1 and (
             ("word" in roles and roles & {"label", "output"})
-            or ("event" in roles and (alone or roles & {"session", "time"}))
+            or ("event" in roles and (alone or roles & {"session", "time", "counter"}))
+            or (len(cells) > 2 and ({"session", "time"} <= roles or (alone and "case" in roles)))
         )
-        if wanted <= set(titles) and (wanted or pair or (alone and "word" in roles)):
+        telling = (pair or (alone and "word" in roles)) and not any(map(shape_of, cells))
+        if all(_places(name, cells) for name in wanted) and (wanted or telling):
+            return number
+    for number, (above, below) in enumerate(pairwise(row.cells for row in head)):
+        if wanted or any(map(shape_of, above)):
+            break
+        if len(above) == len(below) > 2 and any(map(shape_of, below)):
             return number
     return None
 
@@ -81,98 +101,63 @@ def _plain(title: str) -> str:
     return re.sub(r"[\W_]", "", title.lower()) or title
 
 
-def _chosen(options: SampleOptions) -> list[str]:
-    return [str(name) for role, name in options.columns.items() if not options.leaves_out(role)]
+def _places(name: str, titles: Sequence[str]) -> list[int]:
+    """Return the columns that a name stands for: a number from 1, a title, or several with `+`."""
+    if name.isdecimal():
+        return [int(name) - 1] if len(name) < 10 and 1 <= int(name) <= len(titles) else []
+    for spell in (str, _plain):
+        if name and spell(name) in (spelled := list(map(spell, titles))):
+            return [spelled.index(spell(name))]
+    parts = [_places(part.strip(), titles) for part in name.split("+") if part != name]
+    return list(chain(*parts)) if all(parts) else []
 
 
-def _known(role: str, titles: Sequence[str]) -> list[int]:
-    return [
-        c for known in _TITLES[role].split() for c, title in enumerate(titles) if title == known
-    ]
+def _is_log(titles: Sequence[str], first: Sequence[str], options: SampleOptions) -> bool:
+    if options.format is not None or "word" in options.columns:
+        return options.format == "log"
+    if options.columns.keys() & {"session", "event"}:
+        return True
+
+    def titled(*meanings: str) -> set[str]:
+        return {_plain(title) for title in titles if says(title, *meanings)}
+
+    words, timed = titled("word"), titled("time") or any(map(shape_of, first))
+    if words == {"input"}:
+        return bool(titled("session") - _INDEX_TITLES or (timed and titled("identifier")))
+    if words:
+        # Beside events, these titles may be a log's own.
+        of_log = words <= {"trace", "seq", "sequence", "text"}
+        return bool(of_log and titled("event") and titled("session", "identifier"))
+    likely = titled("case") or (timed and not titled("label", "output"))
+    return bool(titled("event") or (likely and sum(map(bool, titles)) > 2))
 
 
-def _named(cells: Sequence[str], options: SampleOptions) -> dict[str, int]:
-    """The columns that the user named, by title or by number from 1."""
-    places, titles = {}, list(map(_plain, cells))
-    for role, name in (
-        (r, str(n)) for r, n in options.columns.items() if not options.leaves_out(r)
-    ):
-        if not name.isdecimal():
-            places[role] = cells.index(name) if name in cells else titles.index(_plain(name))
-        elif len(name) < 10 and 1 <= int(name) <= len(cells):
-            places[role] = int(name) - 1
-        else:
-            raise NeuromataError(f"there is no column {name}; they count from 1 to {len(cells)}")
-    return places
-
-
-def _places(header: Row, options: SampleOptions) -> dict[str, int]:
-    """Each role's column. A log has an "event", and any other sample a "word"."""
-    titles, named = list(map(_plain, header.cells)), _named(header.cells, options)
+def _word_places(header: Row, named: dict[str, int], options: SampleOptions) -> dict[str, int]:
+    """Return the column of the "word", and of its "label", "output" or untitled "answer"."""
+    free = {c: title for c, title in enumerate(header.cells) if c not in named.values()}
     found = {
-        role: [named[role]]
-        if role in named
-        else [c for c in _known(role, titles) if c not in named.values()]
-        for role in _TITLES
+        role: [named[role]] if role in named else [c for c in free if says(free[c], role)]
+        for role in ROLES
         if not options.leaves_out(role)
     }
-    found = {role: columns for role, columns in found.items() if columns}
-    if _is_log(found, titles, options):
-        return _log_places(found, header, options)
     answers = [(role, c) for role in ("label", "output") for c in found.get(role, ())]
     answers = [answer for answer in answers if answer[0] in named] or answers
     others = [
         c
-        for c, title in enumerate(titles)
-        if c not in chain(*found.values()) and title not in _INDEX_TITLES and (title or c)
+        for c, title in free.items()
+        if c not in chain(*found.values()) and _plain(title) not in _INDEX_TITLES and (title or c)
     ]
-    words = found.get("word", others)
-    if options.format == "words" or (options.leaves_out("label") and "output" not in found):
+    words = found.get("word") or others
+    if options.format == "words" or (options.leaves_out("label") and not found.get("output")):
         answers = []
-    elif not answers and "word" in found:
-        answers = [("answer", c) for c in [c for c in others if titles[c]] or others[:1]]
+    elif not answers and found.get("word"):
+        answers = [("answer", c) for c in [c for c in others if free[c]] or others[:1]]
     if len(words) != 1 or len(answers) > 1:
         raise NeuromataError(
             f"line {header.line}: cannot tell the word and its label or output among "
             f"{listed(header.cells)}; {_NAME_THEM}"
         )
     return {"word": words[0], **dict(answers)}
-
-
-def _is_log(found: dict[str, list[int]], titles: list[str], options: SampleOptions) -> bool:
-    if options.format is not None or "word" in options.columns:
-        return options.format == "log"
-    if any(role in options.columns for role in ("session", "event")):
-        return True
-    sessions = [titles[column] for column in found.get("session", ())]
-    words = [titles[column] for column in found.get("word", ())]
-    if words == ["input"]:
-        return bool(set(sessions) - _INDEX_TITLES)
-    return (
-        "event" in found
-        and set(words) <= {"trace", "seq", "text"}
-        and (not words or bool(sessions))
-    )
-
-
-def _log_places(found: dict[str, list[int]], header: Row, options: SampleOptions) -> dict[str, int]:
-    titles = list(map(_plain, header.cells))
-    for role in ("event", "session"):
-        if role not in found and not (role == "session" and options.leaves_out(role)):
-            raise NeuromataError(
-                f"line {header.line}: which of {listed(header.cells)} is the {role}? Say "
-                f"--column {role}=TITLE (columns=)" + ", or =none for one" * (role == "session")
-            )
-    places = {role: found[role][0] for role in found if role in ("session", "event", "time")}
-    # Beside events, a result or a class is just one more detail, unless the user names it.
-    for role in ("label", "output"):
-        if role in found and (role in options.columns or titles[places["event"]] == "input"):
-            places[role] = found[role][0]
-        elif role in found and titles[found[role][0]] == role:
-            options.doubt(f"the {role}s are passed over; --column {role}={role} reads them")
-    if "time" in places and titles[places["time"]] == "time" and "date" in titles:
-        places["date"] = titles.index("date")
-    return places
 
 
 def _titled(
@@ -209,20 +194,17 @@ def _titled(
     return table
 
 
-def _untitled(found: Iterable[Row], options: SampleOptions) -> Columns:
-    rows = list(found)
-    if _chosen(options) and rows:
-        places = _named(max((row.cells for row in rows), key=len), options)
-        of_words = places.keys() in ({"word"}, {"word", "label"}, {"word", "output"})
-        if not of_words and ("event" not in places or "word" in places):
+def _untitled(rows: list[Row], places: dict[str, int], options: SampleOptions) -> Columns:
+    if places:
+        if places.keys() not in ({"word"}, {"word", "label"}, {"word", "output"}):
             raise NeuromataError(
                 f"without a header, {_NAME_THEM}: a word or an event, and the rest"
             )
         cells = {r: ["".join(row.cells[c : c + 1]) for row in rows] for r, c in places.items()}
         return Columns(cells, [row.line for row in rows], titled=False)
     rows = squared(rows)
-    if options.format == "log" or (rows and len(rows[0].cells) > 2):
-        wide = [row.line for row in rows if any(row.cells[2:])] or [row.line for row in rows[:1]]
+    if rows and len(rows[0].cells) > 2:
+        wide = [row.line for row in rows if any(row.cells[2:])]
         raise NeuromataError(
             f"{named_lines(wide)}: expected two columns, or a header such as word,label or "
             f"session,event; {_NAME_THEM}, or say --delimiter none if each line is one word"

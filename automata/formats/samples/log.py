@@ -1,152 +1,144 @@
 """Event logs: a row for each event, gathered into a word for each session."""
 
 import logging
-import math
-import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from itertools import pairwise
+from typing import Any
 
-from neuromata.automata.errors import NeuromataError
-from neuromata.automata.formats.cells import named_lines
+import numpy as np
+import pandas as pd
+
+from neuromata.automata.alphabet import listed
+from neuromata.automata.errors import FILE_IN_HAND, NeuromataError
+from neuromata.automata.formats.cells import SPREADSHEET_DAMAGE, Columns, named_lines
 from neuromata.automata.formats.samples.answers import read_answers, read_labels
-from neuromata.automata.formats.samples.columns import Columns
-from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.options import ROLES, SampleOptions
+from neuromata.automata.formats.samples.order import FILE_ORDER, choices, sort_events
+from neuromata.automata.formats.samples.roles import Candidate, Roles
 from neuromata.automata.sample import Sample
 
-_CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
-_DATE = re.compile(rf"(\d+)[-/.](\d\d?)[-/.](\d+)(?:[ T:,]+{_CLOCK})?", re.IGNORECASE)
-_EPOCH = datetime(1970, 1, 1)  # times without a zone are taken as UTC, wherever we run
-_OVERRULE = "give --time-format (time_format=), or keep the file's order with --column time=none"
 
-
-def read(table: Columns, options: SampleOptions) -> Sample:
-    needed = [table.cells[role] for role in ("session", "event") if role in table.cells]
-    if not all(map(all, needed)):
-        whole = list(map(all, zip(*needed, strict=True)))
-        gaps = [line for line, kept in zip(table.lines, whole, strict=True) if not kept]
-        if not any(whole):
-            raise NeuromataError("no row has both a session and an event")
-        options.doubt(f"{named_lines(gaps)}: left out, for lack of a session or an event")
-        table = table.keeping([row for row, kept in enumerate(whole) if kept])
-    sessions = defaultdict(list)
-    for row, name in enumerate(table.cells.get("session") or ["1"] * len(table.lines)):
-        sessions[name].append(row)
-    if len(sessions) == len(table.lines) > 1 and not (options.format or options.columns):
-        if answers := [role for role in ("label", "output") if role in table.cells]:
+def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
+    used = {r: _agreed(r, each, table) for r, each in roles.candidates.items() if r != "time"}
+    cells = {role: _joined(titles, table, "+") for role, titles in used.items()}
+    cells.setdefault("session", np.full(len(table.lines), "1", object))
+    for title in (times := roles.candidates.get("time", [])):
+        cells["time " + "+".join(title)] = _joined(title, table, " ")
+    frame = pd.DataFrame(cells, dtype=object, copy=False)
+    frame["line"] = np.array(table.lines)
+    log = _whole_rows(frame, roles, options)
+    sessions, names = pd.factorize(log["session"])
+    firsts = log.iloc[np.unique(sessions, return_index=True)[1]]
+    _refuse_damage(firsts)
+    settled = options.format or options.columns or roles.has_empty_words
+    if len(names) == len(log) > 1 and not settled:
+        if answers := [role for role in ("label", "output") if role in log]:
             # Nothing is gathered, so each input is a whole word.
-            cells = {"word": table.cells["event"], answers[0]: table.cells[answers[0]]}
-            return read_answers(Columns(cells, table.lines, True), options)
+            words = {"word": list(log["event"]), answers[0]: list(log[answers[0]])}
+            return read_answers(Columns(words, list(log["line"]), True), options)
         options.doubt("each session has one event; name the session with --column session=TITLE")
-    groups = list(sessions.values())
-    if "time" in table.cells:
-        groups = _in_order(groups, table, options)
+    labels = _labels(log, sessions, options) if "label" in log else None
+    log = _with_lifecycle(log.assign(session=sessions), options)
+    log = log[log["event"] != ""]
+    symbols = log.groupby([r for r in ("event", "output") if r in log], sort=False).ngroup()
+    events = log[["session", "line"]].assign(symbol=symbols)
+    columns = {"+".join(t) or FILE_ORDER: log["time " + "+".join(t)].to_numpy() for t in times}
+    order, ordering = sort_events(events, columns, options)
+    _announce(used, ordering, roles, options)
+    bounds = np.searchsorted(events["session"].iloc[order], np.arange(len(names) + 1))
 
     def gathered(role: str) -> list[list[str]]:
-        column = table.cells[role]
-        shared = {cell: cell for cell in column}  # one string for each symbol, not for each event
-        return [[shared[column[row]] for row in rows if column[row]] for rows in groups]
+        codes, distinct = pd.factorize(log[role].to_numpy())
+        column = distinct[codes[order]].tolist()  # one string for each symbol, not for each event
+        return [list(filter(None, column[start:stop])) for start, stop in pairwise(bounds)]
 
     return Sample(
         gathered("event"),
-        outputs=gathered("output") if "output" in table.cells else None,
-        labels=_labels(groups, table, options) if "label" in table.cells else None,
-        lines=[table.lines[min(rows)] for rows in groups],
-        names=sessions,
+        outputs=gathered("output") if "output" in log else None,
+        labels=labels,
+        lines=list(firsts["line"]),
+        names=firsts.get("name", names),
     )
 
 
-def _labels(groups: list[list[int]], table: Columns, options: SampleOptions) -> list[bool]:
-    labels = read_labels(table.cells["label"], table.lines, options)
-    if odd := [
-        table.lines[row] for rows in groups for row in rows if labels[row] != labels[rows[0]]
-    ]:
+def _joined(titles: Candidate, table: Columns, glue: str) -> Any:
+    """Return the cells of some columns as one, which is empty where any of them is."""
+    columns = [table.cells[title] for title in titles] or [list(map(str, table.lines))]
+    if len(columns) > 1:
+        first = [cell.removesuffix(" 00:00:00") for cell in columns[0]]  # a data frame's date
+        rows = zip(first, *columns[1:], strict=True)
+        columns = [[glue.join(row) if all(row) else "" for row in rows]]
+    return np.array(columns[0], object)
+
+
+def _agreed(role: str, candidates: list[Candidate], table: Columns) -> Candidate:
+    """Return the first candidate for a role, if the others would give the same sample."""
+    if len(candidates) > 1:
+        columns = {titles: _joined(titles, table, "+") for titles in candidates}
+        if role == "session":
+            # Only the grouping counts, and a column that never repeats groups nothing.
+            columns = {titles: pd.factorize(cells)[0] for titles, cells in columns.items()}
+            columns = {t: c for t, c in columns.items() if c[-1] < len(c) - 1} or columns
+        candidates = list(columns)
+        if any(np.any(cells != columns[candidates[0]]) for cells in columns.values()):
+            titles = ["+".join(each) for each in candidates]
+            advice = choices(f"--column {role}=", titles[:4])
+            raise NeuromataError(f"which of {listed(titles)} is the {role}? Say {advice}")
+    return candidates[0]
+
+
+def _whole_rows(log: Any, roles: Roles, options: SampleOptions) -> Any:
+    has_session, has_event = log["session"] != "", log["event"] != ""
+    if not (has_session & has_event).any():
+        raise NeuromataError("no row has both a session and an event")
+    whole = has_session & has_event
+    if roles.has_empty_words:
+        whole |= has_session & ~log["session"].duplicated(keep=False)
+    if gaps := list(log["line"][~whole]):
+        options.doubt(f"{named_lines(gaps)}: left out, for lack of a session or an event")
+    return log[whole] if gaps else log
+
+
+def _refuse_damage(firsts: Any) -> None:
+    """Sessions whose long numbers were rounded can no longer be told apart."""
+    damaged = firsts[[bool(SPREADSHEET_DAMAGE.fullmatch(name)) for name in firsts["session"]]]
+    if len(damaged):
+        raise NeuromataError(
+            f"{named_lines(list(damaged['line']))}: a spreadsheet has turned a session into "
+            f"{damaged['session'].iloc[0]}; export the column again as text, or name another "
+            "with --column session=TITLE"
+        )
+
+
+def _labels(log: Any, sessions: Any, options: SampleOptions) -> list[bool]:
+    labels = np.array(read_labels(list(log["label"]), list(log["line"]), options))
+    firsts = labels[np.unique(sessions, return_index=True)[1]]
+    if odd := list(log["line"][labels != firsts[sessions]]):
         raise NeuromataError(
             f"{named_lines(odd)}: the label changes within a session; say --column label=none, "
             "or --sample-format labelled if each row is a word"
         )
-    return [labels[rows[0]] for rows in groups]
+    return list(firsts)
 
 
-def _in_order(groups: list[list[int]], table: Columns, options: SampleOptions) -> list[list[int]]:
-    """Each session's rows by time. Rows of the same time keep the file's order."""
-    cells = table.cells["time"]
-    if "date" in table.cells:
-        cells = [f"{day} {time}" for day, time in zip(table.cells["date"], cells, strict=True)]
-    readings = _readings(cells, table.lines, options)
-    orders = [[sorted(rows, key=times.__getitem__) for rows in groups] for times in readings]
-    if any(order != orders[0] for order in orders):
-        raise NeuromataError(f"in {cells[0]!r}, the day or the month may come first; {_OVERRULE}")
-    if orders and orders[0] != groups:
-        logging.getLogger("neuromata").info("the events of each session are sorted by their times")
-    return orders[0] if orders else groups
+def _with_lifecycle(log: Any, options: SampleOptions) -> Any:
+    """Keep the transition that was asked for, or else mark each but `complete`: `weigh+start`."""
+    if "lifecycle" not in log:
+        if options.lifecycle:
+            raise NeuromataError("found no lifecycle; name it with --column lifecycle=TITLE")
+        return log
+    transitions = log["lifecycle"].str.lower().replace("", "complete")
+    if options.lifecycle is None:
+        marked = (transitions != "complete") & (log["event"] != "")
+        return log.assign(event=log["event"].mask(marked, log["event"] + "+" + transitions))
+    if not (kept := transitions == options.lifecycle.lower()).any():
+        there = f"there is {listed(transitions.unique())}"
+        raise NeuromataError(f"no event's lifecycle is {options.lifecycle!r}; {there}")
+    return log[kept]
 
 
-def _readings(cells: list[str], lines: Sequence[int], options: SampleOptions) -> list[list[float]]:
-    """The times under each way of writing them that fits the whole column."""
-    parsers: list[Callable[[str], float]] = [_number, _iso, _day_first, _month_first]
-    if (pattern := options.time_format) is not None:
-        parsers = [lambda cell: _seconds(datetime.strptime(cell, pattern))]
-    spread = cells[:: len(cells) // 100 + 1]  # trying every parser on every cell would be slow
-    fits = [sum(time is not None for time in _parsed(parser, spread)) for parser in parsers]
-    if 2 * max(fits) < len(spread) and pattern is None:
-        options.doubt(
-            f"times such as {cells[0][:40]!r} are not understood, so not used; {_OVERRULE}"
-        )
-        return []
-    best = [parser for parser, fit in zip(parsers, fits, strict=True) if fit == max(fits)]
-    # The last two are rivals. A cell that one of the first two reads is not in doubt.
-    readings = [_parsed(parser, cells) for parser in (best if best[0] is _day_first else best[:1])]
-    if whole := [[t for t in times if t is not None] for times in readings if None not in times]:
-        return whole
-    odd = [row for row, time in enumerate(readings[0]) if time is None]
-    raise NeuromataError(
-        f"{named_lines([lines[row] for row in odd])}: cannot read the time "
-        f"{cells[odd[0]][:40]!r}; {_OVERRULE}"
-    )
-
-
-def _parsed(parser: Callable[[str], float], cells: list[str]) -> list[float | None]:
-    times: list[float | None] = []
-    for cell in cells:
-        try:
-            times.append(parser(cell))
-        except (ValueError, OverflowError, re.error):
-            times.append(None)
-    return times
-
-
-def _number(cell: str) -> float:
-    # Nanoseconds since 1970 have more digits than a float.
-    number = int(cell) if cell.isdecimal() else float(cell.replace(",", "."))
-    if not math.isfinite(number):
-        raise ValueError(cell)
-    return number
-
-
-def _seconds(time: datetime) -> float:
-    return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
-
-
-def _iso(cell: str) -> float:
-    if ":" in cell[:3]:
-        return _day_first(f"1.1.1970 {cell}")
-    return _seconds(datetime.fromisoformat(cell.replace("/", "-").removesuffix(" UTC")))
-
-
-def _day_first(cell: str, swapped: bool = False) -> float:
-    if not (found := _DATE.fullmatch(cell)):
-        raise ValueError(cell)
-    day, month, year, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
-    if len(found[1]) == 4:
-        day, year = year, day
-    elif swapped and "." not in cell[:3]:  # nobody writes the month first with dots
-        day, month = month, day
-    if found[8]:
-        hour = hour % 12 + 12 * (found[8].upper() == "PM")
-    year += 2000 * (year < 100)
-    return _seconds(datetime(year, month, day, hour, minute, second)) + float(f"0.{found[7] or 0}")
-
-
-def _month_first(cell: str) -> float:
-    return _day_first(cell, swapped=True)
+def _announce(used: dict[str, Candidate], order: str, roles: Roles, options: SampleOptions) -> None:
+    columns = ", ".join(f"{role} {'+'.join(used[role])!r}" for role in ROLES if role in used)
+    if "lifecycle" in used:
+        columns += f" (only {options.lifecycle})" if options.lifecycle else " (as in NAME+start)"
+    unused = f"; not used: {listed(roles.unused_times, 3)}" if roles.unused_times else ""
+    logging.getLogger("neuromata").info("%s: %s; %s%s", FILE_IN_HAND.get(), columns, order, unused)

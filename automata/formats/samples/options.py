@@ -1,13 +1,24 @@
 """The options that overrule what the sample reader would guess."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, warn
 
 FORMATS = ("labelled", "traces", "words", "log", "abbadingo", "pautomac")
-ROLES = ("word", "label", "output", "session", "event", "time")
+ROLES = ("session", "event", "time", "word", "label", "output", "lifecycle")
+READINGS = (
+    ("day-first", "month-first", "year-first", "clock", "decimal-point", "decimal-comma"),
+    ("fraction", "milliseconds"),
+    ("no-rollover", "rollover"),
+    ("one-zone",),
+    ("oldest-first", "newest-first"),
+)
+"""The names by which `time_format` chooses a reading. Those of one row exclude each other."""
+
+_READING = re.compile(rf"(?:^|, ?)({'|'.join(name for row in READINGS for name in row)})(?=,|$)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +30,9 @@ class SampleOptions:
     separator: str | None = None
     columns: Mapping[str, str | int | None] = field(default_factory=dict)
     time_format: str | None = None
+    lifecycle: str | None = None
+    alphabets: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """The symbols to expect in a "word" and in an "output", where they are known."""
     doubt: Callable[[str], None] = warn
     """Is told each guess that some rows speak against."""
 
@@ -32,6 +46,26 @@ class SampleOptions:
         for name, text in (("delimiter", self.delimiter), ("separator", self.separator)):
             if text is not None and (not text or set(text) & set('"\n\r')):
                 raise NeuromataError(f"a {name} cannot be {text!r}")
+        if self.time_pattern and "%" not in self.time_pattern:
+            names = ", ".join(name for row in READINGS for name in row)
+            raise NeuromataError(f"a time format is a pattern such as %d.%m.%Y, or among {names}")
+
+    @property
+    def time_pattern(self) -> str:
+        return _READING.sub("", self.time_format or "").strip(", ")
+
+    @property
+    def readings(self) -> list[str]:
+        return _READING.findall(self.time_format or "")
+
+    def allows(self, reading: str) -> bool:
+        """Return whether `time_format` names this reading, or else none of its rivals."""
+        rivals = next(row for row in READINGS if reading in row)
+        return reading in self.readings or set(rivals).isdisjoint(self.readings)
+
+    @property
+    def named(self) -> dict[str, str]:
+        return {role: str(name) for role, name in self.columns.items() if not self.leaves_out(role)}
 
     def leaves_out(self, role: str) -> bool:
         return self.columns.get(role, "") in (None, "none")

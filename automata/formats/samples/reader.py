@@ -1,7 +1,8 @@
 """Reading samples. They come under any name, so their content tells the format.
 
-Text becomes rows (`rows`), and rows become columns with roles (`columns`). These
-are an event log (`log`), or words (`words`) with answers (`answers`).
+Text becomes rows (`rows`), and rows become columns (`columns`). These are words (`words`) with
+answers (`answers`), or an event log (`log`), as is XES (`xes`). A log may have several readings
+of its columns (`roles`) and of its times (`times`), which must all give one `order`.
 """
 
 import os
@@ -11,17 +12,24 @@ from typing import Any
 
 from neuromata.automata.alphabet import lookalikes
 from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.files import PathLike, naming, read_text
-from neuromata.automata.formats.cells import Row
-from neuromata.automata.formats.samples import abbadingo, log
+from neuromata.automata.files import PathLike, check_size, naming, text_of, unpacked
+from neuromata.automata.formats.cells import Columns, Row
+from neuromata.automata.formats.samples import abbadingo, xes
 from neuromata.automata.formats.samples.answers import read_answers
 from neuromata.automata.formats.samples.columns import read_columns
 from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.rows import rows_of_frame, rows_of_json, rows_of_text
+from neuromata.automata.formats.samples.roles import Roles
+from neuromata.automata.formats.samples.rows import (
+    rows_of_frame,
+    rows_of_json,
+    rows_of_text,
+    without_comments,
+)
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.sample import Sample
 
 _JSON_RECORDS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]+"\s*:')
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|!DOCTYPE|(\w+:)?log[\s/>])")
 _NO_SAMPLE = re.compile(
     r'\s*(<\?xml|(strict\s+)?digraph\b[^\n{]*\s*\{|\{\s*"format": "neuromata-)', re.IGNORECASE
 )
@@ -35,21 +43,29 @@ def load_sample(
     separator: str | None = None,
     columns: Mapping[str, str | int | None] | None = None,
     time_format: str | None = None,
+    lifecycle: str | None = None,
+    subject: Any = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Sample:
     """Read labelled words, traces, unlabelled words or an event log.
 
     The layout is guessed from the content, with a warning where some rows speak against the
-    guess. Contradictions are kept, with a warning.
+    guess. Contradictions are kept, with a warning. A log whose plausible readings differ is
+    refused, and the logger "neuromata" is told at the level INFO how any other was read.
 
     Args:
-        path: a file, or a pandas data frame.
+        path: a file, which may be compressed, or a pandas data frame.
         format: "labelled", "traces", "words", "log", "abbadingo" or "pautomac".
         delimiter: what stands between columns, or "none" if each line is one word.
         separator: what stands between symbols; or "letters"; or "none" if a cell is one symbol.
         columns: the title, or the number from 1, of the "word" and its "label" or "output"; in
-            a log, of the "session", "event" and "time". None leaves a role out.
-        time_format: how a log writes its times, as for `datetime.strptime`.
+            a log, of the "session", "event", "time" and "lifecycle", where "a+b" joins two
+            columns. None leaves a role out.
+        time_format: how a log writes its times: a pattern as for `datetime.strptime`, or the
+            name of a reading, such as "day-first".
+        lifecycle: the one transition, such as "complete", whose events a log is to keep.
+        subject: the machine or network that the sample is for. Its alphabets settle whether a
+            cell such as `good` is one symbol or four.
 
     Raises:
         NeuromataError: the file cannot be read, or is ambiguous. The message names the lines.
@@ -70,13 +86,15 @@ def load_sample(
         separator=separator,
         columns=columns or {},
         time_format=time_format,
+        lifecycle=lifecycle,
+        alphabets={} if subject is None else {"word": subject.inputs, "output": subject.outputs},
     )
     is_file = isinstance(path, str | os.PathLike)
     if not is_file and not hasattr(path, "itertuples"):
         raise NeuromataError(f"expected a file or a pandas data frame, not {type(path).__name__}")
     with naming(path if is_file else "the data frame"):
         if is_file:
-            sample = from_text(read_text(path, limits), options)
+            sample = _from_file(path, options, limits)
         else:
             sample = _from_rows(rows_of_frame(path), options, has_header=True)
         if conflicts := sample.conflicts():
@@ -93,10 +111,18 @@ def load_sample(
     return sample
 
 
+def _from_file(path: PathLike, options: SampleOptions, limits: Limits) -> Sample:
+    with unpacked(path) as stream:
+        if options.format in (None, "log") and _XML.match(stream.peek(100)):
+            return _from_log(*xes.read(stream, options), options)
+        check_size(path, limits)
+        return from_text(text_of(stream, limits), options)
+
+
 def from_text(text: str, options: SampleOptions) -> Sample:
-    text = re.sub(r"(?m)^# .*", "", text)
+    text = without_comments(text, options)
     if _NO_SAMPLE.match(text):
-        raise NeuromataError("this is a machine or other markup, not a sample; save logs as CSV")
+        raise NeuromataError("this is a machine or other markup, not a sample")
     if _JSON_RECORDS.match(text):
         return _from_rows(rows_of_json(text), options, has_header=True)
     format = options.format
@@ -108,6 +134,13 @@ def from_text(text: str, options: SampleOptions) -> Sample:
 
 
 def _from_rows(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Sample:
-    table = read_columns(rows, options, has_header)
-    read = log.read if "event" in table.cells else read_answers
-    return read(table, options)
+    table, roles = read_columns(rows, options, has_header)
+    if not table.lines:
+        raise NeuromataError("the sample has no examples")
+    return _from_log(table, roles, options) if roles else read_answers(table, options)
+
+
+def _from_log(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
+    from neuromata.automata.formats.samples import log  # only logs need pandas
+
+    return log.read(table, roles, options)

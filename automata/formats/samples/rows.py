@@ -13,15 +13,16 @@ from neuromata.automata.formats.cells import (
     find_delimiter,
     first_lines,
     named_lines,
+    nearly_all,
     split_rows,
 )
 from neuromata.automata.formats.samples.columns import HEADER_ROWS, find_header
 from neuromata.automata.formats.samples.options import SampleOptions, character
-from neuromata.automata.formats.samples.words import nearly_all
 from neuromata.automata.sample import LABELS
 
 _ARROWS = ("→", "->", "=>", ": ")
 _DELIMITERS = ("\t", "→", "->", "=>", ";", ",", "|", ": ")
+_COMMENT = re.compile(r"^# .*", re.MULTILINE)
 _BEYOND_CHANCE = 10  # words that would all have to end in 0 or 1 by accident
 
 
@@ -34,19 +35,34 @@ def rows_of_text(text: str, options: SampleOptions) -> Iterator[Row]:
     return iter(_undelimited(text, options)) if delimiter is None else split_rows(text, delimiter)
 
 
-def header_delimiter(text: str, options: SampleOptions) -> str | None:
-    """The delimiter that shows a header of several columns, if one does."""
-    top = "\n".join(first_lines(text)[:HEADER_ROWS]).replace('"', "")
+def without_comments(text: str, options: SampleOptions) -> str:
+    """Blank the lines that begin with `# `, but for those below a header that fill its columns."""
+    bare = _COMMENT.sub("", text) if "# " in text else text
+    if len(bare) == len(text) or not (header := header_of(bare, options)):
+        return bare
+    delimiter, line = header
+    start = text.index(line)
+
+    def kept(comment: re.Match[str]) -> str:
+        fills = re.sub('"[^"]*"', "", comment[0]).count(delimiter) >= line.count(delimiter)
+        return comment[0] if fills and comment.start() > start else ""
+
+    return _COMMENT.sub(kept, text)
+
+
+def header_of(text: str, options: SampleOptions) -> tuple[str, str] | None:
+    """Return the delimiter that shows a header of several columns, and that line of the text."""
+    top = first_lines(text)[:HEADER_ROWS]
     for delimiter in "\t;,|":
-        rows = list(split_rows(top, delimiter))
+        rows = list(split_rows("\n".join(top).replace('"', ""), delimiter))
         if (found := find_header(rows, options)) is not None and len(rows[found].cells) > 1:
-            return delimiter
+            return delimiter, top[rows[found].line - 1]
     return None
 
 
 def _delimiter(text: str, options: SampleOptions) -> str | None:
-    if delimiter := header_delimiter(text, options):
-        return delimiter
+    if header := header_of(text, options):
+        return header[0]
     top = next(_lines(text), (0, ""))[1]
     titled = re.fullmatch(r'"?\w+"?', top) and find_header([Row(1, [top])], options) is not None
     delimiter = "none" if titled else find_delimiter(text, _DELIMITERS)

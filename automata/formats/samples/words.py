@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, Word, split_tokens
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.formats.cells import named_lines
+from neuromata.automata.formats.cells import SPREADSHEET_DAMAGE, Columns, named_lines, nearly_all
 from neuromata.automata.formats.samples.options import SampleOptions, character
 
 _OVERRULE = "say how words are split with --separator (separator=)"
@@ -18,10 +18,10 @@ _BRACKETED = re.compile(r"\[.*\]|\(.*\)", re.DOTALL)
 _SURELY_LIST = re.compile(
     r"""\[.*[,'"].*|\( *(?:np\.|['"]|[\w.-]++,)[^()]*.*|\[[\w ]* \w+\]""", re.S
 )
-_DAMAGED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
 
 
-def split_words(cells: Sequence[str], lines: Sequence[int], options: SampleOptions) -> list[Word]:
+def split_words(table: Columns, role: str, options: SampleOptions) -> list[Word]:
+    cells, lines = table.cells[role], table.lines
     cells = ["" if c in EPSILON_SPELLINGS or c.lower() in EPSILON_WORDS else c for c in cells]
     if options.separator is not None:
         return [_split(cell, character(options.separator)) for cell in cells]
@@ -32,14 +32,13 @@ def split_words(cells: Sequence[str], lines: Sequence[int], options: SampleOptio
         return _lists(cells, lines)
     separators = _separators(cells, lines, options)
     words = [_split(cell, s or "none") for cell, s in zip(cells, separators, strict=True)]
-    if _are_letters(cells, words, lines, options):
+    known = set(options.alphabets.get("word" if role == "word" else "output", ()))
+    words = [(cell,) if cell in known else word for cell, word in zip(cells, words, strict=True)]
+    runs = {symbol for word in words for symbol in word if len(symbol) > 1} if known else set()
+    whole, spelled = len(runs & known), sum(known.issuperset(_letters(run)) for run in runs)
+    if spelled > whole or (not whole and _are_letters(cells, words, lines, options)):
         return [_letters("".join(word)) for word in words]
     return words
-
-
-def nearly_all(count: int, total: int) -> bool:
-    """Whether the rest are few enough to be slips: a tenth, or one among four or more."""
-    return count > 0 and total - count <= max(total // 10, total > 3)
 
 
 def _letters(text: str) -> Word:
@@ -58,9 +57,9 @@ def _split(cell: str, separator: str) -> Word:
 
 
 def _refuse_damage(cells: Sequence[str], lines: Sequence[int]) -> None:
-    damaged = [row for row, cell in enumerate(cells) if _DAMAGED.fullmatch(cell)]
+    damaged = [row for row, cell in enumerate(cells) if SPREADSHEET_DAMAGE.fullmatch(cell)]
     # Where other words have a plus sign too, the language is one of numerals.
-    if damaged and not any("+" in cell and not _DAMAGED.fullmatch(cell) for cell in cells):
+    if damaged and not any("+" in c and not SPREADSHEET_DAMAGE.fullmatch(c) for c in cells):
         raise NeuromataError(
             f"{named_lines([lines[row] for row in damaged])}: a spreadsheet has turned a word into "
             f"{cells[damaged[0]]}; save the column as text, or keep it with --separator letters"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neuromata.automata.alphabet import Word, format_word, listed, quote_symbol
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.files import PathLike, naming, write_file
+from neuromata.automata.files import UNPACKERS, PathLike, naming, write_file
 from neuromata.automata.formats.cells import write_rows
 from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.formats.samples.reader import from_text
@@ -36,6 +36,8 @@ def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) ->
             raise NeuromataError(
                 f"no sample format is called {format!r}; use {listed(SAMPLE_FORMATS)}"
             )
+        if Path(path).suffix.lower() in UNPACKERS:
+            raise NeuromataError("a sample is written as plain text; choose another suffix")
         symbols = {s for word in (*sample.words, *(sample.outputs or ())) for s in word}
         unfit = r"\s|\0" if format == "abbadingo" else "[\0-\x1f]"
         if strays := sorted(s for s in symbols if re.search(unfit, s)):

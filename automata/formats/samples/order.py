@@ -1,0 +1,156 @@
+"""The order of a log's events, if all the plausible readings of its times agree on it.
+
+Throughout, `events` is a data frame with a row for each event, in the file's order. It has the
+"line", and numbers for the "session" and the "symbol".
+"""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.cells import named_lines, nearly_all
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.times import Names, readings
+
+FILE_ORDER = "none"
+"""The title that stands for the file's own order, as in `--column time=none`."""
+
+_NEWEST_FIRST = ", with ties reversed as the newest come first"
+_BEYOND_CHANCE = 5  # steps, all of which would have to go one way by accident
+
+
+def sort_events(events: Any, columns: dict[str, Any], options: SampleOptions) -> tuple[Ints, str]:
+    """Return the rows of `events` by session and time, and a phrase that says by which times.
+
+    `columns` has the cells of each candidate for the time. One candidate breaks another's ties.
+    """
+    columns = _deciding(events, columns, options)
+    if columns.keys() <= {FILE_ORDER}:
+        return _by_session(events), "events in the file's order"
+    read = {title: _one_reading(title, cells, events, options) for title, cells in columns.items()}
+    orders = {}
+    for title, (_, times) in read.items():
+        for _, others in read.values() if len(read) > 1 else ():
+            times = _ranks(times) * len(times) + _ranks(others)
+        orders[title] = _orders(times, events, options)
+    firsts = {title: _first(each) for title, each in orders.items()}
+    _refuse_rivals(firsts, events, "the time column", "--column time=")
+    title = next(iter(orders))
+    _refuse_rivals(orders[title], events, f"the direction of ties in {title!r}", "--time-format ")
+    direction, order = next(iter(orders[title].items()))
+    used = " and ".join(
+        repr(title) + f" ({', '.join(names)})" * (names not in ((), ("decimal-point",)))
+        for title, (names, _) in read.items()
+        if title != FILE_ORDER
+    )
+    if np.array_equal(order, _by_session(events)):
+        return order, f"events in the file's order, which agrees with {used}"
+    return order, f"events sorted by {used}" + _NEWEST_FIRST * (direction == "newest-first")
+
+
+def _deciding(events: Any, columns: dict[str, Any], options: SampleOptions) -> dict[str, Any]:
+    """Return the candidates that tell events apart, without those that have gaps, if any remain."""
+    whole = {title: cells for title, cells in columns.items() if all(cells)}
+    if len(columns) > 1 or not whole:
+        columns = {t: cells for t, cells in columns.items() if _varies(cells, events)} or whole
+        whole = {title: cells for title, cells in whole.items() if title in columns}
+    for title, cells in columns.items():
+        if whole and title not in whole:  # it cannot order the events, but must not contradict
+            filled, rivals = cells != "", whole | {title: cells}
+            sort_events(events[filled], {t: c[filled] for t, c in rivals.items()}, options)
+    return whole or columns
+
+
+def _first(rivals: Mapping[Any, Ints]) -> Ints:
+    return next(iter(rivals.values()))
+
+
+def _by_session(events: Any) -> Ints:
+    return np.argsort(np.asarray(events["session"]), kind="stable")
+
+
+def _ranks(times: Ints) -> Ints:
+    return np.asarray(np.unique(times, return_inverse=True)[1])
+
+
+def _steps(times: Ints, events: Any) -> Ints:
+    """Return 1 or -1 for each time that differs from the one before it in its session."""
+    rows = _by_session(events)
+    later, earlier = rows[1:], rows[:-1]
+    sessions = events["session"].to_numpy()
+    steps = (sessions[later] == sessions[earlier]) & (times[later] != times[earlier])
+    return np.where(times[later][steps] > times[earlier][steps], 1, -1)
+
+
+def _varies(cells: Any, events: Any) -> bool:
+    """Return whether any session has two different times."""
+    return len(_steps(pd.factorize(cells[cells != ""])[0], events[cells != ""])) > 0
+
+
+def _one_reading(title: str, cells: Any, events: Any, options: SampleOptions) -> tuple[Names, Ints]:
+    """Return the names that all the plausible readings share, and the times under the first."""
+    if title == FILE_ORDER:
+        return (), np.arange(len(events))
+    found = readings(cells, events, options)
+    if len(found) > 1:
+        found = {names: found[names] for names in _borne_out(found, events)}
+    shared = tuple(name for name in min(found) if all(name in names for names in found))
+    if len(found) > 1:
+        orders = {
+            ",".join(n for n in names if n not in shared): _first(_orders(times, events, options))
+            for names, times in found.items()
+        }
+        _refuse_rivals(orders, events, f"how {title!r} writes {cells[0]!r}", "--time-format ")
+    return shared, _first(found)
+
+
+def _borne_out(found: dict[Names, Ints], events: Any) -> list[Names]:
+    """Return the readings under which the file is in order, if that is good evidence, or else all.
+
+    A file that is sorted as text is in order under a wrong reading. That reading stretches the
+    sessions, so the file's order only counts if it fits the reading with the shortest sessions.
+    """
+
+    def length(names: Names) -> float:
+        sessions = pd.Series(found[names], events.index, float).groupby(events["session"])
+        return float((sessions.max() - sessions.min()).sum())
+
+    steps = {names: _steps(times, events) for names, times in found.items()}
+    ordered = [names for names in found if abs(steps[names].sum()) == len(steps[names])]
+    shortest = min(found, key=length)
+    return ordered if shortest in ordered and len(steps[shortest]) >= _BEYOND_CHANCE else [*found]
+
+
+def _orders(times: Ints, events: Any, options: SampleOptions) -> dict[str, Ints]:
+    """Return the order under each plausible direction of the file, which is that of its ties."""
+    within, across = _steps(times, events), np.sign(np.diff(_ranks(times)))
+    steps = within if len(within) else across
+    falls, rises = int(np.sum(steps < 0)), int(np.sum(steps > 0))
+    surely_newest = len(within) and nearly_all(falls, len(within)) and across.sum() <= 0
+    plausible = {"oldest-first": not surely_newest, "newest-first": falls > 2 * rises}
+    rows = np.arange(len(times))
+    return {
+        name: np.lexsort((rows if name == "oldest-first" else -rows, times, events["session"]))
+        for name, likely in plausible.items()
+        if name in options.readings or (likely and options.allows(name))
+    }
+
+
+def _refuse_rivals(orders: dict[str, Ints], events: Any, doubt: str, option: str) -> None:
+    symbols, first = events["symbol"].to_numpy(), _first(orders)
+    for order in orders.values():
+        if len(odd := np.flatnonzero(symbols[order] != symbols[first])):
+            lines = sorted(events["line"].iloc[[first[odd[0]], order[odd[0]]]])
+            advice = f"say {choices(option, orders)}"
+            raise NeuromataError(f"{named_lines(lines)}: their order depends on {doubt}; {advice}")
+
+
+def choices(option: str, values: Iterable[str]) -> str:
+    """Spell out the options that choose among readings, ready to be pasted into a shell."""
+    keyword = "columns=" if option.startswith("--column") else "time_format="
+    return f"{' or '.join(option + shlex.quote(value) for value in values)} ({keyword})"

@@ -1,0 +1,166 @@
+"""Which columns of a log may be the session, the event and the time.
+
+The candidates come from the titles and from the `head`, which has the first cells under each
+title. The plainest titles win, as `case_id` does over `user_id`. Equals are all kept, to be
+compared on the whole log.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
+
+from neuromata.automata.alphabet import listed
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.shapes import shape_of
+from neuromata.automata.formats.samples.titles import matching, plainest, says, words_of
+
+Head: TypeAlias = Mapping[str, list[str]]
+Candidate: TypeAlias = tuple[str, ...]
+"""The titles of the columns that together fill a role. With none, a time is the file's order."""
+
+_FLEXFRINGE = {"session": "id", "event": "symb", "label": "type"}
+_NUMBER = re.compile(r"[+-]?[\d.][\d.,' ]*([eE][+-]?\d+)?")
+_SINCE_1970 = re.compile(r"1[2-9]\d{8}(\d{3}){0,3}([.,]\d+)?")
+_SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")
+_BARE_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_BARE_CLOCK = re.compile(r"\d{6}|\d\d?(\.\d\d){1,2}")
+_BEGINS = {"start", "started", "begin"}
+_ENDS = {"complete", "completed", "end", "ended", "finish", "finished", "stop"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The candidates for each role of a log."""
+
+    candidates: dict[str, list[Candidate]]
+    unused_times: Sequence[str] = ()
+    has_empty_words: bool = False
+    """Whether a row without an event is how the format writes a session that has none."""
+
+
+def find_roles(head: Head, named: Mapping[str, Candidate], options: SampleOptions) -> Roles:
+    """Return the candidates for each role, of which those that the user `named` are settled."""
+    found = {role: [titles] for role, titles in named.items()}
+    # FlexFringe's titles may go on after a colon, and those of one kind count together.
+    if flexfringe := any(re.match("symb(:|$)", title) for title in head):
+        for role in _FLEXFRINGE.keys() - options.columns.keys():
+            if titles := tuple(t for t in head if t.partition(":")[0] == _FLEXFRINGE[role]):
+                found[role] = [titles]
+        head = {t: cells for t, cells in head.items() if not re.match("(t?attr|eval)[/:]", t)}
+    taken = {t for role, (titles,) in found.items() if role != "time" for t in titles}
+    times, unused = _times({t: cells for t, cells in head.items() if t not in taken})
+    if "time" in named:  # a clock brings its date, and a date its clock
+        found["time"] = [t for t in times if {*named["time"]} < {*t}][:1] or found["time"]
+    elif not options.leaves_out("time"):
+        found["time"] = times
+    taken.update(named.get("time", ()), unused, *times * (() not in times))
+    free = {title: cells for title, cells in head.items() if title not in taken}
+
+    def fill(role: str, titles: Iterable[str]) -> None:
+        if not found.get(role) and not options.leaves_out(role):
+            found[role] = [(title,) for title in titles]
+            for (title,) in found[role]:
+                del free[title]
+
+    titled = [title for title in free if says(title, "event", "perhaps event")]
+    fill("session", _sessions({t: cells for t, cells in free.items() if t not in titled}))
+    phases = [title for title in free if _are_phases(free[title]) and [title] != titled]
+    fill("lifecycle", (plainest("lifecycle", free) or phases)[:1])
+    events = plainest("event", free) or plainest("perhaps event", free)
+    # An `event_id` that never repeats may just number the rows.
+    if not all(matching("event ?id", [t]) and len({*head[t]}) == len(head[t]) for t in events):
+        fill("event", events)
+    for role in ("label", "output"):
+        # Beside events, a result or a class is just one more detail, unless the user names it.
+        if matching("input", chain(*found.get("event", ()))):
+            fill(role, plainest(role, free)[:1])
+        elif role not in options.columns and matching(role, free):
+            options.doubt(f"the {role}s are passed over; --column {role}={role} reads them")
+    if found.get("session") or options.leaves_out("session"):
+        fill("event", [t for t in free if any(free[t]) and not t.isdecimal()])
+    for role in ("session", "event"):
+        if not found.get(role) and not (role == "session" and options.leaves_out(role)):
+            raise NeuromataError(
+                f"which of {listed(head, 20)} is the {role}? Say --column {role}=TITLE "
+                "(columns=)" + ", or =none for one" * (role == "session")
+            )
+    unused = [] if "time" in options.columns else unused
+    return Roles({role: each for role, each in found.items() if each}, unused, flexfringe)
+
+
+def _are_phases(cells: list[str]) -> bool:
+    """Return whether a column mostly says that something begins or ends."""
+    values = {cell.lower() for cell in cells if cell}
+    others = values - _BEGINS - _ENDS
+    return bool(values & _BEGINS and values & _ENDS) and 2 * len(others) < len(values)
+
+
+def _sessions(head: Head) -> list[str]:
+    if cases := plainest("case", head):
+        return cases
+    titled = [title for title in head if says(title, "group", "identifier")]
+    if titled and titled == plainest("user", titled):
+        # A user may work on many orders or tickets, under a title that says nothing to us.
+        users = len(set(head[titled[0]]))
+        return [t for t in head if t in titled or 2 * len(set(head[t]) - {""}) > max(users, 2)]
+    return titled
+
+
+def _times(head: Head) -> tuple[list[Candidate], list[str]]:
+    """Return the candidates for the time, and the other columns that hold times."""
+    kinds = {title: _kind_of_time(title, cells) for title, cells in head.items()}
+
+    def of(*wanted: str) -> list[str]:
+        return [title for title in head if kinds[title] in wanted]
+
+    def date_of(clock: str) -> Candidate:
+        words, place = set(words_of(clock).split()), list(head).index
+        nearest = sorted(of("date"), key=lambda date: abs(place(date) - place(clock) + 0.5))
+        nearest.sort(key=lambda date: len(words ^ set(words_of(date).split())))
+        return tuple(nearest[:1] or matching("year|month|(week ?)?day", head))
+
+    times = [(*date_of(clock), clock) for clock in of("clock")]
+    times += [(t,) for t in of("moment", "date", "other") if t not in chain(*times)]
+    # A column that is called just the timestamp is that of the event, whatever else has a date.
+    own = plainest("timestamp", [t[-1] for t in times if len(t) > 1 or kinds[t[0]] == "moment"])
+    unused = [time[-1] for time in times if own and time[-1] not in own]
+    sure = [time for time in times if time[-1] not in unused] + [(t,) for t in of("counter")]
+    if of("doubtful") and not of("moment", "clock", "counter", "other"):
+        # Without a finer time they may matter. They must agree with the dates, or with the file.
+        return [(title,) for title in of("doubtful")] + (sure or [()]), unused
+    return sure, unused
+
+
+def _kind_of_time(title: str, cells: list[str]) -> str | None:
+    """Return a shape of times, "counter", "other" or "doubtful", or None for what is no time."""
+    filled = [cell for cell in cells if cell]
+
+    def mostly(fits: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(fits(cell)) for cell in filled) > len(filled)
+
+    if title.startswith("case:") or says(title, "case"):
+        return None
+    # A data frame gives every date the clock of midnight.
+    shapes = {cell: shape_of(cell.removesuffix(" 00:00:00")) for cell in filled}
+    if mostly(lambda cell: shapes[cell] in ("date", "moment")):
+        return "moment" if "moment" in shapes.values() else "date"
+    if says(title, "counter"):
+        return "counter" if mostly(_NUMBER.fullmatch) else None
+    has_digits = mostly(lambda cell: any(map(str.isdecimal, cell)))
+    if says(title, "group", "identifier") or not (has_digits or says(title, "timestamp")):
+        return None
+    if mostly(_SINCE_1970.fullmatch):
+        return "moment"
+    if says(title, "duration"):  # but a `response time` of 10:15 may be when the response came
+        return "doubtful" if mostly(shapes.get) and says(title, "perhaps time") else None
+    if mostly(shapes.get):
+        return "clock"
+    if mostly(_BARE_DATE.fullmatch) or matching("(.* )?date", [title]):
+        return "date"
+    if says(title, "time"):
+        return "clock" if mostly(_BARE_CLOCK.fullmatch) else "other"
+    numbers = _NUMBER if says(title, "perhaps time") else _SPREADSHEET_DAYS
+    return "doubtful" if mostly(numbers.fullmatch) else None

@@ -1,0 +1,192 @@
+"""The plausible readings of a column of times.
+
+A cell is cut into a date, a clock, a fraction and an offset, and pandas parses each part in
+every way that it may be meant. A reading stands if it fits the whole column.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import product, repeat
+from operator import add, getitem
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from neuromata.automata.alphabet import listed
+from neuromata.automata.arrays import Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.formats.cells import TELLING_LINES, named_lines
+from neuromata.automata.formats.samples.options import SampleOptions
+from neuromata.automata.formats.samples.shapes import PARTS, fields_of
+
+Names: TypeAlias = tuple[str, ...]
+"""The names of a reading, as `options.READINGS` has them."""
+
+_ORDERS = {"year-first": "{} %m %d", "day-first": "%d %m {}", "month-first": "%m %d {}"}
+_MARKS = {"decimal-point": (".", ","), "decimal-comma": (",", ".")}
+_DAY = 86_400 * 10**9
+# How a year is written, and after how long the dates then repeat.
+_YEARS = {"%Y": 0, "%y": 36_525 * _DAY, "": 366 * _DAY}
+_LEAP_YEAR = 2000  # for dates without a year, one of which may be 29 February
+_UNREAD = np.iinfo(np.int64).min  # NaT, as a number
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def readings(cells: Any, events: Any, options: SampleOptions) -> dict[Names, Ints]:
+    """Return the times under each reading, as numbers in the same order.
+
+    `events` is a data frame with the "session" and the "line" of each cell.
+    """
+    if len(cells) > TELLING_LINES:  # to refuse at once what would take long to try in every way
+        readings(cells[:TELLING_LINES], events[:TELLING_LINES], options)
+    fitting: dict[Names, Ints] = {}
+    unread = np.ones(len(cells), bool)
+    for names, times in _attempts(cells, events, options):
+        if not all(map(options.allows, names)):
+            continue
+        unread = min(unread, times == _UNREAD, key=np.sum)
+        if _UNREAD not in times and not any(np.array_equal(times, t) for t in fitting.values()):
+            fitting[names] = times
+    if not fitting:
+        raise NeuromataError(
+            f"{named_lines(list(events['line'][unread]))}: cannot read the time "
+            f"{cells[unread][0][:40]!r}; give --time-format (time_format=), name another column "
+            "with --column time=TITLE, or keep the file's order with --column time=none"
+        )
+    return fitting
+
+
+def _attempts(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple[Names, Ints]]:
+    if options.time_pattern:
+        try:
+            yield (), _parsed(cells, [options.time_pattern]).view(np.int64)
+        except (ValueError, re.error) as error:
+            raise NeuromataError(f"bad time format: {error}") from None
+        return
+    spread = slice(None, None, len(cells) // 100 + 1)
+    some = cells[spread]
+    numeric = [n for n in _MARKS if 2 * sum(_number(c, n) is not None for c in some) > len(some)]
+    for name in numeric:
+        ranks = pd.Series([_number(cell, name) for cell in cells]).factorize(sort=True)[0]
+        yield (name,), np.where(ranks < 0, _UNREAD, ranks)
+    # A leading zero or the width of a date shows that digits may be more than a number.
+    if numeric and not any(re.fullmatch(r"0\d.*|\d{6}|\d{8}", cell) for cell in some):
+        return
+    may_be_clock = all(re.fullmatch(r"\d\d?\.?\d\d(\.?\d\d)?", cell) for cell in some)
+    for mark in ("", "T")[: 1 + may_be_clock]:  # a `T` makes a clock of what follows it
+        tried = _moments(mark + some, events[spread], options)
+        if not numeric or any(_UNREAD not in times for _, times in tried):
+            yield from _moments(mark + cells, events, options)
+
+
+def _number(cell: str, reading: str) -> Decimal | float | None:
+    """Return the number exactly. A spreadsheet's `1.7E+12` has lost digits, and is not read."""
+    point, group = _MARKS[reading]
+    if not cell.replace(point, "", 1).isdecimal():
+        digits = rf"(\d+|[1-9]\d?\d?([{group}' ]\d{{3}})+|(?=[{point}]\d))([{point}]\d*)?"
+        if not re.fullmatch(rf"[+-]?{digits}((e[+-]?|E-)\d\d?)?", cell):
+            return None
+        cell = re.sub(f"[{group}' ]", "", cell)
+    return (float if len(cell) <= sys.float_info.dig else Decimal)(cell.replace(point, "."))
+
+
+def _moments(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple[Names, Ints]]:
+    # Cells whose digits stand in the same places are cut in the same places.
+    known: dict[bytes, int] = {}
+    masks = [known.setdefault(cell.encode().translate(_ZEROS), len(known)) for cell in cells]
+    cuts: list[Any] = [PARTS.fullmatch(mask.decode()) for mask in known]
+
+    def part(*groups: str) -> Any:
+        """Return each cell's number among the distinct texts of a part, and those texts."""
+        texts: Iterable[str] = repeat("", len(cells))
+        for group in (group for group in groups if any(cut[group] for cut in cuts)):
+            spans = [slice(*cut.span(group)) for cut in cuts]
+            texts = map(add, texts, map(getitem, cells, map(spans.__getitem__, masks)))
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(text, len(numbers)) for text in texts]), list(numbers)
+
+    zones = ["UTC" if cut["offset"] else cut["zone"] or "" for cut in cuts]
+    _refuse_mixed_zones(zones, masks, events, options)
+    (clock, clocks), (offset, offsets) = part("clock", "half"), part("offset")
+    (date, dates), (fraction, fractions) = part("date", "rest"), part("fraction")
+    within_day = _clocks(clocks)[clock] - _offsets(offsets)[offset]
+    # After a colon, `95` may be 95 milliseconds, and so come before `120`.
+    units = {"fraction": 0} | ({"milliseconds": 3} if any(":" in f for f in fractions) else {})
+    for unit, width in units.items():
+        parts = np.array([int(f[1:].zfill(width).ljust(9, "0")[:9]) for f in fractions], "m8[ns]")
+        for order, period, days in _dates(dates):
+            times = (days[date] + within_day + parts[fraction]).view(np.int64)
+            names = (order, unit) if len(units) > 1 else (order,)
+            rolled = _rolled_over(times, events, period)
+            if np.array_equal(rolled, times):
+                yield names, times
+            else:
+                yield from (((*names, "no-rollover"), times), ((*names, "rollover"), rolled))
+
+
+def _parsed(texts: Sequence[str], patterns: Sequence[str]) -> Any:
+    """Return the nanoseconds since 1970 by the first pattern that fits each text, or NaT."""
+    times, column = np.full(len(texts), "NaT", "m8[ns]"), np.array(texts, object)
+    for pattern in patterns:
+        left = np.isnat(times)
+        found = pd.to_datetime(column[left], format=pattern, errors="coerce", utc=True)
+        found = found.where((found.year > 1700) & (found.year < 2200))
+        times[left] = found.tz_localize(None).as_unit("ns").to_numpy().view("m8[ns]")
+    return times
+
+
+def _clocks(texts: Sequence[str]) -> Any:
+    plain = [re.sub(r"\.(?=\d)", ":", text).replace(".", "") or "0:00" for text in texts]
+    patterns = ["%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H%M", "%H%M%S"]
+    return _parsed(plain, patterns) - _parsed(["0:00"], ["%H:%M"])
+
+
+def _offsets(texts: Sequence[str]) -> Any:
+    padded = [re.sub(r"^(.)(\d(:?\d\d)?)$", r"\g<1>0\2", text or "+00") for text in texts]
+    return -_parsed([f"1970 {text.ljust(5, '0')}" for text in padded], ["%Y %z"])
+
+
+def _dates(texts: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
+    """Yield the name of each order of the fields, the time after which it repeats, and the days."""
+    fields = list(map(fields_of, texts))
+    if not any(text.strip("T[ ") for text in texts):
+        yield "clock", _DAY, np.zeros(len(texts), "m8[ns]")
+        return
+    for (year, period), (order, layout) in product(_YEARS.items(), _ORDERS.items()):
+        if order == "month-first" and any(re.match(r"\d\d?\.", text) for text in texts):
+            continue  # nobody writes the month first with dots
+        numeric = layout.format(year or "%Y")
+        named, compact = numeric.replace("%m", "%b"), numeric.replace(" ", "")
+        if year == "%Y":
+            yield order, period, _parsed(fields, [numeric, named, compact, "%Y %m %d"])
+        elif year:  # nor a short year before a month's name
+            yield order, period, _parsed(fields, [numeric, compact] + [named] * (layout[0] == "%"))
+        elif order != "year-first":
+            yield order, period, _parsed([f"{f} {_LEAP_YEAR}" for f in fields], [numeric, named])
+
+
+def _rolled_over(times: Ints, events: Any, period: int) -> Ints:
+    """Read a fall of over a quarter of the period as a step into the next day, year or century."""
+    if not period or _UNREAD in times:
+        return times
+    steps = pd.Series(times, events.index, float).groupby(events["session"]).diff().fillna(0)
+    turns = ((steps + period // 4) // period).groupby(events["session"]).cumsum()
+    return times - period * np.asarray(turns, np.int64)
+
+
+def _refuse_mixed_zones(
+    zones: list[str], masks: list[int], events: Any, options: SampleOptions
+) -> None:
+    """A zone's name does not tell its offset: CST is used in both Chicago and China."""
+    names = np.array([re.sub("^(Z|GMT)$", "UTC", zone.strip(" []")) for zone in zones], object)
+    if len(set(names)) > 1 and "one-zone" not in options.readings:
+        used = pd.Series(names[masks], events.index).groupby(events["session"])
+        if (mixed := used.transform("nunique") > 1).any():
+            raise NeuromataError(
+                f"{named_lines(list(events['line'][mixed]))}: a session's times are in several "
+                f"zones ({listed(sorted(set(names)))}); write them all with offsets, or say "
+                "--time-format one-zone (time_format=)"
+            )
