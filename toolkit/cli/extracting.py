@@ -74,9 +74,12 @@ def extract(
     checkpoints of one training, give a table.
     """
     files = {name: path for name in _PICTURES if (path := choices.pop(name))}
-    words = None if sample is None else load.sample(sample)
+    samples: dict[tuple[str, ...], nm.Sample] = {}  # read once for each alphabet
 
     def extracted(network: "Network") -> "Extraction":
+        if sample is not None and tuple(network.inputs) not in samples:
+            samples[tuple(network.inputs)] = load.sample(sample, network)
+        words = samples.get(tuple(network.inputs))
         with progress_bar("extracting") as update:
 
             def show(status: "Status") -> None:
@@ -100,6 +103,7 @@ def extract(
     if result.error is not None:
         for name in sorted(files.keys() - {"draw"}):
             notice(f"{files.pop(name)} is not written, as that would run the model again")
+    words = samples.get(tuple(network.inputs))
     _write_pictures(files, network, Path(networks[0]).name, result, words, load)
     data = vars(result) | {
         "machine": output,

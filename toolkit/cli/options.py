@@ -99,12 +99,13 @@ class Loader:
             self.network(source) if self.is_network(source) else self.machine(source, **overrides)
         )
 
-    def sample(self, source: str) -> "Sample":
+    def sample(self, source: str, subject: "Machine | Network | None" = None) -> "Sample":
+        """The alphabets of the `subject` settle how words are split into symbols."""
         if source.startswith(REGEX):
             raise nm.NeuromataError("expected a sample's file, not a regular expression")
         options = dict(self.sample_options)
         format = options.pop("sample_format", None)
-        return nm.load_sample(source, format=format, limits=self.limits, **options)
+        return nm.load_sample(source, format=format, subject=subject, limits=self.limits, **options)
 
 
 def _symbols(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, ...] | None:
@@ -163,9 +164,15 @@ _SAMPLE_OPTIONS = [
         metavar="ROLE=TITLE",
         multiple=True,
         callback=_columns,
-        help="The column of the word, label or output; in a log, of the session, event or time.",
+        help="The column of the word, label or output; in a log, of the session, event, time "
+        "or lifecycle.",
     ),
-    click.option("--time-format", metavar="PATTERN", help="A log's times, such as '%d %b %Y'."),
+    click.option(
+        "--time-format", metavar="PATTERN", help="A log's times, such as '%d %b %Y' or day-first."
+    ),
+    click.option(
+        "--lifecycle", metavar="TRANSITION", help="Keep only these events of a log, as complete."
+    ),
 ]
 _COMMON_OPTIONS = [
     click.option(

@@ -44,11 +44,11 @@ def sweep(
     """Train and extract over a grid of samples, settings and seeds."""
     from neuromata.experiments.executors import open_executor
 
-    loaded = {path: load.sample(path) for path in samples}
     grid, goal = (
         settings_grid(preset, assignments),
         None if target is None else load.machine(target),
     )
+    loaded = {path: load.sample(path, goal) for path in samples}
     names = [name for method in methods for name in method.split(",")]
     with open_executor(scheduler, workers) as executor, progress_bar("sweeping") as update:
         trials = nm.sweep(
