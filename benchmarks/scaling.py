@@ -1,9 +1,11 @@
 """Start-up, and time and memory at ten times the size. Each job runs in a process of its own."""
 
+import gzip
 import random
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import chdir
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -51,7 +53,9 @@ JOBS = {
 WARM_CPU = "time.perf_counter = time.process_time; nm.from_regex('[ab]*a{300}')\n"
 READING = {
     "load an event log, events": (10**5, "", "nm.load_sample('{n}.log')"),
-    "the same in pandas (read, sort, group), events": (
+    "the same with day-first times, events": (10**5, "", "nm.load_sample('{n}.day-first.log')"),
+    "the same as gzipped XES, events": (10**5, "", "nm.load_sample('{n}.xes.gz')"),
+    "the first in pandas (read, sort, group), events": (
         10**5,
         "import pandas as pd",
         "log = pd.read_csv('{n}.log', parse_dates=['time']).sort_values('time', kind='stable')\n"
@@ -94,20 +98,39 @@ READING = {
 }
 
 
-def write_log(events):
+def log_rows(events):
     """Interleaved sessions of about 20 events, with two columns that are of no use."""
     generator, start = random.Random(0), datetime(2024, 1, 1)
-    with Path(f"{events}.log").open("w") as log:
-        log.write("time,session,host,event,bytes\n")
-        for second in range(events):
-            session, event = generator.randrange(events // 20), generator.randrange(20)
-            time = start + timedelta(seconds=second)
-            log.write(f"{time},s{session},host{session % 9},event{event},{second % 1500}\n")
+    for second in range(events):
+        session, event = generator.randrange(events // 20), generator.randrange(20)
+        time = start + timedelta(seconds=second)
+        yield time, f"s{session}", f"host{session % 9}", f"event{event}", second % 1500
+
+
+def write_logs(events):
+    for suffix, date in (("log", "%Y-%m-%d"), ("day-first.log", "%d/%m/%Y")):
+        with Path(f"{events}.{suffix}").open("w") as log:
+            log.write("time,session,host,event,bytes\n")
+            for time, *cells in log_rows(events):
+                print(time.strftime(f"{date} %H:%M:%S"), *cells, sep=",", file=log)
+    traces = defaultdict(list)
+    for time, session, host, event, size in log_rows(events):
+        traces[session].append(
+            f'<event><date key="time:timestamp" value="{time.isoformat()}"/>'
+            f'<string key="host" value="{host}"/><string key="concept:name" value="{event}"/>'
+            f'<int key="bytes" value="{size}"/></event>\n'
+        )
+    with gzip.open(f"{events}.xes.gz", "wt", compresslevel=1) as log:
+        log.write("<log>\n")
+        for session, trace in traces.items():
+            name = f'<string key="concept:name" value="{session}"/>'
+            log.write(f"<trace>{name}\n{''.join(trace)}</trace>\n")
+        log.write("</log>\n")
 
 
 def reading():
     for events in (10**5, 10**6):
-        write_log(events)
+        write_logs(events)
     for states in (40, 400):
         rows = (f"{'-' * 16} s{n} s{(n + 1) % states} {n % 2}\n" for n in range(states))
         Path(f"{states}.kiss2").write_text(".r s0\n" + "".join(rows))
