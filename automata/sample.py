@@ -14,6 +14,8 @@ LABELS = {
         ["0", "0.0", "-", "-1", "−", "false", "no", "reject", "rejected", "negative", "invalid"],
         False,
     ),
+    "normal": True,
+    **dict.fromkeys(["anomaly", "anomalous", "abnormal"], False),
 }
 """The spellings of accept and reject, in lower case."""
 

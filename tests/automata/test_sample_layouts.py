@@ -39,6 +39,20 @@ def test_words(file, text, words):
     assert spelled(nm.load_sample(file("s", text))) == words
 
 
+@pytest.mark.parametrize("bad", ["Anomaly", "anomalous", "ABNORMAL"])
+def test_labels_as_logs_spell_them(file, bad):
+    expected = nm.Sample(["ab", "b"], labels=[True, False])
+    assert nm.load_sample(file("s", f"a b,Normal\nb,{bad}\n")) == expected
+    log = file("s", f"case,event,label\n1,a,normal\n1,b,normal\n2,b,{bad}\n")
+    assert nm.load_sample(log, columns={"label": "label"}) == expected
+
+
+@pytest.mark.parametrize("title", ["", "input,output\n"])
+def test_normal_may_be_an_output(file, title):
+    sample = nm.load_sample(file("s", f"{title}up,normal\nup up,normal high\ndown,normal\n"))
+    assert sample.outputs == (("normal",), ("normal", "high"), ("normal",))
+
+
 def test_symbols_between_commas_may_hold_blanks(file):
     sample = nm.load_sample(file("s", "log in,pay bill\t1\nlog out\t0\n"))
     assert sample.words == (("log in", "pay bill"), ("log out",))
