@@ -48,6 +48,8 @@ def order(path, **options):
         ("20240102T101500Z", "20240103T091500Z"),
         ("2024年1月2日 10:00", "2024年1月10日 9:00"),
         ("31/12/99", "13/01/00"),
+        ("30.01.24 09:05", "13.02.24 08:00"),
+        ("2180-01-01 10:00", "2210-01-01 09:00"),
     ],
 )
 def test_times_are_found_and_sorted_under_any_title(file, early, late):
@@ -68,7 +70,6 @@ def test_times_are_found_and_sorted_under_any_title(file, early, late):
         ("998", "1,002", "decimal-point"),
         ("998", "1.002", "decimal-comma"),
         ("10:15:29:95", "10:15:29:120", "milliseconds"),
-        ("2024-10-26 10:00 CEST", "2024-10-28 09:00 CET", "one-zone"),
     ],
 )
 def test_rival_readings_are_named_and_the_option_chooses(file, early, late, reading):
@@ -109,6 +110,29 @@ def test_a_file_that_is_in_order_under_one_reading_settles_it(file, times):
     assert order(file("s", log_of(times[::-1], "fedcba"))) == "abcdef"
     with pytest.raises(nm.NeuromataError, match="their order depends"):
         nm.load_sample(file("s", log_of(sorted(times))))  # as text
+
+
+def test_zones_that_have_only_names_are_refused(file):
+    path = file("s", log_of(["2024-10-26 10:00 CEST", "2024-10-28 09:00 CET"]))
+    with pytest.raises(nm.NeuromataError, match=r"'CEST', 'CET'.*--time-format one-zone"):
+        nm.load_sample(path)
+    assert order(path, time_format="one-zone") == "ab"
+
+
+@pytest.mark.parametrize(
+    "times", [["5ms", "1s"], ["23:00:00", "100:00:00"], ["2 days 09:00:00", "10 days 01:00:00"]]
+)
+def test_elapsed_times(file, times):
+    assert order(file("s", log_of(times[::-1], "ba"))) == "ab"
+
+
+def test_a_short_step_back_among_clocks_may_be_another_day(file):
+    times = ["10:00", "11:00", "14:00", "09:30", "10:30"]
+    for path in (file("old", log_of(times)), file("new", log_of(times[::-1], "edcba"))):
+        with pytest.raises(nm.NeuromataError, match="no-rollover or --time-format rollover"):
+            nm.load_sample(path)
+        assert order(path, time_format="rollover") == "abcde"
+    assert order(file("s", log_of(["10:00", "11:00", "14:00", "13:59", "15:00"]))) == "abdce"
 
 
 def test_ties_keep_the_file_s_direction(file):

@@ -11,6 +11,7 @@ PARTS = re.compile(
         (?P<clock> \d\d?:\d\d?:\d\d? | \d\d?:[0-5]\d(?![.,]\d) | (?<=T)\d{4}
             # Without colons, only what follows a date is taken for a clock.
             | (?: (?<=\d[ T:_-]) | (?<=^T) ) (?: \d\d?(?:\.\d\d){1,2} | \d{6} )
+            | (?<=[\d./-]\d\d\ ) \d{4}$
         ) (?!\d)
         (?P<fraction> [.,:]\d+ )?
         \s? (?P<half> [AP]\.?M\b\.? )?
@@ -31,6 +32,7 @@ _DATE = re.compile(
 )
 _BESIDE_CLOCK = re.compile(rf"\d{{6}}|\d{{8}}|({_NAME} |{_DAY} )?{_DAY}( {_NAME})?( {_YEAR})?")
 _MINUTES = re.compile(r"\d\d:\d\d[.,]\d")  # all that a spreadsheet saves of an exact time
+_FILLER = re.compile(r"[ T](0?0:00(:00)?(\.0+)?|12:00:00 AM)$|^\S*(1899|1900|1970)\S*?[ T](?=\d)")
 _LONGEST = 80  # letters, which is enough for `GMT+0100 (Central European Standard Time)`
 
 
@@ -47,6 +49,15 @@ def fields_of(date: str) -> str:
         and _ENGLISH.weekday(token) is None
         and (token.isascii() or len(token) > 1)
     )
+
+
+def without_filler(cell: str) -> str:
+    """Return a date without the midnight, or a clock without the day zero, that an export added.
+
+    >>> without_filler("2024-03-01 00:00:00"), without_filler("12/30/1899 9:15")
+    ('2024-03-01', '9:15')
+    """
+    return _FILLER.sub("", cell, count=1)
 
 
 def shape_of(cell: str) -> str | None:

@@ -30,8 +30,11 @@ _MARKS = {"decimal-point": (".", ","), "decimal-comma": (",", ".")}
 _DAY = 86_400 * 10**9
 # How a year is written, and after how long the dates then repeat.
 _YEARS = {"%Y": 0, "%y": 36_525 * _DAY, "": 366 * _DAY}
+_LATE = _DAY // 96  # a quarter of an hour, by which a row may have been written late
 _LEAP_YEAR = 2000  # for dates without a year, one of which may be 29 February
 _UNREAD = np.iinfo(np.int64).min  # NaT, as a number
+_ELAPSED = re.compile(r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?|\d+(\.\d+)? ?[mnu]?s")
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):")
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -65,6 +68,9 @@ def _attempts(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple
             yield (), _parsed(cells, [options.time_pattern]).view(np.int64)
         except (ValueError, re.error) as error:
             raise NeuromataError(f"bad time format: {error}") from None
+        return
+    if all(map(_ELAPSED.fullmatch, cells)) and not all(map(_CLOCK.match, cells)):
+        yield (), pd.to_timedelta(cells, errors="coerce").as_unit("ns").asi8
         return
     spread = slice(None, None, len(cells) // 100 + 1)
     some = cells[spread]
@@ -108,8 +114,14 @@ def _moments(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple[
         numbers: dict[str, int] = {}
         return np.array([numbers.setdefault(text, len(numbers)) for text in texts]), list(numbers)
 
-    zones = ["UTC" if cut["offset"] else cut["zone"] or "" for cut in cuts]
-    _refuse_mixed_zones(zones, masks, events, options)
+    # A zone's name does not tell its offset: CST is used in both Chicago and China.
+    zones = {"UTC" if c["offset"] else c["zone"].strip(" []") for c in cuts if c["clock"]}
+    zones = {"UTC" if zone in ("Z", "GMT") else zone for zone in zones}
+    if len(zones) > 1 and "one-zone" not in options.readings:
+        raise NeuromataError(
+            f"the times are in several zones ({listed(sorted(zones))}); write them all with "
+            "offsets, or say --time-format one-zone (time_format=)"
+        )
     (clock, clocks), (offset, offsets) = part("clock", "half"), part("offset")
     (date, dates), (fraction, fractions) = part("date", "rest"), part("fraction")
     within_day = _clocks(clocks)[clock] - _offsets(offsets)[offset]
@@ -133,14 +145,16 @@ def _parsed(texts: Sequence[str], patterns: Sequence[str]) -> Any:
     for pattern in patterns:
         left = np.isnat(times)
         found = pd.to_datetime(column[left], format=pattern, errors="coerce", utc=True)
-        found = found.where((found.year > 1700) & (found.year < 2200))
+        found = found.where((found.year > 1700) & (found.year < 2262))  # as nanoseconds can
         times[left] = found.tz_localize(None).as_unit("ns").to_numpy().view("m8[ns]")
     return times
 
 
 def _clocks(texts: Sequence[str]) -> Any:
-    plain = [re.sub(r"\.(?=\d)", ":", text).replace(".", "") or "0:00" for text in texts]
-    patterns = ["%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H%M", "%H%M%S"]
+    # Colons go in for points and between bare digits, or `2575` would pass for 2:57:05.
+    plain = [re.sub(r"\.(?=\d)|(?<=\d\d)(?=(\d\d)+\b)", ":", text) or "0:00" for text in texts]
+    plain = [text.replace(".", "") for text in plain]
+    patterns = ["%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
     return _parsed(plain, patterns) - _parsed(["0:00"], ["%H:%M"])
 
 
@@ -156,8 +170,8 @@ def _dates(texts: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
         yield "clock", _DAY, np.zeros(len(texts), "m8[ns]")
         return
     for (year, period), (order, layout) in product(_YEARS.items(), _ORDERS.items()):
-        if order == "month-first" and any(re.match(r"\d\d?\.", text) for text in texts):
-            continue  # nobody writes the month first with dots
+        if order != "day-first" and any(re.match(r"\d\d?\.", text) for text in texts):
+            continue  # with dots, only the day or a whole year comes first
         numeric = layout.format(year or "%Y")
         named, compact = numeric.replace("%m", "%b"), numeric.replace(" ", "")
         if year == "%Y":
@@ -169,24 +183,13 @@ def _dates(texts: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
 
 
 def _rolled_over(times: Ints, events: Any, period: int) -> Ints:
-    """Read a fall of over a quarter of the period as a step into the next day, year or century."""
+    """Return the times with each long fall read as a step into the next day, year or century."""
     if not period or _UNREAD in times:
         return times
     steps = pd.Series(times, events.index, float).groupby(events["session"]).diff().fillna(0)
-    turns = ((steps + period // 4) // period).groupby(events["session"]).cumsum()
-    return times - period * np.asarray(turns, np.int64)
-
-
-def _refuse_mixed_zones(
-    zones: list[str], masks: list[int], events: Any, options: SampleOptions
-) -> None:
-    """A zone's name does not tell its offset: CST is used in both Chicago and China."""
-    names = np.array([re.sub("^(Z|GMT)$", "UTC", zone.strip(" []")) for zone in zones], object)
-    if len(set(names)) > 1 and "one-zone" not in options.readings:
-        used = pd.Series(names[masks], events.index).groupby(events["session"])
-        if (mixed := used.transform("nunique") > 1).any():
-            raise NeuromataError(
-                f"{named_lines(list(events['line'][mixed]))}: a session's times are in several "
-                f"zones ({listed(sorted(set(names)))}); write them all with offsets, or say "
-                "--time-format one-zone (time_format=)"
-            )
+    turns = (steps + period // 4) // period
+    for way in (1, -1):
+        # Where clocks otherwise run one way, a short step back may be another day too.
+        if period == _DAY and (way * steps > 0).sum() >= 2 * (way * steps < 0).sum():
+            turns = turns.mask(way * steps < -_LATE, -way)
+    return times - period * np.asarray(turns.groupby(events["session"]).cumsum(), np.int64)
