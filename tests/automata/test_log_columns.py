@@ -28,6 +28,13 @@ def load(file):
         "case,activity,Start Date,Start Time|1,a,2021-03-01,22:00|1,b,2021-03-02,09:00",
         "case;activity;Uhrzeit;Datum;Dauer|1;b;09:00;02.03.2021;5,5|1;a;22:00;01.03.2021;7",
         "case,activity,date,time|1,b,20210302,090000|1,a,20210301,220000",
+        "case,activity,Date,Time|1,b,2021-03-02,0900|1,a,2021-03-01,2200",
+        "case,activity,Date,Time|1,b,3/13/2021 0:00,12/30/1899 9:00|1,a,3/12/2021,1/1/1900 22:00",
+        "case,activity,Month,Date,Time|1,b,Jul,1,09:00:00|1,a,Jun,30,22:00:00",
+        "case,activity,Date,Day,Time|1,b,Jul,1,09:00:00|1,a,Jun,30,22:00:00",
+        "case,activity,Datum,Uhrzeit|1,b,2021-03-02,00:10:00|1,a,2021-03-01,00:50:00",
+        "case,activity,Zeit,Dauer|1,a,{T1},00:10:00|1,b,{T2},00:05:00",
+        "case concept:name,event User,event concept:name|1,x,a|1,y,b",
         "case,activity,Tag,Uhr|1,a,20210301,22:00|1,b,20210302,21:00",
         "case,activity,year,month,day,time|1,b,2024,2,1,09:00|1,a,2024,1,31,10:00",
         "case,activity,Timestamp (UTC)|1,b,{T2}|1,a,{T1}",
@@ -75,6 +82,15 @@ def test_ordinary_logs_need_no_option(load, rows):
             "time",
             {"start": ["ab"], "end": ["ba"]},
         ),
+        *(
+            (f"case,event,x|1,a,{first}|1,b,{second}", "time", {"x": ["ba"], "none": ["ab"]})
+            for first, second in [("1.2.11", "1.1.10"), ("00:07:00", "00:05:00")]
+        ),
+        (
+            "case,event,Zeit|1,a,9|2,a,70|1,b,8|1,c,2.5|2,b,3",
+            "time",
+            {"Zeit": ["cba", "ba"], "none": ["abc", "ab"]},
+        ),
         ("case,event,sim_time|1,a,9|1,b,2", "time", {"sim_time": ["ba"], "none": ["ab"]}),
     ],
 )
@@ -94,6 +110,7 @@ def test_rival_columns_are_named_and_the_option_chooses(load, rows, role, words)
         ("case,event,start,end|1,a,{T1},{T4}|1,b,{T2},{T3}|1,c,{T4},", "on the time column"),
         ("case,event,day,time|1,a,Mon,10:00|1,b,Tue,09:00", "cannot read the time 'Mon 10:00'"),
         ("case,event,time|1,a,1|1,b,|1,c,0", "line 3: cannot read the time ''"),
+        ("case,event,date,time|1,a,2024-01-01,1500|1,b,2024-01-01,2575", "cannot read the time"),
         ("case,event,time", "no examples"),
     ],
 )

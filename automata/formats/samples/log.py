@@ -1,6 +1,7 @@
 """Event logs: a row for each event, gathered into a word for each session."""
 
 import logging
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,8 @@ from neuromata.automata.formats.cells import SPREADSHEET_DAMAGE, Columns, named_
 from neuromata.automata.formats.samples.answers import read_answers, read_labels
 from neuromata.automata.formats.samples.options import ROLES, SampleOptions
 from neuromata.automata.formats.samples.order import FILE_ORDER, choices, sort_events
-from neuromata.automata.formats.samples.roles import Candidate, Roles
+from neuromata.automata.formats.samples.roles import Candidate, Roles, which_column
+from neuromata.automata.formats.samples.shapes import without_filler
 from neuromata.automata.sample import Sample
 
 
@@ -64,8 +66,7 @@ def _joined(titles: Candidate, table: Columns, glue: str) -> Any:
     """Return the cells of some columns as one, which is empty where any of them is."""
     columns = [table.cells[title] for title in titles] or [list(map(str, table.lines))]
     if len(columns) > 1:
-        first = [cell.removesuffix(" 00:00:00") for cell in columns[0]]  # a data frame's date
-        rows = zip(first, *columns[1:], strict=True)
+        rows = zip(*(map(cache(without_filler), column) for column in columns), strict=True)
         columns = [[glue.join(row) if all(row) else "" for row in rows]]
     return np.array(columns[0], object)
 
@@ -81,8 +82,7 @@ def _agreed(role: str, candidates: list[Candidate], table: Columns) -> Candidate
         candidates = list(columns)
         if any(np.any(cells != columns[candidates[0]]) for cells in columns.values()):
             titles = ["+".join(each) for each in candidates]
-            advice = choices(f"--column {role}=", titles[:4])
-            raise NeuromataError(f"which of {listed(titles)} is the {role}? Say {advice}")
+            raise which_column(role, titles, choices(f"--column {role}=", titles[:4]))
     return candidates[0]
 
 

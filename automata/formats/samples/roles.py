@@ -8,13 +8,14 @@ compared on the whole log.
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise, repeat
+from operator import itemgetter
 from typing import TypeAlias
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.shapes import shape_of
+from neuromata.automata.formats.samples.shapes import shape_of, without_filler
 from neuromata.automata.formats.samples.titles import matching, plainest, says, words_of
 
 Head: TypeAlias = Mapping[str, list[str]]
@@ -24,9 +25,12 @@ Candidate: TypeAlias = tuple[str, ...]
 _FLEXFRINGE = {"session": "id", "event": "symb", "label": "type"}
 _NUMBER = re.compile(r"[+-]?[\d.][\d.,' ]*([eE][+-]?\d+)?")
 _SINCE_1970 = re.compile(r"1[2-9]\d{8}(\d{3}){0,3}([.,]\d+)?")
-_SPREADSHEET_DAYS = re.compile(r"4\d{4}[.,]\d+")
+# A spreadsheet's count of days or an amount; a date or a version.
+_PERHAPS_TIME = re.compile(r"4\d{4}[.,]\d+|\d\.\d\d?\.\d\d")
+_SHORT_CLOCK = re.compile(r"0?0:[\d:.]+")
 _BARE_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_BARE_CLOCK = re.compile(r"\d{6}|\d\d?(\.\d\d){1,2}")
+_BARE_CLOCK = re.compile(r"\d{4}|\d{6}|\d\d?(\.\d\d){1,2}")
+_FALLS = 3  # steps, all of which a cost or a size would have to go down by accident
 _BEGINS = {"start", "started", "begin"}
 _ENDS = {"complete", "completed", "end", "ended", "finish", "finished", "stop"}
 
@@ -50,23 +54,22 @@ def find_roles(head: Head, named: Mapping[str, Candidate], options: SampleOption
             if titles := tuple(t for t in head if t.partition(":")[0] == _FLEXFRINGE[role]):
                 found[role] = [titles]
         head = {t: cells for t, cells in head.items() if not re.match("(t?attr|eval)[/:]", t)}
-    taken = {t for role, (titles,) in found.items() if role != "time" for t in titles}
-    times, unused = _times({t: cells for t, cells in head.items() if t not in taken})
-    if "time" in named:  # a clock brings its date, and a date its clock
-        found["time"] = [t for t in times if {*named["time"]} < {*t}][:1] or found["time"]
-    elif not options.leaves_out("time"):
-        found["time"] = times
-    taken.update(named.get("time", ()), unused, *times * (() not in times))
-    free = {title: cells for title, cells in head.items() if title not in taken}
+    taken = {t for (titles,) in found.values() for t in titles}
+    kinds = {
+        t: _kind_of_time(t, head[t]) for t in head if t not in taken - {*named.get("time", ())}
+    }
+    free = {t: head[t] for t in kinds if kinds[t] in (None, "doubtful") and t not in taken}
 
     def fill(role: str, titles: Iterable[str]) -> None:
         if not found.get(role) and not options.leaves_out(role):
             found[role] = [(title,) for title in titles]
             for (title,) in found[role]:
-                del free[title]
+                del free[title], kinds[title]
 
     titled = [title for title in free if says(title, "event", "perhaps event")]
     fill("session", _sessions({t: cells for t, cells in free.items() if t not in titled}))
+    if not found.get("session") and not options.leaves_out("session"):
+        raise which_column("session", head, "--column session=TITLE (columns=), or =none for one")
     phases = [title for title in free if _are_phases(free[title]) and [title] != titled]
     fill("lifecycle", (plainest("lifecycle", free) or phases)[:1])
     events = plainest("event", free) or plainest("perhaps event", free)
@@ -79,16 +82,21 @@ def find_roles(head: Head, named: Mapping[str, Candidate], options: SampleOption
             fill(role, plainest(role, free)[:1])
         elif role not in options.columns and matching(role, free):
             options.doubt(f"the {role}s are passed over; --column {role}={role} reads them")
-    if found.get("session") or options.leaves_out("session"):
-        fill("event", [t for t in free if any(free[t]) and not t.isdecimal()])
-    for role in ("session", "event"):
-        if not found.get(role) and not (role == "session" and options.leaves_out(role)):
-            raise NeuromataError(
-                f"which of {listed(head, 20)} is the {role}? Say --column {role}=TITLE "
-                "(columns=)" + ", or =none for one" * (role == "session")
-            )
+    fill("event", [t for t in free if any(free[t]) and not (kinds[t] or t.isdecimal())])
+    if not found.get("event"):
+        raise which_column("event", head, "--column event=TITLE (columns=)")
+    sessions = head[found["session"][0][0]] if found.get("session") else None
+    kinds |= {title: "doubtful" for title in free if _runs_backwards(title, head, sessions)}
+    times, unused = _times(kinds)
+    if "time" in named:  # a clock brings its date, and a date its clock
+        times = [time for time in times if {*named["time"]} < {*time}][:1] or found["time"]
+    found["time"] = [] if options.leaves_out("time") else times
     unused = [] if "time" in options.columns else unused
     return Roles({role: each for role, each in found.items() if each}, unused, flexfringe)
+
+
+def which_column(role: str, titles: Iterable[str], advice: str) -> NeuromataError:
+    return NeuromataError(f"which of {listed(titles, 20)} is the {role}? Say {advice}")
 
 
 def _are_phases(cells: list[str]) -> bool:
@@ -109,20 +117,30 @@ def _sessions(head: Head) -> list[str]:
     return titled
 
 
-def _times(head: Head) -> tuple[list[Candidate], list[str]]:
+def _runs_backwards(title: str, head: Head, sessions: list[str] | None) -> bool:
+    """Return whether a column's numbers only fall in each session, as newest-first times do."""
+    cells = [cell.replace(",", ".") for cell in head[title]]
+    if says(title, "duration") or not all(re.fullmatch(r"-?\d+(\.\d+)?", c) for c in cells):
+        return False
+    rows = sorted(zip(sessions or repeat(""), map(float, cells), strict=False), key=itemgetter(0))
+    steps = [b - a for (one, a), (other, b) in pairwise(rows) if one == other and a != b]
+    return len(steps) >= _FALLS and max(steps) < 0
+
+
+def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]:
     """Return the candidates for the time, and the other columns that hold times."""
-    kinds = {title: _kind_of_time(title, cells) for title, cells in head.items()}
+    short = "clock" if "date" in kinds.values() else "doubtful"
+    kinds = {title: short if kind == "short clock" else kind for title, kind in kinds.items()}
 
     def of(*wanted: str) -> list[str]:
-        return [title for title in head if kinds[title] in wanted]
+        return [title for title in kinds if kinds[title] in wanted]
 
-    def date_of(clock: str) -> Candidate:
-        words, place = set(words_of(clock).split()), list(head).index
-        nearest = sorted(of("date"), key=lambda date: abs(place(date) - place(clock) + 0.5))
-        nearest.sort(key=lambda date: len(words ^ set(words_of(date).split())))
-        return tuple(nearest[:1] or matching("year|month|(week ?)?day", head))
-
-    times = [(*date_of(clock), clock) for clock in of("clock")]
+    times: list[Candidate] = []
+    for clock in of("clock"):
+        # A clock belongs to the dates whose titles are most like its own, or to a date's fields.
+        unlike = {d: len({*words_of(d).split()} ^ {*words_of(clock).split()}) for d in of("date")}
+        dates = [(date, clock) for date in unlike if unlike[date] == min(unlike.values())]
+        times += dates or [(*matching("year|month|date|(week ?)?day", kinds), clock)]
     times += [(t,) for t in of("moment", "date", "other") if t not in chain(*times)]
     # A column that is called just the timestamp is that of the event, whatever else has a date.
     own = plainest("timestamp", [t[-1] for t in times if len(t) > 1 or kinds[t[0]] == "moment"])
@@ -135,7 +153,11 @@ def _times(head: Head) -> tuple[list[Candidate], list[str]]:
 
 
 def _kind_of_time(title: str, cells: list[str]) -> str | None:
-    """Return a shape of times, "counter", "other" or "doubtful", or None for what is no time."""
+    """Return what kind of time a column holds, or None.
+
+    It is a "date", a "clock" or a "moment" with both; a "short clock", which without a date may
+    be a duration; a "counter"; any "other" that is titled as a time; or it is "doubtful".
+    """
     filled = [cell for cell in cells if cell]
 
     def mostly(fits: Callable[[str], object]) -> bool:
@@ -143,8 +165,9 @@ def _kind_of_time(title: str, cells: list[str]) -> str | None:
 
     if title.startswith("case:") or says(title, "case"):
         return None
-    # A data frame gives every date the clock of midnight.
-    shapes = {cell: shape_of(cell.removesuffix(" 00:00:00")) for cell in filled}
+    if mostly(_PERHAPS_TIME.fullmatch) and not says(title, "time", "duration"):
+        return "doubtful"
+    shapes = {cell: shape_of(without_filler(cell)) for cell in filled}
     if mostly(lambda cell: shapes[cell] in ("date", "moment")):
         return "moment" if "moment" in shapes.values() else "date"
     if says(title, "counter"):
@@ -157,10 +180,12 @@ def _kind_of_time(title: str, cells: list[str]) -> str | None:
     if says(title, "duration"):  # but a `response time` of 10:15 may be when the response came
         return "doubtful" if mostly(shapes.get) and says(title, "perhaps time") else None
     if mostly(shapes.get):
-        return "clock"
-    if mostly(_BARE_DATE.fullmatch) or matching("(.* )?date", [title]):
+        is_short = mostly(_SHORT_CLOCK.fullmatch) and not says(title, "time")
+        return "short clock" if is_short else "clock"
+    if matching("(.* )?date", [title]):  # unless it is only the day of the month
+        return "date" if mostly(lambda cell: len(cell) > 2) else "doubtful"
+    if mostly(_BARE_DATE.fullmatch):
         return "date"
     if says(title, "time"):
         return "clock" if mostly(_BARE_CLOCK.fullmatch) else "other"
-    numbers = _NUMBER if says(title, "perhaps time") else _SPREADSHEET_DAYS
-    return "doubtful" if mostly(numbers.fullmatch) else None
+    return "doubtful" if says(title, "perhaps time") and mostly(_NUMBER.fullmatch) else None

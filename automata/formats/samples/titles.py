@@ -20,7 +20,7 @@ _PATTERNS = {
     "user": [_USER],
     "identifier": [rf".* ({_ID}|case|session)|id .*|\w{{4,}}id"],
     "event": [
-        "concept name",
+        "(event )?concept name",
         rf"{_EVENT}( ?(name|type))?",
         rf"({_EVENT}|operation|command)( ?(id|code|name))?|symb .*",
         "input",
