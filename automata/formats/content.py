@@ -14,7 +14,7 @@ from neuromata.automata.formats.samples.shapes import shape_of
 from neuromata.automata.formats.table_marks import role_of
 from neuromata.automata.limits import Limits
 
-_QUIET = SampleOptions(doubt=lambda _: None)
+_QUIET = SampleOptions().quiet
 
 
 def holds_sample(path: PathLike, limits: Limits) -> bool:

@@ -52,6 +52,7 @@ def load(file):
         "case_id,user_id,user_action,host|1,ann,a,x|1,bob,b,y",
         "case,activity,date,hour|1,b,2024-01-01,10|1,a,2024-01-01,9",
         "case,activity,stored at,up to date|1,a,Oslo,no|1,b,Bern,yes",
+        "case,activity,closed_at|1,a,|1,b,{T1}",
         "case,status,timestamp|1,b,{T2}|1,a,{T1}",
         ",concept:name,time:timestamp,case:concept:name,Action|0,b,{T2},c,x|1,a,{T1},c,y",
         "_raw,_time,action,date_hour,session_id|{T2} did b,{T2},b,10,s|{T1} did a,{T1},a,10,s",
@@ -111,6 +112,7 @@ def test_rival_columns_are_named_and_the_option_chooses(load, rows, role, words)
         ("case,event,day,time|1,a,Mon,10:00|1,b,Tue,09:00", "cannot read the time 'Mon 10:00'"),
         ("case,event,time|1,a,1|1,b,|1,c,0", "line 3: cannot read the time ''"),
         ("case,event,date,time|1,a,2024-01-01,1500|1,b,2024-01-01,2575", "cannot read the time"),
+        ("case,event,time|1,a,|1,b,|1,c,2|1,d,1", "lines 2, 3: cannot read the time ''"),
         ("case,event,time", "no examples"),
     ],
 )

@@ -1,9 +1,7 @@
 """Samples with a row for each word: what the column beside the words says about them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from neuromata.automata.alphabet import Word, listed
 from neuromata.automata.errors import NeuromataError
@@ -70,10 +68,6 @@ def unanswered(words: Sequence[Word], lines: Sequence[int], options: SampleOptio
     return Sample(inputs, outputs=outputs, lines=lines)
 
 
-def _quietly(table: Columns, role: str, options: SampleOptions) -> list[Word]:
-    return split_words(table, role, replace(options, doubt=lambda _: None))
-
-
 def _are_labels(table: Columns, role: str, options: SampleOptions) -> bool:
     """A label is one mark for a whole word, where a trace has an output for each input."""
     if role == "label" or role in options.columns:
@@ -82,7 +76,7 @@ def _are_labels(table: Columns, role: str, options: SampleOptions) -> bool:
     labels = sum(cell in LABELS for cell in cells)
     if 2 * labels < len(cells):
         return False
-    words, outputs = _quietly(table, "word", options), _quietly(table, role, options)
+    words, outputs = (split_words(table, r, options.quiet) for r in ("word", role))
     in_step = all(len(word) == len(output) for word, output in zip(words, outputs, strict=True))
     if labels == len(cells):
         return role != "output" or not in_step
@@ -108,7 +102,7 @@ def _without_titles(table: Columns, is_example: Sequence[bool], options: SampleO
 def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
     if not table.titled and len(table.lines) > 5:
         # A heading shows by symbols that no later line has.
-        pairs = zip(_quietly(table, "word", options), _quietly(table, role, options), strict=True)
+        pairs = zip(*(split_words(table, r, options.quiet) for r in ("word", role)), strict=True)
         symbols = [{*word, *output} for word, output in pairs]
         later = set().union(*symbols[2:])
         table = _without_titles(table, [2 * len(s - later) <= len(s) for s in symbols], options)
@@ -118,11 +112,8 @@ def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
         if nearly_all(len(words) - len(uneven), len(words)):
             options.doubt(f"{named_lines(uneven)}: the inputs and outputs differ in number")
         elif role != "output":
-            answers = listed(
-                (re.sub("(?<=.{20}).+", "…", c) for c in sorted(set(table.cells[role]))), 3
-            )
             options.doubt(
-                f"the second column ({answers}) is read as outputs, since labels are 1/0, "
-                f"true/false or +/-; {_OVERRULE}"
+                f"the second column ({listed(sorted({c[:20] for c in table.cells[role]}), 3)}) is "
+                f"read as outputs, since labels are 1/0, true/false or +/-; {_OVERRULE}"
             )
     return Sample(words, outputs=outputs, lines=table.lines)

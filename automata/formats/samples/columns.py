@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 from neuromata.automata.alphabet import listed, numbered
@@ -56,7 +55,7 @@ def read_columns(
             title if _places(title, header.cells) == [column] else str(column + 1)
             for column, title in enumerate(header.cells)
         ]
-        top = _titled(header, head, numbered(titles), replace(options, doubt=lambda _: None))
+        top = _titled(header, head, numbered(titles), options.quiet)
         chosen = {role: tuple(titles[c] for c in places) for role, places in named.items()}
         roles = find_roles(top.cells, chosen, options)
         places = {title: titles.index(title) for title in chain(*chain(*roles.candidates.values()))}

@@ -10,16 +10,18 @@ import pandas as pd
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import FILE_IN_HAND, NeuromataError
-from neuromata.automata.formats.cells import SPREADSHEET_DAMAGE, Columns, named_lines
+from neuromata.automata.formats.cells import Columns, named_lines
 from neuromata.automata.formats.samples.answers import read_answers, read_labels
 from neuromata.automata.formats.samples.options import ROLES, SampleOptions
 from neuromata.automata.formats.samples.order import FILE_ORDER, choices, sort_events
 from neuromata.automata.formats.samples.roles import Candidate, Roles, which_column
 from neuromata.automata.formats.samples.shapes import without_filler
+from neuromata.automata.formats.samples.words import refuse_damage
 from neuromata.automata.sample import Sample
 
 
 def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
+    """Return a word for each session, and log one line that says how it was made."""
     used = {r: _agreed(r, each, table) for r, each in roles.candidates.items() if r != "time"}
     cells = {role: _joined(titles, table, "+") for role, titles in used.items()}
     cells.setdefault("session", np.full(len(table.lines), "1", object))
@@ -30,7 +32,7 @@ def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
     log = _whole_rows(frame, roles, options)
     sessions, names = pd.factorize(log["session"])
     firsts = log.iloc[np.unique(sessions, return_index=True)[1]]
-    _refuse_damage(firsts)
+    refuse_damage(names, list(firsts["line"]), "session", "say --column session=TITLE")
     settled = options.format or options.columns or roles.has_empty_words
     if len(names) == len(log) > 1 and not settled:
         if answers := [role for role in ("label", "output") if role in log]:
@@ -88,25 +90,13 @@ def _agreed(role: str, candidates: list[Candidate], table: Columns) -> Candidate
 
 def _whole_rows(log: Any, roles: Roles, options: SampleOptions) -> Any:
     has_session, has_event = log["session"] != "", log["event"] != ""
-    if not (has_session & has_event).any():
+    if not (whole := has_session & has_event).any():
         raise NeuromataError("no row has both a session and an event")
-    whole = has_session & has_event
     if roles.has_empty_words:
         whole |= has_session & ~log["session"].duplicated(keep=False)
     if gaps := list(log["line"][~whole]):
         options.doubt(f"{named_lines(gaps)}: left out, for lack of a session or an event")
     return log[whole] if gaps else log
-
-
-def _refuse_damage(firsts: Any) -> None:
-    """Sessions whose long numbers were rounded can no longer be told apart."""
-    damaged = firsts[[bool(SPREADSHEET_DAMAGE.fullmatch(name)) for name in firsts["session"]]]
-    if len(damaged):
-        raise NeuromataError(
-            f"{named_lines(list(damaged['line']))}: a spreadsheet has turned a session into "
-            f"{damaged['session'].iloc[0]}; export the column again as text, or name another "
-            "with --column session=TITLE"
-        )
 
 
 def _labels(log: Any, sessions: Any, options: SampleOptions) -> list[bool]:

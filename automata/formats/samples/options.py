@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, warn
@@ -66,6 +66,11 @@ class SampleOptions:
     @property
     def named(self) -> dict[str, str]:
         return {role: str(name) for role, name in self.columns.items() if not self.leaves_out(role)}
+
+    @property
+    def quiet(self) -> "SampleOptions":
+        """The same options without warnings, for a trial reading."""
+        return replace(self, doubt=lambda _: None)
 
     def leaves_out(self, role: str) -> bool:
         return self.columns.get(role, "") in (None, "none")

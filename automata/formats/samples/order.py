@@ -15,7 +15,7 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import named_lines, nearly_all
 from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.times import Names, readings
+from neuromata.automata.formats.samples.times import Names, readings, steps_of
 
 FILE_ORDER = "none"
 """The title that stands for the file's own order, as in `--column time=none`."""
@@ -29,9 +29,10 @@ def sort_events(events: Any, columns: dict[str, Any], options: SampleOptions) ->
 
     `columns` has the cells of each candidate for the time. One candidate breaks another's ties.
     """
-    columns = _deciding(events, columns, options)
+    as_written = np.argsort(np.asarray(events["session"]), kind="stable")
+    columns = _usable_columns(events, columns, options)
     if columns.keys() <= {FILE_ORDER}:
-        return _by_session(events), "events in the file's order"
+        return as_written, "events in the file's order"
     read = {title: _one_reading(title, cells, events, options) for title, cells in columns.items()}
     orders = {}
     for title, (_, times) in read.items():
@@ -48,17 +49,17 @@ def sort_events(events: Any, columns: dict[str, Any], options: SampleOptions) ->
         for title, (names, _) in read.items()
         if title != FILE_ORDER
     )
-    if np.array_equal(order, _by_session(events)):
+    if np.array_equal(order, as_written):
         return order, f"events in the file's order, which agrees with {used}"
     return order, f"events sorted by {used}" + _NEWEST_FIRST * (direction == "newest-first")
 
 
-def _deciding(events: Any, columns: dict[str, Any], options: SampleOptions) -> dict[str, Any]:
+def _usable_columns(events: Any, columns: dict[str, Any], options: SampleOptions) -> dict[str, Any]:
     """Return the candidates that tell events apart, without those that have gaps, if any remain."""
+    if len(columns) > 1 or not all(map(all, columns.values())):
+        varying = {t: cells for t, cells in columns.items() if _varies(cells, events)}
+        columns = varying or {t: cells for t, cells in columns.items() if all(cells)}
     whole = {title: cells for title, cells in columns.items() if all(cells)}
-    if len(columns) > 1 or not whole:
-        columns = {t: cells for t, cells in columns.items() if _varies(cells, events)} or whole
-        whole = {title: cells for title, cells in whole.items() if title in columns}
     for title, cells in columns.items():
         if whole and title not in whole:  # it cannot order the events, but must not contradict
             filled, rivals = cells != "", whole | {title: cells}
@@ -70,26 +71,19 @@ def _first(rivals: Mapping[Any, Ints]) -> Ints:
     return next(iter(rivals.values()))
 
 
-def _by_session(events: Any) -> Ints:
-    return np.argsort(np.asarray(events["session"]), kind="stable")
-
-
 def _ranks(times: Ints) -> Ints:
     return np.asarray(np.unique(times, return_inverse=True)[1])
 
 
-def _steps(times: Ints, events: Any) -> Ints:
+def _signs(times: Ints, events: Any) -> Ints:
     """Return 1 or -1 for each time that differs from the one before it in its session."""
-    rows = _by_session(events)
-    later, earlier = rows[1:], rows[:-1]
-    sessions = events["session"].to_numpy()
-    steps = (sessions[later] == sessions[earlier]) & (times[later] != times[earlier])
-    return np.where(times[later][steps] > times[earlier][steps], 1, -1)
+    steps = steps_of(times, events)
+    return np.asarray(np.sign(steps[steps != 0]))
 
 
 def _varies(cells: Any, events: Any) -> bool:
     """Return whether any session has two different times."""
-    return len(_steps(pd.factorize(cells[cells != ""])[0], events[cells != ""])) > 0
+    return len(_signs(pd.factorize(cells[cells != ""])[0], events[cells != ""])) > 0
 
 
 def _one_reading(title: str, cells: Any, events: Any, options: SampleOptions) -> tuple[Names, Ints]:
@@ -98,7 +92,7 @@ def _one_reading(title: str, cells: Any, events: Any, options: SampleOptions) ->
         return (), np.arange(len(events))
     found = readings(cells, events, options)
     if len(found) > 1:
-        found = {names: found[names] for names in _borne_out(found, events)}
+        found = {names: found[names] for names in _in_file_order(found, events)}
     shared = tuple(name for name in min(found) if all(name in names for names in found))
     if len(found) > 1:
         orders = {
@@ -109,7 +103,7 @@ def _one_reading(title: str, cells: Any, events: Any, options: SampleOptions) ->
     return shared, _first(found)
 
 
-def _borne_out(found: dict[Names, Ints], events: Any) -> list[Names]:
+def _in_file_order(found: dict[Names, Ints], events: Any) -> list[Names]:
     """Return the readings under which the file is in order, if that is good evidence, or else all.
 
     A file that is sorted as text is in order under a wrong reading. That reading stretches the
@@ -120,7 +114,7 @@ def _borne_out(found: dict[Names, Ints], events: Any) -> list[Names]:
         sessions = pd.Series(found[names], events.index, float).groupby(events["session"])
         return float((sessions.max() - sessions.min()).sum())
 
-    steps = {names: _steps(times, events) for names, times in found.items()}
+    steps = {names: _signs(times, events) for names, times in found.items()}
     ordered = [names for names in found if abs(steps[names].sum()) == len(steps[names])]
     shortest = min(found, key=length)
     return ordered if shortest in ordered and len(steps[shortest]) >= _BEYOND_CHANCE else [*found]
@@ -128,7 +122,7 @@ def _borne_out(found: dict[Names, Ints], events: Any) -> list[Names]:
 
 def _orders(times: Ints, events: Any, options: SampleOptions) -> dict[str, Ints]:
     """Return the order under each plausible direction of the file, which is that of its ties."""
-    within, across = _steps(times, events), np.sign(np.diff(_ranks(times)))
+    within, across = _signs(times, events), np.sign(np.diff(_ranks(times)))
     steps = within if len(within) else across
     falls, rises = int(np.sum(steps < 0)), int(np.sum(steps > 0))
     surely_newest = len(within) and nearly_all(falls, len(within)) and across.sum() <= 0
@@ -142,6 +136,7 @@ def _orders(times: Ints, events: Any, options: SampleOptions) -> dict[str, Ints]
 
 
 def _refuse_rivals(orders: dict[str, Ints], events: Any, doubt: str, option: str) -> None:
+    """Refuse orders that give different words, and name the option that chooses each."""
     symbols, first = events["symbol"].to_numpy(), _first(orders)
     for order in orders.values():
         if len(odd := np.flatnonzero(symbols[order] != symbols[first])):

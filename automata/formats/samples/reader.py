@@ -7,13 +7,13 @@ of its columns (`roles`) and of its times (`times`), which must all give one `or
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from neuromata.automata.alphabet import lookalikes
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, check_size, naming, text_of, unpacked
-from neuromata.automata.formats.cells import Columns, Row
+from neuromata.automata.formats.cells import Columns
 from neuromata.automata.formats.samples import abbadingo, xes
 from neuromata.automata.formats.samples.answers import read_answers
 from neuromata.automata.formats.samples.columns import read_columns
@@ -96,7 +96,8 @@ def load_sample(
         if is_file:
             sample = _from_file(path, options, limits)
         else:
-            sample = _from_rows(rows_of_frame(path), options, has_header=True)
+            table, roles = read_columns(rows_of_frame(path), options, has_header=True)
+            sample = _from_columns(table, roles, options)
         if conflicts := sample.conflicts():
             more = f", and {len(conflicts) - 1} more conflicts" if len(conflicts) > 1 else ""
             warn(f"{conflicts[0]}{more}")
@@ -114,7 +115,7 @@ def load_sample(
 def _from_file(path: PathLike, options: SampleOptions, limits: Limits) -> Sample:
     with unpacked(path) as stream:
         if options.format in (None, "log") and _XML.match(stream.peek(100)):
-            return _from_log(*xes.read(stream, options), options)
+            return _from_columns(*xes.read(stream, options), options)
         check_size(path, limits)
         return from_text(text_of(stream, limits), options)
 
@@ -124,23 +125,20 @@ def from_text(text: str, options: SampleOptions) -> Sample:
     if _NO_SAMPLE.match(text):
         raise NeuromataError("this is a machine or other markup, not a sample")
     if _JSON_RECORDS.match(text):
-        return _from_rows(rows_of_json(text), options, has_header=True)
+        return _from_columns(*read_columns(rows_of_json(text), options, has_header=True), options)
     format = options.format
     if format is None and options.delimiter is None:
         format = abbadingo.format_of(text, options)
     if format in ("abbadingo", "pautomac"):
         return abbadingo.read(text, format, options)
-    return _from_rows(rows_of_text(text, options), options)
+    return _from_columns(*read_columns(rows_of_text(text, options), options), options)
 
 
-def _from_rows(rows: Iterator[Row], options: SampleOptions, has_header: bool = False) -> Sample:
-    table, roles = read_columns(rows, options, has_header)
+def _from_columns(table: Columns, roles: Roles | None, options: SampleOptions) -> Sample:
     if not table.lines:
         raise NeuromataError("the sample has no examples")
-    return _from_log(table, roles, options) if roles else read_answers(table, options)
-
-
-def _from_log(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
+    if roles is None:
+        return read_answers(table, options)
     from neuromata.automata.formats.samples import log  # only logs need pandas
 
     return log.read(table, roles, options)

@@ -79,8 +79,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 def _undelimited(text: str, options: SampleOptions) -> list[Row]:
     """A line is a word, unless nearly all lines begin or end with a label that is no symbol."""
     lines = [(n, re.sub(r"(?<=\S)\s+/\s+", "/", line)) for n, line in _lines(text)]
-    top = [Row(n, line.split()) for n, line in lines[:1]]
-    if options.columns or (top and _is_log_header(top[0], options)):
+    if options.columns or (lines and {"session", "event"} <= set(lines[0][1].lower().split())):
         return list(split_rows(text, " "))
     if options.format in ("words", "traces"):
         return [Row(n, [line]) for n, line in lines]
@@ -97,11 +96,6 @@ def _undelimited(text: str, options: SampleOptions) -> list[Row]:
         if _are_labelled(rows, options):
             return [Row(n, [cell.strip() for cell in cells]) for n, cells in rows]
     return [Row(n, [line]) for n, line in lines]
-
-
-def _is_log_header(row: Row, options: SampleOptions) -> bool:
-    titles = {cell.lower() for cell in row.cells}
-    return {"session", "event"} <= titles and find_header([row], options) is not None
 
 
 def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:

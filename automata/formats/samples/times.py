@@ -62,6 +62,13 @@ def readings(cells: Any, events: Any, options: SampleOptions) -> dict[Names, Int
     return fitting
 
 
+def steps_of(times: Ints, events: Any) -> Any:
+    """Return how much later each time is than the one before it in its session, or 0."""
+    column = pd.Series(times, events.index)
+    before = column.groupby(events["session"]).shift(fill_value=_UNREAD)
+    return column - before.mask(before == _UNREAD, column)
+
+
 def _attempts(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple[Names, Ints]]:
     if options.time_pattern:
         try:
@@ -74,7 +81,8 @@ def _attempts(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple
         return
     spread = slice(None, None, len(cells) // 100 + 1)
     some = cells[spread]
-    numeric = [n for n in _MARKS if 2 * sum(_number(c, n) is not None for c in some) > len(some)]
+    filled = list(filter(None, some))
+    numeric = [n for n in _MARKS if 2 * sum(_number(c, n) is None for c in filled) < len(filled)]
     for name in numeric:
         ranks = pd.Series([_number(cell, name) for cell in cells]).factorize(sort=True)[0]
         yield (name,), np.where(ranks < 0, _UNREAD, ranks)
@@ -145,7 +153,7 @@ def _parsed(texts: Sequence[str], patterns: Sequence[str]) -> Any:
     for pattern in patterns:
         left = np.isnat(times)
         found = pd.to_datetime(column[left], format=pattern, errors="coerce", utc=True)
-        found = found.where((found.year > 1700) & (found.year < 2262))  # as nanoseconds can
+        found = found.where((found.year > 1700) & (found.year < 2262))  # or nanoseconds overflow
         times[left] = found.tz_localize(None).as_unit("ns").to_numpy().view("m8[ns]")
     return times
 
@@ -186,7 +194,7 @@ def _rolled_over(times: Ints, events: Any, period: int) -> Ints:
     """Return the times with each long fall read as a step into the next day, year or century."""
     if not period or _UNREAD in times:
         return times
-    steps = pd.Series(times, events.index, float).groupby(events["session"]).diff().fillna(0)
+    steps = steps_of(times, events)
     turns = (steps + period // 4) // period
     for way in (1, -1):
         # Where clocks otherwise run one way, a short step back may be another day too.

@@ -25,7 +25,9 @@ def split_words(table: Columns, role: str, options: SampleOptions) -> list[Word]
     cells = ["" if c in EPSILON_SPELLINGS or c.lower() in EPSILON_WORDS else c for c in cells]
     if options.separator is not None:
         return [_split(cell, character(options.separator)) for cell in cells]
-    _refuse_damage(cells, lines)
+    # Where other words have a plus sign too, the language is one of numerals.
+    if not any("+" in cell and not SPREADSHEET_DAMAGE.fullmatch(cell) for cell in cells):
+        refuse_damage(cells, lines, "word", "keep it with --separator letters")
     filled = [cell for cell in cells if cell]
     bracketed = list(filter(_BRACKETED.fullmatch, filled))
     if nearly_all(len(bracketed), len(filled)) and any(map(_SURELY_LIST.fullmatch, bracketed)):
@@ -56,13 +58,12 @@ def _split(cell: str, separator: str) -> Word:
     return tuple(filter(None, split_tokens(cell, separator)))
 
 
-def _refuse_damage(cells: Sequence[str], lines: Sequence[int]) -> None:
-    damaged = [row for row, cell in enumerate(cells) if SPREADSHEET_DAMAGE.fullmatch(cell)]
-    # Where other words have a plus sign too, the language is one of numerals.
-    if damaged and not any("+" in c and not SPREADSHEET_DAMAGE.fullmatch(c) for c in cells):
+def refuse_damage(cells: Sequence[str], lines: Sequence[int], what: str, remedy: str) -> None:
+    """Refuse cells that a spreadsheet has rounded or replaced, as they cannot be told apart."""
+    if damaged := [row for row, cell in enumerate(cells) if SPREADSHEET_DAMAGE.fullmatch(cell)]:
         raise NeuromataError(
-            f"{named_lines([lines[row] for row in damaged])}: a spreadsheet has turned a word into "
-            f"{cells[damaged[0]]}; save the column as text, or keep it with --separator letters"
+            f"{named_lines([lines[row] for row in damaged])}: a spreadsheet has turned a {what} "
+            f"into {cells[damaged[0]]}; save the column as text, or {remedy}"
         )
 
 

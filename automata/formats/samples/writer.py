@@ -64,7 +64,7 @@ def _reads_as(text: str, sample: Sample) -> bool:
     if not sample.words:
         return True
     try:
-        back = from_text(text, SampleOptions(doubt=lambda _: None))
+        back = from_text(text, SampleOptions().quiet)
     except NeuromataError:
         return False
     return (back.words, back.labels, back.outputs) == (sample.words, sample.labels, sample.outputs)
