@@ -92,6 +92,11 @@ def test_ordinary_logs_need_no_option(load, rows):
             "time",
             {"Zeit": ["cba", "ba"], "none": ["abc", "ab"]},
         ),
+        (
+            "case,event,due_date|1,a,2024-05-05|1,b,2024-01-01",
+            "time",
+            {"due_date": ["ba"], "none": ["ab"]},
+        ),
         ("case,event,sim_time|1,a,9|1,b,2", "time", {"sim_time": ["ba"], "none": ["ab"]}),
     ],
 )

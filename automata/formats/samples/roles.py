@@ -146,6 +146,8 @@ def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]
     own = plainest("timestamp", [t[-1] for t in times if len(t) > 1 or kinds[t[0]] == "moment"])
     unused = [time[-1] for time in times if own and time[-1] not in own]
     sure = [time for time in times if time[-1] not in unused] + [(t,) for t in of("counter")]
+    if sure and all(says(time[-1], "other date") and time[-1] in of("date") for time in sure):
+        sure.append(())  # a due date need not be the event's, so the file's order must agree
     if of("doubtful") and not of("moment", "clock", "counter", "other"):
         # Without a finer time they may matter. They must agree with the dates, or with the file.
         return [(title,) for title in of("doubtful")] + (sure or [()]), unused

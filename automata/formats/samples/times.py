@@ -64,9 +64,8 @@ def readings(cells: Any, events: Any, options: SampleOptions) -> dict[Names, Int
 
 def steps_of(times: Ints, events: Any) -> Any:
     """Return how much later each time is than the one before it in its session, or 0."""
-    column = pd.Series(times, events.index)
-    before = column.groupby(events["session"]).shift(fill_value=_UNREAD)
-    return column - before.mask(before == _UNREAD, column)
+    column = pd.Series(times, events.index, "Int64")  # as floats would round the nanoseconds
+    return column.groupby(events["session"]).diff().fillna(0).astype(np.int64)
 
 
 def _attempts(cells: Any, events: Any, options: SampleOptions) -> Iterator[tuple[Names, Ints]]:

@@ -31,6 +31,7 @@ _PATTERNS = {
     "counter": [_COUNTER],
     "time": [rf"((start|end|complete|unix|epoch) ?)?{_TIMESTAMP}|.*timestamp|(.* )?date|\w+ed at"],
     "perhaps time": [r"t|.*time\b.*|(.* )?(start|end|order|index|year|month|day|hour|minute)"],
+    "other date": [rf"(?!start|end|complet|{_EVENT}).+ date"],
     "duration": [r".*(duration|latency|response|wait|processing|service|taken|spent|total|cpu).*"],
 }
 _PATTERNS["session"] = _PATTERNS["case"] + _PATTERNS["group"]
