@@ -23,7 +23,7 @@ from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE, Tables
-from neuromata.compile.events import normalised
+from neuromata.compile.predictions import normalised
 from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start

@@ -10,7 +10,7 @@ from neuromata.automata.arrays import Array
 from neuromata.automata.kind_traits import END
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
-from neuromata.compile.events import normalised
+from neuromata.compile.predictions import normalised
 from neuromata.neural.decoding import SILENT
 from neuromata.neural.driving import cycles
 from neuromata.neural.network import Network

@@ -11,7 +11,7 @@ from neuromata.automata.errors import ModelError, NeuromataError, cause_of
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Answers, Budget, Prefixes, Teacher
-from neuromata.compile.events import normalised
+from neuromata.compile.predictions import normalised
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import memory_of, read_start, scores_of, start_states, traits_of

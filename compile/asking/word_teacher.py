@@ -14,7 +14,7 @@ from neuromata.automata.learning.teacher import Budget, Prefixes
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.cache import AnswerCache
 from neuromata.compile.asking.network_teacher import NetworkTeacher
-from neuromata.compile.events import normalised
+from neuromata.compile.predictions import normalised
 from neuromata.neural.word_model import Evaluation, WordModel
 
 _ALONG, _END, _HIDDEN = "along", "end", "hidden"

@@ -17,8 +17,8 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.active.learner import Learner
 from neuromata.automata.learning.active.rounds import Proposal
 from neuromata.automata.learning.active.tree import AGREEMENT, DISCOUNT, AnswerTree
-from neuromata.compile.events import normalised
 from neuromata.compile.extraction.result import ANSWER_KEPT
+from neuromata.compile.predictions import normalised
 
 _FLOOR, _PREDICTOR_FLOOR = 0.05, 1e-4
 """Added to what is overlooked, so that two negligible strengths make no gap. A language model's

@@ -14,9 +14,9 @@ from neuromata.automata.learning.edge_search import completed
 from neuromata.automata.learning.paths import crossed, joined_rows, lengths_of
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 from neuromata.automata.tables import NONE
-from neuromata.compile.events import normalised
 from neuromata.compile.extraction.choice import END_WEIGHT
 from neuromata.compile.extraction.usage import TOKENS
+from neuromata.compile.predictions import normalised
 
 _CROSSED_SYMBOLS = 500_000
 """In new words, made of pieces of the user's. More leave the search too few steps for each."""

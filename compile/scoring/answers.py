@@ -7,8 +7,8 @@ import numpy as np
 from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, decode_word
 from neuromata.automata.arrays import Bools
+from neuromata.automata.events import UNKNOWN, Events, states_before
 from neuromata.automata.machine import Deterministic, walk
-from neuromata.compile.events import UNKNOWN, Events, states_before
 from neuromata.neural import driving
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of

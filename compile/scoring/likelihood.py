@@ -7,9 +7,10 @@ import numpy as np
 
 from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.events import UNKNOWN, Events, states_before
 from neuromata.automata.probabilistic import ProbabilisticDFA, probability_table
 from neuromata.automata.sample import Sample
-from neuromata.compile.events import UNKNOWN, Events, normalised, predictions, states_before
+from neuromata.compile.predictions import normalised, predictions
 from neuromata.compile.scoring.answers import too_long
 from neuromata.compile.scoring.result import Failure, Score, Session, name_of
 from neuromata.neural.network import Network

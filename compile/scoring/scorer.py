@@ -10,13 +10,13 @@ import numpy as np
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.events import Events
 from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
-from neuromata.compile.events import Events
 from neuromata.compile.scoring import answers
 from neuromata.compile.scoring.answers import Stop
 from neuromata.compile.scoring.likelihood import score_likelihood

@@ -1,4 +1,4 @@
-"""Many words as one flat array, run through a machine or a next-symbol predictor."""
+"""Many words as one flat array, run through a machine."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,18 +7,14 @@ from itertools import chain, repeat
 import numpy as np
 
 from neuromata.automata.alphabet import Word, numbered
-from neuromata.automata.arrays import Bools, Floats, Ints
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.jit import sized_kernel
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import scores_of, start_states
-from neuromata.neural.word_model import WordModel
 
 UNKNOWN = -1
 """In place of a symbol that is not in the alphabet."""
 
 # The most scores or state units held at once: 32 MB of float64.
-_NUMBERS_PER_BATCH = 2**22
+NUMBERS_PER_BATCH = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +56,7 @@ class Events:
         order = lengths.argsort(kind="stable")
         for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
             width = int(lengths[alike[0]]) + 1 if alike.size else 1
-            size = max(1, _NUMBERS_PER_BATCH // (width * numbers_per_event))
+            size = max(1, NUMBERS_PER_BATCH // (width * numbers_per_event))
             for first in range(0, len(alike), size):
                 words = alike[first : first + size]
                 yield words, starts[words, None] + np.arange(width)
@@ -80,31 +76,3 @@ def _states_before(targets: Ints, start: int, codes: Ints) -> Ints:
         elif codes[place] >= 0 and targets[state, codes[place]] >= 0:
             state = targets[state, codes[place]]
     return states
-
-
-def predictions(network: Network, events: Events) -> Iterator[tuple[Ints, Floats]]:
-    """Batch by batch: places of events, and the predictor's scores just before each."""
-    if isinstance(network, WordModel) and network.stepwise:
-        for _, places in events.by_length(len(network.outputs)):
-            scores = network.evaluate(events.codes[places[:, :-1]]).scores
-            yield places.ravel(), scores.reshape(places.size, -1)
-        return
-    size = max(1, _NUMBERS_PER_BATCH // (len(network.start()) + len(network.outputs)))
-    for places in np.array_split(events.starts, len(events.ends) // size + 1):
-        states = start_states(network, len(places))
-        while places.size:
-            yield places, scores_of(network, states)
-            going = events.codes[places] < len(network.inputs)
-            if (places := places[going] + 1).size:
-                states = network.step(states[going], events.codes[places - 1])
-
-
-def normalised(scores: Floats) -> Floats:
-    """A predictor's scores as distributions over its inputs and the end."""
-    scores = scores.astype(np.float64)
-    sums = scores.sum(axis=1, keepdims=True)
-    if not (np.isfinite(sums).all() and (sums > 0).all() and (scores >= 0).all()):
-        raise NeuromataError(
-            "a predictor's scores must be probabilities, but some are negative, NaN or all zero"
-        )
-    return np.asarray(scores / sums)
