@@ -54,6 +54,8 @@ class Merger:
     """A state for each node. Nodes of the same one are merged unless the evidence forbids it."""
     accepted_words: bool = False
     """For labels: follow only the words of class 1, and weigh their next symbols too."""
+    repeats: bool = False
+    """Whether a labelled word weighs as often as it is given, and not once."""
     seed: int | None = None
     """If given, the order of blue nodes of about the same weight is random."""
     most_states: int = sys.maxsize
@@ -119,10 +121,10 @@ class Merger:
 
     def _ends(self) -> Ints:
         tree = self.measure.tree
-        if not self.accepted_words:
-            return np.bincount(tree.word_nodes, minlength=len(tree.parents))
-        accepted = tree.amounts * (tree.classes == 1)
-        return np.bincount(tree.observers, accepted, len(tree.parents)).astype(np.int64)
+        ends = np.bincount(tree.word_nodes, minlength=len(tree.parents))
+        if not (self.repeats or tree.predicts):
+            ends = ends.clip(max=1)
+        return ends * _votes(tree)[0] if self.accepted_words else ends
 
     def _forest(self) -> kernels.Forest:
         tree = self.measure.tree

@@ -1,5 +1,9 @@
 """From the names in a sample to the integers of a prefix tree."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from neuromata.automata.alphabet import Word, numbered
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
@@ -19,8 +23,11 @@ def sample_tree(sample: Sample, inputs: Word, outputs: Word = ()) -> tuple[Prefi
     if not any(sample.words):
         raise NeuromataError("the sample is empty: it has no symbols to learn from")
     words = _numbers(sample.words, inputs)
+    if sample.labels is not None:
+        labels = np.where(_repeats(sample.words, sample.labels), -1, sample.labels)
+        return prefix_tree(words, len(inputs), at_ends=labels), ()
     if sample.outputs is None:
-        return prefix_tree(words, len(inputs), at_ends=sample.labels), ()
+        return prefix_tree(words, len(inputs)), ()
     for example, (word, trace) in enumerate(zip(sample.words, sample.outputs, strict=True)):
         if len(word) != len(trace):
             raise NeuromataError(
@@ -29,7 +36,10 @@ def sample_tree(sample: Sample, inputs: Word, outputs: Word = ()) -> tuple[Prefi
             )
     written = sorted({symbol for trace in sample.outputs for symbol in trace})
     outputs = tuple(dict.fromkeys((*outputs, *written)))
-    steps = _numbers(sample.outputs, outputs)
+    traces = zip(
+        _numbers(sample.outputs, outputs), _repeats(sample.words, sample.outputs), strict=True
+    )
+    steps = [[-1] * len(trace) if repeat else trace for trace, repeat in traces]
     tree = prefix_tree(words, len(inputs), at_steps=steps, on_edges=True, class_count=len(outputs))
     return tree, outputs
 
@@ -42,6 +52,17 @@ def check_classes(sample: Sample) -> None:
             f"the sample has only one class: every word is {only}; add words of the other class, "
             "or drop the labels to learn what comes next"
         )
+
+
+def _repeats(words: Sequence[Word], answers: Sequence[object]) -> list[bool]:
+    """Which examples only repeat an earlier one, and so are no further evidence of its answer.
+
+    Where the answers to a word differ, they were given independently, and each one counts.
+    """
+    firsts: dict[Word, int] = {}
+    places = [firsts.setdefault(word, place) for place, word in enumerate(words)]
+    disputed = {first for place, first in enumerate(places) if answers[place] != answers[first]}
+    return [first != place and first not in disputed for place, first in enumerate(places)]
 
 
 def _numbers(words: tuple[Word, ...], alphabet: Word) -> list[list[int]]:
