@@ -84,6 +84,8 @@ class DescriptionLength:
     """The share of wrong observations, if it is known. With 0, fewer errors beat any saving."""
     prior: Prior | None = None
     pseudocount: float = PSEUDOCOUNT
+    walks: bool = False
+    """For labels: whether the accepted words are coded too, as random walks on the table."""
 
     def of(self, targets: Ints) -> Hypothesis:
         """Run and price a table. Raises `ValueError` unless it is complete and fits the tree."""
@@ -120,6 +122,7 @@ class DescriptionLength:
             tally=_zeros(slots, tree.class_count),
             seen=_zeros(slots),
             majority=_zeros(slots),
+            walked=_zeros(states * self.walks, tree.width + 2),
             counts=np.array([given, given, 0, 0]),
             sums=np.array([2 * logs[given - 1] - logs[2 * given - 1], 0.0]),
         )
@@ -171,8 +174,17 @@ class DescriptionLength:
 
     @cached_property
     def prediction_bits(self) -> tuple[Floats, Floats]:
+        size = self.tree.size if self.tree.predicts else int(self._walks.sum())
+        return dirichlet_bits(size, self.pseudocount, self.tree.width + 1)
+
+    @cached_property
+    def _walks(self) -> Ints:
         tree = self.tree
-        return dirichlet_bits(tree.size * tree.predicts, self.pseudocount, tree.class_count)
+        if not self.walks:
+            return _zeros(0, 2)
+        ends = _zeros(len(tree.parents))
+        ends[tree.observers[tree.classes == 1]] = 1
+        return np.column_stack([tree.below(ends), ends]).astype(np.int32)
 
     def _prices(self, states: int, slots: int) -> kernels.Prices:
         width, shares = self.tree.width, self.class_shares
@@ -183,7 +195,20 @@ class DescriptionLength:
             labels[: len(prior.classes)] = _RELABELLING_BITS
             labels[np.arange(len(prior.classes)), prior.classes] = 0
         logs = _log_products(np.arange(1.0, states * (width + 2) + 1))
-        return kernels.Prices(logs, labels, self.error_bits, *self.prediction_bits, free)
+        return kernels.Prices(
+            logs, labels, self.error_bits, *self.prediction_bits, free, self._walks
+        )
+
+
+def filled_classes(tree: PrefixTree, table: Hypothesis) -> Ints:
+    """The class of each slot, with a guess where the tree shows none."""
+    classes = table.classes
+    if tree.on_edges:
+        usual = table.tally.reshape(*table.targets.shape, -1).astype(bool).sum(axis=0).argmax(1)
+        return np.where(classes < 0, np.tile(usual, len(table.targets)), classes)
+    # A state in which no example ends takes after the states that follow it.
+    ahead = np.where(classes < 0, 0, 2 * classes - 1)[table.targets].sum(axis=1)
+    return np.where(classes < 0, ahead > 0, classes)
 
 
 def dirichlet_bits(size: int, pseudocount: float, classes: int) -> tuple[Floats, Floats]:

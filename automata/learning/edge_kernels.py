@@ -38,6 +38,8 @@ class Prices(NamedTuple):
     """and what it costs, by how often it saw any."""
     free_targets: Ints
     """The edges of a prior machine, which cost nothing; −1 elsewhere."""
+    walks: Ints
+    """How many accepted words pass each node, and how many end there. Empty unless they count."""
 
 
 class Usage(NamedTuple):
@@ -55,6 +57,8 @@ class Usage(NamedTuple):
     """The classes seen in each slot."""
     seen: Ints
     majority: Ints
+    walked: Ints
+    """How often the accepted words left each state by each symbol, by their end, and in all."""
     counts: Ints
     sums: Floats
 
@@ -115,6 +119,15 @@ def _observe(
 
 
 @inlined
+def _walk(prices: Prices, usage: Usage, state: int, outcome: int, amount: int) -> None:
+    before, total = usage.walked[state, outcome], usage.walked[state, -1]
+    usage.sums[DATA] += (prices.trials[total + amount] - prices.trials[total]) - (
+        prices.outcomes[before + amount] - prices.outcomes[before]
+    )
+    usage.walked[state, outcome], usage.walked[state, -1] = before + amount, total + amount
+
+
+@inlined
 def _count(tree: PrefixTree, prices: Prices, usage: Usage, node: int, sign: int) -> None:
     """Enter a node other than the root, with the sign 1, or leave it, with −1."""
     edge = usage.node_states[tree.parents[node]] * tree.width + tree.symbols[node]
@@ -127,6 +140,10 @@ def _count(tree: PrefixTree, prices: Prices, usage: Usage, node: int, sign: int)
         usage.counts[EDGES] += sign
         usage.counts[STATES] += sign * (before == (sign < 0))
         usage.sums[MACHINE] -= logs[before + sign] - logs[before]
+    if len(prices.walks) and prices.walks[node, 0]:
+        source = usage.node_states[tree.parents[node]]
+        _walk(prices, usage, source, tree.symbols[node], sign * prices.walks[node, 0])
+        _walk(prices, usage, state, tree.width, sign * prices.walks[node, 1])
     slot = edge if tree.on_edges else state
     for at in range(tree.offsets[node], tree.offsets[node + 1]):
         _observe(tree, prices, usage, slot, tree.classes[at], sign * tree.amounts[at])
