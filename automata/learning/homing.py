@@ -1,0 +1,70 @@
+"""Cutting a few long traces into many short ones that begin in one state.
+
+Merging compares words that share their beginnings, and a few long traces share next to none. But
+some runs of inputs and outputs are *homing*: they leave the machine in one state, wherever it was.
+What follows each occurrence of such a run is a trace from that state.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from neuromata.automata.arrays import Ints
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
+
+_LONG = 40
+"""Traces count as long if each has this many symbols of its own, on average."""
+_LONGEST_RUN, _RUNS_PER_LENGTH = 12, 6
+"""The commonest runs of each length are tried."""
+_MOST_COMPARED, _COMPARED_SYMBOLS = 1000, 10
+"""A run is judged by the first symbols after its first occurrences."""
+
+
+def homed(tree: PrefixTree) -> PrefixTree | None:
+    """The traces after the run whose sequels agree best. None unless that makes more traces."""
+    # In depth-first order a trace goes on in the next node, unless it ends.
+    lasts = np.flatnonzero(tree.stops == np.arange(1, len(tree.stops) + 1))
+    if not tree.on_edges or len(tree.parents) < _LONG * len(lasts):
+        return None
+    outputs = tree.classes[tree.offsets[:-1].clip(max=len(tree.classes) - 1)]
+    steps = (tree.symbols.astype(np.int64) + 1) * tree.class_count + outputs
+
+    def sequels(starts: Ints, longest: int) -> PrefixTree:
+        cuts, begins = np.union1d(starts, lasts), set(starts.tolist())
+        spans = [
+            slice(a + 1, min(b, a + longest) + 1) for a, b in pairwise(cuts.tolist()) if a in begins
+        ]
+        return prefix_tree(
+            [tree.symbols[span] for span in spans],
+            tree.width,
+            at_steps=[outputs[span] for span in spans],
+            on_edges=True,
+            class_count=tree.class_count,
+        )
+
+    def disagreement(starts: Ints) -> float:
+        after = sequels(starts[:_MOST_COMPARED], _COMPARED_SYMBOLS)
+        repeats = after.size - len(after.parents) + 1
+        return (DescriptionLength(after).contradictions + 1) / (repeats + 1)
+
+    runs, candidates = np.zeros(len(steps), np.int64), []
+    for _ in range(_LONGEST_RUN):
+        longer = runs[tree.parents.clip(0)] * (steps.max() + 1) + steps
+        _, runs, counts = np.unique(longer, return_inverse=True, return_counts=True)
+        for run in np.argsort(-counts, kind="stable")[:_RUNS_PER_LENGTH]:
+            if len(starts := np.setdiff1d(np.flatnonzero(runs == run), lasts)) > 2 * len(lasts):
+                candidates.append(starts)
+    return sequels(min(candidates, key=disagreement), len(steps)) if candidates else None
+
+
+def restarted(measure: DescriptionLength, table: Hypothesis) -> Ints:
+    """The table, begun in whichever of its states describes the measure's tree best."""
+
+    def begun_in(state: int) -> Ints:
+        swap = np.arange(len(table.targets))
+        swap[[0, state]] = state, 0
+        return np.asarray(swap[table.targets[swap]])
+
+    tables = map(begun_in, np.flatnonzero(table.in_use).tolist())
+    return min(tables, key=lambda targets: measure.of(targets).bits)
