@@ -43,6 +43,8 @@ class Blueprint:
     counts: dict[tuple[str, str], object] = field(default_factory=dict)
     """How often a probabilistic DFA's sample took each (state, input). What is left out is 0."""
     end_counts: dict[str, object] = field(default_factory=dict)
+    calibration: object = None
+    """A `Calibration`, as a JSON document."""
 
     def add_states(self, *states: str) -> None:
         self.states.update(dict.fromkeys(states))

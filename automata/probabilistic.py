@@ -15,6 +15,7 @@ from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, decode_word, fresh_name, numbered
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.calibration import Calibration
 from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
 from neuromata.automata.kind_traits import END
 from neuromata.automata.machine import Deterministic, Transition, given_names
@@ -74,6 +75,9 @@ class ProbabilisticDFA(DFA):
         plain = blueprint.tabulate(inputs, (), self.kind)
         chances, counts = _tabulated(blueprint, inputs), _tabulated_counts(blueprint, inputs)
         tables = Tables.probabilistic(plain.targets, chances, plain.start, counts)
+        if blueprint.calibration is not None:
+            calibration = Calibration.from_document(blueprint.calibration, inputs)
+            tables = replace(tables, calibration=calibration)
         self._adopt(tables, inputs, (), blueprint.states)
 
     def _checked(self, tables: Tables) -> Tables:
@@ -103,7 +107,8 @@ class ProbabilisticDFA(DFA):
                 "left as often as it is entered"
             )
             counts = None
-        return replace(plain, probabilities=table, counts=counts)
+        calibration = None if counts is None else tables.calibration
+        return replace(plain, probabilities=table, counts=counts, calibration=calibration)
 
     def _identity(self) -> tuple[object, ...]:
         counts = self.counts, self.end_counts
@@ -141,6 +146,11 @@ class ProbabilisticDFA(DFA):
     @cached_property
     def end_counts(self) -> Mapping[str, int] | None:
         return None if self.tables.counts is None else self._by_end(self.tables.counts)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What `score` needs to flag odd sessions. `learn` gives it, and `==` ignores it."""
+        return self.tables.calibration
 
     def log_probability(self, word: Iterable[str], *, end: bool = True) -> float:
         """The natural logarithm of the word's probability; −∞ if it has none or an unknown symbol.

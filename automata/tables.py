@@ -1,12 +1,16 @@
 """The integer tables under a deterministic machine."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import KindTraits
+
+if TYPE_CHECKING:
+    from neuromata.automata.calibration import Calibration
 
 NONE = -1
 """In a table: no transition, or no output."""
@@ -35,6 +39,8 @@ class Tables:
     """For a probabilistic DFA: the probability of each input, and in a last column of the end."""
     counts: Ints | None = None
     """How often a sample took each step and end, laid out as `probabilities`. None if unknown."""
+    calibration: "Calibration | None" = None
+    """What tells that sample's sessions from odd ones. It goes with the counts."""
 
     @classmethod
     def probabilistic(
@@ -79,6 +85,7 @@ class Tables:
             None if self.shows is None else self.shows[kept],
             None if self.probabilities is None else self.probabilities[kept],
             counts,
+            self.calibration,
         )
 
 

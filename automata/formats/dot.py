@@ -62,6 +62,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         blueprint.accepting = marked
     blueprint.inputs = _noted(notes, "inputs", blueprint.input_alphabet())
     blueprint.outputs = _noted(notes, "outputs", blueprint.output_alphabet())
+    blueprint.calibration = _json(notes["calibration"]) if notes.get("calibration") else None
     return blueprint
 
 
@@ -153,11 +154,16 @@ def _style(texts: dict[str, list[str]], kind: str | None, any_marked: bool) -> s
     )
 
 
-def _noted(notes: dict[str, str], name: str, used: tuple[str, ...]) -> list[str]:
+def _json(note: str) -> object:
+    """What is no JSON stays text, which no reader of a note accepts."""
     try:
-        declared = json.loads(unescape(notes.get(name) or "[]"))
+        return json.loads(unescape(note))
     except (ValueError, RecursionError):
-        declared = None
+        return note
+
+
+def _noted(notes: dict[str, str], name: str, used: tuple[str, ...]) -> list[str]:
+    declared = _json(notes.get(name) or "[]")
     if not isinstance(declared, list) or not all(isinstance(s, str) for s in declared):
         raise NeuromataError(f"the {name} of {states.MARKER}0 must be a JSON list of strings")
     return list(dict.fromkeys([*declared, *used]))

@@ -69,6 +69,8 @@ def write(machine: Machine) -> str:
         notes["inputs"] = json.dumps(machine.inputs, ensure_ascii=False)
     if machine.outputs != tuple(sorted({*(t.output for t in transitions), *shown.values()} - {""})):
         notes["outputs"] = json.dumps(machine.outputs, ensure_ascii=False)
+    if isinstance(machine, ProbabilisticDFA) and machine.calibration:
+        notes["calibration"] = json.dumps(machine.calibration.to_document(), ensure_ascii=False)
     noted = "".join(
         f', {name}="{escape(value)}"'.replace("&#34;", '\\"') for name, value in notes.items()
     )

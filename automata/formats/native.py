@@ -1,7 +1,7 @@
 """Our own JSON, which holds every machine exactly.
 
-Version 2 adds probabilities, and version 3 counts. A machine is written in the lowest version that
-holds it, so that as many releases as possible read it.
+Version 2 adds probabilities, and version 3 counts and a calibration. A machine is written in the
+lowest version that holds it, so that as many releases as possible read it.
 """
 
 import json
@@ -22,7 +22,7 @@ FORMAT = "neuromata-machine"
 VERSION = 3
 
 _FIELDS = {"format", "version", "kind", "inputs", "outputs", "states", "starts", "accepting"}
-_FIELDS |= {"state_outputs", "transitions", "end_probabilities", "end_counts"}
+_FIELDS |= {"state_outputs", "transitions", "end_probabilities", "end_counts", "calibration"}
 
 
 def write(machine: Machine) -> str:
@@ -45,6 +45,8 @@ def write(machine: Machine) -> str:
         if machine.end_counts and (counts := machine.counts) is not None:
             fields |= {"version": 3, "end_counts": dict(machine.end_counts)}
             rows = ((*row, count) for row, count in zip(rows, counts.values(), strict=True))
+        if machine.calibration:
+            fields["calibration"] = machine.calibration.to_document()
     elif not traits.outputs_on_edges:
         rows = ((t.source, t.input, t.target) for t in machine.transitions())
     encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -91,6 +93,7 @@ def from_document(document: Any) -> Blueprint:
         if ends is None or not isinstance(document["end_counts"], dict):
             raise NeuromataError("end_counts must give states their counts, with end_probabilities")
         blueprint.end_counts = document["end_counts"]
+        blueprint.calibration = document.get("calibration")
     shown = document.get("state_outputs", {})
     _strings(list(shown.values()) if isinstance(shown, dict) else None, "state_outputs' values")
     blueprint.state_outputs = shown
