@@ -9,7 +9,7 @@ from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.learning.learner import Learning, learn
 from neuromata.automata.learning.samples import check_classes
-from neuromata.automata.learning.search import checked_threads
+from neuromata.automata.learning.searcher import checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Conflict, Sample
@@ -152,8 +152,14 @@ def _with_fallback(
         allowed = 0
     if allowed:
         outcome = descend(replace(job, settings=replace(settings, restarts=allowed)))
-        if outcome.converged or outcome.interrupted:
+        if outcome.interrupted:
             return outcome, False
+        if outcome.converged:
+            # A network can fit any small sample, so the sample must also pass `learn`'s check.
+            checked = learned()
+            return replace(
+                outcome, converged=checked.converged, interrupted=checked.interrupted
+            ), False
         if not usable(learned()):
             return replace(outcome, interrupted=learned().interrupted), False
         runs = outcome.runs

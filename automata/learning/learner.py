@@ -5,21 +5,26 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from operator import ne
 from typing import Any
 
 import numpy as np
 
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Ints
+from neuromata.automata.calibration import checked_rate
 from neuromata.automata.errors import NeuromataError, checked_seed, warn
 from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kinds import DFA, Mealy
-from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis, filled_classes
 from neuromata.automata.learning.edge_search import EdgeSearch, looped
+from neuromata.automata.learning.held_out import HeldOut
 from neuromata.automata.learning.prefix_tree import PrefixTree
 from neuromata.automata.learning.samples import check_classes, sample_tree
-from neuromata.automata.learning.search import best_table, checked_threads
-from neuromata.automata.learning.smoothing import safest_targets, smoothed
+from neuromata.automata.learning.search import checked_table
+from neuromata.automata.learning.searcher import checked_threads, searching
+from neuromata.automata.learning.sessions import calibrated_table
+from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -72,8 +77,12 @@ class Learning:
     weak_edges: tuple[WeakEdge, ...] = field(repr=False)
     """The edges that rest on little evidence: those that the sample takes, then the guesses."""
     converged: bool
-    """Whether the machine is shorter than a list of the answers, and its errors pass for noise."""
+    """Whether the examples that were kept back from the search bear the machine out."""
     interrupted: bool
+    held_out: HeldOut | None = None
+    """For labels and traces: how many answers were kept back, and the errors on them."""
+    held_out_perplexity: float | None = None
+    """For a log: the perplexity of the sessions kept back, for each event."""
 
 
 def learn(
@@ -81,6 +90,7 @@ def learn(
     seed: int = 0,
     *,
     effort: float = 1.0,
+    false_alarms: float = 0.005,
     executor: Executor | None = None,
     threads: int | None = None,
     progress: Callable[[float, int], None] | None = None,
@@ -94,6 +104,7 @@ def learn(
     Args:
         sample: a `Sample`, or a pandas data frame as `load_sample` reads it.
         effort: how many times the usual work to spend at most, on a wider search.
+        false_alarms: for a log, the share of usual sessions that `score` may flag.
         executor: where the attempts run; by default on `threads` threads, or one per core.
         progress: told the share of the budget that is spent, and the states of the best machine.
 
@@ -118,55 +129,48 @@ def learn(
     tree, outputs = sample_tree(sample, sample.inputs)
     cells = tree.width * tree.class_count
     limits.check("table_cells", cells, f"counting what follows each symbol takes {cells:,} cells")
-    found = best_table(
-        tree,
-        checked_seed(seed),
-        effort=float(effort),
-        executor=executor,
-        threads=checked_threads(threads),
-        progress=progress and (lambda spent, table: progress(spent, table.states)),
-    )
-    if not found.table.errors:
-        found = replace(found, table=looped(found.measure, found.table))
-    machine = _machine(tree, found.table, sample.inputs, outputs)
+    seed, threads = checked_seed(seed), checked_threads(threads)
+    false_alarms = checked_rate(false_alarms)
+    with searching(seed, float(effort), executor, threads, progress) as searcher:
+        if tree.predicts:
+            log = calibrated_table(sample, tree, searcher, false_alarms)
+            tables = replace(smoothed_tables(log.table), calibration=log.calibration)
+            machine: Deterministic = ProbabilisticDFA.from_tables(tables, sample.inputs)
+            weak = _weak_edges(log.measure, log.table, machine)
+            return Learning(
+                machine, (), 0.0, weak, log.converged, searcher.interrupted, None, log.perplexity
+            )
+        found = checked_table(tree, searcher)
+    table = found.table if found.table.errors else looped(found.measure, found.table)
+    machine = _machine(tree, table, sample.inputs, outputs)
+    mislabelled, noise = _contradicted(sample, machine) if table.errors else ((), 0.0)
+    weak = _weak_edges(found.measure, table, machine)
     return Learning(
-        machine,
-        _mislabelled(tree, found.table, sample, machine),
-        found.table.errors / tree.size,
-        _weak_edges(found.measure, found.table, machine),
-        found.converged,
-        found.interrupted,
+        machine, mislabelled, noise, weak, found.converged, searcher.interrupted, found.held_out
     )
 
 
 def _machine(tree: PrefixTree, table: Hypothesis, inputs: Word, outputs: Word) -> Deterministic:
-    targets, classes = table.targets, table.classes
-    if tree.predicts:
-        probabilities = smoothed(table.tally)
-        targets = np.where(table.uses > 0, targets, safest_targets(table, probabilities))
-        tables = Tables.probabilistic(targets, probabilities, counts=table.tally)
-        return ProbabilisticDFA.from_tables(tables, inputs)
+    targets, classes = table.targets, filled_classes(tree, table)
     if tree.on_edges:
-        usual = table.tally.reshape(*targets.shape, -1).astype(bool).sum(axis=0).argmax(axis=1)
-        writes = np.where(table.uses > 0, classes.reshape(targets.shape), usual)
-        tables = Tables(targets, np.ones(len(targets), bool), writes=writes)
+        tables = Tables(targets, np.ones(len(targets), bool), writes=classes.reshape(targets.shape))
         return Mealy.from_tables(tables, inputs, outputs)
-    # A state in which no example ends takes after the states that follow it.
-    ahead = np.where(classes < 0, 0, 2 * classes - 1)[targets].sum(axis=1)
-    return DFA.from_tables(Tables(targets, np.where(classes < 0, ahead > 0, classes > 0)), inputs)
+    return DFA.from_tables(Tables(targets, classes > 0), inputs)
 
 
-def _mislabelled(
-    tree: PrefixTree, table: Hypothesis, sample: Sample, machine: Deterministic
-) -> tuple[int, ...]:
-    if not table.errors:
-        return ()
-    if sample.labels is not None:
-        said = table.classes[table.node_states[tree.word_nodes]]
-        return tuple(np.flatnonzero(said != sample.labels).tolist())
-    assert isinstance(machine, Mealy)
-    traces = enumerate(zip(sample.words, sample.outputs or (), strict=True))
-    return tuple(place for place, (word, output) in traces if machine.run(word) != output)
+def _contradicted(sample: Sample, machine: Deterministic) -> tuple[tuple[int, ...], float]:
+    """The examples that the machine gets wrong, and the share of the labels or single outputs."""
+    if isinstance(machine, Mealy):
+        traces = zip(sample.words, sample.outputs or (), strict=True)
+        errors = [sum(map(ne, machine.run(word), trace)) for word, trace in traces]
+        size = sum(map(len, sample.words))
+    else:
+        assert isinstance(machine, DFA)
+        errors, size = (
+            list(map(ne, map(machine.accepts, sample.words), sample.labels or ())),
+            len(sample),
+        )
+    return tuple(np.flatnonzero(errors).tolist()), sum(errors) / size
 
 
 def _weak_edges(

@@ -8,7 +8,7 @@ _MOST_ERRORS = 0.6
 """Of those of a constant guess: with balanced labels, 30% wrong."""
 _MEMORISING = 0.9
 """A table that only lists the labels needs about as many bits as a guess with its errors."""
-_DOUBT_BITS = 10.0
+DOUBT_BITS = 10.0
 """Odds of a thousand to one that the labels are right."""
 _RARE_EDGES, _STATES_IF_RARE = 0.05, 4
 """If this share of the edges was barely seen, more was missed, and an error buys more states."""
@@ -82,8 +82,8 @@ def bits_to_beat(measure: DescriptionLength, table: Hypothesis) -> float:
     # Examples that contradict each other are proof of noise.
     if not measure.contradictions:
         if not errs_evenly(table):
-            return 2 * table.bits + _DOUBT_BITS
+            return 2 * table.bits + DOUBT_BITS
         if np.mean(table.uses[table.uses > 0] <= 2) > _RARE_EDGES:
             states *= _STATES_IF_RARE
-    doubt = min(states * machine / table.states, machine + 3 * _DOUBT_BITS)
-    return table.bits + max(_DOUBT_BITS, doubt)
+    doubt = min(states * machine / table.states, machine + 3 * DOUBT_BITS)
+    return table.bits + max(DOUBT_BITS, doubt)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from neuromata.automata.arrays import Ints
+from neuromata.automata.arrays import Bools, Ints
 
 Rows: TypeAlias = Ints | Sequence[Sequence[int] | Ints]
 """Rows of any lengths, or one array whose rows are padded with −1."""
@@ -53,6 +53,28 @@ class PrefixTree(NamedTuple):
         """The sum of the nodes' `values` over each subtree."""
         sums = np.append(0, np.cumsum(values))
         return np.asarray(sums[self.stops] - sums[:-1])
+
+    def restricted(self, ends: Ints) -> tuple["PrefixTree", Bools]:
+        """The tree of the labelled words or traces that end in these nodes.
+
+        Also returns which of this tree's observations it keeps.
+        """
+        ending = np.bincount(ends, minlength=len(self.parents))
+        nodes = self.below(ending) > 0
+        kept = (nodes if self.on_edges else ending > 0)[self.observers]
+        before = np.append(0, nodes.cumsum()).astype(np.int32)
+        offsets = np.append(0, kept.cumsum())[self.offsets[np.append(nodes, True)]]
+        tree = self._replace(
+            parents=np.where(self.parents < 0, self.parents, before[self.parents])[nodes],
+            symbols=self.symbols[nodes],
+            depths=self.depths[nodes],
+            stops=before[self.stops[nodes]],
+            offsets=offsets.astype(np.int32),
+            classes=self.classes[kept],
+            amounts=self.amounts[kept],
+            word_nodes=before[ends],
+        )
+        return tree, kept
 
 
 def prefix_tree(

@@ -7,7 +7,7 @@ result does not depend on who does the work.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,11 +19,14 @@ from neuromata.automata.learning.description import DescriptionLength, Hypothesi
 from neuromata.automata.learning.merging import Merger
 from neuromata.automata.learning.prefix_tree import PrefixTree
 from neuromata.automata.learning.smoothing import likeliest_pseudocount
+from neuromata.automata.learning.walks import Walks, walker
 
 _STEPS_PER_NODE, _LEAST_STEPS, _MOST_STEPS = 18_000, 10**7, 25 * 10**8
 """The budget at effort 1. A core takes 15 to 30 million steps a second."""
 _CHEAP_STEPS = 2 * 10**6
 """Small samples are the ambiguous ones, and a tenth of a second more is not noticed."""
+_FEW_NODES = 1000
+"""A tree this small is searched from nothing even where a good table is at hand."""
 _STEPS_PER_WORD, _PREDICTING_STEPS = 4500, (9 * 10**7, 3 * 10**8)
 """For prediction the most is less, as the first merging is right, or else no table is."""
 _OPENING_SHARE = 1 / 12
@@ -41,6 +44,10 @@ _GROWTH = 4
 _CLEAN_BEAM, _NOISY_BEAM = 32, 2
 """In the second round. Trials without noise end at the first conflict, so they are cheap. With
 noise, the search over edges does more than a wider beam, which grows by the square root only."""
+_WALKERS, _WALKING_BEAM = 3, 64
+"""For following the accepted words. More tries do more than a wider beam."""
+_WALKING_ALLOWANCE = 1.2
+"""The table that describes the accepted words best may be this much longer on the labels alone."""
 _WIDEST_BEAM = 50_000
 """Which keeps a beam's scores within some hundred megabytes."""
 _MOST_CELLS = 5 * 10**6
@@ -50,38 +57,50 @@ _MOST_CELLS = 5 * 10**6
 class Rounds:
     """Yields lists of attempts. Each list's results must be `weigh`ed before the next is taken."""
 
-    def __init__(self, tree: PrefixTree, seed: int, effort: float) -> None:
+    def __init__(
+        self, tree: PrefixTree, seed: int, effort: float, given: Sequence[Ints], brief: bool
+    ) -> None:
+        """It goes on from the `given` tables. If `brief`, a small sample gets no second look."""
         self.tree, self.effort, self._generator = tree, effort, np.random.default_rng(seed)
-        self.measure = DescriptionLength(tree)
-        self.best = self.measure.guess
-        self._fitting: Hypothesis | None = None
+        self._least_steps = 0 if brief else effort * _CHEAP_STEPS
+        self.measure, self._given = DescriptionLength(tree), given
+        self.best = min([self.measure.guess, *map(self.measure.of, given)], key=_bits)
+        self.shortest_fit: Hypothesis | None = None
         """The shortest table that fits every example."""
         self._fresh: list[float] = []
         """The bits that the attempts from nothing came to."""
+        labelled = tree.class_count == 2 and not (tree.on_edges or tree.predicts)
+        self._walks = Walks(self.measure) if labelled else None
         most = _MOST_STEPS
         if tree.predicts:
             most = int(np.clip(_STEPS_PER_WORD * len(tree.word_nodes), *_PREDICTING_STEPS))
         self.budget = effort * min(max(_STEPS_PER_NODE * len(tree.parents), _LEAST_STEPS), most)
         self.steps, self._least_rate = 0, noise.proven_rate(self.measure)
 
-    def __iter__(self) -> Iterator[list[Attempt]]:
-        if self.tree.predicts or not self.measure.fits(self.best):
-            yield from self._searching()
-        if not self.measure.fits(self.best):
-            yield from self._giving_the_benefit_of_the_doubt()
+    def searching(self, anew: bool) -> Iterator[list[Attempt]]:
+        """Go on from the best given table. Start from nothing too if `anew`, or if it is cheap."""
+        predicts = self.tree.predicts
+        if not predicts and self.measure.fits(self.measure.guess):
+            return
+        if self._given and predicts:
+            self._fit_pseudocount()
+        if self._given and (predicts or not self.measure.fits(self.best)):
+            yield self._attempts([self.best.targets], _OPENING_SHARE, math.inf)
+        if not self._is_obvious() and (anew or len(self.tree.parents) < _FEW_NODES):
+            yield from self._from_nothing()
 
     def weigh(self, plan: Attempt, result: Result) -> None:
         self.steps += result.steps
         tables = [self.measure.of(table) for table in result.tables]
         self.best = min([self.best, *tables], key=_bits)
-        fitting = [
-            table for table in (self._fitting, *tables) if table and self.measure.fits(table)
-        ]
-        self._fitting = min(fitting, key=_bits, default=None)
+        fits = [table for table in tables if self.measure.fits(table)]
+        self.shortest_fit = min(filter(None, [self.shortest_fit, *fits]), key=_bits, default=None)
+        if self._walks:
+            self._walks.weigh(result.tables)
         if isinstance(plan.start, Merger):
             self._fresh.append(tables[-1].bits)
 
-    def _searching(self) -> Iterator[list[Attempt]]:
+    def _from_nothing(self) -> Iterator[list[Attempt]]:
         # Effort goes partly into more attempts, which can run side by side.
         copies = math.ceil(self.effort ** (1 / 3))
         width, waited = max(1.0, self.effort / copies), 0
@@ -93,6 +112,10 @@ class Rounds:
         if self.tree.predicts:
             yield from self._predicting(width, copies)
             return
+        if self._walks and self._walks.are_telling:
+            yield from self._walking(self._walks, copies)
+            if self.best is self.shortest_fit and self.steps > self._least_steps:
+                return
         while not self._is_confirmed(waited):
             steps, bits = self.steps, self.best.bits
             mergers = [self._merger(rate, width) for rate in self._rates() * copies]
@@ -105,15 +128,35 @@ class Rounds:
             growth = _GROWTH if self._is_unsolved() else 1
             width = min(max(1.0, width * min(growth, room)), _WIDEST_BEAM / _CLEAN_BEAM)
 
+    def _walking(self, walks: Walks, copies: int) -> Iterator[list[Attempt]]:
+        """Search by the measure that codes the accepted words too, and look for noise beside it."""
+        walkers = [walker(self._merger(0, 1), _WALKING_BEAM) for _ in range(_WALKERS * copies)]
+        trusting: list[Merger | Ints] = [*self._given, walks.best.targets, *walkers]
+        doubting: list[Merger | Ints] = [walks.best.targets, self._merger(_GUESSED_RATES[1], 1)]
+        steps = int(self.budget * _OPENING_SHARE / 2)
+        yield [
+            *(Attempt(walks.trusting, start, self._seed(), steps) for start in trusting),
+            *(Attempt(self.measure, start, self._seed(), steps) for start in doubting),
+        ]
+        table, bar = (
+            self.measure.of(walks.best.targets),
+            noise.bits_to_beat(self.measure, self.best),
+        )
+        if self.measure.fits(table) and table.bits <= _WALKING_ALLOWANCE * bar:
+            self.best = self.shortest_fit = table
+
     def _predicting(self, width: float, copies: int) -> Iterator[list[Attempt]]:
         """Unless the openings agree, merge under a fitted prior, and spend the rest on edges."""
         if self._agreeing() > 1 and self.effort <= 1:
             return
+        self._fit_pseudocount()
+        yield self._attempts([self._merger(0, width / _GROWTH)], _OPENING_SHARE, math.inf)
+        yield self._attempts([self.best.targets] * copies, 1 / copies, math.inf)
+
+    def _fit_pseudocount(self) -> None:
         pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])
         self.measure = replace(self.measure, pseudocount=pseudocount)
         self.best = self.measure.of(self.best.targets)
-        yield self._attempts([self._merger(0, width / _GROWTH)], _OPENING_SHARE, math.inf)
-        yield self._attempts([self.best.targets] * copies, 1 / copies, math.inf)
 
     def _is_unsolved(self) -> bool:
         """Whether a wider beam may find what the search over edges cannot."""
@@ -129,7 +172,7 @@ class Rounds:
         """By two attempts that agree, or by rounds that bring nothing: one, if it is short."""
         patience = 1 if self.best.bits <= SHORT * self.measure.guess.bits else 2
         repeated = self._agreeing() > 1 or waited >= patience
-        tried = self.steps > self.effort * _CHEAP_STEPS
+        tried = self.steps > self._least_steps
         return tried and repeated and noise.explains(self.measure, self.best)
 
     def _agreeing(self) -> int:
@@ -144,8 +187,12 @@ class Rounds:
         if tree.predicts and tree.width**2 <= _MOST_CELLS:
             # A Markov chain: the state is the last symbol.
             starts.append(np.tile(np.arange(1, tree.width + 1), (tree.width + 1, 1)))
-        elif tree.class_count == 2 and not tree.on_edges:
-            starts.append(replace(busy, accepted_words=True, beam=1))
+        elif self._walks:
+            starts.append(walker(even, _WALKING_BEAM // _GROWTH**2))
+            # Repeats say which words are usual, but they also make a rare word's path look fixed.
+            # So they count in a merging of their own, which wins only if its table is shorter.
+            if len(tree.word_nodes) > len(np.unique(tree.word_nodes)):
+                starts.append(walker(even, 1, repeats=True))
         yield starts
 
     def _rates(self) -> tuple[float, ...]:
@@ -190,24 +237,35 @@ class Rounds:
         for start in starts:
             trusting = isinstance(start, Merger) and not start.measure.noise
             bits = promise * self.measure.guess.bits if trusting else math.inf
+            # The search over edges sees only the labels, and would undo what the walks showed.
+            bits = 0 if isinstance(start, Merger) and start.accepted_words else bits
             attempts.append(Attempt(self.measure, start, self._seed(), steps, bits))
         return attempts
 
-    def _giving_the_benefit_of_the_doubt(self) -> Iterator[list[Attempt]]:
-        """Look for a table that is like the best but fits every example, and perhaps prefer it."""
+    def fitting(self, most_bits: float) -> Iterator[list[Attempt]]:
+        """Look for a table that is like the best but fits every example.
+
+        It takes the best one's place if it has up to `most_bits`, or is not clearly longer.
+        """
         best, trusting = self.best, replace(self.measure, noise=0)
-        bar, steps = noise.bits_to_beat(self.measure, best), int(self.budget) // 8
+        if self.measure.fits(best):
+            return
+        bar = max(most_bits, noise.bits_to_beat(self.measure, best))
+        steps = int(self.budget) // 8
         # Several errors for each edge are no matter of a few rare states.
         plainly_noise = self._least_rate or best.errors > best.targets.size * 4
-        if plainly_noise and noise.explains(self.measure, best):
+        if plainly_noise and not most_bits and noise.explains(self.measure, best):
             return
-        most = self._most_states(2 * bar)
-        merger = Merger(trusting, hints=best.node_states, most_states=most, most_steps=4 * steps)
-        yield [Attempt(trusting, merger, self._seed(), steps, 2 * bar)]
-        if self._fitting and self._fitting.bits < 2 * bar:
-            yield [Attempt(trusting, self._fitting.targets, self._seed(), steps)]
-        if self._fitting and self._fitting.bits <= bar:
-            self.best = self._fitting
+        if not self.shortest_fit or self.shortest_fit.bits > noise.bits_to_beat(self.measure, best):
+            most = self._most_states(2 * bar)
+            merger = Merger(
+                trusting, hints=best.node_states, most_states=most, most_steps=4 * steps
+            )
+            yield [Attempt(trusting, merger, self._seed(), steps, 2 * bar)]
+        if self.shortest_fit and self.shortest_fit.bits < 2 * bar:
+            yield [Attempt(trusting, self.shortest_fit.targets, self._seed(), steps)]
+        if self.shortest_fit and self.shortest_fit.bits <= bar:
+            self.best = self.shortest_fit
 
     def _seed(self) -> int:
         return int(self._generator.integers(2**62))

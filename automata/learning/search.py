@@ -1,82 +1,72 @@
-"""The search for the table that describes a tree best, on threads or on an executor."""
+"""The search for the table that describes labels or traces best.
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+It runs without a fold of the words first, and that fold checks the result. A table that passes
+only needs the rest of the words. Otherwise the search starts anew on them all.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 
-from neuromata.automata.errors import NeuromataError
-from neuromata.automata.learning.attempts import Attempt, Result, attempt
+import numpy as np
+
+from neuromata.automata.learning.check import Check
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.held_out import Fold, HeldOut, folds
 from neuromata.automata.learning.noise import explains
 from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.rounds import Rounds
-from neuromata.automata.threads import core_count
+from neuromata.automata.learning.searcher import Searcher
+
+_LEAST_STEPS = 10**8
+"""A small sample may take a few seconds over its folds, as each says little."""
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """The best table, and the measure that priced it."""
+class Found:
+    """The best table, the measure that priced it, and what the check says of it."""
 
     table: Hypothesis
     measure: DescriptionLength
+    held_out: HeldOut
     converged: bool
-    interrupted: bool
 
 
-def best_table(
-    tree: PrefixTree,
-    seed: int = 0,
-    *,
-    effort: float = 1.0,
-    executor: Executor | None = None,
-    threads: int = 1,
-    progress: Callable[[float, Hypothesis], None] | None = None,
-) -> Search:
-    """Find the size and the noise rate too. Ctrl-C returns the best table so far.
-
-    Args:
-        effort: a factor on the budget, which is in proportion to the tree.
-        progress: told the share of the budget that is spent, and the best table so far.
+def checked_table(tree: PrefixTree, searcher: Searcher) -> Found:
+    """Find the table of labels or traces, with its size and its noise rate, and check it.
 
     >>> from neuromata.automata.learning.prefix_tree import prefix_tree
+    >>> from neuromata.automata.learning.searcher import searching
     >>> labels = [n % 3 == 0 or n == 50 for n in range(100)]
-    >>> found = best_table(prefix_tree([[0] * n for n in range(100)], 1, at_ends=labels))
-    >>> found.table.targets.tolist(), found.table.errors
-    ([[1], [2], [0]], 1)
+    >>> tree = prefix_tree([[0] * n for n in range(100)], 1, at_ends=labels)
+    >>> with searching(0, 1.0, None, 1, None) as searcher:
+    ...     found = checked_table(tree, searcher)
+    >>> found.table.targets.tolist(), found.table.errors, found.converged
+    ([[1], [2], [0]], 1, True)
     """
-    rounds, stop, interrupted = Rounds(tree, seed, effort), threading.Event(), False
-    pending: dict[Attempt, Future[Result]] = {}
-    with ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(threads))
-        stopped = bool if executor else stop.is_set
-        try:
-            for plans in rounds:
-                for plan in plans:
-                    pending[plan] = pool.submit(attempt, plan, stopped)
-                for plan in plans:
-                    rounds.weigh(plan, pending[plan].result())
-                    del pending[plan]
-                    if progress is not None:
-                        progress(min(1.0, rounds.steps / rounds.budget), rounds.best)
-        except KeyboardInterrupt:
-            stop.set()
-            interrupted = True
-            # Our own threads hand in what they have. An executor's workers cannot be told to.
-            for plan, future in pending.items():
-                if (future.done() if executor else not future.cancel()) and not future.cancelled():
-                    rounds.weigh(plan, future.result())
-        finally:
-            stop.set()
-            for future in pending.values():
-                future.cancel()
-    return Search(rounds.best, rounds.measure, explains(rounds.measure, rounds.best), interrupted)
+    whole, remaining = DescriptionLength(tree), folds(tree, np.random.default_rng(searcher.seed))
+    check = _cross_validated(whole, remaining, searcher)
+    starts = [check.table.targets] + ([] if check.fit is None else [check.fit])
+    rounds = searcher.search(tree, starts, anew=not check.is_settled())
+    failed = not (check.passes(check.table) or explains(whole, check.table))
+    if failed and explains(whole, rounds.best):
+        # The last search succeeded where the others failed, so they say nothing about its table.
+        again = _cross_validated(whole, remaining, searcher)
+        check = again if again.held_out.size else check
+    searcher.run(rounds, rounds.fitting(check.bits_for_a_fit(rounds.best)))
+    return Found(rounds.best, whole, check.held_out, check.passes(rounds.best))
 
 
-def checked_threads(threads: int | None) -> int:
-    """One for each core, unless a number is given."""
-    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise NeuromataError(f"the number of threads must be positive, not {threads!r}")
-    return int(threads or core_count())
+def _cross_validated(
+    whole: DescriptionLength, remaining: Iterator[Fold], searcher: Searcher
+) -> Check:
+    """Search without one fold after another, until the odds are clear or a budget is spent."""
+    check, steps = Check(whole, whole.guess), 0
+    for fold in () if searcher.interrupted else remaining:
+        rounds = searcher.search(fold.rest, brief=True)
+        shortest = rounds.best
+        if not check.after(fold, shortest, None).is_clear():
+            searcher.run(rounds, rounds.fitting(math.inf))
+        check, steps = check.after(fold, shortest, rounds.shortest_fit), steps + rounds.steps
+        if check.is_clear() or steps > max(rounds.budget, _LEAST_STEPS) or searcher.interrupted:
+            break
+    return check

@@ -10,6 +10,7 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.description import Hypothesis
+from neuromata.automata.tables import Tables
 
 _PSEUDOCOUNTS = 2.0 ** np.arange(-7, 6.1, 0.5)
 _DENSITIES = 1 / (1 + 2.0 ** np.arange(-8, 9))
@@ -70,7 +71,14 @@ def _allowing(tally: Ints, pseudocount: float, densities: Floats) -> Floats:
     return np.asarray(prior + ways + counts - trials)
 
 
-def safest_targets(table: Hypothesis, probabilities: Floats) -> Ints:
+def smoothed_tables(table: Hypothesis) -> Tables:
+    """The tables of a probabilistic DFA that has the table's counts, and allows every word."""
+    probabilities = smoothed(table.tally)
+    targets = np.where(table.uses > 0, table.targets, _safest_targets(table, probabilities))
+    return Tables.probabilistic(targets, probabilities, counts=table.tally)
+
+
+def _safest_targets(table: Hypothesis, probabilities: Floats) -> Ints:
     """For each symbol, the state that is least surprised by what tends to follow that symbol."""
     states, symbols = np.nonzero(table.uses)
     following = np.zeros((table.uses.shape[1], probabilities.shape[1]))

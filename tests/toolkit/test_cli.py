@@ -86,7 +86,7 @@ def test_learning(run):
     failed = run(
         "train s.txt -o n.safetensors --set warmup_steps=1 --set steps=1 "
         "--set restarts=1 --method nc",
-        status=1,
+        status=3,
     )
     assert "did not converge" in failed.stdout and "--set" in failed.stderr
 

@@ -12,7 +12,7 @@ import click
 import neuromata as nm
 from neuromata.cli import options
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
-from neuromata.cli.output import NO, counted, notice, progress_bar, report
+from neuromata.cli.output import UNKNOWN, counted, notice, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Learning, Sample, Training, TrainingSettings
@@ -58,6 +58,13 @@ def settings_grid(preset: str, assignments: tuple[str, ...] = ()) -> list["Train
     metavar="N",
     help="Search more widely, for up to N times as long.",
 )
+@click.option(
+    "--false-alarms",
+    default=0.005,
+    show_default=True,
+    metavar="RATE",
+    help="For a log: the share of usual sessions that score may flag.",
+)
 @options.seed
 @options.workers
 @options.scheduler
@@ -67,6 +74,7 @@ def learn(
     sample: str,
     output: str,
     effort: float,
+    false_alarms: float,
     seed: int,
     workers: int | None,
     scheduler: str | None,
@@ -77,6 +85,7 @@ def learn(
 
     Labelled words give a DFA, traces a Mealy machine, and unlabelled words or an event log a
     probabilistic DFA. It finds the size and the wrong examples. Ctrl-C keeps the best so far.
+    The exit status is 3 if examples that were kept back do not bear the machine out.
     """
     from neuromata.automata.files import naming
     from neuromata.automata.formats.registry import format_of
@@ -91,6 +100,7 @@ def learn(
             examples,
             seed,
             effort=effort,
+            false_alarms=false_alarms,
             executor=executor,
             threads=workers,
             progress=lambda spent, size: update(round(100 * spent), 100, counted(size, "state")),
@@ -104,10 +114,13 @@ def learn(
         "kind": result.machine.kind,
         "states": result.machine.state_count,
         **{name: getattr(result, name) for name in ("converged", "interrupted", "noise")},
+        "held_out": result.held_out and asdict(result.held_out),
+        "held_out_perplexity": result.held_out_perplexity,
         "mislabelled": list(map(examples.describe, result.mislabelled)),
         "weak_edges": list(map(asdict, result.weak_edges)),
     }
-    report(as_json, data, [*_learning_lines(result, examples), f"wrote {output}"])
+    lines = [*_learning_lines(result, examples), f"wrote {output}"]
+    report(as_json, data, lines, 0 if result.converged else UNKNOWN)
 
 
 def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
@@ -119,10 +132,18 @@ def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
         line += f", contradicting {share} of the {answers}"
     yield line
     yield from _mislabelled_lines(result, examples)
+    if result.held_out:
+        yield str(result.held_out)
+    if isinstance(machine, nm.ProbabilisticDFA) and (calibration := machine.calibration):
+        sessions = counted(calibration.kept_back, "session")
+        yield f"perplexity {result.held_out_perplexity:.3g} on {sessions} kept back"
+        asked, least = calibration.false_alarms, calibration.least_false_alarms
+        rate = f"calibrated for at most {100 * max(asked, least):.2g}% false alarms"
+        yield rate + f", as these sessions cannot vouch for {100 * asked:.2g}%" * (least > asked)
     if taken := [edge for edge in result.weak_edges if edge.examples]:
         yield f"{counted(len(taken), 'edge')} with little evidence:"
         yield from _some(map(str, taken), len(taken), _LISTED_EDGES)
-    if guessed := len(result.weak_edges) - len(taken):
+    if not machine.counts and (guessed := len(result.weak_edges) - len(taken)):
         yield f"{counted(guessed, 'edge')} guessed, as no example goes there"
 
 
@@ -160,7 +181,7 @@ def train(
     """Train a network on labelled words, on traces, or to predict the next symbol.
 
     Where gradient descent does not converge, it trains on from the machine that `learn` finds,
-    and says so. Ctrl-C keeps the best network so far. The exit status is 1 if neither converged.
+    and says so. Ctrl-C keeps the best network so far. The exit status is 3 if neither converged.
     """
     from neuromata.experiments.executors import open_executor
     from neuromata.neural.files import check_network_path
@@ -169,8 +190,8 @@ def train(
     settings, *others = settings_grid(preset, assignments)
     if others:
         raise click.UsageError("--set takes one value here; sweep takes several")
-    examples = _announced(load.sample(sample))
     machine = None if prior is None else load.machine(prior)
+    examples = _announced(load.sample(sample, machine))
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("training") as update:
 
@@ -211,7 +232,7 @@ def train(
         as_json,
         data,
         [*_training_lines(result, examples), f"wrote {output}"],
-        0 if result.converged else NO,
+        0 if result.converged else UNKNOWN,
     )
 
 
