@@ -1,7 +1,7 @@
 """What `score` finds, and how it reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import Word, format_word
@@ -12,6 +12,11 @@ ACCEPT, REJECT = "accept", "reject"
 
 # A longer word is shown only around the place that matters, so that it fits a line.
 _SHOWN_SYMBOLS = 12
+_SHOWN_COUNTS = 4
+_FIGURES = (
+    *("accuracy", "auc", "unflagged"),
+    *("balanced_rate", "output_accuracy", "precision", "recall", "log_likelihood"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,17 +50,38 @@ class Session:
     """That event's probability where it came."""
     is_new: bool
     """Whether that event is not in the alphabet at all."""
+    oddness: float
+    """What the sessions are ranked by. Without a calibration it is −ln `event_probability`."""
+    flagged: bool
+    """Whether it is odder than the threshold, or has an event that is new or impossible."""
+    times_seen: int | None
+    """How often the log that was learned from had that event there, if the machine has counts."""
+    expected: tuple[tuple[str, float], ...]
+    """The likeliest events there, with their probabilities."""
+    miscounted: tuple[tuple[str, int], ...]
+    """If its event counts are odd: how many more of each it has than the nearest usual session."""
 
     @property
     def event(self) -> str:
         return (*self.word, END)[self.position - 1]
 
     def __str__(self) -> str:
-        chance = "is new" if self.is_new else f"has probability {self.event_probability:.2g}"
-        return (
-            f"{self.name}: {_marked(self.word, self.position)}: event {self.position} {chance}; "
-            f"log-likelihood {self.log_probability:.2f}"
-        )
+        step = f"event {self.position}" if self.position <= len(self.word) else "the end"
+        chance = f"has probability {self.event_probability:.2g}"
+        if self.is_new or self.times_seen == 0:
+            chance = "is new" if self.is_new else "was never seen there"
+        reasons = [f"{step} {chance}"]
+        if self.expected and self.expected[0][0] != self.event:
+            others = (
+                f"{_named(event)} ({p:.2g})" for event, p in self.expected if event != self.event
+            )
+            reasons[0] += f", expected {' or '.join(others)}"
+        largest = sorted(self.miscounted, key=lambda pair: -abs(pair[1]))
+        for what, sign in () if self.is_new else (("missing:", -1), ("extra:", 1)):
+            if counts := [f"{sign * n} × {_named(event)}" for event, n in largest if sign * n > 0]:
+                more = ["…"] * (len(counts) > _SHOWN_COUNTS)
+                reasons.append(f"{what} {', '.join(counts[:_SHOWN_COUNTS] + more)}")
+        return f"{self.name}: {_marked(self.word, self.position)}: {'; '.join(reasons)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +109,30 @@ class Score:
     perplexity: float | None = None
     """e to the mean surprise per event. A word's end is an event, if the model has ends."""
     sessions: tuple[Session, ...] = field(default=(), repr=False)
-    """The one with the most surprising event first."""
+    """The oddest first."""
+    flagged: int | None = None
+    """For a machine: how many sessions it flags."""
+    threshold: float | None = None
+    """For a calibrated machine: the oddness above which it flags a session."""
+    false_alarms: float | None = None
+    """The share of usual sessions that this threshold is expected to flag, at most."""
+    precision: float | None = None
+    """The share of the flagged sessions that are labelled as rejected."""
+    recall: float | None = None
+    """The share of the sessions labelled as rejected that are flagged."""
+    false_alarm_rate: float | None = None
+    """The share of the sessions labelled as accepted that are flagged."""
+    auc: float | None = None
+    """The area under the ROC curve: the chance that a rejected session ranks above an accepted."""
+
+    @property
+    def unflagged(self) -> float | None:
+        """The share of the sessions that are not flagged."""
+        return None if self.flagged is None else 1 - self.flagged / self.size
+
+    def figures(self) -> dict[str, float]:
+        """The figures that apply and in which more is better, the main one first."""
+        return {name: value for name in _FIGURES if (value := getattr(self, name)) is not None}
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -108,16 +157,42 @@ class Score:
             yield f"log-likelihood: {self.log_likelihood:,.2f}"
         if new := sum(session.is_new for session in self.sessions):
             yield f"sessions with a new event: {new:,}"
-        lists = ("failures", self.failures, failures), ("most surprising", self.sessions, sessions)
+        yield from self._detection_lines()
+        lists: list[tuple[str, Sequence[object], int | None]] = [
+            ("failures", self.failures, failures)
+        ]
+        if self.threshold is None:
+            lists.append(("most surprising", self.sessions, sessions))
+        else:
+            lists.append(("flagged, oddest first", self.sessions[: self.flagged], sessions))
         for title, entries, top in lists:
             if shown := entries[:top]:
                 part = f", {len(shown):,} of {len(entries):,}" * (len(shown) < len(entries))
                 yield f"{title}{part}:"
                 yield from (f"  {entry}" for entry in shown)
 
+    def _detection_lines(self) -> Iterator[str]:
+        if self.false_alarms is not None:
+            share = f"{self.flagged:,} of {self.size:,}"
+            yield f"flagged: {share}, for at most {100 * self.false_alarms:.2g}% false alarms"
+        shares = {
+            "precision": self.precision,
+            "recall": self.recall,
+            "area under the curve": self.auc,
+        }
+        yield from (
+            f"{name}: {_share(value)}" for name, value in shares.items() if value is not None
+        )
+        if self.false_alarm_rate is not None and self.threshold is not None:
+            yield f"false alarms: {100 * self.false_alarm_rate:.2g}% of the usual sessions"
+
 
 def name_of(sample: Sample, example: int) -> str:
     return sample.names[example] if sample.names else place_of(sample, example)
+
+
+def _named(event: str) -> str:
+    return "the end" if event == END else format_word([event])
 
 
 def _share(value: float) -> str:

@@ -19,20 +19,27 @@ from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
 from neuromata.compile.scoring import answers
 from neuromata.compile.scoring.answers import Stop
-from neuromata.compile.scoring.likelihood import score_likelihood
 from neuromata.compile.scoring.result import ACCEPT, REJECT, Failure, Score, name_of
+from neuromata.compile.scoring.sessions import score_sessions
 from neuromata.neural.network import Network, check_reading, checked_network
 from neuromata.neural.word_model import WordModel
 
 
 def score(
-    machine_or_network: Machine | Network, sample: Sample, *, limits: Limits = DEFAULT_LIMITS
+    machine_or_network: Machine | Network,
+    sample: Sample,
+    *,
+    false_alarms: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Score:
     """Judge a machine or a network on a sample, or on anything that `load_sample` reads.
 
     An acceptor is held to the labels, or without labels to accepting every word. A transducer is
     held to traces. A probabilistic DFA or a next-symbol predictor says how likely each word is.
     An unknown symbol fails its word, or counts as a very unlikely event.
+
+    A machine that `learn` made from a log also flags the odd sessions. `false_alarms` is the share
+    of usual ones that it may flag, in place of the rate that it was learned with.
 
     >>> from neuromata import from_regex
     >>> result = score(from_regex("a*b"), Sample(["ab", "aba", "ba"], labels=[True, True, False]))
@@ -51,7 +58,7 @@ def score(
     else:
         checked_network(subject := machine_or_network)
     if not isinstance(sample, Sample):
-        sample = load_sample(sample, limits=limits)
+        sample = load_sample(sample, subject=subject, limits=limits)
     if not len(sample):
         raise NeuromataError("the sample has no examples to score")
     if isinstance(subject, WordModel):
@@ -62,15 +69,25 @@ def score(
         raise NeuromataError(
             f"the kind {subject.kind} is scored on {wanted}, but the sample has {sample.kind}"
         )
+    calibrated = isinstance(subject, ProbabilisticDFA) and subject.calibration is not None
+    if false_alarms is not None and not calibrated:
+        raise NeuromataError("a rate of false alarms needs a machine that learn made from a log")
     if sample.outputs is not None:
         return _score_traces(subject, sample, sample.outputs)
     result = Score(size=len(sample))
-    if subject.is_acceptor and not (predicts and all(sample.labels or ())):
+    if subject.is_acceptor and not (
+        predicts and (all(sample.labels or ()) or _allows_all(subject))
+    ):
         result = _score_labels(subject, sample)
     if predicts:
         assert isinstance(subject, ProbabilisticDFA | Network)
-        result = score_likelihood(subject, sample, result)
+        result = score_sessions(subject, sample, result, false_alarms)
     return result
+
+
+def _allows_all(subject: Deterministic | Network) -> bool:
+    """Whether it accepts every word, as a smoothed machine does, so that accuracy says nothing."""
+    return isinstance(subject, Machine) and subject.is_complete and all(subject.tables.accepting)
 
 
 def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
