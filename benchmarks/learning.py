@@ -5,6 +5,7 @@ import time
 from functools import partial
 from statistics import median
 
+import networkx as nx
 import numpy as np
 from aalpy.learning_algs import run_EDSM, run_RPNI
 from measure import SHARED, from_aalpy, table
@@ -29,18 +30,29 @@ def tomita(names, size, noise, seed):
     return nm.Problem(target, nm.make_sample(target, size, noise=noise, seed=seed), None)
 
 
-def stamina(seed):
-    sample = nm.load_sample(SHARED / f"corpus/stamina/{(2, 22, 42, 82)[seed % 4]}_training.txt.dat")
-    order = np.random.default_rng(seed).permutation(len(sample))
-    parts = (
-        nm.Sample(
-            [sample.words[n] for n in part],
-            labels=[sample.labels[n] for n in part],
-            inputs=sample.inputs,
-        )
-        for part in (order[len(order) // 5 :], order[: len(order) // 5])
-    )
+def stamina(numbers, seed, repeats=True):
+    """A fifth of the distinct words is kept back, so no line that is scored was seen."""
+    number = numbers[seed % len(numbers)]
+    name = "logs/stamina26.dat" if number == 26 else f"corpus/stamina/{number}_training.txt.dat"
+    sample = nm.load_sample(SHARED / name)
+    labels = dict(zip(sample.words, sample.labels, strict=True))
+    distinct = list(labels)
+    unseen = [distinct[n] for n in np.random.default_rng(seed).permutation(len(distinct))[::5]]
+    hidden = set(unseen)
+    given = [word for word in (sample.words if repeats else distinct) if word not in hidden]
+    parts = (nm.Sample(p, labels=map(labels.get, p), inputs=sample.inputs) for p in (given, unseen))
     return nm.Problem(None, *parts)
+
+
+def long_traces(inputs, outputs, seed):
+    """Every state of the machine reaches every other, as a trace sees the others only once."""
+    generator = np.random.default_rng(seed)
+    while True:
+        drawn = int(generator.integers(2**31))
+        target = nm.random_machine("mealy", 10, inputs, outputs, seed=drawn, minimal=True)
+        if nx.is_strongly_connected(target.graph):
+            words = generator.choice(target.inputs, (3, 2000)).tolist()
+            return nm.Problem(target, nm.Sample(words, outputs=map(target.run, words)), None)
 
 
 def protocol(name, seed):
@@ -66,9 +78,13 @@ ROWS = {
         1,
         1,
     ),
+    "3 traces of 2,000; 10 states, 2 inputs, 2 outputs": (partial(long_traces, 2, 2), 20, 1, 1),
+    "3 traces of 2,000; 10 states, 4 inputs, 3 outputs": (partial(long_traces, 4, 3), 20, 1, 1),
 }
 SHARED_ROWS = {
-    "StaMinA 2, 22, 42, 82": (stamina, 4, 0.97, 1),
+    "StaMinA 2, 22, 42, 82": (partial(stamina, (2, 22, 42, 82)), 4, 0.97, 1),
+    "StaMinA 26": (partial(stamina, (26,)), 10, 0.95, 1),
+    "StaMinA 26, without repeats": (partial(stamina, (26,), repeats=False), 10, 0.95, 1),
     "MQTT, 2,000 traces, 1% wrong": (
         partial(protocol, "mosquitto__two_client_will_retain"),
         3,
@@ -115,6 +131,8 @@ def peer(algorithm, problem):
     sample = problem.sample
     if sample.conflicts():
         return "refuses contradictions"
+    if sample.labels is None:
+        return ""
     data = list(zip(sample.words, sample.labels, strict=True))
     if not (done := capped(lambda: algorithm(data, "dfa", print_info=False), PEER_SECONDS)):
         return f"over {PEER_SECONDS} s"
@@ -123,15 +141,17 @@ def peer(algorithm, problem):
 
 def row(name, make, runs, enough, effort, peers=(run_RPNI, run_EDSM)):
     """Our figures over all runs, and then everyone's on the first problem."""
-    scores, times = [], []
+    scores, times, converged = [], [], 0
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         problem, start = make(seed), time.process_time()
-        machine = nm.learn(problem.sample, effort=effort, threads=1).machine
+        result = nm.learn(problem.sample, effort=effort, threads=1)
         times.append(time.process_time() - start)
-        scores.append(accuracy(machine, problem))
+        scores.append(accuracy(result.machine, problem))
+        converged += result.converged
     return (
         name,
         f"{sum(score >= enough for score in scores)} of {runs}",
+        converged,
         f"{median(scores):.3f}, {min(scores):.3f}",
         f"{median(times):.2f} s, {max(times):.2f} s",
         f"{scores[0]:.3f}, {times[0]:.2f} s",
@@ -139,11 +159,32 @@ def row(name, make, runs, enough, effort, peers=(run_RPNI, run_EDSM)):
     )
 
 
+def small_samples():
+    """Whether the verdict tells good machines from bad ones, where examples are few."""
+    bands = {"Exact": [], "0.9 or more": [], "0.8 to 0.9": [], "Under 0.8": []}
+    for seed in range(FIRST_SEED, FIRST_SEED + 5):
+        problems = [(nm.named_machine(f"tomita{n}"), s) for n in range(3, 8) for s in (15, 30, 60)]
+        problems += [
+            (nm.random_machine("dfa", states, seed=seed, minimal=True), states * words)
+            for states in (4, 6, 8, 12, 20)
+            for words in (5, 10, 20)
+        ]
+        for target, size in problems:
+            result = nm.learn(nm.make_sample(target, size, max_length=10, seed=seed), threads=1)
+            right = nm.score(result.machine, nm.make_sample(target, 500, seed=seed + 1000)).accuracy
+            band = 0 if nm.compare(result.machine, target) else 1 + (right < 0.9) + (right < 0.8)
+            list(bands.values())[band].append((result.converged, bool(result.mislabelled)))
+    return [(name, len(runs), *np.sum(runs, axis=0)) for name, runs in bands.items() if runs]
+
+
 def main():
     import learning_logs
 
     nm.learn(random_dfa(8, 100, 0, 0).sample)
     rows = ROWS | (SHARED_ROWS if SHARED.exists() else {})
-    header = ["Solved", "Accuracy: median, least", "Time: median, most", "First", "RPNI", "EDSM"]
+    header = ["Solved", "Converged", "Accuracy: median, least", "Time: median, most"]
+    header += ["First", "RPNI", "EDSM"]
     table("Labels and traces", ["Problem", *header], (row(n, *r) for n, r in rows.items()))
+    header = ["Accuracy on fresh words", "Samples", "Converged", "Lost a label"]
+    table("Small clean samples", header, small_samples())
     learning_logs.main()

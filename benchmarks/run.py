@@ -13,6 +13,7 @@ NAMES = [
     "scaling",
     "learning",
     "learning_networks",
+    "odd_sessions",
     "extracting",
     "asking",
     "language_models",
