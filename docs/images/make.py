@@ -54,7 +54,8 @@ def main():
     login = nm.named_machine("login")
     nm.draw(login, ["bad", "good", "get"]).save(HERE / "login.svg")
     usual = nm.learn(nm.load_sample(HERE.parents[1] / "examples" / "log.csv")).machine
-    nm.draw(usual, ["login", "ok", "commit"]).save(HERE / "seen.svg")
+    nm.draw(usual).save(HERE / "usual.svg")
+    nm.draw(usual, ["login", "ok", "read", "write", "logout"]).save(HERE / "seen.svg")
     nm.draw(nm.diff(nm.from_regex("(a|b)*ab"), nm.from_regex("a*b(aa*b)*"))).save(HERE / "diff.svg")
 
     with TemporaryDirectory() as folder, chromium() as browser:
