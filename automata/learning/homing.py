@@ -5,8 +5,6 @@ some runs of inputs and outputs are *homing*: they leave the machine in one stat
 What follows each occurrence of such a run is a trace from that state.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from neuromata.automata.arrays import Ints
@@ -15,10 +13,12 @@ from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 
 _LONG = 40
 """Traces count as long if each has this many symbols of its own, on average."""
-_LONGEST_RUN, _RUNS_PER_LENGTH = 12, 6
-"""The commonest runs of each length are tried."""
-_MOST_COMPARED, _COMPARED_SYMBOLS = 1000, 10
-"""A run is judged by the first symbols after its first occurrences."""
+_LONGEST_RUN, _RUNS_PER_LENGTH = 12, 40
+"""The commonest runs of each length are tried. The very commonest often end in several states."""
+_OVERLAP = 6
+"""A piece goes this far into the next, which shows where its last step leads."""
+_MOST_COMPARED = 1000
+"""A run is judged by that many symbols after this many of its occurrences."""
 
 
 def homed(tree: PrefixTree) -> PrefixTree | None:
@@ -30,11 +30,9 @@ def homed(tree: PrefixTree) -> PrefixTree | None:
     outputs = tree.classes[tree.offsets[:-1].clip(max=len(tree.classes) - 1)]
     steps = (tree.symbols.astype(np.int64) + 1) * tree.class_count + outputs
 
-    def sequels(starts: Ints, longest: int) -> PrefixTree:
-        cuts, begins = np.union1d(starts, lasts), set(starts.tolist())
-        spans = [
-            slice(a + 1, min(b, a + longest) + 1) for a, b in pairwise(cuts.tolist()) if a in begins
-        ]
+    def sequels(starts: Ints, ends: Ints) -> PrefixTree:
+        ends = np.minimum(ends + _OVERLAP, lasts[lasts.searchsorted(starts)])
+        spans = list(map(slice, starts + 1, ends + 1))
         return prefix_tree(
             [tree.symbols[span] for span in spans],
             tree.width,
@@ -44,7 +42,7 @@ def homed(tree: PrefixTree) -> PrefixTree | None:
         )
 
     def disagreement(starts: Ints) -> float:
-        after = sequels(starts[:_MOST_COMPARED], _COMPARED_SYMBOLS)
+        after = sequels(starts[:_MOST_COMPARED], starts[:_MOST_COMPARED])
         repeats = after.size - len(after.parents) + 1
         return (DescriptionLength(after).contradictions + 1) / (repeats + 1)
 
@@ -55,7 +53,10 @@ def homed(tree: PrefixTree) -> PrefixTree | None:
         for run in np.argsort(-counts, kind="stable")[:_RUNS_PER_LENGTH]:
             if len(starts := np.setdiff1d(np.flatnonzero(runs == run), lasts)) > 2 * len(lasts):
                 candidates.append(starts)
-    return sequels(min(candidates, key=disagreement), len(steps)) if candidates else None
+    if not candidates:
+        return None
+    starts = min(candidates, key=disagreement)
+    return sequels(starts, np.append(starts[1:], len(steps)))
 
 
 def restarted(measure: DescriptionLength, table: Hypothesis) -> Ints:

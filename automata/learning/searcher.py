@@ -37,7 +37,8 @@ class Searcher:
     ) -> Rounds:
         """Go on from the given tables, and unless `anew` is false, search from nothing too."""
         if anew and (pieces := homed(tree)) is not None:
-            found = self.search(pieces, brief=brief)
+            found = Rounds(pieces, self.seed, self.effort, (), brief)
+            self.run(found, found.searching(anew))
             if explains(found.measure, found.best):
                 starts = [*starts, restarted(DescriptionLength(tree), found.best)]
         rounds = Rounds(tree, self.seed, self.effort, starts, brief)
