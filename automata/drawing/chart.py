@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import networkx as nx
@@ -90,7 +91,11 @@ def chart_of(
     if isinstance(machine, ProbabilisticDFA):
         probabilities = {**machine.probabilities, **(probabilities or {})}
         ends, machine = machine.end_probabilities, machine.seen()
-    path = set() if word is None else set(machine.path(word))
+    path = (
+        set()
+        if word is None
+        else set(machine.path(takewhile(set(machine.inputs).__contains__, word)))
+    )
     visited = set() if word is None else {*machine.starts, *(step.target for step in path)}
     starts, shown, numbers = set(machine.starts), machine.state_outputs, numbered(machine.states)
     steps = list(machine.transitions())

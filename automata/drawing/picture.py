@@ -7,7 +7,15 @@ from numbers import Integral
 from pathlib import Path
 
 from neuromata.automata.algorithms.diff import Diff
-from neuromata.automata.alphabet import decode_word, encode_word, listed, numbered
+from neuromata.automata.alphabet import (
+    Word,
+    checked_names,
+    decode_word,
+    encode_word,
+    listed,
+    numbered,
+    parse_word,
+)
 from neuromata.automata.drawing import chart as charts
 from neuromata.automata.drawing.differences import chart_of_diff
 from neuromata.automata.drawing.dot_writer import dot_source
@@ -93,7 +101,8 @@ class Drawing:
         if self.edges > self.limits.drawn_edges:
             raise LimitError(
                 f"{self.edges:,} edges are too many to lay out; minimise the machine, hide its "
-                "sink, draw --around a state, draw to a .dot file for another viewer, or raise "
+                "sink or with --threshold the rare edges, draw --around a state, draw to a .dot "
+                "file for another viewer, or raise "
                 f"--limit drawn_edges={self.limits.drawn_edges} (in Python: limits=Limits(…))"
             )
 
@@ -141,7 +150,7 @@ def draw(
 
     Raises:
         NeuromataError: `around` is no state, or a number is out of range.
-        WordError: the word has a symbol that the machine does not know.
+        WordError: the word has a symbol that the machine does not know, unless it has counts.
     """
     if not isinstance(radius, Integral) or radius < 1:
         raise NeuromataError(f"the radius must be a whole number from 1 up, not {radius!r}")
@@ -149,7 +158,7 @@ def draw(
         raise NeuromataError(f"the threshold must lie between 0 and 1, not {threshold}")
     if isinstance(machine, Deterministic | NFA):
         if word is not None:
-            word = decode_word(encode_word(word, numbered(machine.inputs)), machine.inputs)
+            word = _symbols(word, machine)
         chart = charts.chart_of(machine, word, probabilities, colors or {})
     elif isinstance(machine, Diff) and word is None:
         chart = chart_of_diff(machine)
@@ -169,3 +178,12 @@ def draw(
     diagram = labelled(chart, codes)
     pairs = {(arrow.source, arrow.target) for arrow in diagram.arrows}
     return Drawing(dot_source(diagram), max(len(pairs), len(diagram.nodes) // 2), limits, diagram)
+
+
+def _symbols(word: Iterable[str], machine: Machine) -> Word:
+    """Beside counts, a new event is no error: it is a step that was never seen."""
+    inputs = machine.inputs
+    if machine.counts:
+        word = parse_word(word, inputs) if isinstance(word, str) else tuple(word)
+        inputs = tuple(dict.fromkeys((*inputs, *checked_names(set(word), "input"))))
+    return decode_word(encode_word(word, numbered(inputs)), inputs)

@@ -246,3 +246,9 @@ def test_diff_compares_what_was_seen():
         found = nm.diff(FILES, nm.from_regex("open close", syntax="named"))
     assert [d.word for d in found.differences] == [("open", "fail", "open", "close")]
     assert "lost" not in nm.draw(found).source
+
+
+def test_a_new_event_is_drawn_as_a_step_that_was_never_seen():
+    drawing = nm.draw(FILES, ["open", "export", "close"])
+    assert "export (never seen)" in drawing.svg() and "step 2" in drawing.svg()
+    assert "export" in drawing.page().html
