@@ -5,8 +5,11 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+import numpy as np
+
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
+from neuromata.automata.kinds import Mealy
 from neuromata.automata.learning.learner import Learning, learn
 from neuromata.automata.learning.samples import check_classes
 from neuromata.automata.learning.searcher import checked_threads
@@ -23,6 +26,8 @@ from neuromata.neural.training.settings import TrainingSettings
 
 _NODE_RUNS = 25_000
 """Runs times prefixes: about half a minute, after which `learn`'s machine is the quicker way."""
+_REJOINED_WORDS, _LEAST_AGREEMENT = 300, 0.97
+"""A network is confirmed if it agrees with `learn`'s machine on this share of so many words."""
 _BRIEF_STEPS = CHECK_EVERY
 """From `learn`'s machine, which is right or nearly so, one short run is enough."""
 
@@ -154,14 +159,10 @@ def _with_fallback(
         outcome = descend(replace(job, settings=replace(settings, restarts=allowed)))
         if outcome.interrupted:
             return outcome, False
-        if outcome.converged:
-            # A network can fit any small sample, so the sample must also pass `learn`'s check.
-            checked = learned()
-            return replace(
-                outcome, converged=checked.converged, interrupted=checked.interrupted
-            ), False
-        if not usable(learned()):
-            return replace(outcome, interrupted=learned().interrupted), False
+        # A network can fit any small sample, so only `learn`'s check can confirm it.
+        if not usable(learned()) or (outcome.converged and _keeps_to(outcome, learned(), sample)):
+            converged = outcome.converged and usable(learned())
+            return replace(outcome, converged=converged, interrupted=learned().interrupted), False
         runs = outcome.runs
     result, brief = (
         learned(),
@@ -175,6 +176,19 @@ def _with_fallback(
     return replace(
         outcome, runs=runs + 1, converged=result.converged, interrupted=interrupted
     ), True
+
+
+def _keeps_to(outcome: Outcome, checked: Learning, sample: Sample) -> bool:
+    """Whether the network answers as the checked machine does, on halves of words rejoined."""
+    pairs = np.random.default_rng(0).integers(len(sample), size=(_REJOINED_WORDS, 2))
+    halves = ((sample.words[a], sample.words[b]) for a, b in pairs)
+    words = [front[: len(front) // 2] + back[len(back) // 2 :] for front, back in halves]
+    network, machine = outcome.fit.network, checked.machine
+    if isinstance(machine, Mealy):
+        same = [a == b for w in words for a, b in zip(network.run(w), machine.run(w), strict=True)]
+    else:
+        same = [network.accepts(word) == machine.accepts(word) for word in words]
+    return sum(same) >= _LEAST_AGREEMENT * len(same)
 
 
 def _agreeing(sample: Sample, result: Learning, stride: int) -> Sample:
