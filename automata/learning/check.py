@@ -18,8 +18,8 @@ _LEAST_WAY = 0.02
 """Keeps the two rates apart where the guess is as good as the table."""
 _UNSEEN_ERRORS = 0.03
 """A table that lacks states is taken to err twice as often on fresh answers, and this much more."""
-_SUPPORTING_BITS = 1.5
-"""The odds for noise that a wrong label needs. Fewer than 35 answers cannot give them."""
+_SUPPORTING_BITS, _SUPPORTING_ANSWERS = 1.5, 75
+"""What a wrong label needs. Among fewer answers, a rare state's few words look just like noise."""
 _DEVIATIONS = 3
 """By how many standard deviations one count of errors must pass another, to be clearly greater."""
 _PASSING_BITS, _FAILING_BITS = 5.0, -12.0
@@ -42,6 +42,8 @@ class Check:
     """How the shortest tables did on their folds."""
     fitting: HeldOut = field(default_factory=HeldOut)
     """How the fits did. Where a search gave none, its shortest table stands in."""
+    guessing: HeldOut = field(default_factory=HeldOut)
+    """How a constant guess does."""
 
     def after(self, fold: Fold, shortest: Hypothesis, fit: Hypothesis | None) -> "Check":
         whole = self.whole
@@ -51,6 +53,7 @@ class Check:
             fit.targets if fit else self.fit,
             self.shortest + fold.errors_of(whole, shortest),
             self.fitting + fold.errors_of(whole, fit or shortest),
+            self.guessing + fold.errors_of(whole, whole.guess),
         )
 
     @property
@@ -62,7 +65,8 @@ class Check:
         bits = self._odds_of_being_right(self.table)
         disputed = not (self.whole.fits(self.table) or self._fits_do_better or self._fits_do_worse)
         if bits > 0 and disputed:
-            return min(bits, self._odds_of_noise(self.table)) >= _PASSING_BITS
+            enough = self.shortest.size >= _SUPPORTING_ANSWERS
+            return enough and min(bits, self._odds_of_noise(self.table)) >= _PASSING_BITS
         return not _FAILING_BITS < bits < _PASSING_BITS
 
     def is_settled(self) -> bool:
@@ -94,13 +98,13 @@ class Check:
         return self.fitting.errors > errors + _DEVIATIONS * math.sqrt(errors + 1)
 
     def _shows_noise(self, table: Hypothesis) -> bool:
-        even = self._odds_of_noise(table) >= _SUPPORTING_BITS or self.whole.contradictions > 0
+        enough = self.shortest.size >= _SUPPORTING_ANSWERS
+        even = enough and self._odds_of_noise(table) >= _SUPPORTING_BITS
         return self._fits_do_worse or (even and self.passes(table) and not self._fits_do_better)
 
     def _odds_of_being_right(self, table: Hypothesis) -> float:
-        size = self.whole.tree.size
-        noise = 0 if self._fits_do_better else table.errors / size
-        way = max(self.whole.guess.errors / size - noise, _LEAST_WAY)
+        noise = 0 if self._fits_do_better else table.errors / self.whole.tree.size
+        way = max(self.guessing.errors / max(self.guessing.size, 1) - noise, _LEAST_WAY)
         return self.held_out.odds(noise + _NEARLY_RIGHT * way, noise + _WRONG * way)
 
     def _odds_of_noise(self, table: Hypothesis) -> float:

@@ -13,6 +13,8 @@ from neuromata.automata.learning.prefix_tree import PrefixTree
 _MOST_FOLDS = 10
 _FOLD_WORDS, _LEAST_SHARE = 60, 0.05
 """A fold is a tenth of a small sample. Past this many words its share sinks, down to the least."""
+_IDLE = 20
+"""Symbols in a tail that is too long to be chance."""
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,39 @@ class Fold:
 def folds(tree: PrefixTree, generator: np.random.Generator) -> Iterator[Fold]:
     """Disjoint sets of distinct words, each with its share of every label.
 
-    Of a trace, a fold takes only the end if the whole would be more than the fold's share.
+    Of a trace, a fold takes only the end if the whole would be more than the fold's share. An idle
+    tail does not count, as any table can foretell that a closed connection stays closed.
     """
-    words = generator.permutation(np.unique(tree.word_nodes))
-    words = words[np.argsort(tree.classes[tree.offsets[words] - tree.on_edges], kind="stable")]
+    distinct, places = np.unique(tree.word_nodes, return_inverse=True)
+    lasts = _before_idle_tails(tree, distinct) if tree.on_edges else distinct
+    _, telling = tree.restricted(lasts)
+    words = generator.permutation(len(distinct))
+    words = words[
+        np.argsort(tree.classes[tree.offsets[lasts[words]] - tree.on_edges], kind="stable")
+    ]
     share = float(np.clip(_FOLD_WORDS / len(words), _LEAST_SHARE, 1 / _MOST_FOLDS))
     for first in generator.permutation(min(round(1 / share), len(words)))[:_MOST_FOLDS]:
-        chosen, ends = words[first :: round(1 / share)], tree.word_nodes.copy()
-        held = np.isin(ends, chosen)
+        chosen, ends = words[first :: round(1 / share)], distinct.copy()
+        ends[chosen] = lasts[chosen] if tree.on_edges else -1
         if tree.on_edges:
-            for _ in range(math.ceil(share * tree.depths[words].sum() / len(chosen))):
-                ends[held] = tree.parents[ends[held]].clip(0)
-        else:
-            ends = ends[~held]
-        rest, kept = tree.restricted(ends)
-        if rest.size and not kept.all():
-            yield Fold(rest, np.flatnonzero(~kept))
+            for _ in range(math.ceil(share * tree.depths[lasts].sum() / len(chosen))):
+                ends[chosen] = tree.parents[ends[chosen]].clip(0)
+        rest, kept = tree.restricted(ends[places][ends[places] >= 0])
+        if rest.size and (hidden := telling & ~kept).any():
+            yield Fold(rest, np.flatnonzero(hidden))
+
+
+def _before_idle_tails(tree: PrefixTree, ends: Ints) -> Ints:
+    """Each trace's end, or the node before a long last stretch with one output for each input."""
+    lasts = ends.copy()
+    for place in np.flatnonzero(tree.depths[ends] > _IDLE):
+        node = int(ends[place])
+        outputs: dict[int, int] = {}
+        while node:
+            output = int(tree.classes[tree.offsets[node]])
+            if outputs.setdefault(int(tree.symbols[node]), output) != output:
+                break
+            node = int(tree.parents[node])
+        if node and tree.depths[ends[place]] - tree.depths[node] > _IDLE:
+            lasts[place] = node
+    return lasts

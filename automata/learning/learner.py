@@ -136,14 +136,14 @@ def learn(
             log = calibrated_table(sample, tree, searcher, false_alarms)
             tables = replace(smoothed_tables(log.table), calibration=log.calibration)
             machine: Deterministic = ProbabilisticDFA.from_tables(tables, sample.inputs)
-            weak = _weak_edges(log.measure, log.table, machine)
+            weak = tuple(e for e in _weak_edges(log.measure, log.table, machine) if e.examples)
             return Learning(
                 machine, (), 0.0, weak, log.converged, searcher.interrupted, None, log.perplexity
             )
         found = checked_table(tree, searcher)
     table = found.table if found.table.errors else looped(found.measure, found.table)
     machine = _machine(tree, table, sample.inputs, outputs)
-    mislabelled, noise = _contradicted(sample, machine) if table.errors else ((), 0.0)
+    mislabelled, noise = _contradicted(sample, machine)
     weak = _weak_edges(found.measure, table, machine)
     return Learning(
         machine, mislabelled, noise, weak, found.converged, searcher.interrupted, found.held_out

@@ -1,5 +1,6 @@
 """From the names in a sample to the integers of a prefix tree."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,14 +56,17 @@ def check_classes(sample: Sample) -> None:
 
 
 def _repeats(words: Sequence[Word], answers: Sequence[object]) -> list[bool]:
-    """Which examples only repeat an earlier one, and so are no further evidence of its answer.
+    """Which examples are no further evidence of their word's answer.
 
-    Where the answers to a word differ, they were given independently, and each one counts.
+    Of each word's answers only the commonest counts, and only once. Where several tie, each does.
     """
-    firsts: dict[Word, int] = {}
-    places = [firsts.setdefault(word, place) for place, word in enumerate(words)]
-    disputed = {first for place, first in enumerate(places) if answers[place] != answers[first]}
-    return [first != place and first not in disputed for place, first in enumerate(places)]
+    counts = Counter(zip(words, answers, strict=True))
+    most: dict[Word, int] = {}
+    for (word, _), count in counts.items():
+        most[word] = max(count, most.get(word, 0))
+    return [
+        counts.pop(example, 0) < most[example[0]] for example in zip(words, answers, strict=True)
+    ]
 
 
 def _numbers(words: tuple[Word, ...], alphabet: Word) -> list[list[int]]:

@@ -61,12 +61,13 @@ def _cross_validated(
 ) -> Check:
     """Search without one fold after another, until the odds are clear or a budget is spent."""
     check, steps = Check(whole, whole.guess), 0
-    for fold in () if searcher.interrupted else remaining:
-        rounds = searcher.search(fold.rest, brief=True)
-        shortest = rounds.best
-        if not check.after(fold, shortest, None).is_clear():
-            searcher.run(rounds, rounds.fitting(math.inf))
-        check, steps = check.after(fold, shortest, rounds.shortest_fit), steps + rounds.steps
-        if check.is_clear() or steps > max(rounds.budget, _LEAST_STEPS) or searcher.interrupted:
-            break
+    with searcher.interruptible():
+        for fold in () if searcher.interrupted else remaining:
+            rounds = searcher.search(fold.rest, brief=True)
+            shortest = rounds.best
+            if not check.after(fold, shortest, None).is_clear():
+                searcher.run(rounds, rounds.fitting(math.inf))
+            check, steps = check.after(fold, shortest, rounds.shortest_fit), steps + rounds.steps
+            if check.is_clear() or steps > max(rounds.budget, _LEAST_STEPS) or searcher.interrupted:
+                break
     return check

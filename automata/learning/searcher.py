@@ -45,24 +45,31 @@ class Searcher:
         self.run(rounds, rounds.searching(anew))
         return rounds
 
-    def run(self, rounds: Rounds, lists: Iterable[list[Attempt]]) -> None:
-        pending: dict[Attempt, Future[Result]] = {}
-        stopped = self.stop.is_set if self.stop else bool
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Ctrl-C ends the block, and all searching."""
         try:
-            for plans in () if self.interrupted else lists:
-                for plan in plans:
-                    pending[plan] = self.pool.submit(attempt, plan, stopped)
-                for plan in plans:
-                    rounds.weigh(plan, result := pending[plan].result())
-                    del pending[plan]
-                    self._spent += result.steps / rounds.budget
-                    if self.progress is not None:
-                        self.progress(min(1.0, self._spent / 2), rounds.best.states)
+            yield
         except KeyboardInterrupt:
             self.interrupted = True
             if self.stop:
                 self.stop.set()
-            # Our own threads hand in what they have.
+
+    def run(self, rounds: Rounds, lists: Iterable[list[Attempt]]) -> None:
+        pending: dict[Attempt, Future[Result]] = {}
+        stopped = self.stop.is_set if self.stop else bool
+        try:
+            with self.interruptible():
+                for plans in () if self.interrupted else lists:
+                    for plan in plans:
+                        pending[plan] = self.pool.submit(attempt, plan, stopped)
+                    for plan in plans:
+                        rounds.weigh(plan, result := pending[plan].result())
+                        del pending[plan]
+                        self._spent += result.steps / rounds.budget
+                        if self.progress is not None:
+                            self.progress(min(1.0, self._spent / 2), rounds.best.states)
+            # After Ctrl-C, our own threads hand in what they have.
             for plan, future in pending.items():
                 if (not future.cancel() if self.stop else future.done()) and not future.cancelled():
                     rounds.weigh(plan, future.result())

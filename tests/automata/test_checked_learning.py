@@ -68,9 +68,10 @@ def test_the_bits_of_the_accepted_words_are_those_of_predicting_them(words, seed
     assert both - alone == pytest.approx(bits)
 
 
-def test_repeats_count_once_unless_they_disagree():
-    sample = nm.Sample(["a"] * 5 + ["b"] * 3, labels=[1] * 5 + [0, 0, 1])
-    assert sample_tree(sample, sample.inputs)[0].amounts.tolist() == [1, 2, 1]
+def test_repeats_count_once_by_their_majority():
+    sample = nm.Sample("aaaaabbbcccc", labels=[1] * 5 + [1, 0, 0] + [0, 1] * 2)
+    tree = sample_tree(sample, sample.inputs)[0]
+    assert (tree.classes.tolist(), tree.amounts.tolist()) == ([1, 0, 0, 1], [1, 1, 1, 1])
     traces = nm.Sample(["ab", "ab", "aa"], outputs=["xy", "xy", "xx"])
     assert sample_tree(traces, traces.inputs)[0].amounts.tolist() == [2, 1, 1]
 
@@ -84,7 +85,8 @@ def test_a_wrong_label_does_not_become_right_by_being_repeated():
 def test_repeating_random_labels_does_not_make_them_learned():
     words = words_up_to(5, "01")
     labels = list(np.random.default_rng(0).random(len(words)) < 0.5)
-    result = nm.learn(nm.Sample(words * 20, labels=labels * 20))
+    slips = [not label for label in labels[:9]]
+    result = nm.learn(nm.Sample(words * 20 + words[:9], labels=labels * 20 + slips))
     assert not result.converged and result.held_out.errors > result.held_out.size / 4
 
 
@@ -115,6 +117,14 @@ def test_one_long_trace_of_a_machine_that_no_input_resets():
     }
     target = nm.Mealy(moves)
     assert nm.compare(nm.learn(long_traces(target, 0, count=1)).machine, target)
+
+
+def test_the_sink_at_the_end_of_long_traces_confirms_nothing():
+    generator = np.random.default_rng(0)
+    words = generator.choice(["a", "b"], (3, 500)).tolist()
+    outputs = [generator.choice(["x", "y"], 60).tolist() + ["closed"] * 440 for _ in words]
+    result = nm.learn(nm.Sample(words, outputs=outputs), effort=0.2)
+    assert not result.converged and result.held_out.size <= 180
 
 
 @pytest.mark.slow

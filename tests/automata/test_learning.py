@@ -231,7 +231,7 @@ class Pickling(ThreadPoolExecutor):
 
 
 def test_the_result_does_not_depend_on_who_works():
-    sample = nm.random_problem(12, 200, noise=0.1).sample
+    sample = nm.random_problem(8, 300, noise=0.05).sample
     with Pickling(3) as pool:
         ways = {"threads": 1}, {"threads": 4}, {"executor": pool}
         results = [nm.learn(sample, 3, effort=1.1, **way) for way in ways]

@@ -143,7 +143,7 @@ def _learning_lines(result: "Learning", examples: "Sample") -> Iterator[str]:
     if taken := [edge for edge in result.weak_edges if edge.examples]:
         yield f"{counted(len(taken), 'edge')} with little evidence:"
         yield from _some(map(str, taken), len(taken), _LISTED_EDGES)
-    if not machine.counts and (guessed := len(result.weak_edges) - len(taken)):
+    if guessed := len(result.weak_edges) - len(taken):
         yield f"{counted(guessed, 'edge')} guessed, as no example goes there"
 
 
