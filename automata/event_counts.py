@@ -39,7 +39,7 @@ class EventCounts:
         _, spreads, self._axes = np.linalg.svd(usual - self._mean, full_matrices=False)
         # A balance that n sessions kept may still fail once in n, which is then its variance.
         self._shrinking = 1 - (1 + sessions * spreads**2 / len(usual)) ** -0.5
-        self._usual = self._whitened(usual)
+        self._usual, self._white = usual, self._whitened(usual)
 
     @classmethod
     def of(cls, words: Sequence[Word]) -> "EventCounts":
@@ -47,16 +47,20 @@ class EventCounts:
         return cls([tally for tally, _ in common], len(words))
 
     def nearest(self, words: Sequence[Word]) -> tuple[Floats, Ints]:
-        """Each word's distance in standard deviations, and the place of its nearest tally."""
+        """Each word's distance in standard deviations, and the place of the most like tally.
+
+        That tally is the nearest by plain counts, whose differences are the easiest to read.
+        """
         numbers: dict[Tally, int] = {}
         places = [numbers.setdefault(_tally(word), len(numbers)) for word in words]
-        tallies, squares = list(numbers), (self._usual**2).sum(axis=1)
+        tallies = list(numbers)
         distances, nearest = np.empty(len(tallies)), np.empty(len(tallies), np.int64)
         size = NUMBERS_PER_BATCH // max(self._usual.shape) + 1
         for part in (slice(first, first + size) for first in range(0, len(tallies), size)):
-            vectors = self._whitened(self._vectors(tallies[part]))
-            nearest[part] = (squares - 2 * vectors @ self._usual.T).argmin(axis=1)
-            distances[part] = np.linalg.norm(vectors - self._usual[nearest[part]], axis=1)
+            vectors = self._vectors(tallies[part])
+            white, nearest[part] = self._whitened(vectors), _nearest(vectors, self._usual)
+            gaps = white - self._white[_nearest(white, self._white)]
+            distances[part] = np.linalg.norm(gaps, axis=1)
         return distances[places], nearest[places]
 
     def _vectors(self, tallies: Sequence[Tally]) -> Floats:
@@ -71,6 +75,10 @@ class EventCounts:
         centred = vectors - self._mean
         shrunk = centred - (centred @ self._axes.T * self._shrinking) @ self._axes
         return np.asarray(shrunk * self.sessions**0.5)
+
+
+def _nearest(vectors: Floats, known: Floats) -> Ints:
+    return np.asarray(((known**2).sum(axis=1) - 2 * vectors @ known.T).argmin(axis=1))
 
 
 def _tally(word: Iterable[str]) -> Tally:

@@ -1,7 +1,7 @@
 """Learning a probabilistic DFA from the sessions of a log, and calibrating it on some kept back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,13 +17,14 @@ from neuromata.automata.learning.samples import sample_tree
 from neuromata.automata.learning.searcher import Searcher
 from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.sample import Sample
-from neuromata.automata.tables import Tables
 
 _FOLDS = 5
-_SESSIONS, _ALARMS = 2000, 10
+_SESSIONS, _ALARMS = 4000, 10
 """Folds are kept back until they have this many sessions, and this many are due to be flagged."""
 _MOST_EXCESS = math.log(1.5)
 """A converged machine's perplexity on the sessions kept back is at most 1.5 times its own."""
+_MOST_FALSE_ALARMS = 0.75
+"""Sessions that cannot vouch even for this rate are too few, or too unlike, to confirm anything."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,65 +33,85 @@ class Calibrated:
 
     table: Hypothesis
     measure: DescriptionLength
-    calibration: Calibration | None
-    perplexity: float | None
-    converged: bool
+    calibration: Calibration | None = None
+    perplexity: float | None = None
+    converged: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
-    """Some sessions, as a machine and event counts find them."""
+class _Fold:
+    """Some sessions, and the table that was learned from the rest."""
 
-    measures: Floats
-    """For each, its greatest surprise at a step, and the distance of its event counts."""
-    surprises: Floats
-    """At each event."""
-
-    @classmethod
-    def of(
-        cls, tables: Tables, usual: EventCounts, words: Sequence[Word], inputs: Word
-    ) -> "_Trial":
-        assert tables.probabilities is not None
-        events = Events.of(words, inputs)
-        states = states_before(tables.targets, tables.start, events)
-        surprises = -np.log(tables.probabilities[states, events.codes])
-        steps = np.maximum.reduceat(surprises, events.starts)
-        return cls(np.column_stack([steps, usual.nearest(words)[0]]), surprises)
+    kept_back: list[Word]
+    rest: list[Word]
+    table: Hypothesis
 
 
 def calibrated_table(
     sample: Sample, tree: PrefixTree, searcher: Searcher, false_alarms: float
 ) -> Calibrated:
-    """Search without one fold of the sessions after another, and then go on with them all."""
-    words, inputs = sample.words, sample.inputs
-    wanted = max(_SESSIONS, math.ceil(min(_ALARMS / false_alarms, len(words))))
-    order = np.random.default_rng(searcher.seed).permutation(len(words))
-    kept_back: list[Word] = []
-    tables, measures, surprises = [], [], []
-    for fold in np.array_split(order, max(_FOLDS, len(words) // wanted))[:_FOLDS]:
-        rest = [words[place] for place in np.setdiff1d(order, fold)]
-        if len(kept_back) >= wanted or not len(fold) or not any(rest) or searcher.interrupted:
-            break
-        table = searcher.search(sample_tree(Sample(rest), inputs)[0], brief=True).best
-        held, known = [words[place] for place in fold], set().union(*rest)
-        trial = _Trial.of(smoothed_tables(table), EventCounts.of(rest), held, inputs)
-        trial.measures[[not known.issuperset(word) for word in held]] = np.inf
-        kept_back += held
-        tables.append(table.targets)
-        measures.append(trial.measures)
-        surprises.append(trial.surprises)
-    rounds = searcher.search(tree, tables, anew=not tables)
-    if not tables:
-        return Calibrated(rounds.best, rounds.measure, None, None, False)
-    usual = EventCounts.of(words)
-    own = _Trial.of(smoothed_tables(rounds.best), usual, kept_back, inputs)
+    """Search without one fold of the sessions after another, and then go on with them all.
+
+    After Ctrl-C there is no calibration.
+    """
+    # In the log's own order, the tallies that are kept would all be early ones.
+    words = [sample.words[n] for n in np.random.default_rng(searcher.seed).permutation(len(sample))]
+    folds: list[_Fold] = []
+    with searcher.interruptible():
+        for kept_back, rest in _splits(words, false_alarms):
+            rounds = searcher.search(sample_tree(Sample(rest), sample.inputs)[0], brief=True)
+            folds.append(_Fold(kept_back, rest, rounds.best))
+            if searcher.interrupted:
+                break
+    rounds = searcher.search(tree, [fold.table.targets for fold in folds], anew=not folds)
+    if folds and not searcher.interrupted:
+        with searcher.interruptible():
+            checked = _check(rounds.best, folds, words, sample.inputs, false_alarms)
+            return Calibrated(rounds.best, rounds.measure, *checked)
+    return Calibrated(rounds.best, rounds.measure)
+
+
+def _splits(words: list[Word], false_alarms: float) -> Iterator[tuple[list[Word], list[Word]]]:
+    """The sessions of each fold, and the rest."""
+    wanted = min(len(words), max(_SESSIONS, _ALARMS / false_alarms))
+    size = math.ceil(min(len(words) / _FOLDS, wanted))
+    for first in range(0, math.ceil(wanted), size):
+        if any(rest := words[:first] + words[first + size :]):
+            yield words[first : first + size], rest
+
+
+def _check(
+    table: Hypothesis, folds: list[_Fold], words: list[Word], inputs: Word, false_alarms: float
+) -> tuple[Calibration, float, bool]:
+    """The calibration, the perplexity of the sessions kept back, and whether they confirm it."""
+    measures, surprises = [], []
+    for fold in folds:
+        each, steps = _measured(fold.table, EventCounts.of(fold.rest), fold.kept_back, inputs)
+        # With more sessions, a step that was never seen and a broken balance both weigh more.
+        growth = len(words) / len(fold.rest)
+        each = each * [1, math.sqrt(growth)] + [math.log(growth), 0]
+        known = set().union(*fold.rest)
+        each[[not known.issuperset(word) for word in fold.kept_back]] = np.inf
+        measures.append(each)
+        surprises.append(steps)
+    usual, kept_back = EventCounts.of(words), [word for fold in folds for word in fold.kept_back]
+    own_measures, own_surprises = _measured(table, usual, kept_back, inputs)
     # A common step must not be flagged because the last table finds it a shade less likely.
-    greatest = np.maximum(np.concatenate(measures), own.measures)
+    greatest = np.maximum(np.concatenate(measures), own_measures)
+    calibration = Calibration.of(greatest, usual, false_alarms)
     surprise = float(np.concatenate(surprises).mean())
-    return Calibrated(
-        rounds.best,
-        rounds.measure,
-        Calibration.of(greatest, usual, false_alarms),
-        math.exp(surprise),
-        surprise <= float(own.surprises.mean()) + _MOST_EXCESS,
-    )
+    predicted = surprise <= float(own_surprises.mean()) + _MOST_EXCESS
+    enough = calibration.least_false_alarms < _MOST_FALSE_ALARMS
+    return calibration, math.exp(surprise), predicted and enough
+
+
+def _measured(
+    table: Hypothesis, usual: EventCounts, words: Sequence[Word], inputs: Word
+) -> tuple[Floats, Floats]:
+    """Each session's two measures of oddness, and the surprise at each event."""
+    tables, events = smoothed_tables(table), Events.of(words, inputs)
+    assert tables.probabilities is not None
+    states = states_before(tables.targets, tables.start, events)
+    surprises = -np.log(tables.probabilities[states, events.codes])
+    steps = np.maximum.reduceat(surprises, events.starts)
+    return np.column_stack([steps, usual.nearest(words)[0]]), surprises

@@ -13,10 +13,8 @@ ACCEPT, REJECT = "accept", "reject"
 # A longer word is shown only around the place that matters, so that it fits a line.
 _SHOWN_SYMBOLS = 12
 _SHOWN_COUNTS = 4
-_FIGURES = (
-    *("accuracy", "auc", "unflagged"),
-    *("balanced_rate", "output_accuracy", "precision", "recall", "log_likelihood"),
-)
+_MAIN_FIGURES = "accuracy", "auc", "recall", "unflagged"
+_OTHER_FIGURES = "balanced_rate", "output_accuracy", "precision", "log_likelihood"
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,9 @@ class Session:
     is_new: bool
     """Whether that event is not in the alphabet at all."""
     oddness: float
-    """What the sessions are ranked by. Without a calibration it is −ln `event_probability`."""
+    """What it is ranked by: above 1 is flagged. Uncalibrated, it is −ln `event_probability`."""
     flagged: bool
-    """Whether it is odder than the threshold, or has an event that is new or impossible."""
+    """Whether it passes a threshold, or has an event that is new or impossible."""
     times_seen: int | None
     """How often the log that was learned from had that event there, if the machine has counts."""
     expected: tuple[tuple[str, float], ...]
@@ -112,12 +110,10 @@ class Score:
     """The oddest first."""
     flagged: int | None = None
     """For a machine: how many sessions it flags."""
-    threshold: float | None = None
-    """For a calibrated machine: the oddness above which it flags a session."""
     false_alarms: float | None = None
-    """The share of usual sessions that this threshold is expected to flag, at most."""
+    """For a calibrated machine: the share of usual sessions that it flags, at most."""
     precision: float | None = None
-    """The share of the flagged sessions that are labelled as rejected."""
+    """The share of the flagged sessions that are labelled as rejected; 0 if none is flagged."""
     recall: float | None = None
     """The share of the sessions labelled as rejected that are flagged."""
     false_alarm_rate: float | None = None
@@ -131,8 +127,15 @@ class Score:
         return None if self.flagged is None else 1 - self.flagged / self.size
 
     def figures(self) -> dict[str, float]:
-        """The figures that apply and in which more is better, the main one first."""
-        return {name: value for name in _FIGURES if (value := getattr(self, name)) is not None}
+        """The figures that apply and in which more is better."""
+        names = *_MAIN_FIGURES, *_OTHER_FIGURES
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    @property
+    def main_figure(self) -> str | None:
+        """The name of the figure that sums it up. Without a calibration, flags say little."""
+        names = _MAIN_FIGURES if self.false_alarms is not None else _MAIN_FIGURES[:-1]
+        return next(filter(self.figures().__contains__, names), None)
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -161,7 +164,7 @@ class Score:
         lists: list[tuple[str, Sequence[object], int | None]] = [
             ("failures", self.failures, failures)
         ]
-        if self.threshold is None:
+        if self.false_alarms is None:
             lists.append(("most surprising", self.sessions, sessions))
         else:
             lists.append(("flagged, oddest first", self.sessions[: self.flagged], sessions))
@@ -183,7 +186,7 @@ class Score:
         yield from (
             f"{name}: {_share(value)}" for name, value in shares.items() if value is not None
         )
-        if self.false_alarm_rate is not None and self.threshold is not None:
+        if self.false_alarm_rate is not None and self.false_alarms is not None:
             yield f"false alarms: {100 * self.false_alarm_rate:.2g}% of the usual sessions"
 
 

@@ -26,13 +26,10 @@ def score_sessions(
         oddness = -np.log(found.chances)
     flagged, miscounted = found.chances == 0, [Tally()] * len(sample)
     if calibration is not None:
-        threshold, rate = (
-            calibration.threshold(false_alarms),
-            false_alarms or calibration.false_alarms,
-        )
-        oddness, miscounted = _calibrated(calibration, sample, oddness, threshold)
-        flagged, least = oddness > threshold, calibration.least_false_alarms
-        result = replace(result, threshold=threshold, false_alarms=max(rate, least))
+        rate = calibration.false_alarms if false_alarms is None else false_alarms
+        oddness, miscounted = _calibrated(calibration, sample, oddness, rate)
+        flagged = oddness > 1
+        result = replace(result, false_alarms=max(rate, calibration.least_false_alarms))
 
     asked = ~np.isin(np.arange(len(sample)), list(found.stops))
     keys = np.column_stack([~found.new, -oddness, found.logs])[asked]
@@ -57,13 +54,13 @@ def score_sessions(
 
 
 def _calibrated(
-    calibration: Calibration, sample: Sample, surprises: Floats, threshold: float
+    calibration: Calibration, sample: Sample, surprises: Floats, false_alarms: float
 ) -> tuple[Floats, list[Tally]]:
     """Each session's oddness, and how its counts differ from the usual, if they are to blame."""
     distances, nearest = calibration.event_counts.nearest(sample.words)
-    scaled = calibration.scaled(np.column_stack([surprises, distances]))
+    scaled = calibration.oddness(np.column_stack([surprises, distances]), false_alarms)
     miscounted = [Tally()] * len(sample)
-    for n in np.flatnonzero(scaled[:, 1] > np.minimum(scaled[:, 0], threshold)).tolist():
+    for n in np.flatnonzero(scaled[:, 1] > np.minimum(scaled[:, 0], 1)).tolist():
         differences = Counter(sample.words[n])
         differences.subtract(dict(calibration.usual[nearest[n]]))
         miscounted[n] = tuple(sorted(pair for pair in differences.items() if pair[1]))
@@ -76,7 +73,7 @@ def _against_labels(result: Score, odd: Bools, flagged: Bools, ranks: Ints) -> S
         hits = int((odd & flagged).sum())
         result = replace(
             result,
-            precision=hits / result.flagged if result.flagged else None,
+            precision=hits / result.flagged if result.flagged else 0.0,
             recall=hits / int(odd.sum()) if odd.any() else None,
             false_alarm_rate=None if odd.all() else float(flagged[~odd].mean()),
         )

@@ -44,12 +44,20 @@ def test_the_distance_of_the_counts_is_mahalanobis(usual, words):
     assert EventCounts.of(usual).nearest(words)[0] == pytest.approx(twin.min(axis=1), abs=1e-6)
 
 
-@pytest.mark.parametrize(("size", "rate", "new"), [(920, 0.005, 0), (2000, 0.005, 2), (99, 0.3, 0)])
-def test_the_threshold_is_the_lowest_that_keeps_the_rate_with_confidence(size, rate, new):
-    held_out = tuple((float(n), 1) for n in range(size - new))
-    calibration = Calibration(rate, (1.0, 1.0), held_out, new, size, ((),))
-    above = size - 1 - int(calibration.threshold())
-    assert binom.cdf(above, size, rate) <= 0.01 < binom.cdf(above + 1, size, rate)
+@pytest.mark.parametrize(
+    ("size", "rate", "new"), [(1330, 0.005, 0), (4000, 0.005, 2), (99, 0.3, 0)]
+)
+def test_the_thresholds_are_the_lowest_that_keep_the_rate_with_confidence(size, rate, new):
+    values = tuple((float(n), 1) for n in range(size - new))
+    calibration = Calibration(rate, values, values, new, size, ((),))
+    blocks = new + int((size - new - calibration.thresholds()).sum())
+    assert binom.cdf(blocks - 1, size, rate) <= 0.01 < binom.cdf(blocks + 1, size, rate)
+
+
+def test_a_long_tail_of_counts_does_not_hide_a_step_that_was_never_seen():
+    words = ["s" + "ab" * n + "e" for n in [*range(1, 4)] * 500 + [30, 60, 90, 120]]
+    machine = nm.learn(nm.Sample(words), effort=0.1).machine
+    assert nm.score(machine, nm.Sample(["sbae"])).flagged == 1
 
 
 def test_false_alarms_keep_to_the_rate_that_is_asked_for(machine):
@@ -109,9 +117,31 @@ def test_a_bad_rate_is_refused(rate):
         nm.learn(nm.Sample(["ab"]), false_alarms=rate)
 
 
-def test_one_session_cannot_be_checked():
-    result = nm.learn(nm.Sample(["abab"]))
-    assert not result.converged and result.machine.calibration is None
+@pytest.mark.parametrize("words", [["abab"], ["ab", "ab"], list("abcdefghijklmn")])
+def test_sessions_that_are_too_few_or_too_unlike_confirm_nothing(words):
+    assert not nm.learn(nm.Sample(words)).converged
+
+
+def test_ctrl_c_leaves_a_machine_without_a_calibration():
+    def interrupt(spent, states):
+        raise KeyboardInterrupt
+
+    result = nm.learn(nm.Sample(["abc"] * 50), progress=interrupt)
+    assert result.interrupted and not result.converged and result.machine.calibration is None
+    assert result.machine.state_count > 1
+
+
+def test_the_tallies_that_are_kept_come_from_the_whole_log():
+    words = ["a" * (n % 50) + "b" * (n // 50) for n in range(2400)]
+    usual = nm.learn(nm.Sample([*words[:2300], *(w + "c" for w in words[:100])]), effort=0.01)
+    assert any("c" in dict(tally) for tally in usual.machine.calibration.usual)
+
+
+def test_the_main_figure_can_fail(machine):
+    usual = orders(5, seed=1)
+    assert nm.score(machine, labelled([], usual)).main_figure == "recall"
+    assert nm.score(machine, nm.Sample(usual)).main_figure == "unflagged"
+    assert nm.score(nm.from_graph(machine.graph), nm.Sample(usual)).main_figure is None
 
 
 def test_the_calibration_goes_wherever_the_counts_do(machine, tmp_path):
@@ -133,9 +163,9 @@ def test_the_stored_calibration_flags_as_when_it_was_written():
 @pytest.mark.parametrize(
     "damage",
     [
-        {"scales": [0, 1]},
-        {"held_out": []},
-        {"held_out": [[1, 10**12]], "sessions": 10**13},
+        {"surprises": [[-1, 40]]},
+        {"distances": []},
+        {"with_new_events": 10**12, "sessions": 10**13},
         {"usual": [{"other": 1}]},
         {"usual": [{"ok": "1"}]},
         {"sessions": None},

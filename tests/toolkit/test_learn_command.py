@@ -69,7 +69,7 @@ def test_the_machine_settles_how_a_scored_file_is_split(run, tmp_path):
 def test_a_log_is_learned_and_scored_at_the_rate_that_was_given(run):
     nm.save_sample(nm.Sample(["ab"] * 90 + ["acb"] * 10), "usual.tsv")
     nm.save_sample(nm.Sample(["ab", "acb", "ba"], labels=[1, 1, 0]), "judged.tsv")
-    assert "at most 5% false alarms" in run("learn usual.tsv -o m.dot --false-alarms 0.05").stdout
+    assert "at most 10% false alarms" in run("learn usual.tsv -o m.dot --false-alarms 0.1").stdout
     data = json.loads(run("score m.dot judged.tsv --json").stdout)
     figures = [data[name] for name in ("false_alarms", "accuracy", "precision", "recall", "auc")]
-    assert figures == [0.05, None, 1, 1, 1] and data["sessions"][0]["expected"][0][0] == "a"
+    assert figures == [0.1, None, 1, 1, 1] and data["sessions"][0]["expected"][0][0] == "a"

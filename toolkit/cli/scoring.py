@@ -80,7 +80,7 @@ def score(
 
 def _check(result: "Score", name: str, least: float) -> dict[str, Any]:
     figures = result.figures()
-    name = name or next((main for main in figures if main != "log_likelihood"), "")
+    name = name or result.main_figure or ""
     if name not in figures:
         raise click.UsageError(f"--at-least takes FIGURE=VALUE here, with {' or '.join(figures)}")
     # A share that is exactly the bar must not fall short of it by rounding.
