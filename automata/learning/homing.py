@@ -11,8 +11,8 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 
-_LONG = 40
-"""Traces count as long if each has this many symbols of its own, on average."""
+_FEW, _LONG = 100, 40
+"""Traces are cut if they are at most this many, with this many symbols of their own on average."""
 _LONGEST_RUN, _RUNS_PER_LENGTH = 12, 40
 """The commonest runs of each length are tried. The very commonest often end in several states."""
 _OVERLAP = 6
@@ -25,7 +25,7 @@ def homed(tree: PrefixTree) -> PrefixTree | None:
     """The traces after the run whose sequels agree best. None unless that makes more traces."""
     # In depth-first order a trace goes on in the next node, unless it ends.
     lasts = np.flatnonzero(tree.stops == np.arange(1, len(tree.stops) + 1))
-    if not tree.on_edges or len(tree.parents) < _LONG * len(lasts):
+    if not tree.on_edges or len(lasts) > _FEW or len(tree.parents) < _LONG * len(lasts):
         return None
     outputs = tree.classes[tree.offsets[:-1].clip(max=len(tree.classes) - 1)]
     steps = (tree.symbols.astype(np.int64) + 1) * tree.class_count + outputs

@@ -32,7 +32,7 @@ _STEPS_PER_WORD, _PREDICTING_STEPS = 4500, (9 * 10**7, 3 * 10**8)
 _OPENING_SHARE = 1 / 12
 """Of the budget, for an attempt that is quick if it succeeds."""
 _OBVIOUS = 1 / 6
-"""A table without errors that is this much shorter than a list of the answers needs no check."""
+"""A table without errors that is this much shorter than a list of the answers ends the search."""
 _GUESSED_RATES = 0.0, 0.05, 0.15
 """One of the last two copes with anything from 1% to 30%."""
 _MAYBE_CLEAN = 0.03
@@ -138,11 +138,9 @@ class Rounds:
             *(Attempt(walks.trusting, start, self._seed(), steps) for start in trusting),
             *(Attempt(self.measure, start, self._seed(), steps) for start in doubting),
         ]
-        table, bar = (
-            self.measure.of(walks.best.targets),
-            noise.bits_to_beat(self.measure, self.best),
-        )
-        if self.measure.fits(table) and table.bits <= _WALKING_ALLOWANCE * bar:
+        table = self.measure.of(walks.best.targets)
+        bar = _WALKING_ALLOWANCE * noise.bits_to_beat(self.measure, self.best)
+        if self.measure.fits(table) and table.bits <= bar:
             self.best = self.shortest_fit = table
 
     def _predicting(self, width: float, copies: int) -> Iterator[list[Attempt]]:
