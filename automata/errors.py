@@ -71,6 +71,11 @@ def checked_seed(seed: int) -> int:
     return checked_count(seed, "a seed")
 
 
+def counted(count: int, noun: str) -> str:
+    """For a message: `1 state`, or `1,024 states`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def cause_of(error: BaseException) -> str:
     """Someone else's error, in one short line."""
     line = str(error).strip().partition("\n")[0][:160]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from neuromata.automata.alphabet import Word, listed, numbered
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, counted
 from neuromata.automata.kind_traits import END, kind_of
 from neuromata.automata.kinds import NFA
 from neuromata.automata.machine import Deterministic
@@ -131,12 +131,8 @@ def chart_of(
     chart = Chart(states, moves, machine.inputs, title, machine.is_acceptor, marks, word)
     if not end_counts:
         return chart
-    note = f"what was seen in {_counted(sum(end_counts.values()), 'session')}, and how often"
+    note = f"what was seen in {counted(sum(end_counts.values()), 'session')}, and how often"
     return replace(chart, notes=(note,))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def format_probability(probability: float) -> str:
@@ -186,7 +182,7 @@ def above(chart: Chart, threshold: float) -> Chart:
     for move, hidden in zip(chart.moves, rare, strict=True):
         lost[move.source] += (move.probability or 0) * hidden
     counts = {"edge": sum(rare), "ending": len(endings)}
-    if not (things := [_counted(n, noun) for noun, n in counts.items() if n]):
+    if not (things := [counted(n, noun) for noun, n in counts.items() if n]):
         return chart
     note = (
         f"hidden: {' and '.join(things)} under {threshold:g}, "
@@ -205,8 +201,8 @@ def without_unreached(chart: Chart) -> Chart:
     if not unreached:
         return chart
     leaving = [move.source in unreached and not move.hidden for move in chart.moves]
-    note = f"hidden: {_counted(len(unreached), 'state')} that no drawn edge leads to"
-    note += f", with {_counted(sum(leaving), 'further edge')}" * any(leaving)
+    note = f"hidden: {counted(len(unreached), 'state')} that no drawn edge leads to"
+    note += f", with {counted(sum(leaving), 'further edge')}" * any(leaving)
     return hiding(chart, unreached, leaving, note)
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from neuromata.automata.alphabet import Word, format_word
+from neuromata.automata.errors import counted
 from neuromata.automata.machine import Deterministic
 
 RELIABLE = 0.95
@@ -141,8 +142,7 @@ class Extraction:
         return lines + differing
 
     def _headline(self) -> str:
-        states = self.machine.state_count
-        size = f"{states:,} state{'s' * (states != 1)}"
+        size = counted(self.machine.state_count, "state")
         if self.verdict == "exact":
             return f"The network takes finitely many states, and is this machine of {size}."
         if self.verdict == "faithful":

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
+from neuromata.automata.errors import counted
 from neuromata.automata.learning.teacher import Teacher
 from neuromata.compile.extraction.search import Search
 
@@ -28,8 +29,7 @@ class Status:
     """Whether that time is the whole budget's, and not only that of the newest machine's tests."""
 
     def __str__(self) -> str:
-        text = f"{self.words:,} word{'s' * (self.words != 1)} asked, "
-        text += f"{self.states:,} state{'s' * (self.states != 1)} so far"
+        text = f"{counted(self.words, 'word')} asked, {counted(self.states, 'state')} so far"
         if self.seconds_left is None:
             return text
         left = timedelta(seconds=round(self.seconds_left))

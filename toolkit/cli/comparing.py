@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import neuromata as nm
+from neuromata.automata.errors import counted
 from neuromata.cli.destinations import Destination
 from neuromata.cli.options import (
     Loader,
@@ -17,7 +18,7 @@ from neuromata.cli.options import (
     output,
     shown,
 )
-from neuromata.cli.output import BAD_INPUT, NO, answer_data, counted, notice, report
+from neuromata.cli.output import BAD_INPUT, NO, answer_data, notice, report
 
 if TYPE_CHECKING:
     from neuromata.automata.algorithms.diff import Difference

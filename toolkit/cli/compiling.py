@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 import neuromata as nm
+from neuromata.automata.errors import counted
 from neuromata.automata.kind_traits import KIND_TRAITS
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output, seed
-from neuromata.cli.output import counted, report
+from neuromata.cli.output import report
 from neuromata.compile.targets.registry import TARGETS
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import neuromata as nm
+from neuromata.automata.errors import counted
 from neuromata.cli import options
 from neuromata.cli.destinations import Destination
 from neuromata.cli.options import Loader, json_flag, loads
-from neuromata.cli.output import BAD_INPUT, UNKNOWN, aligned, counted, notice, progress_bar, report
+from neuromata.cli.output import BAD_INPUT, UNKNOWN, aligned, notice, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Extraction, Network, Sample, Status

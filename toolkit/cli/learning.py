@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import click
 
 import neuromata as nm
+from neuromata.automata.errors import counted
 from neuromata.cli import options
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
-from neuromata.cli.output import UNKNOWN, counted, notice, progress_bar, report
+from neuromata.cli.output import UNKNOWN, notice, progress_bar, report
 
 if TYPE_CHECKING:
     from neuromata import Learning, Sample, Training, TrainingSettings

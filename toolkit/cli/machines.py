@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 import neuromata as nm
+from neuromata.automata.errors import counted
 from neuromata.cli import options
 from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
-from neuromata.cli.output import counted, report, written
+from neuromata.cli.output import report, written
 
 _UNARY = ("complement", "star", "reverse", "complete", "trim")
 _BINARY = ("union", "intersection", "difference", "concatenate", "compose")

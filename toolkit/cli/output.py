@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from neuromata.automata.errors import counted
+
 if TYPE_CHECKING:
     from neuromata import Answer, Machine
 
@@ -46,10 +48,6 @@ def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def answer_data(answer: "Answer") -> dict[str, Any]:
