@@ -93,14 +93,19 @@ def _bits(prices: Prices, usage: Usage) -> float:
 
 
 @inlined
+def _predicting_bits(prices: Prices, before: int, total: int, amount: int) -> float:
+    """The bits of `amount` more of an outcome that a state has seen `before` times in `total`."""
+    trials = prices.trials[total + amount] - prices.trials[total]
+    return float(trials - (prices.outcomes[before + amount] - prices.outcomes[before]))
+
+
+@inlined
 def _observe(
     tree: PrefixTree, prices: Prices, usage: Usage, slot: int, seen: int, amount: int
 ) -> None:
     tally, before, total = usage.tally, usage.tally[slot, seen], usage.seen[slot]
     if tree.predicts:
-        usage.sums[DATA] += (prices.trials[total + amount] - prices.trials[total]) - (
-            prices.outcomes[before + amount] - prices.outcomes[before]
-        )
+        usage.sums[DATA] += _predicting_bits(prices, before, total, amount)
     old = new = usage.majority[slot]
     most = tally[slot, old]
     tally[slot, seen], usage.seen[slot] = before + amount, total + amount
@@ -121,9 +126,7 @@ def _observe(
 @inlined
 def _walk(prices: Prices, usage: Usage, state: int, outcome: int, amount: int) -> None:
     before, total = usage.walked[state, outcome], usage.walked[state, -1]
-    usage.sums[DATA] += (prices.trials[total + amount] - prices.trials[total]) - (
-        prices.outcomes[before + amount] - prices.outcomes[before]
-    )
+    usage.sums[DATA] += _predicting_bits(prices, before, total, amount)
     usage.walked[state, outcome], usage.walked[state, -1] = before + amount, total + amount
 
 
