@@ -25,12 +25,13 @@ class Walks:
         self.best = self._measure.guess
         """Tables that fit every example come first."""
         self.are_telling = False
-        self._stateless_bits = self._symbol_bits(self.best.targets)
+        self._telling_bits = _TELLING * self._symbol_bits(self.best.targets)
 
     def weigh(self, tables: Iterable[Ints]) -> None:
         measure = self._measure
         for table in map(measure.of, tables):
-            self.are_telling |= self._symbol_bits(table.targets) < _TELLING * self._stateless_bits
+            if not self.are_telling:
+                self.are_telling = self._symbol_bits(table.targets) < self._telling_bits
             self.best = min(self.best, table, key=lambda t: (not measure.fits(t), t.bits))
 
     def _symbol_bits(self, targets: Ints) -> float:
