@@ -11,7 +11,7 @@ from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.kinds import Mealy
 from neuromata.automata.learning.learner import Learning, learn
-from neuromata.automata.learning.samples import check_classes
+from neuromata.automata.learning.samples import check_classes, wrong_answers
 from neuromata.automata.learning.searcher import checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
@@ -124,7 +124,7 @@ def train(
         outcome.converged,
         outcome.run.history,
         outcome.runs,
-        _contradicted(network, sample),
+        tuple(np.flatnonzero(wrong_answers(network, sample)).tolist()),
         tuple(sample.conflicts()),
         outcome.interrupted,
         changes(machine, network) if machine is not None and mended else None,
@@ -227,13 +227,3 @@ def method_named(method: str) -> str:
     if name not in METHODS:
         raise NeuromataError(f"no method is called {method!r}; choose from {listed(METHODS)}")
     return name
-
-
-def _contradicted(network: SecondOrderNetwork, sample: Sample) -> tuple[int, ...]:
-    if sample.labels is not None:
-        said = map(network.accepts, sample.words)
-        return tuple(
-            n for n, pair in enumerate(zip(said, sample.labels, strict=True)) if pair[0] != pair[1]
-        )
-    traces = enumerate(zip(sample.words, sample.outputs or (), strict=False))
-    return tuple(n for n, (word, output) in traces if network.run(word) != output)

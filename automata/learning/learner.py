@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from operator import ne
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,10 @@ from neuromata.automata.learning.description import DescriptionLength, Hypothesi
 from neuromata.automata.learning.edge_search import EdgeSearch, looped
 from neuromata.automata.learning.held_out import HeldOut
 from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.samples import check_classes, sample_tree
+from neuromata.automata.learning.samples import check_classes, sample_tree, wrong_answers
 from neuromata.automata.learning.search import checked_table
 from neuromata.automata.learning.searcher import checked_threads, searching
 from neuromata.automata.learning.sessions import calibrated_table
-from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -134,8 +132,7 @@ def learn(
     with searching(seed, float(effort), executor, threads, progress) as searcher:
         if tree.predicts:
             log = calibrated_table(sample, tree, searcher, false_alarms)
-            tables = replace(smoothed_tables(log.table), calibration=log.calibration)
-            machine: Deterministic = ProbabilisticDFA.from_tables(tables, sample.inputs)
+            machine: Deterministic = ProbabilisticDFA.from_tables(log.tables, sample.inputs)
             weak = tuple(e for e in _weak_edges(log.measure, log.table, machine) if e.examples)
             return Learning(
                 machine, (), 0.0, weak, log.converged, searcher.interrupted, None, log.perplexity
@@ -143,7 +140,9 @@ def learn(
         found = checked_table(tree, searcher)
     table = found.table if found.table.errors else looped(found.measure, found.table)
     machine = _machine(tree, table, sample.inputs, outputs)
-    mislabelled, noise = _contradicted(sample, machine)
+    errors = wrong_answers(machine, sample)
+    answers = sum(map(len, sample.words)) if tree.on_edges else len(sample)
+    mislabelled, noise = tuple(np.flatnonzero(errors).tolist()), sum(errors) / answers
     weak = _weak_edges(found.measure, table, machine)
     return Learning(
         machine, mislabelled, noise, weak, found.converged, searcher.interrupted, found.held_out
@@ -156,21 +155,6 @@ def _machine(tree: PrefixTree, table: Hypothesis, inputs: Word, outputs: Word) -
         tables = Tables(targets, np.ones(len(targets), bool), writes=classes.reshape(targets.shape))
         return Mealy.from_tables(tables, inputs, outputs)
     return DFA.from_tables(Tables(targets, classes > 0), inputs)
-
-
-def _contradicted(sample: Sample, machine: Deterministic) -> tuple[tuple[int, ...], float]:
-    """The examples that the machine gets wrong, and the share of the labels or single outputs."""
-    if isinstance(machine, Mealy):
-        traces = zip(sample.words, sample.outputs or (), strict=True)
-        errors = [sum(map(ne, machine.run(word), trace)) for word, trace in traces]
-        size = sum(map(len, sample.words))
-    else:
-        assert isinstance(machine, DFA)
-        errors, size = (
-            list(map(ne, map(machine.accepts, sample.words), sample.labels or ())),
-            len(sample),
-        )
-    return tuple(np.flatnonzero(errors).tolist()), sum(errors) / size
 
 
 def _weak_edges(

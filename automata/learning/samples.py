@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import starmap, zip_longest
+from operator import ne
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +56,14 @@ def check_classes(sample: Sample) -> None:
             f"the sample has only one class: every word is {only}; add words of the other class, "
             "or drop the labels to learn what comes next"
         )
+
+
+def wrong_answers(subject: Any, sample: Sample) -> list[int]:
+    """For each example, how many of its labels or outputs a machine or a network contradicts."""
+    if sample.labels is not None:
+        return list(map(ne, map(subject.accepts, sample.words), sample.labels))
+    traces = zip(sample.words, sample.outputs or (), strict=False)
+    return [sum(starmap(ne, zip_longest(subject.run(word), trace))) for word, trace in traces]
 
 
 def _repeats(words: Sequence[Word], answers: Sequence[object]) -> list[bool]:

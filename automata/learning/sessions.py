@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from neuromata.automata.learning.samples import sample_tree
 from neuromata.automata.learning.searcher import Searcher
 from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.sample import Sample
+from neuromata.automata.tables import Tables
 
 _FOLDS = 5
 _SESSIONS, _ALARMS = 4000, 10
@@ -33,7 +34,8 @@ class Calibrated:
 
     table: Hypothesis
     measure: DescriptionLength
-    calibration: Calibration | None = None
+    tables: Tables
+    """Those of the smoothed machine, with its calibration if it has one."""
     perplexity: float | None = None
     converged: bool = False
 
@@ -64,11 +66,15 @@ def calibrated_table(
             if searcher.interrupted:
                 break
     rounds = searcher.search(tree, [fold.table.targets for fold in folds], anew=not folds)
+    tables = smoothed_tables(rounds.best)
     if folds and not searcher.interrupted:
         with searcher.interruptible():
-            checked = _check(rounds.best, folds, words, sample.inputs, false_alarms)
-            return Calibrated(rounds.best, rounds.measure, *checked)
-    return Calibrated(rounds.best, rounds.measure)
+            calibration, perplexity, converged = _check(
+                tables, folds, words, sample.inputs, false_alarms
+            )
+            tables = replace(tables, calibration=calibration)
+            return Calibrated(rounds.best, rounds.measure, tables, perplexity, converged)
+    return Calibrated(rounds.best, rounds.measure, tables)
 
 
 def _splits(words: list[Word], false_alarms: float) -> Iterator[tuple[list[Word], list[Word]]]:
@@ -81,12 +87,13 @@ def _splits(words: list[Word], false_alarms: float) -> Iterator[tuple[list[Word]
 
 
 def _check(
-    table: Hypothesis, folds: list[_Fold], words: list[Word], inputs: Word, false_alarms: float
+    tables: Tables, folds: list[_Fold], words: list[Word], inputs: Word, false_alarms: float
 ) -> tuple[Calibration, float, bool]:
     """The calibration, the perplexity of the sessions kept back, and whether they confirm it."""
     measures, surprises = [], []
     for fold in folds:
-        each, steps = _measured(fold.table, EventCounts.of(fold.rest), fold.kept_back, inputs)
+        smoothed, counts = smoothed_tables(fold.table), EventCounts.of(fold.rest)
+        each, steps = _measured(smoothed, counts, fold.kept_back, inputs)
         # With more sessions, a step that was never seen and a broken balance both weigh more.
         growth = len(words) / len(fold.rest)
         each = each * [1, math.sqrt(growth)] + [math.log(growth), 0]
@@ -95,7 +102,7 @@ def _check(
         measures.append(each)
         surprises.append(steps)
     usual, kept_back = EventCounts.of(words), [word for fold in folds for word in fold.kept_back]
-    own_measures, own_surprises = _measured(table, usual, kept_back, inputs)
+    own_measures, own_surprises = _measured(tables, usual, kept_back, inputs)
     # A common step must not be flagged because the last table finds it a shade less likely.
     greatest = np.maximum(np.concatenate(measures), own_measures)
     calibration = Calibration.of(greatest, usual, false_alarms)
@@ -106,10 +113,10 @@ def _check(
 
 
 def _measured(
-    table: Hypothesis, usual: EventCounts, words: Sequence[Word], inputs: Word
+    tables: Tables, usual: EventCounts, words: Sequence[Word], inputs: Word
 ) -> tuple[Floats, Floats]:
     """Each session's two measures of oddness, and the surprise at each event."""
-    tables, events = smoothed_tables(table), Events.of(words, inputs)
+    events = Events.of(words, inputs)
     assert tables.probabilities is not None
     states = states_before(tables.targets, tables.start, events)
     surprises = -np.log(tables.probabilities[states, events.codes])
