@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from neuromata.automata.alphabet import EPSILON, encode_word
+from neuromata.automata.alphabet import EPSILON
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.machine import Deterministic, Machine, Transition
 from neuromata.automata.notation import Names, checked_state, entries, state_names
@@ -119,7 +119,7 @@ class NFA(Machine):
     def _subsets(self, word: Iterable[str]) -> Iterator[tuple[set[str], str]]:
         """The states that are active before each symbol, and last of all with ε."""
         active = self._closure(self.starts)
-        for number in encode_word(word, self._input_numbers):
+        for number in self._encoded(word):
             symbol = self.inputs[number]
             yield active, symbol
             active = self._closure(t for s in active for t in self._moves.get((s, symbol), ()))

@@ -24,6 +24,15 @@ EPSILON_SPELLINGS = frozenset({"ε", "ϵ", "ɛ", "𝜀", "λ", "<eps>", "<epsilo
 EPSILON_WORDS = frozenset({"eps", "epsilon", "lambda"})
 """These mean ε in some places and are ordinary symbols in others."""
 
+OTHER = "⍰"
+"""As an input of an acceptor, any letter that is not among its inputs. A pattern's dot gives it."""
+
+_ASCII = "".join(map(chr, range(128)))
+CATEGORIES = {name: frozenset(re.findall(name, _ASCII)) for name in (r"\d", r"\w", r"\s")}
+"""The letters that each of Python's categories brings into a pattern's alphabet."""
+
+_UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+"""Controls, line breaks, overrides of the direction of writing, and what XML cannot hold."""
 _CHUNK = 4096
 """Symbols that are looked up in one call, and whose results stay in the cache."""
 
@@ -72,6 +81,24 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
         if (first := seen.setdefault(key.removesuffix(".") or key, name)) != name:
             return first, name
     return None
+
+
+def other_stands_for(symbol: str, alphabet: Collection[str]) -> bool:
+    """Whether a symbol outside the alphabet is sure to have been matched as `OTHER` was.
+
+    A dot makes an exception of the line break, and a category of its letters beyond ASCII.
+
+    >>> other_stands_for("é", "ab"), other_stands_for("٣", "0123456789")
+    (True, False)
+    """
+    return (
+        len(symbol) == 1
+        and symbol != "\n"
+        and not any(
+            re.match(name, symbol) and all(letter in alphabet for letter in letters)
+            for name, letters in CATEGORIES.items()
+        )
+    )
 
 
 def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
@@ -136,21 +163,26 @@ def split_tokens(text: str, separator: str = " ") -> Word:
 
 
 def parse_word(text: str, alphabet: Collection[str]) -> Word:
-    """Read a typed word: symbols between blanks or commas, or letters run together."""
+    """Read a typed word: symbols between blanks or commas, or letters run together.
+
+    The page has a twin of this in `drawing/words.js`, and a test holds the two together.
+    """
     if text in alphabet:
         return (text,)
-    if not text.strip() or text.strip() in EPSILON_SPELLINGS:
+    if text.strip() in ("", '""', *EPSILON_SPELLINGS):
         return ()
-    tokens = split_tokens(text)
-    known = all(map(alphabet.__contains__, tokens))
-    if known and " " not in alphabet:
-        return tokens
     letters = max(map(len, alphabet), default=1) == 1
-    if letters and " " in alphabet and '"' not in text:
-        return tuple(text)
-    if known:
-        return tokens
-    if "," in text and "," not in alphabet:
+    if letters and '"' not in text:
+        # Where any letter can come, a blank is one too, unless it stands between all the others.
+        spaced = re.fullmatch(r"[^ ]( [^ ])*", text)
+        if " " in alphabet or (OTHER in alphabet and not spaced):
+            return tuple(text)
+    tokens = split_tokens(text)
+    # A no-break space may belong to a symbol.
+    for reading in (tokens, tuple(filter(None, text.split(" ")))):
+        if all(map(alphabet.__contains__, reading)):
+            return reading
+    if "," in text and "," not in alphabet and OTHER not in alphabet:
         between_commas = split_tokens(text, ",")
         if letters or between_commas[0] in alphabet:
             return between_commas
@@ -161,19 +193,23 @@ def quote_symbol(symbol: str) -> str:
     return '"' + symbol.replace('"', '""') + '"'
 
 
-def format_word(word: Iterable[str]) -> str:
-    """A word as `parse_word` reads it back, and `ε` for the empty one."""
-    shown = (
+def format_word(word: Iterable[str], alphabet: Collection[str] = ()) -> str:
+    """A word as `parse_word` reads it back over the alphabet, and `ε` for the empty one.
+
+    >>> format_word("ab"), format_word("ab", "ab "), format_word("a b", "ab ")
+    ('a b', 'ab', 'a " " b')
+    """
+    shown = [
         quote_symbol(symbol)
         if re.search(r'[\s"]', symbol) or symbol in EPSILON_SPELLINGS
         else symbol
         for symbol in word
-    )
-    return " ".join(shown) or "ε"
+    ]
+    # Without quotes, a blank between letters would be read as the letter.
+    joined = " " in alphabet and all(len(text) == 1 for text in (*shown, *alphabet))
+    return ("" if joined else " ").join(shown) or "ε"
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal or break XML."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return text if text.isprintable() else _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from neuromata.automata.alphabet import EPSILON, Word, checked_names, encode_word, numbered
+from neuromata.automata.alphabet import (
+    EPSILON,
+    OTHER,
+    Word,
+    checked_names,
+    encode_word,
+    numbered,
+    other_stands_for,
+)
 from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, WordError
@@ -149,6 +157,20 @@ class Machine(ABC):
     def _input_numbers(self) -> dict[str, int]:
         return numbered(self.inputs)
 
+    @property
+    def _reads_others(self) -> bool:
+        return self.is_acceptor and OTHER in self._input_numbers
+
+    def _encoded(self, word: Iterable[str]) -> Ints:
+        numbers = self._input_numbers
+        if self._reads_others:
+            word = [s if s in numbers or not other_stands_for(s, numbers) else OTHER for s in word]
+        return encode_word(word, numbers)
+
+    def _over(self, symbols: Iterable[str]) -> "Machine":
+        """The machine of the same pattern, if it has one, where these symbols can come too."""
+        return self
+
     def _identity(self) -> tuple[object, ...]:
         names = (self.states, self.starts, self.inputs, self.outputs, self.state_outputs.items())
         return self.kind, self.accepting, frozenset(self.transitions()), *map(frozenset, names)
@@ -275,7 +297,7 @@ class Deterministic(Machine):
         has_epsilon = len(self._columns) > epsilon
         cells: list[tuple[int, int]] = []
         state = self.tables.start
-        for position, symbol in enumerate([*encode_word(word, self._input_numbers).tolist(), None]):
+        for position, symbol in enumerate([*self._encoded(word).tolist(), None]):
             while has_epsilon and target_of(state, epsilon) >= 0:
                 cells.append((state, epsilon))
                 state = target_of(state, epsilon)
@@ -340,6 +362,11 @@ def from_blueprint(kind: type[AnyMachine], blueprint: Blueprint) -> AnyMachine:
 def given_names(machine: Deterministic) -> tuple[str, ...] | None:
     """The states' names, or None where they are only numbered, which spares listing them."""
     return machine._names
+
+
+def reads_others(machine: Machine) -> bool:
+    """Whether its input `OTHER` stands for the letters that it does not name."""
+    return machine._reads_others
 
 
 def with_tables(machine: AnyDeterministic, kept: Ints, tables: Tables) -> AnyDeterministic:

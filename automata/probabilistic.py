@@ -110,6 +110,10 @@ class ProbabilisticDFA(DFA):
         calibration = None if counts is None else tables.calibration
         return replace(plain, probabilities=table, counts=counts, calibration=calibration)
 
+    @property
+    def _reads_others(self) -> bool:
+        return False  # one probability cannot serve for many letters
+
     def _identity(self) -> tuple[object, ...]:
         counts = self.counts, self.end_counts
         return *super()._identity(), self.probabilities, self.end_probabilities, *counts

@@ -4,6 +4,7 @@ import numpy as np
 
 from neuromata.automata.algorithms.conversion import convert
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import within
 from neuromata.automata.algorithms.reshape import complete
 from neuromata.automata.alphabet import EPSILON
 from neuromata.automata.errors import NeuromataError
@@ -28,6 +29,7 @@ def prepared(prior: Machine, sample: Sample) -> Deterministic:
         raise NeuromataError("revising a prior needs labelled words or traces")
     if prior.is_acceptor != (sample.labels is not None):
         raise NeuromataError(f"a prior of the kind {prior.kind} cannot learn from {sample.kind}")
+    prior = within(prior, sample.inputs)
     machine = determinize(convert(prior, "dfa" if prior.is_acceptor else "mealy"))
     filler = next(iter(machine.outputs), None)
     machine = complete(machine, inputs=sample.inputs, output=filler)

@@ -9,6 +9,7 @@ import numpy as np
 from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.divergence import divergence, first_difference
+from neuromata.automata.algorithms.operands import sharing_inputs
 from neuromata.automata.algorithms.reshape import joint_inputs, useful, widened, with_sink
 from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import Word, decode_word, format_word, numbered
@@ -85,10 +86,11 @@ def compare(
 ) -> Comparison:
     """Whether both accept the same words and write the same output for each.
 
-    A symbol that only one of them knows is a missing transition in the other. Two Moore
-    machines must also agree on their initial output, which is their answer to the empty word.
-    Two probabilistic DFAs must give each word the same probability. With `ignore_empty`, only
-    words of at least one symbol count.
+    A symbol that only one of them knows is a missing transition in the other, unless a pattern's
+    wildcard matches it. Two Moore machines must also agree on their initial output, which is their
+    answer to the empty word. Two probabilistic DFAs must give each word the same probability, to
+    within one part in 100,000 for each step. With `ignore_empty`, only words of at least one
+    symbol count.
 
     >>> import neuromata as nm
     >>> compare(nm.from_regex("a*"), nm.from_regex("a+")).counterexample
@@ -122,8 +124,8 @@ def compare(
 
 
 def comparable(a: Machine, b: Machine, limits: Limits) -> tuple[Deterministic, Deterministic]:
-    """Both determinised, provided that they give the same sort of answer."""
-    left, right = determinize(a, limits=limits), determinize(b, limits=limits)
+    """Both determinised and over each other's symbols, if they give the same sort of answer."""
+    left, right = (determinize(m, limits=limits) for m in sharing_inputs(a, b, limits=limits))
     if left.is_acceptor != right.is_acceptor:
         raise NeuromataError(
             f"cannot compare an acceptor with a transducer ({left.kind} and {right.kind}); "

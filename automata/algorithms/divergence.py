@@ -24,7 +24,7 @@ from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
 
 # Steps whose log-probabilities are this close count as equal. Files and float32 round as much.
-_SAME_STEP = 1e-5
+TOLERANCE = 1e-5
 # Where words never end, the average per symbol is taken over about this many symbols.
 _HORIZON = 1e6
 # The search for words visits at most this many prefixes, which takes about a second.
@@ -114,14 +114,14 @@ def first_difference(a: Machine, b: Machine) -> Word | None:
     for number, (p, q, ratio, _, _) in enumerate(queue):
         for column in np.flatnonzero(left.probabilities[p] + right.probabilities[q]).tolist()[::-1]:
             step = left.logs.item(p, column) - right.logs.item(q, column)
-            following = ratio + step if abs(step) > _SAME_STEP else ratio
+            following = ratio + step if abs(step) > TOLERANCE else ratio
             if column == len(inputs):
-                if abs(following) > _SAME_STEP:
+                if abs(following) > TOLERANCE:
                     return word_to(number)
                 continue
             pair = left.targets.item(p, column), right.targets.item(q, column)
             known = ratios.setdefault(pair, [])
-            if len(known) < 2 and all(abs(following - other) > _SAME_STEP for other in known):
+            if len(known) < 2 and all(abs(following - other) > TOLERANCE for other in known):
                 known.append(following)
                 queue.append((*pair, following, number, column))
     return next((word_to(n) for n, entry in enumerate(queue) if entry[2]), None)
@@ -200,7 +200,7 @@ def _most_different(
         xs, ys = x + left.logs[p], y + right.logs[q]
         if whole:
             x, y = xs.item(-1), ys.item(-1)
-        if abs(x - y) > _SAME_STEP:
+        if abs(x - y) > TOLERANCE:
             gap = max(x, y) + math.log(-math.expm1(-abs(x - y)))
             keep = heapq.heappush if len(best) < count else heapq.heappushpop
             keep(best, (gap, -number, path, x, y))

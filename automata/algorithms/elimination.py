@@ -5,16 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 
 from neuromata.automata.algorithms.determinize import as_dfa
 from neuromata.automata.algorithms.expressions import (
     EMPTY_WORD,
     Expression,
+    Notation,
     choice,
     one_of,
     repeat,
     sequence,
-    written,
 )
 from neuromata.automata.algorithms.languages import reverse
 from neuromata.automata.algorithms.minimization import minimize
@@ -27,8 +29,8 @@ from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import without_probabilities
 
 _SOURCE, _SINK = -1, -2
-_SMALL = 200
-"""Up to this many states, a second machine for the same words is worth the time to try."""
+_SMALL, _FEW_TRANSITIONS = 200, 100_000
+"""Up to this many states and transitions, another machine for the same words is worth a try."""
 
 
 def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAULT_LIMITS) -> str:
@@ -66,7 +68,7 @@ def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAU
     for candidate, backwards in candidates:
         try:
             expression = _eliminated(candidate, backwards, limits)
-            text = written(expression, syntax)
+            text = Notation(syntax, frozenset(machine.inputs), limits).written(expression)
             limits.check("regex_length", len(text), f"the pattern has {len(text):,} characters")
         except LimitError as error:
             refusals.append(error)
@@ -92,7 +94,7 @@ def _machines_for(machine: Machine, limits: Limits) -> Iterator[tuple[Machine, b
         yield machine, False
         return
     yield dfa, False
-    if dfa.state_count <= _SMALL:
+    if dfa.state_count <= _SMALL and dfa.transition_count <= _FEW_TRANSITIONS:
         with suppress(LimitError):
             yield trim(reverse(dfa, limits=modest)), True
     if machine.state_count < dfa.state_count:
@@ -102,12 +104,12 @@ def _machines_for(machine: Machine, limits: Limits) -> Iterator[tuple[Machine, b
 def _eliminated(machine: Machine, backwards: bool, limits: Limits) -> Expression | None:
     size = machine.state_count
     limits.check("regex_length", size, f"the machine has {size:,} states to spell out")
-    graph = _Graph(machine, backwards)
+    graph = _Graph(machine, backwards, limits)
     queue = sorted((graph.cost(state), state) for state in range(size))
     while queue:
         cost, state = heapq.heappop(queue)
         if state in graph.leaving and cost == graph.cost(state):
-            for neighbour in graph.remove(state, limits):
+            for neighbour in graph.remove(state):
                 heapq.heappush(queue, (graph.cost(neighbour), neighbour))
     return graph.leaving[_SOURCE].get(_SINK)
 
@@ -115,20 +117,22 @@ def _eliminated(machine: Machine, backwards: bool, limits: Limits) -> Expression
 class _Graph:
     """A machine whose edges read expressions, with one source and one sink."""
 
-    def __init__(self, machine: Machine, backwards: bool) -> None:
+    def __init__(self, machine: Machine, backwards: bool, limits: Limits) -> None:
         numbers = numbered(machine.states)
         states = [_SOURCE, _SINK, *numbers.values()]
         self.leaving: dict[int, dict[int, Expression]] = {state: {} for state in states}
         self.entering: dict[int, dict[int, Expression]] = {state: {} for state in states}
-        self.size = 0
-        bundles = defaultdict(set)
-        for source, symbol, _, target in machine.transitions():
-            bundles[(numbers[source], numbers[target])[:: -1 if backwards else 1]].add(symbol)
-        for (p, q), symbols in bundles.items():
-            if "" in symbols:
-                self._add(p, q, EMPTY_WORD)
-            if symbols := symbols - {""}:
-                self._add(p, q, one_of(symbols))
+        self.length, self.limits = 0, limits
+        # State by state, so that a machine with too much to spell out is refused early.
+        for source, transitions in groupby(machine.transitions(), attrgetter("source")):
+            bundles = defaultdict(set)
+            for _, symbol, _, target in transitions:
+                bundles[(numbers[source], numbers[target])[:: -1 if backwards else 1]].add(symbol)
+            for (p, q), symbols in bundles.items():
+                if "" in symbols:
+                    self._add(p, q, EMPTY_WORD)
+                if symbols := symbols - {""}:
+                    self._add(p, q, one_of(symbols))
         ends = [sorted(map(numbers.__getitem__, s)) for s in (machine.starts, machine.accepting)]
         for state in ends[backwards]:
             self._add(_SOURCE, state, EMPTY_WORD)
@@ -145,24 +149,24 @@ class _Graph:
         copied = sum(into) * len(out) + sum(out) * len(into) + loop * len(into) * len(out)
         return copied - sum(into) - sum(out) - loop, copied
 
-    def remove(self, state: int, limits: Limits) -> set[int]:
+    def remove(self, state: int) -> set[int]:
         """Lead every path around the state, and return its neighbours."""
         into, out = self.entering.pop(state), self.leaving.pop(state)
         into.pop(state, None)
         loop = repeat(out.pop(state, EMPTY_WORD), 0, None)
-        self.size -= loop.size + sum(self.leaving[p].pop(state).size for p in into)
-        self.size -= sum(self.entering[q].pop(state).size for q in out)
+        self.length -= loop.length + sum(self.leaving[p].pop(state).length for p in into)
+        self.length -= sum(self.entering[q].pop(state).length for q in out)
         for p, before in into.items():
             for q, after in out.items():
                 depth = self._add(p, q, sequence(before, loop, after)).depth
-                limits.check("regex_depth", depth, "the pattern nests too deeply")
-                limits.check("regex_length", self.size, "the pattern grows too long")
+                self.limits.check("regex_depth", depth, "the pattern nests too deeply")
         return {*into, *out} - {_SOURCE, _SINK}
 
     def _add(self, source: int, target: int, label: Expression) -> Expression:
         if (present := self.leaving[source].get(target)) is not None:
-            self.size -= present.size
+            self.length -= present.length
             label = choice(present, label)
         self.leaving[source][target] = self.entering[target][source] = label
-        self.size += label.size
+        self.length += label.length
+        self.limits.check("regex_length", self.length, "the pattern grows too long")
         return label

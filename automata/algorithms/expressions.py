@@ -1,12 +1,17 @@
 """Regular expressions as trees that simplify themselves as they are built, and their text."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from neuromata.automata.algorithms.patterns import BARE_NAME, PYTHON_ONLY, TEXTBOOK_OPERATORS
-from neuromata.automata.alphabet import EPSILON_SPELLINGS, quote_symbol
+from neuromata.automata.alphabet import EPSILON_SPELLINGS, OTHER, quote_symbol
+from neuromata.automata.limits import Limits
+
+_LONGEST_KEY = 200
+"""A longer list of symbols is cut to a digest, as every expression around it copies the key."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Expression:
     high: int | None = field(default=1, compare=False)
     size: int = field(default=0, compare=False)
     """The places at which it reads a symbol."""
+    length: int = field(default=0, compare=False)
+    """The fewest characters that its symbols take in any syntax."""
     depth: int = field(default=0, compare=False)
     nullable: bool = field(default=False, compare=False)
 
@@ -31,7 +38,12 @@ EMPTY_WORD = Expression("()", "sequence", nullable=True)
 
 def one_of(symbols: Iterable[str]) -> Expression:
     chosen = frozenset(symbols)
-    return Expression(repr(sorted(chosen)), "symbols", symbols=chosen, size=1)
+    ordered = sorted(chosen)
+    key = repr(ordered)
+    runs = 1 + sum(len(a + b) > 2 or ord(b) > ord(a) + 1 for a, b in pairwise(ordered))
+    if len(key) > _LONGEST_KEY:
+        key = f"{key[:_LONGEST_KEY]}{hashlib.sha256(key.encode()).hexdigest()}]"
+    return Expression(key, "symbols", symbols=chosen, size=1, length=1 if OTHER in chosen else runs)
 
 
 def _node(form: str, parts: Sequence[Expression], low: int = 1, high: int | None = 1) -> Expression:
@@ -43,6 +55,7 @@ def _node(form: str, parts: Sequence[Expression], low: int = 1, high: int | None
         low=low,
         high=high,
         size=sum(part.size for part in parts),
+        length=sum(part.length for part in parts),
         depth=(form != "sequence") + max(part.depth for part in parts),
         nullable=low == 0 or (any(nullable) if form == "choice" else all(nullable)),
     )
@@ -104,9 +117,11 @@ def choice(*expressions: Expression) -> Expression:
         if expression == EMPTY_WORD or (expression.low, expression.high) == (0, 1):
             optional, expression = True, _body(expression)
         options += expression.parts if expression.form == "choice" else [expression]
-    symbols = {symbol for option in options for symbol in option.symbols}
+    single = [option for option in dict.fromkeys(options) if option.symbols]
+    if len(single) > 1:
+        single = [one_of(frozenset().union(*(option.symbols for option in single)))]
     options = [option for option in dict.fromkeys(options) if option.parts]
-    options = _factored(_factored([one_of(symbols)] * bool(symbols) + options, 0), -1)
+    options = _factored(_factored(single + options, 0), -1)
     options.sort(key=lambda option: (option.size, option.key))
     whole = _node("choice", options) if len(options) > 1 else sequence(*options)
     return repeat(whole, 0, 1) if optional else whole
@@ -145,57 +160,80 @@ def _peeled(expression: Expression, end: int) -> tuple[Expression, Expression]:
 
 
 _CHOICE, _SEQUENCE, _REPEAT, _ATOM = range(4)
+_UNIONS = {"python": "|", "textbook": "+", "named": " | "}
 
 
-def written(expression: Expression | None, syntax: str, binding: int = _CHOICE) -> str:
-    """The text, in brackets if it binds less tightly than its place needs. None is ∅."""
-    if expression is None:
-        return r"[^\s\S]" if syntax == "python" else "∅"
-    if expression == EMPTY_WORD:
-        return "()" if syntax == "python" else "ε"
-    union, gap = {"python": ("|", ""), "textbook": ("+", ""), "named": (" | ", " ")}[syntax]
-    if expression.form == "symbols":
-        text, own = _written_symbols(sorted(expression.symbols), syntax)
-    elif expression.form == "choice":
-        text, own = union.join(written(part, syntax) for part in expression.parts), _CHOICE
-    elif expression.form == "sequence":
-        parts = (written(part, syntax, _SEQUENCE) for part in expression.parts)
-        text, own = gap.join(parts), _SEQUENCE
-    else:
-        text, own = _written_repeat(expression, syntax, gap)
-    return text if own >= binding else f"({text})"
+@dataclass
+class Notation:
+    """Writes one expression over an alphabet in a syntax, and stops once it is too long."""
+
+    syntax: str
+    alphabet: frozenset[str]
+    limits: Limits
+    length: int = 0
+    """The characters of the symbols so far."""
+
+    def written(self, expression: Expression | None, binding: int = _CHOICE) -> str:
+        """The text, in brackets if it binds less tightly than its place needs. None is ∅."""
+        if expression is None:
+            return r"[^\s\S]" if self.syntax == "python" else "∅"
+        if expression == EMPTY_WORD:
+            return "()" if self.syntax == "python" else "ε"
+        gap = " " * (self.syntax == "named")
+        if expression.form == "symbols":
+            text, own = self._symbols(expression.symbols)
+            self.length += len(text)
+            self.limits.check("regex_length", self.length, "the pattern grows too long")
+        elif expression.form == "choice":
+            text, own = _UNIONS[self.syntax].join(map(self.written, expression.parts)), _CHOICE
+        elif expression.form == "sequence":
+            text = gap.join(self.written(part, _SEQUENCE) for part in expression.parts)
+            own = _SEQUENCE
+        else:
+            text, own = self._repeat(expression, gap)
+        return text if own >= binding else f"({text})"
+
+    def _symbols(self, chosen: frozenset[str]) -> tuple[str, int]:
+        symbols = sorted(chosen)
+        if self.syntax == "textbook":
+            special = {*TEXTBOOK_OPERATORS, *PYTHON_ONLY}
+            letters = ["\\" * (s in special or s.isspace()) + s for s in symbols]
+            return "+".join(letters), _CHOICE if len(letters) > 1 else _ATOM
+        if self.syntax == "named":
+            text = " ".join(
+                s if re.fullmatch(BARE_NAME, s) and s not in EPSILON_SPELLINGS else quote_symbol(s)
+                for s in symbols
+            )
+        elif OTHER in chosen:
+            lacking = sorted(self.alphabet - chosen)
+            if lacking == ["\n"] * ("\n" in self.alphabet):
+                return ".", _ATOM
+            return f"[^{_ranges(lacking)}]" if lacking else r"[\s\S]", _ATOM
+        else:
+            text = "-" if symbols == ["-"] else _ranges(symbols)
+        return f"[{text}]" if len(symbols) > 1 else text, _ATOM
+
+    def _repeat(self, expression: Expression, gap: str) -> tuple[str, int]:
+        body, low, high = expression.parts[0], expression.low, expression.high
+        atom = self.written(body, _ATOM)
+        if (low, high) == (0, None):
+            return atom + "*", _REPEAT
+        if self.syntax == "textbook":
+            option = "ε+" + self.written(body)
+            if (low, high) == (0, 1):
+                return option, _CHOICE
+            rest = atom + "*" if high is None else f"({option})" * (high - low)
+            return self.written(body, _SEQUENCE) * low + rest, _SEQUENCE
+        if low == high and len(atom) * low <= len(atom) + 3:
+            return gap.join([atom] * low), _SEQUENCE
+        count = f"{{{low}}}" if low == high else f"{{{low},{high or ''}}}"
+        return atom + {(0, 1): "?", (1, None): "+"}.get((low, high), count), _REPEAT
 
 
-def _written_symbols(symbols: list[str], syntax: str) -> tuple[str, int]:
-    if syntax == "textbook":
-        special = {*TEXTBOOK_OPERATORS, *PYTHON_ONLY}
-        letters = ["\\" * (s in special or s.isspace()) + s for s in symbols]
-        return "+".join(letters), _CHOICE if len(letters) > 1 else _ATOM
-    if syntax == "named":
-        plain = [re.fullmatch(BARE_NAME, s) and s not in EPSILON_SPELLINGS for s in symbols]
-        names = [s if bare else quote_symbol(s) for s, bare in zip(symbols, plain, strict=True)]
-        text = " ".join(names)
-    else:
-        text = ""
-        for _, pairs in groupby(enumerate(symbols), lambda pair: ord(pair[1]) - pair[0]):
-            run = [re.escape(s) if s.isprintable() else ascii(s)[1:-1] for _, s in pairs]
-            text += f"{run[0]}-{run[-1]}" if len(run) > 3 else "".join(run)
-        text = "-" if symbols == ["-"] else text
-    return f"[{text}]" if len(symbols) > 1 else text, _ATOM
-
-
-def _written_repeat(expression: Expression, syntax: str, gap: str) -> tuple[str, int]:
-    body, low, high = expression.parts[0], expression.low, expression.high
-    atom = written(body, syntax, _ATOM)
-    if (low, high) == (0, None):
-        return atom + "*", _REPEAT
-    if syntax == "textbook":
-        option = "ε+" + written(body, syntax)
-        if (low, high) == (0, 1):
-            return option, _CHOICE
-        rest = atom + "*" if high is None else f"({option})" * (high - low)
-        return written(body, syntax, _SEQUENCE) * low + rest, _SEQUENCE
-    if low == high and len(atom) * low <= len(atom) + 3:
-        return gap.join([atom] * low), _SEQUENCE
-    count = f"{{{low}}}" if low == high else f"{{{low},{high or ''}}}"
-    return atom + {(0, 1): "?", (1, None): "+"}.get((low, high), count), _REPEAT
+def _ranges(letters: list[str]) -> str:
+    """Sorted letters as the inside of one of Python's classes."""
+    text = ""
+    for _, pairs in groupby(enumerate(letters), lambda pair: ord(pair[1]) - pair[0]):
+        run = [re.escape(s) if s.isprintable() else ascii(s)[1:-1] for _, s in pairs]
+        text += f"{run[0]}-{run[-1]}" if len(run) > 3 else "".join(run)
+    return text

@@ -1,16 +1,21 @@
 """Comparing many files with one reference, as a teacher does with a class's answers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from neuromata.automata.algorithms.comparison import Comparison, compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import over
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike
 from neuromata.automata.formats.registry import load_machine
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
+
+_SLIP = 10
+"""A symbol that the reference lacks, and at most one file in this many has, is that file's slip."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,9 @@ def grade(
 ) -> Iterator[Grade]:
     """Compare each file with the reference. One that cannot be read does not stop the rest.
 
+    A wildcard such as Σ matches the symbols of the reference and of all the files, but for a few
+    files' slips, so that one student's typing error does not fail the others.
+
     >>> import neuromata as nm
     >>> grades = grade(nm.from_regex("a+"), ["aa*", "a*", "("], load=nm.from_regex)
     >>> [(bool(g.comparison), g.problem is None) for g in grades]
@@ -42,17 +50,30 @@ def grade(
     Raises:
         LimitError: the reference itself is too large to determinise.
     """
-    expected = determinize(reference, limits=limits)
-    for file in map(str, files):
-        states = deterministic = None
+    reference = determinize(reference, limits=limits)
+    loaded = [(file, _loaded(file, load)) for file in map(str, files)]
+    machines = [machine for _, machine in loaded if isinstance(machine, Machine)]
+    uses = Counter(symbol for machine in machines for symbol in machine.inputs)
+    symbols = [*reference.inputs, *(s for s, n in uses.items() if n * _SLIP > len(machines))]
+    for file, machine in loaded:
+        if isinstance(machine, str):
+            yield Grade(file, None, machine)
+            continue
+        deterministic = (
+            isinstance(machine, Deterministic) or to_blueprint(machine).is_deterministic()
+        )
+        comparison = problem = None
         try:
-            machine = load(file)
-            states = machine.state_count
-            deterministic = (
-                isinstance(machine, Deterministic) or to_blueprint(machine).is_deterministic()
-            )
-            comparison = compare(expected, machine, ignore_empty, limits=limits)
+            expected, given = (over(m, symbols, limits) for m in (reference, machine))
+            comparison = compare(expected, given, ignore_empty, limits=limits)
         except NeuromataError as error:
-            yield Grade(file, None, str(error).removeprefix(f"{file}: "), states, deterministic)
-        else:
-            yield Grade(file, comparison, None, states, deterministic)
+            problem = str(error)
+        yield Grade(file, comparison, problem, machine.state_count, deterministic)
+
+
+def _loaded(file: str, load: Callable[[str], Machine]) -> Machine | str:
+    """The machine, or why there is none."""
+    try:
+        return load(file)
+    except NeuromataError as error:
+        return str(error).removeprefix(f"{file}: ")

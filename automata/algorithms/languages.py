@@ -13,6 +13,7 @@ from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import as_dfa
 from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.algorithms.operands import over, sharing_inputs
 from neuromata.automata.algorithms.reshape import complete, joint_inputs, widened, with_sink
 from neuromata.automata.alphabet import EPSILON, Word
 from neuromata.automata.arrays import Bools
@@ -94,6 +95,7 @@ def complement(
         NeuromataError: if given a transducer.
         LimitError: if the result, or a step on the way, is too large.
     """
+    machine = over(machine, inputs := tuple(inputs), limits)
     dfa = complete(without_probabilities(as_dfa(machine, limits)), inputs=inputs)
     tables = replace(dfa.tables, accepting=~dfa.tables.accepting)
     return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=given_names(dfa))))
@@ -110,6 +112,7 @@ def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> D
         NeuromataError: if given a transducer.
         LimitError: if the result, or a step on the way, is too large.
     """
+    a, b = sharing_inputs(a, b, limits=limits)
     first, second = _opened(a, "a"), _opened(b, "b")
     first.states |= second.states
     first.edges |= second.edges
@@ -202,7 +205,7 @@ def _link(blueprint: Blueprint, sources: Iterable[str], targets: Iterable[str]) 
 
 
 def _product(a: Machine, b: Machine, rule: Callable[[Bools, Bools], Bools], limits: Limits) -> DFA:
-    first, second = as_dfa(a, limits), as_dfa(b, limits)
+    first, second = (as_dfa(m, limits) for m in sharing_inputs(a, b, limits=limits))
     inputs = joint_inputs(first.inputs, second.inputs)
     left, right = widened(first, inputs), widened(second, inputs)
     most = min(limits.states, limits.table_cells // max(1, len(inputs)))

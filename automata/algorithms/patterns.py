@@ -7,11 +7,10 @@ one letter that means nothing to Python's parser.
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, Word, checked_names, listed
-from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, Word, listed
+from neuromata.automata.errors import NeuromataError
 
 SYNTAXES = ("python", "textbook", "named")
 TEXTBOOK_OPERATORS = {
@@ -31,9 +30,10 @@ BARE_NAME = r'[^\s()|*+?{}\[\]/."~^,∅]+'
 
 _NAME = rf'\.|~?(?:"(?:[^"]|"")*"|{BARE_NAME})'
 _STEP = rf"(?:{_NAME})(?:\s*/\s*(?:{_NAME}))?"
-_NAMED_TOKEN = re.compile(
-    rf"(?P<step>{_STEP})|\[(?P<set>\^?(?:\"(?:[^\"]|\"\")*\"|[^\]\"])*)\]|\{{\d*,?\d*\}}|\S"
-)
+_SET = r'\[(?P<set>\^?(?:"(?:[^"]|"")*"|[^\]"])*)\]'
+_NAMED_TOKEN = re.compile(rf"(?P<step>{_STEP})|{_SET}|\{{\d*,?\d*\}}|\S")
+# In a rule, a $ at the end of a bare name is an anchor, and so is \Z.
+_RULE_TOKEN = re.compile(rf"\\Z|(?P<step>{_STEP})(?<!\$)|{_SET}|\{{\d*,?\d*\}}|\S")
 _FIRST_LETTER = 0x10000  # From here on there are no surrogates, and nothing that Python treats.
 
 Step = tuple[str, ...]
@@ -42,47 +42,51 @@ _Token = str | frozenset[int]
 """An operator, or the steps that one place of the pattern matches."""
 
 
-@dataclass(frozen=True)
-class Translation:
-    """A pattern in Python's syntax over `letters`, which stand for `symbols` in that order."""
+def named_symbols(pattern: str, syntax: str) -> tuple[Word, bool]:
+    """The symbols that a textbook or named pattern names, and whether it has a wildcard.
 
-    pattern: str
-    letters: Word
-    symbols: Word
+    >>> named_symbols("login (get | put)*", "named"), named_symbols("Σ*1", "textbook")
+    ((('get', 'login', 'put'), False), (('1',), True))
+    """
+    matches = list(_NAMED_TOKEN.finditer(_as_named(pattern, syntax)))
+    texts = (match["step"] or (match["set"] or "").removeprefix("^") for match in matches)
+    names = {name for text in texts for name in re.findall(_NAME, text)}
+    symbols = {_unquoted(name) for name in names if name[0] not in ".~"} - {EPSILON}
+    negates = any(match[0].startswith("[^") for match in matches)
+    return tuple(sorted(symbols)), negates or any(name[0] in ".~" for name in names)
 
 
-def translate(pattern: str, syntax: str, inputs: Iterable[str] | None) -> Translation:
-    """A textbook or named pattern in Python's syntax. By default, the inputs are those named.
-
-    >>> len(translate("login (get | put)*", "named", None).letters)
-    3
+def translate(pattern: str, syntax: str, symbols: Word) -> tuple[str, Word]:
+    """A textbook or named pattern in Python's syntax, and the letter of each symbol.
 
     Raises:
-        NeuromataError: the pattern is malformed, or names a symbol that is not an input.
+        NeuromataError: the pattern is malformed, or names a symbol that is not among these.
     """
-    if syntax not in SYNTAXES[1:]:
-        raise NeuromataError(f"no syntax is called {syntax!r}; choose from {listed(SYNTAXES)}")
-    if syntax == "textbook":
-        pattern = " ".join(_textbook_as_named(pattern))
-    symbols = _symbols_named(pattern) if inputs is None else checked_names(inputs, "input")
-    return Translation(*over_steps(pattern, [(symbol,) for symbol in symbols]), symbols)
+    return over_steps(_as_named(pattern, syntax), [(symbol,) for symbol in symbols])
 
 
 def over_steps(
-    pattern: str, steps: Sequence[Step], alphabets: Sequence[Word] | None = None
+    pattern: str,
+    steps: Sequence[Step],
+    alphabets: Sequence[Word] | None = None,
+    anchors: Mapping[str, str] | None = None,
 ) -> tuple[str, Word]:
     """A named pattern in Python's syntax, and the letter of each step.
 
-    `alphabets` are the inputs, and the outputs if any, that it may name.
+    `alphabets` are the inputs, and the outputs if any, that it may name. A rule has `anchors`,
+    which give the text for `^` and for `$`.
     """
     letters = tuple(chr(_FIRST_LETTER + number) for number in range(len(steps)))
     known = alphabets or [tuple(step[0] for step in steps)]
     no_step = chr(_FIRST_LETTER + len(steps))
     text, opened, operand = list[str](), list[int](), None
-    for token in _tokens(pattern, steps, known):
+    for token in _tokens(pattern, steps, known, bool(anchors)):
         if isinstance(token, frozenset):
             operand = len(text)
             text.append("[" + ("".join(letters[n] for n in sorted(token)) or no_step) + "]")
+        elif anchors and token in anchors:
+            operand = len(text)
+            text.append(anchors[token])
         elif token in "(|":
             if token == "|" and operand is None:
                 raise NeuromataError("bad pattern: nothing stands before a union; write ε there")
@@ -108,7 +112,7 @@ def over_steps(
 
 
 def textbook_hint(pattern: str, inputs: Iterable[str] | None = None) -> str | None:
-    """A warning for a pattern, about to be read as Python's, that looks like a textbook's.
+    """What to tell the author of a pattern in no stated syntax that looks like a textbook's.
 
     >>> textbook_hint("(0+1)*01") is None, textbook_hint("(0|1)+01") is None
     (False, True)
@@ -120,8 +124,14 @@ def textbook_hint(pattern: str, inputs: Iterable[str] | None = None) -> str | No
         return None
     return (
         "this looks like a textbook's pattern, but in Python's syntax + repeats, and ε and ∅ are "
-        'letters; if + is a union, pass --syntax textbook (syntax="textbook")'
+        "letters; choose with --syntax textbook or --syntax python (syntax=)"
     )
+
+
+def _as_named(pattern: str, syntax: str) -> str:
+    if syntax not in SYNTAXES:
+        raise NeuromataError(f"no syntax is called {syntax!r}; choose from {listed(SYNTAXES)}")
+    return " ".join(_textbook_as_named(pattern)) if syntax == "textbook" else pattern
 
 
 def _textbook_as_named(pattern: str) -> Iterator[str]:
@@ -133,22 +143,9 @@ def _textbook_as_named(pattern: str) -> Iterator[str]:
         yield TEXTBOOK_OPERATORS.get(token, '"' + token[-1].replace('"', '""') + '"')
 
 
-def _symbols_named(pattern: str) -> Word:
-    without_counts = (
-        match["step"] or (match["set"] or "").removeprefix("^")
-        for match in _NAMED_TOKEN.finditer(pattern)
-    )
-    names = {name for text in without_counts for name in re.findall(_NAME, text)}
-    symbols = tuple(sorted({_unquoted(name) for name in names if name[0] not in ".~"} - {EPSILON}))
-    if any(name[0] in ".~" for name in names) or "[^" in pattern:
-        warn(
-            f"a wildcard matches only the pattern's own symbols ({listed(symbols)}); "
-            "give the alphabet with --inputs (inputs=)"
-        )
-    return symbols
-
-
-def _tokens(pattern: str, steps: Sequence[Step], known: Sequence[Word]) -> Iterator[_Token]:
+def _tokens(
+    pattern: str, steps: Sequence[Step], known: Sequence[Word], is_rule: bool
+) -> Iterator[_Token]:
     def matching(step: str) -> frozenset[int]:
         names = re.findall(_NAME, step)
         if len(names) > len(known):
@@ -160,8 +157,16 @@ def _tokens(pattern: str, steps: Sequence[Step], known: Sequence[Word]) -> Itera
             if all(test(symbol) for test, symbol in zip(tests, symbols, strict=False))
         )
 
-    for match in _NAMED_TOKEN.finditer(pattern):
-        if match["step"] in EPSILON_SPELLINGS:
+    for match in (_RULE_TOKEN if is_rule else _NAMED_TOKEN).finditer(pattern):
+        if is_rule and match[0] in ("^", "$", r"\Z"):
+            before = pattern[: match.end()]
+            if taken := [s for part in known for s in part if "$" in s and before.endswith(s)]:
+                raise NeuromataError(
+                    f'bad pattern: write "{taken[0]}" in quotes for that symbol, '
+                    r"or \Z for the trace's end"
+                )
+            yield "^" if match[0] == "^" else "$"
+        elif match["step"] in EPSILON_SPELLINGS:
             yield from "()"
         elif match["step"]:
             yield matching(match["step"])

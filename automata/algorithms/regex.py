@@ -2,24 +2,35 @@
 
 import importlib
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from neuromata.automata.algorithms.languages import minimal_dfa
-from neuromata.automata.algorithms.patterns import textbook_hint, translate
-from neuromata.automata.alphabet import EPSILON, Word, checked_names, listed, numbered
+from neuromata.automata.algorithms.patterns import named_symbols, textbook_hint, translate
+from neuromata.automata.alphabet import (
+    CATEGORIES,
+    EPSILON,
+    OTHER,
+    Word,
+    checked_names,
+    listed,
+    numbered,
+    parse_word,
+)
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, NeuromataError, warn
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.tables import Tables
 
 _parser: Any = importlib.import_module("re._parser")
 _compiler: Any = importlib.import_module("re._compiler")
 
 _LETTERS = {"LITERAL", "NOT_LITERAL", "ANY", "IN"}
 _REPEATS = {"MAX_REPEAT", "MIN_REPEAT"}
-_ASCII = "".join(map(chr, range(128)))
 _CATEGORIES = {"CATEGORY_DIGIT": r"\d", "CATEGORY_WORD": r"\w", "CATEGORY_SPACE": r"\s"}
 
 
@@ -31,42 +42,93 @@ class _Node(NamedTuple):
     """How many times the repetitions around it spell it out."""
 
 
+class Pattern(DFA):
+    """The DFA of a pattern with wildcards. It keeps the text, to read it over further symbols."""
+
+    _source: tuple[str, str, Limits]
+    _latest: "Pattern"
+    """The same over the letters of the words so far, so that few words need it read again."""
+
+    def __init__(self, text: str, syntax: str, limits: Limits, symbols: Iterable[str]) -> None:
+        inputs = tuple(sorted(set(symbols), key=lambda symbol: (symbol == OTHER, symbol)))
+        self._adopt(_tables(text, syntax, inputs, limits), inputs, (), None)
+        vars(self).update(_source=(text, syntax, limits))
+
+    from_tables = DFA.from_tables  # type: ignore[assignment]  # what is made of it has no text
+
+    def _over(self, symbols: Iterable[str]) -> "Pattern":
+        any_length = self._source[1] != "python"
+        new = {s for s in symbols if len(s) == 1 or (s and any_length)}.difference(self.inputs)
+        return Pattern(*self._source, (*self.inputs, *new)) if new else self
+
+    def accepts(self, word: Iterable[str]) -> bool:
+        word = word if isinstance(word, str) else tuple(word)
+        if isinstance(word, str) and self._source[1] == "named":
+            word = parse_word(word, self.inputs)
+        vars(self)["_latest"] = vars(self).get("_latest", self)._over(word)
+        return DFA.accepts(self._latest, word)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pattern, (*self._source, self.inputs)
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("Pattern", "DFA")
+
+
 def from_regex(
     pattern: str,
     inputs: Iterable[str] | None = None,
     *,
-    syntax: str = "python",
+    syntax: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> DFA:
-    """The minimal DFA for the words over `inputs` that `re.fullmatch` matches.
+    """The minimal DFA for the words that `re.fullmatch` matches.
 
-    Without `inputs`, the alphabet is the letters that the pattern names, in both cases under
-    `(?i)`, with the ASCII ones of `\\d`, `\\w` and `\\s`. A dot or a negated class matches within
-    the alphabet. `syntax` may also be "textbook", as in `(0+1)*01`, or "named", as in
-    `login (get | put)* quit`.
+    `syntax` is "python" by default. It may also be "textbook", as in `(0+1)*01`, or "named", as
+    in `login (get | put)* quit`.
+
+    `inputs` fixes the alphabet. Otherwise it is the symbols that the pattern names, in both cases
+    under `(?i)`, with the ASCII ones of `\\d`, `\\w` and `\\s`. A wildcard then also matches the
+    symbols of any word, machine or network that this one meets. In Python's syntax, a dot or a
+    negated class adds the input `⍰`, which stands for every letter that is not named.
 
     Raises:
         NeuromataError: the pattern is malformed, or looks around or refers back.
         LimitError: the machine would be too large.
 
-    >>> from_regex("(ab)*").accepts("abab")
-    True
+    >>> from_regex("(ab)*").accepts("abab"), from_regex("[^,]+").accepts("any text")
+    (True, True)
     """
-    if syntax != "python":
-        translation = translate(pattern, syntax, inputs)
-        dfa = from_regex(translation.pattern, translation.letters, limits=limits)
-        return DFA.from_tables(dfa.tables, translation.symbols)
     given = None if inputs is None else checked_names(inputs, "input")
-    if hint := textbook_hint(pattern, given):
+    if syntax is None and (hint := textbook_hint(pattern, given)):
         warn(hint)
+    syntax = syntax or "python"
+    if given is None:
+        given, has_wildcards = (
+            _named_letters(_nodes(_parse(pattern, limits), limits))
+            if syntax == "python"
+            else named_symbols(pattern, syntax)
+        )
+        if has_wildcards:
+            return Pattern(pattern, syntax, limits, given)
+    return DFA.from_tables(_tables(pattern, syntax, given, limits), given)
+
+
+def _tables(pattern: str, syntax: str, alphabet: Word, limits: Limits) -> Tables:
+    if syntax != "python":
+        pattern, alphabet = translate(pattern, syntax, alphabet)
     tree = _parse(pattern, limits)
     nodes = list(_nodes(tree, limits))
-    alphabet = _named_letters(nodes) if given is None else given
     if long := [symbol for symbol in alphabet if len(symbol) > 1]:
         raise NeuromataError(
             f"a regular expression reads single letters, not {listed(long)}; "
             'pass --syntax named (syntax="named")'
         )
+    if OTHER in alphabet and OTHER not in pattern:
+        # A range may hold the sign itself, so a letter that is truly not named takes its place.
+        signs = filter(re.compile(r"[^\w\s]").match, map(chr, range(sys.maxunicode + 1)))
+        unnamed = next(filterfalse(set(alphabet).__contains__, signs), OTHER)
+        alphabet = tuple(unnamed if letter == OTHER else letter for letter in alphabet)
     size = sum(node.copies for node in nodes)
     limits.check("states", size, f"the repetitions expand to {size:,} states")
     # A machine has a state for each letter of its shortest word, and of its longest if any.
@@ -87,7 +149,7 @@ def from_regex(
     cells = len(tables.targets) * len(alphabet)
     limits.check("table_cells", cells, f"the transition table has {cells:,} cells")
     targets = tables.targets[:, [columns[letter] for letter in stand_ins]]
-    return DFA.from_tables(replace(tables, targets=targets), alphabet)
+    return replace(tables, targets=targets)
 
 
 def _parse(pattern: str, limits: Limits) -> Any:
@@ -150,32 +212,30 @@ def _nodes(tree: Any, limits: Limits) -> Iterator[_Node]:
             yield _Node(name, argument, flags, copies)
 
 
-def _named_letters(nodes: list[_Node]) -> Word:
-    items = {(n.name, n.argument, n.flags) for n in nodes if n.name in _LETTERS - {"IN"}}
-    items |= {(str(k), v, n.flags) for n in nodes if n.name == "IN" for k, v in n.argument}
+def _named_letters(nodes: Iterable[_Node]) -> tuple[Word, bool]:
+    """The pattern's own alphabet, and whether it matches letters beyond that."""
+    items: set[tuple[str, Any, int]] = set()
+    for name, argument, flags, _ in nodes:
+        if name in _LETTERS:
+            parts = argument if name == "IN" else [(name, argument)]
+            items.update((str(kind), value, flags) for kind, value in parts)
     letters: set[str] = set()
-    open_ended = False
     for name, argument, flags in items:
-        named = []
+        named: Iterable[str] = ()
         if name in ("LITERAL", "NOT_LITERAL"):
             named = [chr(argument)]
         elif name == "RANGE":
-            named = list(map(chr, range(argument[0], argument[1] + 1)))
+            named = set(map(chr, range(argument[0], argument[1] + 1))) - {OTHER}
         elif name == "CATEGORY":
-            named = re.findall(_CATEGORIES[str(argument).replace("NOT_", "")], _ASCII)
+            named = CATEGORIES[_CATEGORIES[str(argument).replace("NOT_", "")]]
         letters.update(named)
         if flags & re.IGNORECASE:
             cased = [letter for letter in named if letter.isascii() or not flags & re.ASCII]
             letters.update(o for s in cased for o in (s.lower(), s.upper()) if len(o) == 1)
-        open_ended |= name in ("ANY", "NOT_LITERAL", "NEGATE")
-        open_ended |= name == "CATEGORY" and "NOT" in str(argument)
-    alphabet = tuple(sorted(letters))
-    if open_ended:
-        warn(
-            f"a dot or a negated class matches only the pattern's letters ({listed(alphabet)}); "
-            "give the alphabet with --inputs (inputs=)"
-        )
-    return alphabet
+        if name in ("ANY", "NOT_LITERAL", "NEGATE") or "NOT" in str(argument):
+            letters.add(OTHER)
+    has_category = any(name == "CATEGORY" for name, _, _ in items)
+    return tuple(sorted(letters)), has_category or OTHER in letters
 
 
 def _matches(nodes: list[_Node], alphabet: Word) -> dict[tuple[str, int], list[str]]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import over
 from neuromata.automata.algorithms.reachability import live as live
 from neuromata.automata.algorithms.reachability import reachable as reachable
 from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbered
@@ -102,7 +103,7 @@ def complete(
     Raises:
         NeuromataError: if a Mealy or Moore machine needs an `output` and has none.
     """
-    machine = determinize(machine, limits=limits)
+    machine = determinize(over(machine, inputs := tuple(inputs), limits), limits=limits)
     alphabet = joint_inputs(machine.inputs, inputs)
     if machine.is_complete and alphabet == machine.inputs:
         return machine

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import within
 from neuromata.automata.alphabet import decode_word, listed
 from neuromata.automata.cascade.architectures import ARCHITECTURES, RNN, Prospect
 from neuromata.automata.cascade.decomposition import decompose
@@ -62,6 +63,7 @@ def audit(
     """
     checked_network(network)
     _check_settings(machine, words, threshold, architecture)
+    machine = within(machine, network.inputs, limits)
     machine, seed = determinize(machine, limits=limits), checked_seed(seed)
     subject, traits = subject_of(network, machine, threshold), traits_of(network)
     plan = planned(subject, lengths, words, seed, limits)

@@ -12,6 +12,7 @@ import numpy as np
 
 from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import within
 from neuromata.automata.alphabet import format_word, printable
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
@@ -142,7 +143,8 @@ def check_certificate(
     if certificate.fingerprint != fingerprint(network):
         return Check("the certificate was made for a network with other weights or names")
     step, own = enclosure(network, certificate.portable), certificate.machine
-    machine, ignores_empty = determinize(machine, limits=limits), certificate.ignores_empty
+    machine = determinize(within(machine, network.inputs, limits), limits=limits)
+    ignores_empty = certificate.ignores_empty
     cause = flaw_in_proof(step, certificate.invariant, own, machine, ignores_empty)
     if cause == ANOTHER_MACHINE:
         word = compare(own, machine, ignores_empty, limits=limits).counterexample

@@ -10,6 +10,7 @@ import numpy as np
 
 from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import within
 from neuromata.automata.alphabet import Word, decode_word, listed
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import NeuromataError, checked_seed
@@ -62,8 +63,8 @@ def verify(
         ignore_empty: leave out the empty word, on which many networks were never trained.
         up_to: short of a proof, try every word up to this length, however long that takes.
             By default, a million words, or fewer for a large model: about a minute's work, and
-            a few seconds' for one that we compiled to a folder. For our own the work is
-            counted, so the length is the same on any computer. Other models are timed.
+            a few seconds' for one that we compiled to a folder. The work is counted
+            and not timed, so the length is the same on any computer.
         search_steps: steps of the network to spend on looking for drift along long words. It
             also scales the default for short words, and 0 turns both off.
         proof_steps: images of regions to spend on each attempt at an invariant.
@@ -73,6 +74,7 @@ def verify(
         NeuromataError: the two cannot be compared, as when only one is an acceptor.
     """
     checked_network(network)
+    machine = within(machine, network.inputs, limits)
     machine = without_probabilities(determinize(machine, limits=limits))
     if isinstance(network, WordModel):
         network.expect_outputs(machine.outputs)

@@ -8,6 +8,7 @@ from statistics import harmonic_mean
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.operands import over
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.events import Events
@@ -61,7 +62,9 @@ def score(
         sample = load_sample(sample, subject=subject, limits=limits)
     if not len(sample):
         raise NeuromataError("the sample has no examples to score")
-    if isinstance(subject, WordModel):
+    if isinstance(subject, Machine):
+        subject = determinize(over(subject, sample.inputs, limits))
+    elif isinstance(subject, WordModel):
         subject.expect_words(sample.words)
     predicts = isinstance(subject, ProbabilisticDFA) or kind_of(subject).predicts
     if (subject.is_acceptor or predicts) == (sample.outputs is not None):

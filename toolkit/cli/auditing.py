@@ -110,13 +110,14 @@ def _sources(sources: tuple[str, ...], load: Loader) -> tuple[list[str], "Machin
 
 
 def _in_machine_order(load: Loader, machine: "Machine") -> Loader:
-    from neuromata.automata.alphabet import quote_symbol
+    from neuromata.automata.alphabet import OTHER, quote_symbol
 
     if load.inputs or load.network_options["outputs"]:
         raise click.UsageError("--machine-order takes the place of --inputs and --outputs")
     outputs = ",".join(map(quote_symbol, machine.outputs)) or None
     own = load.network_options | {"outputs": outputs}
-    return replace(load, inputs=machine.inputs, network_options=own)
+    inputs = tuple(symbol for symbol in machine.inputs if symbol != OTHER)
+    return replace(load, inputs=inputs, network_options=own)
 
 
 def _lines(audits: dict[str, "Audit"], several: bool) -> list[str]:

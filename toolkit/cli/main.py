@@ -43,6 +43,7 @@ _JOBS = {
 
 _PLAIN_SPELLINGS = {
     "ε": "<eps>",
+    "⍰": "<other>",
     "→": "->",
     "−": "-",
     "…": "...",
@@ -105,8 +106,8 @@ class _Group(click.Group):
 def cli() -> None:
     """Finite-state machines into recurrent networks and back, with proofs.
 
-    A machine is a file (DOT, JSON, JFLAP, KISS2, AT&T, CSV), --regex PATTERN, or @NAME from the
-    catalogue, such as @tomita4. Exit status: 0 yes, 1 no, 2 bad input, 3 unknown.
+    A machine is a file (DOT, JSON, JFLAP, KISS2, AT&T, CSV, a regex), --regex PATTERN, or @NAME
+    from the catalogue, such as @tomita4. Exit status: 0 yes, 1 no, 2 bad input, 3 unknown.
     """
 
 

@@ -76,12 +76,13 @@ class _Printer:
     """Prints a line for each word, up to the first that has no answer."""
 
     def __init__(self, subject: "Machine | Network", as_json: bool) -> None:
-        from neuromata.automata.alphabet import format_word, printable
+        from neuromata.automata.alphabet import OTHER, format_word, printable
 
         self.count = 0
         self._subject, self._as_json, self._alphabet = subject, as_json, frozenset(subject.inputs)
         self._log_probability = getattr(subject, "log_probability", None)
         self._plain_inputs = all(format_word([symbol]) == symbol for symbol in subject.inputs)
+        self._plain_inputs &= OTHER not in self._alphabet  # a blank may then be a letter
         # A function's outputs are known only as they appear.
         self._shown = functools.cache(lambda symbol: printable(format_word([symbol])))
         if label := getattr(subject, "accepting_label", None):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from neuromata.automata.algorithms.comparison import compare
+from neuromata.automata.algorithms.operands import within
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.files import PathLike, check_writable, naming
 from neuromata.automata.formats import native
@@ -184,6 +185,7 @@ def _run(trial: Trial, sample: Sample, target: Machine | None, limits: Limits) -
             limits=limits,
         )
         machine = extract(training.network, trial.seed).machine
+        target = target and within(target, sample.inputs, limits)
         result: dict[str, Any] = {
             "converged": training.converged,
             "errors": len(training.mislabelled),
