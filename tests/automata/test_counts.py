@@ -79,7 +79,7 @@ def test_counts_pictures_and_rules_agree_with_the_walks_of_the_sample(log):
         taken, (last,) = walked(learned, [word])
         was_seen = taken.keys() <= steps.keys() and last in ends
         assert learned.seen().accepts(word) == was_seen
-        result = nm.check_traces(learned, never=" ".join(word) or "()")
+        result = nm.check_traces(learned, never=" ".join(("^", *word, "$")))
         assert (result.sessions, bool(result)) == (len(words), not was_seen)
         if was_seen:
             assert result.counts == (*(steps[step[:2]] for step in result.violation), ends[last])

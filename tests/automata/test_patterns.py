@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import product
 
 import pytest
 from helpers import SHARED, TRANSDUCERS, machines, naive_behaviour, needs_shared, words_up_to
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
+from neuromata.automata.algorithms import elimination
 
 ACCEPTORS = machines(["dfa", "nfa"], most=5)
 PATTERNS = st.recursive(
@@ -70,6 +72,15 @@ def test_the_empty_word_and_the_empty_language():
     assert not any(re.fullmatch(nm.to_regex(nothing), text) for text in ("", "a", "\n"))
 
 
+def test_a_wide_alphabet_is_spelled_or_refused_before_the_work(monkeypatch):
+    letters = [chr(0x10000 + number) for number in range(50_000)]
+    assert len(nm.to_regex(nm.DFA({"p": dict.fromkeys(letters, "p")}, accepting="p"))) < 30
+    tangled = nm.DFA.from_tables(nm.random_machine("dfa", 6, inputs=50_000).tables, letters)
+    monkeypatch.delattr(elimination._Graph, "remove")
+    with pytest.raises(nm.LimitError, match="regex_length"):
+        nm.to_regex(tangled)
+
+
 def test_what_no_pattern_can_say_is_refused():
     with pytest.raises(nm.LimitError, match="regex_"):
         nm.to_regex(nm.random_machine("dfa", 300), limits=nm.Limits(regex_length=5000))
@@ -112,18 +123,51 @@ def test_a_textbook_pattern_read_as_pythons_gets_a_hint(pattern, hinted):
     assert any("--syntax textbook" in str(warning.message) for warning in caught) == hinted
 
 
-@given(machines(TRANSDUCERS[:2]))
-def test_a_violation_is_a_shortest_trace_that_matches(machine):
-    def matches(word):
-        steps = zip(word, naive_behaviour(machine, word) or (), strict=False)
-        text = "".join(f"{symbol}{output} " for symbol, output in steps)
-        return re.fullmatch("(.. )*ax (b. )*.y ", text)
+RULES = st.recursive(
+    st.sampled_from(["a/x", "b", "./y", ".", "[^a/y]", "^", "$"]),
+    lambda inner: st.one_of(
+        st.builds("( {} | {} )".format, inner, inner),
+        st.builds("{} {}".format, inner, inner),
+        st.builds("( {} ){}".format, inner, st.sampled_from("*+?")),
+    ),
+    max_leaves=5,
+)
+IN_PYTHON = {"a/x": "A", "b": "[CD]", "./y": "[BD]", "[^a/y]": "[^B]"}
 
-    shortest = next(filter(matches, words_up_to(6)), None)
-    trace = nm.check_traces(machine, never=".* a/x b* ./y").violation
+
+@given(machines(TRANSDUCERS[:2]), RULES)
+def test_a_violation_is_a_shortest_trace_in_which_python_finds_the_pattern(machine, rule):
+    pattern = re.compile("".join(IN_PYTHON.get(token, token) for token in rule.split()))
+    letters = dict(zip(product("ab", "xy"), "ABCD", strict=True))
+
+    def matches(word):
+        output = naive_behaviour(machine, word)
+        steps = zip(word, output or (), strict=False)
+        return output is not None and pattern.search("".join(map(letters.get, steps)))
+
+    shortest = next(filter(matches, words_up_to(5)), None)
+    trace = nm.check_traces(machine, never=rule).violation
     if shortest is not None:
         assert len(trace) == len(shortest)
-    assert trace is None or matches([step.input for step in trace])
+    assert trace is None or matches(tuple(step.input for step in trace))
+
+
+def test_anchors_as_people_type_them():
+    login = nm.named_machine("login")
+    assert nm.check_traces(login, never="^./data") and nm.check_traces(login, always="^.*$")
+    assert len(nm.check_traces(login, never="./data$").violation) == 2
+    assert len(nm.check_traces(login, never="good .{40}").violation) == 41
+    shell = nm.from_regex('"$" a', syntax="named")
+    assert nm.check_traces(shell, never=r'"$" \Z') and not nm.check_traces(shell, never='"$"')
+    with pytest.raises(nm.NeuromataError, match="in quotes"):
+        nm.check_traces(shell, never="$ a")
+
+
+def test_no_rule_holds_for_lack_of_accepted_words():
+    endless = nm.ProbabilisticDFA({"p": {"a": ("p", 0.5), "b": ("p", 0.5)}})
+    assert len(nm.check_traces(endless, never="a b").violation) == 2
+    with pytest.raises(nm.NeuromataError, match="no trace to judge"):
+        nm.check_traces(nm.DFA({"p": {"a": "p"}}, accepting=()), never="a")
 
 
 def test_rules_on_acceptors_and_epsilon_moves():
@@ -144,7 +188,7 @@ def test_a_server_that_finishes_without_changing_cipher():
     openssl, jsse = (
         nm.load_machine(next(SHARED.glob(f"corpus/dot/aalpy-{name}*"))) for name in ("Open", "JSSE")
     )
-    rule = "[^ChangeCipherSpec]* ./~ApplicationData"
+    rule = "^ [^ChangeCipherSpec]* ./~ApplicationData"
     assert nm.check_traces(openssl, never=rule)
     word = [step.input for step in nm.check_traces(jsse, never=rule).violation]
     assert word == ["ClientHelloRSA", "ClientKeyExchange", "Finished", "ApplicationData"]
