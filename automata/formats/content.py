@@ -26,6 +26,8 @@ def holds_sample(path: PathLike, limits: Limits) -> bool:
         return False
     with naming(path):
         text = read_text(path, limits)
+    if format == "att" and len(first_lines(text)) == 1 and re.search(r"[*|(]", text):
+        return False  # a pattern
     if abbadingo.format_of(text, _QUIET):
         return True
     return not (_is_att(text) if format == "att" else _is_table(text))

@@ -1,4 +1,4 @@
-"""JFLAP's XML, versions 4 to 7: finite automata, Mealy machines and Moore machines."""
+"""JFLAP's XML, versions 4 to 7: finite automata, Mealy and Moore machines, and expressions."""
 
 import json
 import re
@@ -10,6 +10,8 @@ from xml.etree import ElementTree as ET
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
+from neuromata.automata.algorithms.patterns import PYTHON_ONLY
+from neuromata.automata.algorithms.regex import from_regex
 from neuromata.automata.alphabet import EPSILON, Word, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
@@ -23,7 +25,7 @@ _COLUMN_HEIGHT = 8
 _LAST_MOVES = "JFLAP stops at the last input symbol, but we also write what λ-moves write after it"
 
 
-def read(path: Path, options: ReadOptions) -> Blueprint:
+def read(path: Path, options: ReadOptions) -> Blueprint | Machine:
     check_size(path, options.limits)
     try:
         root = fromstring(path.read_bytes())
@@ -32,8 +34,10 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     except (ET.ParseError, LookupError, ValueError) as error:
         raise NeuromataError(f"bad XML: {error}") from None
     kind = (root.findtext("type") or "").strip().lower()
+    if kind == "re":
+        return _read_expression(root.findtext("expression"), options)
     if kind not in ("fa", "mealy", "moore"):
-        raise NeuromataError(f"the JFLAP type is {kind!r}, not 'fa', 'mealy' or 'moore'")
+        raise NeuromataError(f"the JFLAP type is {kind!r}, not 'fa', 'mealy', 'moore' or 're'")
     if len(root.findall("automaton")) > 1:
         raise NeuromataError("the file holds several machines; keep one to a file")
     # Version 4 has no <automaton> around the states.
@@ -78,6 +82,15 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         if declared := root.get(name):
             setattr(blueprint, name, _alphabet(declared))
     return blueprint
+
+
+def _read_expression(text: str | None, options: ReadOptions) -> Machine:
+    """JFLAP's syntax is the textbook's, with ! or nothing for the empty word, and no escapes."""
+    if text is None:
+        raise NeuromataError("the file has no <expression>")
+    spellings = {"!": "ε"} | {sign: "\\" + sign for sign in PYTHON_ONLY}
+    pattern = text.translate(str.maketrans(spellings))
+    return from_regex(pattern, options.inputs, syntax="textbook", limits=options.limits)
 
 
 def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str, str]:

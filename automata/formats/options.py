@@ -20,4 +20,6 @@ class ReadOptions:
     epsilon: str | None = None
     input_symbols: PathLike | None = None
     output_symbols: PathLike | None = None
+    syntax: str | None = None
+    inputs: tuple[str, ...] | None = None
     limits: Limits = DEFAULT_LIMITS

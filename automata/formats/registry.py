@@ -7,6 +7,8 @@ has `companions(machine) -> {suffix: text}`.
 
 import importlib
 import re
+import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -44,6 +46,7 @@ FORMATS = {
     "att": Format("att", "att_writer", (".att", ".txt"), holds_probabilities=True),
     "csv": Format("table", "table_writer", (".csv",)),
     "tsv": Format("table", "table_tsv", (".tsv",)),
+    "regex": Format("pattern", "pattern", (".regex", ".re")),
 }
 
 
@@ -60,6 +63,8 @@ def load_machine(
     epsilon: str | None = None,
     input_symbols: PathLike | None = None,
     output_symbols: PathLike | None = None,
+    syntax: str | None = None,
+    inputs: Iterable[str] | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Machine:
     """Read a machine, in the `format` that the suffix implies unless one is given.
@@ -73,6 +78,7 @@ def load_machine(
         ignore_weights: drop probabilities, and drop other weights instead of refusing them.
         epsilon: AT&T: the file's only spelling of ε.
         input_symbols, output_symbols: AT&T: symbol tables that do not lie beside the file.
+        syntax, inputs: a file that holds a pattern: as for `from_regex`.
 
     Raises:
         NeuromataError: the file cannot be read, is ambiguous, or holds no machine of our kinds.
@@ -95,15 +101,19 @@ def load_machine(
         epsilon=epsilon,
         input_symbols=input_symbols,
         output_symbols=output_symbols,
+        syntax=syntax,
+        inputs=None if inputs is None else tuple(inputs),
         limits=limits,
     )
     with naming(path):
-        format = format_of(path, format)
+        is_text = format is None and Path(path).suffix.lower() == ".txt"
+        is_pattern = is_text and _module("pattern").is_pattern(Path(path), options)
+        format = "regex" if is_pattern else format_of(path, format)
         if accepting is not None and format != "dot":
             warn("--accepting (accepting=) is for DOT, and is not used here")
         found = _module(FORMATS[format].reader).read(Path(path), options)
         machine = found if isinstance(found, Machine) else _built(found, options)
-        if labels is None and format in ("dot", "jflap", "att", "csv", "tsv"):
+        if labels is None and isinstance(found, Blueprint) and format != "json":
             _warn_of_lookalikes(machine)
         return machine if kind is None else convert(machine, kind, limits=limits)
 
@@ -173,8 +183,38 @@ def save_machine(
             for suffix, text in writer.companions(machine).items():
                 if (companion := Path(path).with_suffix(suffix)) in contents:
                     raise NeuromataError("a symbol table goes under this name; choose another")
+                _check_companion(Path(path), companion, text)
                 contents[companion] = text
     write_files(contents)
+
+
+def _check_companion(path: Path, companion: Path, text: str) -> None:
+    """Nobody asked for this file by name, so it replaces only what we wrote beside `path`."""
+    if not companion.is_file() or companion.read_bytes() == text.encode():
+        return
+    inputs, siblings = path.with_suffix(".isyms"), map(path.with_suffix, FORMATS["att"].suffixes)
+    is_ours = inputs.is_file() and inputs.read_bytes().startswith(b"@0@\t0\n")
+    if not (is_ours and path.exists()) or any(s != path and s.exists() for s in siblings):
+        raise NeuromataError(
+            f"its symbol table would replace {companion}, which may serve another file; "
+            "choose another name"
+        )
+
+
+def check_keeps_probabilities(path: PathLike) -> None:
+    """Before the work of making a probabilistic machine, which is worth little without them."""
+    with naming(path):
+        if not FORMATS[format := format_of(path)].holds_probabilities:
+            raise NeuromataError(
+                f"this machine will have probabilities, which {format} cannot hold; "
+                "write .json or .dot"
+            )
+
+
+def text_for(machine: Machine, format: str) -> str:
+    """The main file's text, with no warning of what it leaves out."""
+    with warnings.catch_warnings(action="ignore"):
+        return str(_module(FORMATS[format].writer).write(machine))
 
 
 def format_of(path: PathLike, name: str | None = None) -> str:

@@ -1,8 +1,8 @@
 """Commands that hold a machine against others, against a rule, or against an implementation."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -43,45 +43,65 @@ def compare(
 ) -> None:
     """Say whether machines are equivalent, or where they differ.
 
-    With one B, it gives a shortest word on which they differ. With several, or with --csv, A is
-    the reference and each B gets a row in a table.
+    With one B, it gives a shortest word on which they differ. With several, a folder, or --csv,
+    A is the reference and each file gets a row in a table.
     """
+    from neuromata.automata.algorithms.divergence import TOLERANCE
+
     reference = load.machine(a)
-    if len(others) > 1 or csv:
+    files = tuple(file for source in others for file in _files_in(source, load))
+    if len(others) > 1 or csv or files != others:
         grades = nm.grade(
-            reference, others, ignore_empty=ignore_empty, load=load.machine, limits=load.limits
+            reference, files, ignore_empty=ignore_empty, load=load.machine, limits=load.limits
         )
-        return _report_grades(list(grades), csv, as_json)
+        return _report_grades(list(grades), reference.inputs, csv, as_json)
     other = load.machine(others[0])
     result = nm.compare(reference, other, ignore_empty, limits=load.limits)
     weighted = [isinstance(machine, nm.ProbabilisticDFA) for machine in (reference, other)]
-    if any(weighted) and not all(weighted):
-        notice("only one machine has probabilities, so only their languages were compared")
     data, lines = _comparison_data(result), ["equivalent"]
-    if result.counterexample is not None and result.answers is not None:
-        lines = [f"they differ on: {_spelled(result.counterexample)}"]
+    if all(weighted):
+        data["tolerance"] = TOLERANCE
+        lines.append(f"each step's probabilities agree to a relative tolerance of {TOLERANCE:g}")
+    elif any(weighted):
+        notice("only one machine has probabilities, so only their languages were compared")
+    if (word := result.counterexample) is not None and result.answers is not None:
+        lines = [f"they differ on: {_spelled(word, (*reference.inputs, *other.inputs))}"]
         answers = zip((a, *others), result.answers, strict=True)
         lines += [f"  {shown(name)}: {answer}" for name, answer in answers]
+        lines += _about_others([word])
         if all(weighted):
             divergence = nm.divergence(reference, other, limits=load.limits)
             lines += str(divergence).splitlines()
-            data["divergence"] = _finite(vars(divergence))
+            data["divergence"] = vars(divergence)
     return report(as_json, data, lines, 0 if result else NO)
 
 
-def _finite(value: object) -> object:
-    """JSON has no infinity, so it becomes the text "inf"."""
-    if isinstance(value, dict):
-        return {name: _finite(part) for name, part in value.items()}
-    if isinstance(value, tuple):
-        return list(map(_finite, value))
-    return str(value) if isinstance(value, float) and math.isinf(value) else value
+def _files_in(source: str, load: Loader) -> list[str]:
+    """A folder's files, but for hidden ones and symbol tables. Any other source is itself."""
+    if shown(source) != source or not Path(source).is_dir() or load.is_network(source):
+        return [source]
+    files = [
+        str(path)
+        for path in sorted(Path(source).rglob("*"))
+        if path.is_file() and not path.suffix.endswith("syms")
+        if not any(part.startswith(".") for part in path.relative_to(source).parts)
+    ]
+    if not files:
+        raise nm.NeuromataError(f"{source}: the folder has no files")
+    return files
 
 
-def _spelled(word: "Word") -> str:
+def _spelled(word: "Word", alphabet: "Word") -> str:
     from neuromata.automata.alphabet import format_word
 
-    return format_word(word) + " (the empty word)" * (not word)
+    return format_word(word, alphabet) + " (the empty word)" * (not word)
+
+
+def _about_others(words: "Iterable[Word]") -> list[str]:
+    from neuromata.automata.alphabet import OTHER
+
+    line = f"{OTHER} is any letter that no operand names; --inputs fixes a pattern's alphabet"
+    return [line] * any(OTHER in word for word in words)
 
 
 def _comparison_data(result: "nm.Comparison") -> dict[str, Any]:
@@ -89,7 +109,7 @@ def _comparison_data(result: "nm.Comparison") -> dict[str, Any]:
     return data | ({"answers": list(map(answer_data, result.answers))} if result.answers else {})
 
 
-def _report_grades(grades: "list[Grade]", csv: str | None, as_json: bool) -> None:
+def _report_grades(grades: "list[Grade]", inputs: "Word", csv: str | None, as_json: bool) -> None:
     from neuromata.automata.alphabet import format_word
     from neuromata.automata.files import write_file
     from neuromata.automata.formats.cells import write_rows
@@ -100,7 +120,7 @@ def _report_grades(grades: "list[Grade]", csv: str | None, as_json: bool) -> Non
         if found is not None:
             result = "equivalent" if found else "differs"
             if found.answers:
-                word = format_word(found.counterexample or ())
+                word = format_word(found.counterexample or (), inputs)
                 details = f"on {word}: {found.answers[1]}, not {found.answers[0]}"
         deterministic = {True: "yes", False: "no", None: ""}[grade.deterministic]
         rows.append((shown(grade.file), result, str(grade.states or ""), deterministic, details))
@@ -115,7 +135,8 @@ def _report_grades(grades: "list[Grade]", csv: str | None, as_json: bool) -> Non
     if csv:
         write_file(csv, write_rows(rows, ","))
     right = sum(bool(grade.comparison) for grade in grades)
-    lines = [*_columns(rows), f"{right:,} of {len(grades):,} equivalent"]
+    words = [g.comparison.counterexample or () for g in grades if g.comparison is not None]
+    lines = [*_columns(rows), *_about_others(words), f"{right:,} of {len(grades):,} equivalent"]
     failed = any(grade.comparison is None for grade in grades)
     report(as_json, data, lines, BAD_INPUT if failed else NO * (right < len(grades)))
 
@@ -158,7 +179,10 @@ def diff(a: str, b: str, draw: str | None, as_json: bool, load: Loader, **choice
         ],
     }
     lines = [f"- {shown(a)}", f"+ {shown(b)}"] * (not result.equivalent)
-    lines += [line for found in result.differences for line in _difference_lines(found)]
+    lines += [
+        line for found in result.differences for line in _difference_lines(found, result.inputs)
+    ]
+    lines += _about_others(found.word for found in result.differences)
     pairs = f"{len(result.differences):,} of {counted(len(result.pairs), 'pair')} of states"
     verdict = ["equivalent"] if result.equivalent else ["", f"they differ in {pairs}"]
     verdict[-1] += f", on {counted(len(result.inputs), 'shared input')}" * choices["shared_inputs"]
@@ -169,11 +193,11 @@ def diff(a: str, b: str, draw: str | None, as_json: bool, load: Loader, **choice
     click.get_current_context().exit(0 if result.equivalent else NO)
 
 
-def _difference_lines(difference: "Difference") -> Iterator[str]:
+def _difference_lines(difference: "Difference", alphabet: "Word") -> Iterator[str]:
     from neuromata.automata.alphabet import format_word
 
     states = " | ".join("∅" if state is None else state for state in difference.states)
-    yield from ["", f"in {states}, after {_spelled(difference.word)}"]
+    yield from ["", f"in {states}, after {_spelled(difference.word, alphabet)}"]
     if difference.answers:
         yield from (f"  {sign} {a}" for sign, a in zip("-+", difference.answers, strict=True))
     inputs = defaultdict(list)
@@ -187,8 +211,8 @@ def _difference_lines(difference: "Difference") -> Iterator[str]:
 
 @click.command("check-traces", cls=MachineCommand)
 @click.argument("machine")
-@click.option("--never", metavar="PATTERN", help="No trace may match this.")
-@click.option("--always", metavar="PATTERN", help="Every trace must match this.")
+@click.option("--never", metavar="PATTERN", help="This may occur nowhere in a trace.")
+@click.option("--always", metavar="PATTERN", help="Every trace must match this as a whole.")
 @json_flag
 @loads(machines=True)
 def check_traces(
@@ -196,9 +220,9 @@ def check_traces(
 ) -> None:
     """Find a shortest trace that breaks a rule.
 
-    A pattern is a regular expression over whole symbols, and must match a trace from its start
-    to its end. A step is INPUT or INPUT/OUTPUT; . is any symbol, and ~TEXT any that contains
-    TEXT. For example: --never '[^Finished]* ./~ApplicationData'
+    A pattern is a regular expression over whole symbols. A step is INPUT or INPUT/OUTPUT; . is any
+    symbol, and ~TEXT any that contains TEXT. --never matches anywhere, as grep does, and ^ and $
+    tie it to the ends. For example: --never '^ [^Finished]* ./~ApplicationData'
 
     A machine learned from a log is judged on the steps and ends that were seen in it.
     """
@@ -223,7 +247,7 @@ def check_traces(
         rows = [(*row, f"seen {n:,}×") for row, n in zip(rows, result.counts, strict=True)]
         rarest = f"its rarest step was seen {min(result.counts):,}×"
         scope.insert(0, f"{rarest}, though perhaps no one session took the whole trace")
-    word = _spelled(tuple(step.input for step in trace if step.input))
+    word = _spelled(tuple(step.input for step in trace if step.input), loaded.inputs)
     return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows), *scope], NO)
 
 

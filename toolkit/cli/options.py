@@ -80,15 +80,21 @@ class Loader:
             )
         machine: Machine
         if source.startswith(REGEX):
-            pattern, syntax = source.removeprefix(REGEX), self.syntax or "python"
-            machine = nm.from_regex(pattern, self.inputs, syntax=syntax, limits=self.limits)
+            machine = self._pattern(source.removeprefix(REGEX))
         elif source.startswith("@") and not os.path.lexists(source):
             machine = nm.named_machine(source[1:], limits=self.limits)
         else:
-            options = {k: v for k, v in self.machine_options.items() if k != "syntax"}
-            return nm.load_machine(source, limits=self.limits, **options | overrides)
+            options = self.machine_options | overrides
+            return nm.load_machine(source, inputs=self.inputs, limits=self.limits, **options)
         kind = self.machine_options.get("kind")
         return nm.convert(machine, kind, limits=self.limits) if kind else machine
+
+    def _pattern(self, pattern: str) -> "Machine":
+        from neuromata.automata.algorithms.patterns import textbook_hint
+
+        if self.syntax is None and (hint := textbook_hint(pattern, self.inputs)):
+            raise nm.NeuromataError(hint)
+        return nm.from_regex(pattern, self.inputs, syntax=self.syntax, limits=self.limits)
 
     def network(self, source: str) -> "Network":
         if source.startswith(REGEX):
@@ -141,7 +147,9 @@ _MACHINE_OPTIONS = [
         help="That of a regex; python by default.",
     ),
     click.option("--kind", help=f"Read machines as {KINDS}."),
-    click.option("--format", help="Read machines as dot, json, jflap, kiss2, att, csv or tsv."),
+    click.option(
+        "--format", help="Read machines as dot, json, jflap, kiss2, att, csv, tsv or regex."
+    ),
     click.option("--start", metavar="STATE", help="The start state."),
     click.option("--labels", type=click.Choice(["whole", "list"]), help="What an edge's label is."),
     click.option("--accepting", metavar="NAME=VALUE", help="DOT: what marks acceptance."),
