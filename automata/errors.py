@@ -37,6 +37,10 @@ class ModelError(NeuromataError):
     """The user's model failed when it was called, or gave what is no answer."""
 
 
+class ScratchError(NeuromataError):
+    """A temporary file could not be written, which is no fault of the file that is being read."""
+
+
 class LimitError(NeuromataError):
     """The input is past one of the `Limits`."""
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from neuromata.automata.errors import FILE_IN_HAND, NeuromataError
+from neuromata.automata.errors import FILE_IN_HAND, NeuromataError, ScratchError
 from neuromata.automata.limits import Limits
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -26,6 +26,8 @@ def naming(path: PathLike) -> Iterator[None]:
     token = FILE_IN_HAND.set(str(path))
     try:
         yield
+    except ScratchError:
+        raise
     except NeuromataError as error:
         raise type(error)(f"{path}: {error}") from None
     except OSError as error:

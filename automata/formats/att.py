@@ -81,8 +81,13 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         _check_final_states(blueprint, accepting)
     if not accepting and not blueprint.is_probabilistic():
         warn("no state is final, so the machine accepts nothing")
-    if special := [s for s in (*reads.values(), *writes.values()) if WILDCARD.fullmatch(s)]:
-        warn(f"{special[0]!r} has no special meaning here and is read as an ordinary symbol")
+    special = sorted(filter(WILDCARD.fullmatch, (*reads.values(), *writes.values())))
+    # To OpenFst, whose files have a symbol table, these are symbols like any other.
+    if special and not input_table and options.labels != "whole":
+        raise NeuromataError(
+            f"{special[0]!r} is a wildcard or a flag of HFST and foma, which a machine cannot "
+            "hold; --labels whole (labels=) reads it as an ordinary symbol"
+        )
     return blueprint
 
 

@@ -13,6 +13,7 @@ from neuromata.automata.formats import dot_labels as labels
 from neuromata.automata.formats import dot_states as states
 from neuromata.automata.formats.dot_labels import Move, unescape
 from neuromata.automata.formats.dot_syntax import HTML, Edge, parse
+from neuromata.automata.formats.dot_weights import without_weights
 from neuromata.automata.formats.options import ReadOptions
 
 DRAWING_COMMENT = "neuromata drawing"
@@ -37,7 +38,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
     edges = [edge for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
     marked = {names[node] for node in states.accepting_nodes(nodes, exits, options.accepting)}
-    moves, style = _edge_moves(edges, kind, bool(marked), options)
+    moves, style = _edge_moves(edges, graph.nodes.get(f"{states.MARKER}0"), bool(marked), options)
     for tail, head, label, chance, times in edges:
         for symbol, output in moves[label]:
             blueprint.add(names[tail], symbol, names[head], (output,) if output else ())
@@ -79,19 +80,16 @@ def _count(text: str) -> int | str:
 
 
 def _edge_moves(
-    edges: list[Edge], kind: str | None, any_marked: bool, options: ReadOptions
+    edges: list[Edge], notes: dict[str, str] | None, any_marked: bool, options: ReadOptions
 ) -> tuple[dict[str, list[Move]], str]:
     """Each distinct label's moves, in the one style that fits the whole file, and that style."""
+    kind = (notes or {}).get("kind") or options.kind
     texts = {label: labels.lines(label) for label in {edge[2] for edge in edges}}
     for tail, head, label, *_ in edges:
         if not texts[label]:
             raise NeuromataError(f"the edge {tail} -> {head} has no label; write ε for an ε-move")
-    if all(re.fullmatch(r"[^/:]+:[^/:]+(/[-+.\de]+)?", t[0]) for t in texts.values()) and any(
-        labels.WEIGHT.fullmatch(re.split("[/:]", t[0])[-1]) for t in texts.values()
-    ):
-        if not options.ignore_weights:
-            raise NeuromataError("the labels carry weights; drop them with --ignore-weights")
-        texts = {label: [re.sub(r"[/:][-+.\de]+$", "", t[0])] for label, t in texts.items()}
+    if options.labels != "whole" and not (notes or {}).get("kind"):
+        texts = _unweighted(edges, texts, notes is not None, options)
     style = _style(texts, kind, any_marked)
     split: Callable[[list[str], bool], list[Move]] = {
         "plain": labels.plain_moves,
@@ -111,7 +109,7 @@ def _edge_moves(
             for line in t
         ]
         if doubts := sorted(filter(None, (labels.doubt(text, style == "plain") for text in reads))):
-            warn(doubts[0])
+            raise NeuromataError(doubts[0])
     if style in "/:" and options.labels is None and moves != whole:
         listings = {(t, move, h) for t, h, label, *_ in edges for move in moves[label]}
         if len({(tail, move[0]) for tail, move, _ in listings}) < len(listings):
@@ -121,14 +119,33 @@ def _edge_moves(
             warn(
                 "commas, semicolons and bars in labels are read as lists; --labels whole keeps them"
             )
-    written = [output or "" for found in moves.values() for _, output in found]
-    if kind is None and written and all(map(labels.WEIGHT.fullmatch, written)):
-        warn("every output is a decimal number; if these are weights, a machine cannot hold them")
     if style == ":" and kind is None and all(a == b for found in moves.values() for a, b in found):
         return {label: [(a, None) for a, _ in found] for label, found in moves.items()}, "plain"
     if style == ":" and kind is None:
         warn("labels a:b are read as input and output; --kind dfa takes each as one symbol")
     return moves, style
+
+
+def _unweighted(
+    edges: list[Edge], texts: dict[str, list[str]], has_marker: bool, options: ReadOptions
+) -> dict[str, list[str]]:
+    """The labels' lines, provided that they carry no weights or the user lets those go."""
+    # AALpy, LearnLib and we draw a start marker, and write an output after a slash. OpenFst does
+    # not, and writes a weight there.
+    slash_writes = has_marker or states.traits_of(options.kind).outputs_on_edges
+    bare = without_weights([(e.tail, e.label) for e in edges], texts, slash_writes)
+    if bare is None or any(edge.probability for edge in edges):
+        return texts
+    edge = next(edge for edge in edges if bare[edge.label] != texts[edge.label])
+    place = f"the label {' '.join(texts[edge.label])!r:.60} of {edge.tail} -> {edge.head}"
+    keep = "--labels whole (labels=) reads the numbers as symbols"
+    if not all(bare.values()):
+        raise NeuromataError(f"{place} is a probability, and a Markov chain has no inputs; {keep}")
+    if not options.ignore_weights:
+        raise NeuromataError(
+            f"{place} carries a weight; --ignore-weights (ignore_weights=) drops them, and {keep}"
+        )
+    return bare
 
 
 def _style(texts: dict[str, list[str]], kind: str | None, any_marked: bool) -> str:

@@ -20,7 +20,6 @@ _ALWAYS_ESCAPED = r'["\\\x00-\x1f\x7f]|&(?=#?\w+;)|(?<=-)>|^\s|\s\Z|_(?=_start)'
 _RANGE = re.compile(r"(\w) ?(?:-|–|\.\.\.?|…) ?(\w)")
 _CLASS = re.compile(r"\[\^?\w[\w, -]+\]|\{[^{}]+,[^{}]+\}")
 _EVERYTHING = {"Σ", "else", "otherwise"}
-WEIGHT = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?")
 
 
 def escape(text: str, separators: str = "") -> str:
@@ -81,19 +80,17 @@ def members(symbol: str) -> list[str]:
 
 
 def doubt(text: str, in_acceptor: bool) -> str | None:
-    """How these inputs, still escaped, may not be read as their author meant."""
-    parts = items(text.strip())
+    """Why these inputs, still escaped, have two readings, and how to choose."""
+    parts, whole = items(text.strip()), "--labels whole (labels=) keeps it as one symbol"
     for part in parts:
         if _CLASS.fullmatch(part) or len(members(part)) > 1:
-            return (
-                f"{part!r} is read as one symbol; --labels list (labels=) expands ranges and sets"
-            )
+            return f"{part!r} may be a range or a set; --labels list expands it, and {whole}"
         if in_acceptor and part in _EVERYTHING:
-            return f"{part!r} is read as one symbol, not as all the others; list them"
+            return f"{part!r} may stand for all other inputs; list them, or {whole}"
         if len(part) > 1 and "," in (part[0], part[-1]):
-            return f"{part!r} is read as one symbol; in a list, write the symbol comma as &#44;"
+            return f"{part!r} may be a list; write the symbol comma as &#44;, or {whole}"
     if in_acceptor and parts != items(text, ",") and max(map(len, map(unescape, parts))) > 1:
-        return f"{text!r} is read as a list of inputs; --labels whole (labels=) keeps it as one"
+        return f"{text!r} may be a list of inputs; --labels list splits it, and {whole}"
     return None
 
 

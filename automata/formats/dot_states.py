@@ -12,7 +12,7 @@ from neuromata.automata.kind_traits import KIND_TRAITS, KindTraits
 from neuromata.automata.kinds import KINDS, kind_named
 
 MARKER = "__start"
-_MARKER_NAMES = {"", "i", "qi", "null", "start", "init", "initial", "entry", "begin"}
+MARKER_NAMES = {"", "i", "qi", "null", "start", "init", "initial", "entry", "begin"}
 _UNSEEN_SHAPES = {"none", "point", "plain", "plaintext", "note"}
 _TRUE = {"true", "yes", "1"}
 _LOOKS = ("color", "fillcolor", "style", "fontcolor")
@@ -86,7 +86,7 @@ def arrows(graph: DotGraph) -> tuple[set[str], list[str], set[str]]:
         # Some draw the start arrow from a node that they never declare.
         for node in entries.keys() - touched:
             helpers.add(node)
-            if node.lower() not in _MARKER_NAMES:
+            if node.lower() not in MARKER_NAMES:
                 warn(
                     f"the node {node!r} has only unlabelled edges, so it is taken as a start marker"
                 )
@@ -157,12 +157,21 @@ def read_states(
     elif not blueprint.transducer:
         blueprint.accepting = marked
         if not marked and blueprint.kind is None and not blueprint.is_probabilistic():
+            if kind is None and (rival := _rival_reading(nodes, outputs)):
+                raise NeuromataError(
+                    f"no state is a double circle; {rival}, or for a DFA that accepts nothing, "
+                    "--kind dfa (kind=)"
+                )
             warn(
-                f"no state is a double circle, so this DFA accepts nothing; {_hint(nodes, outputs)}"
+                "no state is a double circle, so this DFA accepts nothing; if the states' labels "
+                "are outputs, use --kind moore (kind=)"
             )
     else:
         if all_have_outputs and kind is None:
-            warn("the edges have outputs, so those in the states' labels are ignored")
+            raise NeuromataError(
+                "both the edges and the states' labels have outputs, and no kind holds both; "
+                "--kind mealy (kind=) keeps those of the edges"
+            )
         if marked and not plain_mealy:
             if traits.outputs_on_edges or not blueprint.is_synchronous():
                 blueprint.accepting = marked
@@ -170,15 +179,18 @@ def read_states(
                 warn("double circles are ignored; --kind extended_mealy takes them as accepting")
 
 
-def _hint(nodes: Nodes, outputs: dict[str, str | None]) -> str:
+def _rival_reading(nodes: Nodes, outputs: dict[str, str | None]) -> str | None:
     """What the author may have meant by a drawing without double circles."""
     if any(output is not None for output in outputs.values()):
         silent = [node for node, output in outputs.items() if not output]
-        return f"it is no Moore machine, as {listed(silent, 3)} shows no output"
+        return f"for a Moore machine, give {listed(silent, 3)} an output"
     for name in _LOOKS:
         values = Counter(data.get(name) for data in nodes.values())
         marks = [value for value, _ in reversed(values.most_common()) if value]
         if 1 < len(values) <= 3 and marks:
             mark = f"{name}={next((value for value in marks if 'green' in value), marks[0])}"
             return f"if {mark} marks the accepting states, say --accepting {mark} (accepting=)"
-    return "if the states' labels are outputs, use --kind moore (kind=)"
+    shown = Counter(tuple(_label(node, data)) for node, data in nodes.items())
+    if len(shown) < len(nodes) and all(shown):
+        return "if the states' labels are outputs, say --kind moore"
+    return None

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pygraphviz
 from pygraphviz import graphviz as cgraph
 
-from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.errors import NeuromataError, ScratchError, warn
 
 HTML = "\x01"
 """Put before an HTML-like value, because pygraphviz returns it like any other string."""
@@ -54,17 +54,21 @@ class DotGraph:
 def graphviz_session() -> Iterator[list[str]]:
     """Take turns at Graphviz, which has global state, and collect the lines it prints."""
     messages: list[str] = []
-    with _LOCK, tempfile.TemporaryFile() as log:
-        sys.stderr.flush()
-        saved = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        try:
-            yield messages
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
-            log.seek(0)
-            messages += log.read().decode(errors="replace").splitlines()
+    try:
+        with _LOCK, tempfile.TemporaryFile() as log:
+            sys.stderr.flush()
+            saved = os.dup(2)
+            os.dup2(log.fileno(), 2)
+            try:
+                yield messages
+            finally:
+                os.dup2(saved, 2)
+                os.close(saved)
+                log.seek(0)
+                messages += log.read().decode(errors="replace").splitlines()
+    except OSError as error:
+        cause = error.strerror or error
+        raise ScratchError(f"Graphviz could not write a temporary file: {cause}") from None
 
 
 def parse(text: str) -> DotGraph:
@@ -78,7 +82,9 @@ def parse(text: str) -> DotGraph:
         strict
         and _parse(_scan(text, drop_strict=True)[0]).number_of_edges() > graph.number_of_edges()
     ):
-        warn("a strict digraph keeps one edge between two states; remove 'strict' to keep all")
+        raise NeuromataError(
+            "a strict digraph drops edges between the same states; remove 'strict'"
+        )
     # Straight through cgraph: pygraphviz's edge objects take five times as long.
     names = _attribute_names(graph, cgraph.AGNODE)
     edge_names = [n for n in _attribute_names(graph, cgraph.AGEDGE) if n in _EDGE_ATTRIBUTES]

@@ -16,6 +16,7 @@ from neuromata.automata.kinds import Mealy
 from neuromata.automata.machine import Machine
 from neuromata.automata.tables import NONE, Tables
 
+_ENDS = {".e", ".end", ".end_kiss"}
 _ANY = ("*", "-", "ANY")
 
 
@@ -42,6 +43,11 @@ def read(path: Path, options: ReadOptions) -> Machine:
             )
     states = numbered(dict.fromkeys(s for row in rows for s in row[2:4] if s not in _ANY))
     for name, what, count in ((".p", "rows", len(rows)), (".s", "states", len(states))):
+        if _count(header, name, count) > count and name == ".p" and _ENDS.isdisjoint(header):
+            raise NeuromataError(
+                f"the header announces {header[name]} rows but there are {count}, so the file "
+                "seems cut off; if it is whole, end it with .e"
+            )
         if _count(header, name, count) != count:
             warn(f"the header announces {header[name]} {what} but there are {count}")
     if not states:
@@ -100,7 +106,7 @@ def _sections(text: str) -> tuple[dict[str, str], list[_Row]]:
         fields = line.partition("#")[0].partition("```")[0].split()
         if fields and fields[0].startswith("."):
             header[fields[0].lower()] = " ".join(fields[1:])
-            ended |= fields[0].lower() in (".e", ".end", ".end_kiss")
+            ended |= fields[0].lower() in _ENDS
         elif fields and ended:
             raise NeuromataError(
                 f"line {number}: rows go on after the end; keep one machine to a file"

@@ -12,6 +12,8 @@ from neuromata.automata.formats.cells import Row, find_delimiter, split_rows, sq
 from neuromata.automata.formats.options import ReadOptions
 from neuromata.automata.formats.table_marks import MARKS, NOTHING, read_flag, read_symbol, role_of
 
+_WEIGHTS = re.compile(r"p|pr|.*\b(prob|probability|probabilities|weights?)\b.*", re.IGNORECASE)
+
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
     text = read_text(path, options.limits)
@@ -98,6 +100,11 @@ def _read_transitions(
             raise NeuromataError(
                 f"line {header.line}: a list of transitions has no column {title!r}; "
                 "mark states with -> and *"
+            )
+        if role is None and _WEIGHTS.fullmatch(title) and not options.ignore_weights:
+            raise NeuromataError(
+                f"line {header.line}: a table cannot hold the weights under {title!r}; drop them "
+                "with --ignore-weights (ignore_weights=), or give probabilities in DOT or JSON"
             )
         if role is None:
             warn(f"the column {title!r} is passed over")

@@ -175,8 +175,8 @@ def test_dot_edges_as_drawn(file, attributes, options, moves):
     ("label", "message"),
     [("[0-2]", "--labels list"), ("a-z", "--labels list"), ("SYN|ACK", "--labels whole")],
 )
-def test_doubtful_dot_labels_are_named_and_ours_are_not_doubtful(file, label, message):
-    with pytest.warns(nm.NeuromataWarning, match=message):
+def test_doubtful_dot_labels_are_refused_and_ours_are_not_doubtful(file, label, message):
+    with pytest.raises(nm.NeuromataError, match=message):
         dot(file, f'p [shape=doublecircle]; p -> p [label="{label}"]')
     nm.save_machine(
         machine := nm.DFA({"p": {label: "p"}}, accepting="p"), path := file("m.dot", "")
@@ -186,7 +186,7 @@ def test_doubtful_dot_labels_are_named_and_ours_are_not_doubtful(file, label, me
 
 def test_a_colour_may_mark_acceptance(file):
     body = "q [color=green]; p -> q [label=a]"
-    with pytest.warns(nm.NeuromataWarning, match="--accepting color=green"):
+    with pytest.raises(nm.NeuromataError, match="--accepting color=green"):
         dot(file, body)
     assert dot(file, body, accepting="color=green").accepting == {"q"}
 

@@ -187,7 +187,6 @@ def test_dot_label_styles(file, label, moves):
         ("m.dot", "digraph { p -> q [label=a]; q [shape=doublecircle] }", "'p', is assumed"),
         ("m.dot", "digraph { s -> p; p -> q [label=a] }", "accepts nothing"),
         ("m.dot", "digraph { p }", "is assumed"),
-        ("m.dot", "strict digraph { p -> q [label=a]; p -> q [label=b] }", "strict"),
         ("m.csv", ",a\n*p,p\n", "assumed"),
         ("m.csv", ",a\n>*p,p\n* = accepting,\n", "no transition enters"),
         ("m.csv", "state,a,accept\n>0,1,0\n1,1,1\n", "rename the column"),
@@ -195,7 +194,7 @@ def test_dot_label_styles(file, label, moves):
         ("m.dot", "digraph { p -> q; q -> q [label=a] }", "'p' has only unlabelled"),
         ("m.att", "0 1 eps\n1\n", "not as ε"),
         ("m.kiss2", ".s 1\n.r p\n- p q 1\n", "announces 1 states"),
-        ("m.kiss2", ".i 1\n.o 1\n.p 2\n.r p\n- p p 1\n", "announces 2 rows"),
+        ("m.kiss2", ".i 1\n.o 1\n.p 2\n.r p\n- p p 1\n.e\n", "announces 2 rows"),
     ],
 )
 def test_assumptions_are_said(file, name, text, message):

@@ -32,7 +32,7 @@ def format_of(text: str, options: SampleOptions) -> str | None:
     counted = header and header.cells[0].partition(":")[0] == str(len(body))
     if counted or fitting[best] == len(body) >= _BEYOND_CHANCE:
         flaw = "most lengths are wrong" if header else "it has no header"
-        options.doubt(f"not read as {best}, since {flaw}; say --sample-format (format=)")
+        options.ambiguous(f"this looks like {best}, but {flaw}; say --sample-format (format=)")
     return None
 
 

@@ -84,7 +84,9 @@ def _are_labels(table: Columns, role: str, options: SampleOptions) -> bool:
     like_labels = all(symbol.lower() in LABELS for output in outputs for symbol in output)
     if role == "output" and like_labels and not in_step and nearly_all(labels, len(cells)):
         odd = [line for line, cell in zip(table.lines, cells, strict=True) if cell not in LABELS]
-        options.doubt(f"{named_lines(odd)}: no label, so all are read as outputs; {_OVERRULE}")
+        options.ambiguous(
+            f"{named_lines(odd)}: no label, so the others may be outputs too; {_OVERRULE}"
+        )
     return not in_step and not (role == "output" and like_labels)
 
 
@@ -112,8 +114,8 @@ def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
         if nearly_all(len(words) - len(uneven), len(words)):
             options.doubt(f"{named_lines(uneven)}: the inputs and outputs differ in number")
         elif role != "output":
-            options.doubt(
-                f"the second column ({listed(sorted({c[:20] for c in table.cells[role]}), 3)}) is "
-                f"read as outputs, since labels are 1/0, true/false or +/-; {_OVERRULE}"
+            options.ambiguous(
+                f"the second column ({listed(sorted({c[:20] for c in table.cells[role]}), 3)}) has "
+                f"neither an output for each input, nor labels such as 1/0 or +/-; {_OVERRULE}"
             )
     return Sample(words, outputs=outputs, lines=table.lines)

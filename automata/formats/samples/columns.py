@@ -178,7 +178,12 @@ def _titled(
         table.lines.append(line)
         for append, column in filling:
             append(cells[column])
-    if wide:
+    if wide and width - 1 in map(places.get, ("word", "event", "output")):
+        options.ambiguous(
+            f"{named_lines(wide)}: the cells beyond the header may belong to its last column; "
+            "put that cell in quotes, or give them a title"
+        )
+    elif wide:
         options.doubt(f"{named_lines(wide)}: cells beyond the header are left out; missing quotes?")
     if "answer" in places and not any(table.cells["answer"]):
         del table.cells["answer"]

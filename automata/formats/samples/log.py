@@ -39,7 +39,9 @@ def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
             # Nothing is gathered, so each input is a whole word.
             words = {"word": list(log["event"]), answers[0]: list(log[answers[0]])}
             return read_answers(Columns(words, list(log["line"]), True), options)
-        options.doubt("each session has one event; name the session with --column session=TITLE")
+        options.ambiguous(
+            "each session has one event; name the session with --column session=TITLE"
+        )
     labels = _labels(log, sessions, options) if "label" in log else None
     log = _with_lifecycle(log.assign(session=sessions), options)
     log = log[log["event"] != ""]

@@ -21,6 +21,10 @@ READINGS = (
 _READING = re.compile(rf"(?:^|, ?)({'|'.join(name for row in READINGS for name in row)})(?=,|$)")
 
 
+def _refuse(cause: str) -> None:
+    raise NeuromataError(cause)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions:
     """The keyword arguments of `load_sample`, which explains them."""
@@ -35,6 +39,8 @@ class SampleOptions:
     """The symbols to expect in a "word" and in an "output", where they are known."""
     doubt: Callable[[str], None] = warn
     """Is told each guess that some rows speak against."""
+    ambiguous: Callable[[str], None] = _refuse
+    """Is told where another reading is about as likely as the guess."""
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -69,8 +75,8 @@ class SampleOptions:
 
     @property
     def quiet(self) -> "SampleOptions":
-        """The same options without warnings, for a trial reading."""
-        return replace(self, doubt=lambda _: None)
+        """The same options with no objection to a guess, for a trial reading."""
+        return replace(self, doubt=lambda _: None, ambiguous=lambda _: None)
 
     def leaves_out(self, role: str) -> bool:
         return self.columns.get(role, "") in (None, "none")

@@ -111,7 +111,9 @@ def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
     if options.format or nearly_all(apart, len(words)) or (numerals and 3 * varied >= len(words)):
         return True
     if len(words) >= _BEYOND_CHANCE and 2 * varied > len(words):
-        options.doubt("what may be labels is read as symbols; say --sample-format (format=)")
+        options.ambiguous(
+            "the lines have what may be labels or symbols; say --sample-format (format=)"
+        )
     return False
 
 

@@ -131,20 +131,20 @@ def _are_letters(
     like_words = len(alphabet) < len(joined) and len(set(map(len, joined | symbols))) > 1
     letters = not long or (like_words and len(joined) > 2 * apart)
 
-    def doubt(rows: Sequence[int], reading: str) -> None:
+    def about(rows: Sequence[int], reading: str) -> str:
         place = named_lines([lines[row] for row in rows])
-        options.doubt(f"{place}: {cells[rows[0]][:40]!r} {reading}; {_OVERRULE}")
+        return f"{place}: {cells[rows[0]][:40]!r} {reading}; {_OVERRULE}"
 
     if letters and long:
-        doubt(long, "is read letter by letter, as most words are")
+        options.doubt(about(long, "is read letter by letter, as most words are"))
     elif letters and runs and len(joined) < apart:
-        doubt(runs, "is read letter by letter, although most words have separators")
+        options.doubt(about(runs, "is read letter by letter, although most words have separators"))
     elif (
         letters and runs and (marked := [r for r in sorted(pieces) if _separator(cells[r]) != " "])
     ):
-        doubt(marked, "loses its punctuation, which is taken to separate symbols")
+        options.ambiguous(about(marked, "has punctuation, which may be symbols or separate them"))
     elif letters and not pieces and min(len(runs), len(alphabet)) > 2 * len(joined) > 2:
-        doubt(runs[:1], "is read letter by letter, although the cells repeat as names do")
+        options.ambiguous(about(runs[:1], "may be letters or a name, as the cells repeat"))
     elif not letters and runs and len(joined) > (1 if like_words else 2) * apart:
-        doubt(long, "has symbols of several letters, so no word is split into letters")
+        options.ambiguous(about(long, "has symbols of several letters, but others may be letters"))
     return letters

@@ -1,0 +1,70 @@
+"""Telling weights on a drawing's edges from symbols that are numbers.
+
+Tools write a weight as `0.7`, `a:0.7`, `i/x:0.7`, `a/0.7`, `a, 0.7`, `a (p=0.7)` or `0.7: a`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+_DECIMAL = r"[-+]?(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d+[eE]-\d+|[\d.]+ ?%)"
+_BEFORE = r"(?P<mark>^|\s*(?:[,:|/@(\[]|(?<!\d);)\s*|\s+)(?:(?:p|pr|prob|w) ?= ?)?"
+_WEIGHTS = (
+    re.compile(rf"{_BEFORE}(?P<number>{_DECIMAL})[)\]]?(?=$|[,;\n])"),
+    re.compile(rf"^[(\[]?(?P<number>{_DECIMAL})(?P<mark>[)\]]\s*|\s*[,:]\s*|\s+)", re.MULTILINE),
+    re.compile(rf"{_BEFORE}(?P<number>\d+)[)\]]?$"),
+)
+"""The first that fits a label is taken. A whole number is a weight only among decimal ones."""
+_SUM_TOLERANCE = 0.03  # drawings round to two digits
+
+
+def without_weights(
+    edges: Sequence[tuple[str, str]], texts: Mapping[str, list[str]], slash_writes: bool
+) -> dict[str, list[str]] | None:
+    """Each label's lines without its weights, or None if the file's numbers are symbols.
+
+    They are weights if those that leave each state sum to 1, or if every label sets one apart
+    from its symbols.
+
+    Args:
+        edges: the source and the label of each.
+        slash_writes: `a/0.7` is likelier to be an input with an output than with a weight.
+
+    >>> without_weights([("p", "x"), ("p", "y")], {"x": ["a 0.7"], "y": ["b 0.3"]}, True)
+    {'x': ['a'], 'y': ['b']}
+    """
+    if not any(re.search(_DECIMAL, line) for lines in texts.values() for line in lines):
+        return None
+    found, bare, has_decimal = {}, {}, False
+    for label, lines in texts.items():
+        text = "\n".join(lines)
+        pattern = next((p for p in _WEIGHTS if p.search(text)), _WEIGHTS[-1])
+        found[label], rest = list(pattern.finditer(text)), pattern.sub("", text)
+        bare[label] = list(filter(None, rest.split("\n")))
+        has_decimal |= pattern is not _WEIGHTS[-1]
+
+    def is_set_apart(label: str) -> bool:
+        rest, marks = "".join(bare[label]), {m["mark"].strip(" ") for m in found[label]}
+        is_output = slash_writes and marks == {"/"} and not re.search("[/:]", rest)
+        return bool(marks - {""}) and bool(rest) and not is_output
+
+    by_state, by_input = defaultdict[object, float](float), defaultdict[object, float](float)
+    for source, label in edges:
+        weight = sum(map(_value, found[label])) if found[label] else 1
+        by_state[source] += weight
+        by_input[source, "".join(bare[label]).partition("/")[0]] += weight
+    sum_to_one = any(
+        all(abs(total - 1) <= _SUM_TOLERANCE for total in totals.values())
+        for totals in (by_state, by_input)
+    )
+    # Where no label has a choice, the sums are 1 by default and show nothing.
+    has_choice = any(_value(m) < 1 for matches in found.values() for m in matches)
+    is_plain = has_choice or all(found.values())
+    are_weights = (sum_to_one and is_plain) or all(map(is_set_apart, texts))
+    return bare if has_decimal and are_weights else None
+
+
+def _value(match: re.Match[str]) -> float:
+    number = re.match(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?", match["number"])
+    value = float(number[0]) if number and number[0].strip("+-.") else 0
+    return value / 100 if match["number"].endswith("%") else value
