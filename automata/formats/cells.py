@@ -13,7 +13,15 @@ from neuromata.automata.errors import NeuromataError
 SPREADSHEET_DAMAGE = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
 TELLING_LINES = 1000  # enough to outvote any titles, and quick on a log of millions
 
-_FORMULA = r"'*[=+\-@]"
+_FORMULA = r"[=+\-@]"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CONVERTED = (
+    r"(?i:0\d+|\d{12,}|\d*\.\d+|\d+\.|\d+(,\d+)+|[\d.]+e[-+]?\d+|\(\d+\)|[$€£]\d+|\d+ ?[%€]"
+    rf"|\d+([-/:.]\d+)+|\d\d?(:\d\d)? ?[ap]m|\d\d? [ap]|{_MONTH}[- ]?\d+|\d+[- ]?{_MONTH}"
+    r"|true|false)\Z"
+)
+"""Text that a spreadsheet takes for a number, a date or a truth value, and saves otherwise."""
+_GUARDED = f"'*(?:{_FORMULA}|{_CONVERTED})"
 _RULE = re.compile(r"|:?[-=+_]{3,}:?")
 
 
@@ -60,7 +68,7 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
     for line, raw in _records(text, delimiter):
         cells = list(map(str.strip, raw))
         if guarded:
-            cells = [re.sub(f"^'(?={_FORMULA})", "", c) if c[:1] == "'" else c for c in cells]
+            cells = [re.sub(f"^'(?={_GUARDED})", "", c) if c[:1] == "'" else c for c in cells]
         if not is_decoration(cells):
             yield Row(line, cells)
 
@@ -114,9 +122,22 @@ def named_lines(lines: Sequence[int]) -> str:
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:3]))}{more}"
 
 
-def write_rows(rows: Iterable[Iterable[str]], delimiter: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+def is_converted(cell: str) -> bool:
+    """Whether a spreadsheet would change this text, as it turns `001` into 1.
+
+    >>> [is_converted(cell) for cell in ("001", "100", "1e5", "0 0 1")]
+    [True, False, True, False]
+    """
+    return re.match(_CONVERTED, cell) is not None
+
+
+def write_rows(rows: Iterable[Iterable[str]], delimiter: str, converting: bool = False) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula.
+
+    With `converting`, it also marks the cells that a spreadsheet would convert.
+    """
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([re.sub(f"^(?={_FORMULA})", "'", cell) for cell in row] for row in rows)
+    guard = re.compile(f"^(?={_GUARDED})" if converting else f"^(?='*{_FORMULA}|'+{_CONVERTED})")
+    writer.writerows([guard.sub("'", cell) for cell in row] for row in rows)
     return text.getvalue()

@@ -32,7 +32,7 @@ def write(machine: Machine, delimiter: str = ",") -> str:
             moves = ",".join(cells.get((state, symbol), ()))
             row.append(f"{{{moves}}}" if moves and not traits.deterministic else moves)
         rows.append([*row, shown[state]] if shown else row)
-    return write_rows(rows, delimiter)
+    return write_rows(rows, delimiter, converting=delimiter == ",")
 
 
 def _mistaken_for_titles(machine: Machine) -> list[str]:

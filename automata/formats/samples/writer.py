@@ -7,7 +7,7 @@ from pathlib import Path
 from neuromata.automata.alphabet import Word, format_word, listed, quote_symbol
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import UNPACKERS, PathLike, naming, write_file
-from neuromata.automata.formats.cells import write_rows
+from neuromata.automata.formats.cells import is_converted, write_rows
 from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.formats.samples.reader import from_text
 from neuromata.automata.sample import Sample
@@ -56,7 +56,10 @@ def _spellings(sample: Sample, format: str) -> Iterator[str]:
         yield _as_abbadingo(sample)
         return
     symbols = set().union(*sample.words, *(sample.outputs or ()))
-    if all(len(symbol) == 1 and symbol.isalnum() for symbol in symbols):
+    joined = map("".join, (*sample.words, *(sample.outputs or ())))
+    # A CSV file opens in a spreadsheet, to which 00 and 0 are one number.
+    is_safe = format != "csv" or not any(map(is_converted, joined))
+    if is_safe and all(len(symbol) == 1 and symbol.isalnum() for symbol in symbols):
         yield _as_table(sample, format, "".join)
     yield _as_table(sample, format, format_word)
     yield _as_table(sample, format, lambda word: " ".join(map(quote_symbol, word)))
@@ -93,4 +96,4 @@ def _as_table(sample: Sample, format: str, spell: Callable[[Word], str]) -> str:
             rows.insert(0, ("word", "label"))
     else:
         rows = [("word", ""), *((word, "") for word in words)]
-    return write_rows(rows, "," if format == "csv" else "\t")
+    return write_rows(rows, ",", converting=True) if format == "csv" else write_rows(rows, "\t")
