@@ -18,6 +18,7 @@ _ROLES = {
     "target": {"to", "target", "next", "next state", "dest", "destination"},
     "notes": {"note", "notes", "comment", "comments", "description", "meaning", "remarks"},
 }
+TITLE_WORDS = {word for titles in _ROLES.values() for title in titles for word in title.split()}
 
 
 def role_of(title: str) -> str | None:

@@ -55,6 +55,67 @@ def test_a_machine_may_replace_itself(run):
     assert run("minimize m.dot -o m.dot").exit_code == run("minimize m.att -o m.att").exit_code == 0
 
 
+EVEN = "digraph g {{ rankdir=LR; node [shape=circle]; start -> e; e [shape=doublecircle]; {} }}"
+ARCS = "e -> o [label=a]; o -> e [label=a];"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lost"),
+    [
+        ("x.csv", "State;a;Accepting\n->e;o;yes\no;e;no\n", None),
+        ("x.csv", "from,input,to\n->*e,a,o\no,a,e\n", None),
+        ("x.dot", EVEN.format(ARCS), None),
+        ("x.kiss2", ".i 1\n.o 1\n.r e\n- e e 1\n.e\n", None),
+        ("x.csv", "state,a,notes\n->*e,o,so far\no,e,\n", "'so', 'far'"),
+        ("x.csv", "state,a,score\n->*e,o,25\no,e,\n", "'score'"),
+        ("x.csv", "Homework\nstate,a\n->*e,o\no,e\n", "'Homework'"),
+        ("x.dot", EVEN.format(ARCS + " /* checked */"), "'checked'"),
+        ("x.dot", EVEN.format(ARCS + " o [label=Odd]"), "'Odd'"),
+        ("x.att", "# mine\n0 1 a\n1\n", "'mine'"),
+    ],
+)
+def test_a_file_is_replaced_only_if_it_holds_nothing_but_the_machine(run, name, text, lost):
+    Path(name).write_text(text)
+    before, result = files(), run(f"minimize {name} -o ./{name}")
+    assert result.exit_code == (2 if lost else 0)
+    assert not lost or (files() == before and lost in result.stderr)
+
+
+def test_symbol_tables_replace_only_our_own(run):
+    Path("x.isyms").write_text("<eps> 0\ngo 1\n")
+    before = files()
+    assert "x.isyms" in run("convert @parity -o x.txt").stderr
+    assert "m.isyms" in run("convert @login -o m.txt").stderr and files() == before
+    assert run("convert @login -o m.att").exit_code == 0
+
+
+def test_what_is_no_path_is_not_taken_for_an_input(run):
+    Path("s.tsv").write_text("a.b\t1\nb\t0\n")
+    for folder in ("union", "dolce"):
+        Path(folder).mkdir()
+    for _ in range(2):
+        assert run("combine union m.dot m.csv -o union/u.dot").exit_code == 0
+        assert run("learn s.tsv --separator . -o learned.dot").exit_code in (0, 3)
+        sweep = "sweep s.tsv -o dolce/r.jsonl --seeds 1 --workers 1 --set restarts=1"
+        assert run(f"{sweep} --set warmup_steps=15 --set steps=15").exit_code == 0
+
+
+def test_a_format_that_would_lose_the_probabilities_is_refused_before_learning(run):
+    Path("log.txt").write_text("a b\na b b\n")
+    result = run("learn log.txt -o usual.jff")
+    assert result.exit_code == 2 and "write .json or .dot" in result.stderr
+
+
+@pytest.mark.parametrize("size", [0, 50, 5000])
+def test_a_full_disk_is_blamed_on_the_output(run, size):
+    Path("keep.html").write_text("old")
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    program = [sys.executable, "-Bc", f"from neuromata.cli.main import main; {limit}; main()"]
+    done = subprocess.run([*program, "draw", "m.dot", "-o", "keep.html"], capture_output=True)
+    assert done.stderr.startswith(b"error: keep.html: ") and b"m.dot" not in done.stderr
+    assert Path("keep.html").read_text() == "old"
+
+
 def test_the_demo_replaces_only_its_own_files(run):
     Path("login.dot").write_text("precious")
     assert (run("demo -o .").exit_code, Path("login.dot").read_text()) == (2, "precious")

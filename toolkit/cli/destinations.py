@@ -18,7 +18,7 @@ from typing import Any
 
 import click
 
-from neuromata.automata.errors import NeuromataError
+from neuromata.automata.errors import NeuromataError, ScratchError
 from neuromata.automata.files import check_writable, naming
 from neuromata.cli.output import STDOUT_FILE, notice
 
@@ -63,7 +63,8 @@ def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
         piped = [name for name in declared if arguments[name] in STDOUT_NAMES]
         _check(context, {name: d for name, d in declared.items() if name not in piped})
         if not piped:
-            return command(**arguments)
+            with _unwritten([arguments[name] for name in declared]):
+                return command(**arguments)
         if len(piped) + bool(arguments.get("as_json")) > 1:
             raise NeuromataError("only one output, or --json, can go to standard output (-)")
         with _to_stdout(declared[piped[0]].suffix) as path:
@@ -71,6 +72,15 @@ def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
             return command(**arguments | {piped[0]: path})
 
     return checked
+
+
+@contextmanager
+def _unwritten(outputs: list[str]) -> Iterator[None]:
+    """A full disk may show while an input is read, but it is the outputs that it keeps from us."""
+    try:
+        yield
+    except ScratchError as error:
+        raise ScratchError("".join(f"{name}: " for name in outputs[:1]) + str(error)) from None
 
 
 def _check(context: click.Context, declared: dict[str, Destination]) -> None:
@@ -113,7 +123,8 @@ def _inputs(context: click.Context) -> Iterator[tuple[click.Parameter, Path]]:
 def _names_a_file(parameter: click.Parameter) -> bool:
     """Another option's value may look like a path, as a full stop among --inputs does."""
     is_stated = parameter.metavar in ("FILE", "MACHINE") or isinstance(parameter.type, click.File)
-    return is_stated or isinstance(parameter, click.Argument)
+    is_choice = isinstance(parameter.type, click.Choice)
+    return is_stated or (isinstance(parameter, click.Argument) and not is_choice)
 
 
 def _symbol_tables(path: Path) -> list[Path]:

@@ -75,6 +75,9 @@ def extract(
     machine is only an approximation, as it is after Ctrl-C. Several networks, such as the
     checkpoints of one training, give a table.
     """
+    from neuromata.automata.formats.registry import check_keeps_probabilities
+    from neuromata.automata.kind_traits import kind_of
+
     files = {name: path for name in _PICTURES if (path := choices.pop(name))}
     samples: dict[tuple[str, ...], nm.Sample] = {}  # read once for each alphabet
 
@@ -98,7 +101,10 @@ def extract(
             raise click.UsageError("a cache holds the answers of one model")
         return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
     _check_suffixes(output, files)
-    result = extracted(network := load.network(networks[0]))
+    network = load.network(networks[0])
+    if output is not None and kind_of(network).predicts:
+        check_keeps_probabilities(output)
+    result = extracted(network)
     machine = result.machine
     if output is not None:
         nm.save_machine(machine, output)

@@ -89,12 +89,14 @@ def learn(
     The exit status is 3 if examples that were kept back do not bear the machine out.
     """
     from neuromata.automata.files import naming
-    from neuromata.automata.formats.registry import format_of
+    from neuromata.automata.formats.registry import check_keeps_probabilities, format_of
     from neuromata.experiments.executors import open_executor
 
     with naming(output):
         format_of(output)
     examples = _announced(load.sample(sample))
+    if examples.outputs is None and all(examples.labels or ()):
+        check_keeps_probabilities(output)
     cluster = open_executor(scheduler) if scheduler else nullcontext()
     with cluster as executor, progress_bar("learning") as update:
         result = nm.learn(

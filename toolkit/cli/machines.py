@@ -1,7 +1,9 @@
 """Commands that describe and transform machines."""
 
+import os
 import sys
 from itertools import islice
+from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
@@ -50,6 +52,22 @@ def info(file: str, as_json: bool, load: Loader) -> None:
     report(as_json, facts, lines)
 
 
+def _operand(source: str, output: str, load: Loader) -> "nm.Machine":
+    """A machine whose file the output may replace, provided that the file holds nothing else."""
+    from neuromata.automata.alphabet import listed
+    from neuromata.automata.formats.leftovers import leftovers
+
+    machine = load.machine(source)
+    if all(map(os.path.exists, (source, output))) and Path(source).samefile(output):
+        format = load.machine_options["format"]
+        if lost := leftovers(source, machine, format, load.limits):
+            raise nm.NeuromataError(
+                f"{output}: writing there would destroy what it holds beside the machine "
+                f"({listed(lost, 4)}); choose another name"
+            )
+    return machine
+
+
 @click.command(cls=MachineCommand)
 @click.argument("machine")
 @output("The machine to write; its suffix gives the format.", in_place=True)
@@ -66,7 +84,7 @@ def convert(
     load: Loader,
 ) -> None:
     """Write a machine in another format, or as another kind."""
-    loaded = load.machine(machine)
+    loaded = _operand(machine, output, load)
     written(
         nm.convert(loaded, to_kind or loaded.kind, limits=load.limits), output, as_json, to_format
     )
@@ -82,7 +100,7 @@ def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
 
     An extended Mealy machine keeps each output on its edge, so a smaller one may exist.
     """
-    written(nm.minimize(load.machine(machine), limits=load.limits), output, as_json)
+    written(nm.minimize(_operand(machine, output, load), limits=load.limits), output, as_json)
 
 
 @click.command(cls=MachineCommand)
@@ -110,11 +128,8 @@ def combine(
     if len(machines) != (wanted := 1 if operation in _UNARY else 2):
         raise click.UsageError(f"{operation} takes {counted(wanted, 'machine')}")
     extra = {"output": missing_output} if operation == "complete" else {}
-    written(
-        getattr(nm, operation)(*map(load.machine, machines), limits=load.limits, **extra),
-        output,
-        as_json,
-    )
+    operands = [_operand(source, output, load) for source in machines]
+    written(getattr(nm, operation)(*operands, limits=load.limits, **extra), output, as_json)
 
 
 @click.command(cls=MachineCommand)
@@ -135,7 +150,7 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
         count = nm.count_words(loaded, length, limits=load.limits)
         return report(as_json, {"length": length, "count": count}, [str(count)])
     found = list(islice(nm.enumerate_words(loaded, limits=load.limits), number))
-    return report(as_json, found, map(format_word, found))
+    return report(as_json, found, (format_word(word, loaded.inputs) for word in found))
 
 
 @click.command(cls=MachineCommand)
