@@ -8,7 +8,7 @@ from neuromata.automata.algorithms.comparison import Answer, answers, comparable
 from neuromata.automata.algorithms.reshape import joint_inputs, widened
 from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import Word
-from neuromata.automata.errors import warn
+from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
@@ -88,7 +88,8 @@ def diff(
     [(('b',), 'reject', 'accept'), (('a', 'b'), 'accept', 'reject')]
 
     Raises:
-        NeuromataError: one is an acceptor and the other a transducer.
+        NeuromataError: one is an acceptor and the other a transducer, or only their
+            probabilities differ.
         LimitError: there are more than `diff_pairs` pairs of states.
     """
     left, right = comparable(a.seen(), b.seen(), limits)
@@ -101,6 +102,11 @@ def diff(
     if a.end_counts or b.end_counts:
         warn("diff looks only at which steps and ends were seen, and not at how often")
     elif all(isinstance(machine, ProbabilisticDFA) for machine in (a, b)):
+        if compare(left, right, limits=limits) and not compare(a, b, limits=limits):
+            raise NeuromataError(
+                "the machines have the same words but other probabilities, which diff cannot "
+                "list; compare weighs them"
+            )
         warn("diff looks only at which words are possible; compare weighs their probabilities")
     inputs = joint_inputs(left.inputs, right.inputs)
     if shared_inputs:

@@ -50,6 +50,56 @@ def test_one_table_for_a_class_with_a_broken_file(run, tmp_path):
     assert result.exit_code == 1
 
 
+def test_a_folder_of_homework_in_every_form(run, tmp_path):
+    answers = {
+        "ann.txt": "\ufeff# exercise 2\r\n\r\nΣ*1 \r\n",
+        "bo.jff": "<structure><type>re</type><expression>(0+1+!)*1</expression></structure>",
+        "cy.regex": "11*",
+        "di.txt": "01",
+        "ed.txt": "0 0 0 0\n0 1 1 1\n1 0 0 0\n1 1 1 1\n1\n",
+        ".DS_Store": "\0",
+    }
+    (tmp_path / "class").mkdir()
+    for name, text in answers.items():
+        (tmp_path / "class" / name).write_bytes(text.encode())
+    options = "--syntax", "textbook", "--epsilon", "none", "--json"
+    rows = json.loads(run("compare", "--regex", "Σ*1", "class", *options).stdout)
+    assert [row["counterexample"] for row in rows] == [None, None, ["0", "1"], ["1"], None]
+
+
+@pytest.mark.parametrize("pattern", ["(0+1)*01", "a|ε", "Σ*"])
+def test_a_textbooks_pattern_is_not_read_as_pythons_unasked(run, pattern):
+    refused = run("info", "--regex", pattern)
+    assert refused.exit_code == 2 and "--syntax textbook" in refused.stderr
+    asked = run("info", "--regex", pattern, "--syntax", "python")
+    assert (asked.exit_code, asked.stderr) == (0, "")
+
+
+def test_a_dot_holds_other_letters_in_every_command(run, tmp_path):
+    result = run("compare", "--regex", "[^,]+", "--regex", "[^;]+")
+    assert (result.exit_code, result.stderr) == (1, "")
+    assert "⍰ is any letter" in run("compare", "--regex", ".*", "--regex", "[ab]*").stdout
+    run("combine", "intersection", "--regex", "/srv/.*", "--regex", "/srv/logs.*", "-o", "m.dot")
+    words = "/srv/logs", "/srv/logs/my file,1", "/srv/x"
+    assert run("run", "m.dot", *words).stdout.split() == ["accept", "accept", "reject"]
+    assert run("compare", "m.dot", "--regex", "/srv/logs.*").exit_code == 0
+    assert run("regex", "m.dot").stdout == "/srv/logs.*\n"
+    (tmp_path / "s.csv").write_text("word,label\n01,1\n10,0\n221,1\n")
+    assert run("score", "--regex", ".*1", "s.csv", "--at-least", "1").exit_code == 0
+    run("compile", "--regex", "[01]*1", "-o", "n.safetensors")
+    assert (
+        run("verify", "n.safetensors", "--regex", ".*1", "--certificate", "c.json").exit_code == 0
+    )
+    assert run("check", "c.json", "n.safetensors", "--regex", ".*1").exit_code == 0
+    audit = run("audit", "n.safetensors", "--regex", ".*1", "--lengths", "5", "--json")
+    assert json.loads(audit.stdout)["accuracy_by_length"] == {"5": 1.0}
+
+
+def test_words_with_a_blank_are_printed_as_run_reads_them(run):
+    words = run("words", "--regex", "ab( ab)*", "-n", "3").stdout.splitlines()
+    assert run("run", "--regex", "ab( ab)*", *words).stdout.split() == ["accept"] * 3
+
+
 def test_the_empty_word_can_be_left_out(run):
     assert run("compare", "--regex", "a*", "--regex", "a+").exit_code == 1
     assert run("compare", "--regex", "a*", "--regex", "a+", "--ignore-empty").exit_code == 0
@@ -60,7 +110,18 @@ def test_probabilistic_machines_get_their_divergence(run):
     nm.save_machine(nm.ProbabilisticDFA({"p": {"a": ("q", 0.5)}, "q": {}}), "b.json")
     assert "KL divergence" in run("compare", "a.json", "b.json").stdout
     data = json.loads(run("compare", "a.json", "b.json", "--json").stdout)
-    assert data["divergence"]["per_word"] == "inf"
+    assert data["divergence"]["per_word"] is None
+
+
+def test_the_tolerance_of_probabilities_is_stated(run):
+    for name, p in ("a", 0.5), ("b", 0.500004), ("c", 0.50002):
+        nm.save_machine(nm.ProbabilisticDFA({"p": {"a": ("p", p)}}), f"{name}.json")
+    near = run("compare", "a.json", "b.json")
+    assert near.exit_code == 0 and "relative tolerance of 1e-05" in near.stdout
+    assert json.loads(run("compare", "a.json", "b.json", "--json").stdout)["tolerance"] == 1e-5
+    assert run("compare", "a.json", "c.json").exit_code == 1
+    listed = run("diff", "a.json", "c.json")
+    assert listed.exit_code == 2 and "compare weighs them" in listed.stderr
 
 
 def test_diff_lists_and_draws(run, tmp_path):
@@ -78,7 +139,8 @@ def test_diff_lists_and_draws(run, tmp_path):
 
 
 def test_check_says_yes_no_or_why_not(run):
-    assert run("check-traces", "@login", "--never", "[^good]* ./data").exit_code == 0
+    assert run("check-traces", "@login", "--never", "^[^good]* ./data").exit_code == 0
+    assert "broken by: good get" in run("check-traces", "@login", "--never", "./data").stdout
     result = run("check-traces", "@login", "--always", "[^./bye]*", "--json")
     assert [step["output"] for step in json.loads(result.stdout)["violation"]][-1] == "bye"
     assert result.exit_code == 1

@@ -1,6 +1,7 @@
 """Results go to stdout, as text or JSON. Notices and progress go to stderr."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -35,10 +36,19 @@ def notice(text: str) -> None:
 
 
 def report(as_json: bool, data: object, lines: Iterable[str], status: int = 0) -> None:
-    for line in [json.dumps(data)] if as_json else map(_safe, lines):
+    for line in [json.dumps(_finite(data))] if as_json else map(_safe, lines):
         click.echo(line)
     if status:
         click.get_current_context().exit(status)
+
+
+def _finite(value: object) -> object:
+    """JSON has neither infinity nor NaN, so they become null."""
+    if isinstance(value, dict):
+        return {name: _finite(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def answer_data(answer: "Answer") -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Commands that decide whether a network is a machine."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -69,7 +68,6 @@ def verify(
     data = vars(verdict) | {
         "answers": verdict.answers and list(map(answer_data, verdict.answers)),
         "certificate": certificate if verdict else None,
-        "checked_length": None if verdict.checked_length == math.inf else verdict.checked_length,
         "shortest": verdict.shortest,
     }
     report(as_json, data, lines, {"proved": 0, "refuted": NO, "unknown": UNKNOWN}[verdict.status])

@@ -74,7 +74,7 @@ def score(
         f"{c['figure']} {c['value']:.6g} is {'at least' if c['passed'] else 'below'} {c['least']:g}"
         for c in checks
     ]
-    data = as_json and _data(result, top) | {"checks": list(map(_finite, checks))}
+    data = as_json and _data(result, top) | {"checks": checks}
     report(as_json, data, [*lines, *verdicts], 0 if all(c["passed"] for c in checks) else NO)
 
 
@@ -89,22 +89,14 @@ def _check(result: "Score", name: str, least: float) -> dict[str, Any]:
 
 
 def _data(result: "Score", top: int | None) -> dict[str, Any]:
-    data = _finite(vars(result)) | {"unflagged": result.unflagged}
+    data = vars(result) | {"unflagged": result.unflagged}
     data["confusion"] = [
         {"expected": expected, "given": given, "count": count}
         for (expected, given), count in result.confusion.items()
     ]
     data["failures"] = [vars(failure) for failure in result.failures[:top]]
-    data["sessions"] = [_finite(vars(s)) | {"event": s.event} for s in result.sessions[:top]]
+    data["sessions"] = [vars(s) | {"event": s.event} for s in result.sessions[:top]]
     return data
-
-
-def _finite(fields: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, so that becomes null."""
-    return {
-        name: None if isinstance(value, float) and math.isinf(value) else value
-        for name, value in fields.items()
-    }
 
 
 COMMANDS = (score,)
