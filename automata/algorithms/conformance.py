@@ -1,15 +1,18 @@
 """Test suites that find every fault, in any implementation that is not much larger."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
 from numbers import Integral
+
+import numpy as np
 
 from neuromata.automata.algorithms.conversion import convert
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.identifiers import Columns, identifiers
 from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.algorithms.reshape import complete, reachable
-from neuromata.automata.alphabet import decode_word
+from neuromata.automata.alphabet import Word, decode_words
+from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
@@ -45,18 +48,25 @@ def conformance_suite(
     if not isinstance(extra_states, Integral) or extra_states < 0:
         raise NeuromataError(f"extra_states must be a whole number from 0 up, not {extra_states!r}")
     minimal = _specification(machine, limits)
-    tables, stepwise, spent = minimal.tables, not minimal.is_acceptor, 0
+    tables, stepwise = minimal.tables, not minimal.is_acceptor
 
-    def spend(symbols: int) -> None:
+    def check(symbols: int) -> None:
+        limits.check("suite_symbols", symbols, "the suite has too many symbols")
+
+    # The size is known before any test is made, so too large a suite is refused early.
+    targets, spent = tables.targets.tolist(), 0
+    counts, lengths = _prefix_sizes(targets, tables.start, int(extra_states), check)
+    # The state with most prefixes may yet be spared some of its words.
+    sure = np.stack([counts, lengths]) * (np.arange(len(counts)) != counts.argmax())
+
+    def spend(states: Ints, symbols: int, is_new_word: bool) -> None:
         nonlocal spent
-        spent += symbols
-        limits.check("suite_symbols", spent, "the suite has too many symbols")
+        count, length = sure[:, states].sum(axis=1).tolist()
+        check(spent := spent + count * symbols + length * is_new_word)
 
-    targets = tables.targets.tolist()
-    # The size is known before any word is made. Each state's path comes first, as it is cheapest.
-    spend(_symbols(targets, tables.start, int(extra_states), [[()]] * len(targets), limits))
     suffixes = [words or [()] for words in identifiers(tables, stepwise, spend)]
-    _symbols(targets, tables.start, int(extra_states), suffixes, limits)
+    sizes = np.array([(len(words), sum(map(len, words))) for words in suffixes])
+    check(int(lengths @ sizes[:, 0] + counts @ sizes[:, 1]))
 
     prefixes = _prefixes(targets, tables.start, int(extra_states))
     tests = sorted({prefix + suffix for prefix, state in prefixes for suffix in suffixes[state]})
@@ -87,11 +97,12 @@ def _specification(machine: Machine, limits: Limits) -> Deterministic:
     return minimal
 
 
-def _symbols(
-    targets: list[list[int]], start: int, extra: int, suffixes: list[list[Columns]], limits: Limits
-) -> int:
-    """The symbols in all tests, before those that begin others are dropped. Refuses too many."""
+def _prefix_sizes(
+    targets: list[list[int]], start: int, extra: int, check: Callable[[int], None]
+) -> tuple[Ints, Ints]:
+    """For each state, how many of `_prefixes` end there, and their symbols."""
     depths, total = {start: 0}, 0
+    counts, lengths = [0] * len(targets), [0] * len(targets)
     # For each state: how many prefixes of the present layer end there, and their symbols.
     layer: dict[int, tuple[int, int]] = {}
 
@@ -99,8 +110,9 @@ def _symbols(
         nonlocal total
         before = into.get(state, (0, 0))
         into[state] = before[0] + count, before[1] + symbols
-        total += symbols * len(suffixes[state]) + count * sum(map(len, suffixes[state]))
-        limits.check("suite_symbols", total, "the suite has too many symbols")
+        counts[state] += count
+        lengths[state] += symbols
+        check(total := total + symbols)
 
     order = [start]
     for state in order:
@@ -116,7 +128,7 @@ def _symbols(
         for state, (count, symbols) in previous.items():
             for target in targets[state]:
                 add(layer, target, count, symbols + count)
-    return total
+    return np.array(counts), np.array(lengths)
 
 
 def _prefixes(targets: list[list[int]], start: int, extra: int) -> Iterator[tuple[Columns, int]]:
@@ -136,16 +148,17 @@ def _prefixes(targets: list[list[int]], start: int, extra: int) -> Iterator[tupl
 
 
 def _answered(machine: Deterministic, tests: list[Columns]) -> Sample:
-    targets, writes = machine.tables.targets.tolist(), machine.tables.edge_outputs().tolist()
-    labels, outputs = [], []
-    for test in tests:
-        state, written = machine.tables.start, []
-        for column in test:
-            written.append(writes[state][column])
-            state = targets[state][column]
-        labels.append(bool(machine.tables.accepting[state]))
-        outputs.append(() if machine.is_acceptor else decode_word(written, machine.outputs))
-    words = [decode_word(test, machine.inputs) for test in tests]
+    """The tests, which are in order of length, with the machine's answers."""
+    tables, writes = machine.tables, machine.tables.edge_outputs()
+    words, outputs, labels = list[Word](), list[Word](), list[bool]()
+    for _, group in groupby(tests, len):
+        rows = np.array(list(group), np.int32)
+        states, written = np.full(len(rows), tables.start), np.empty_like(rows)
+        for place, columns in enumerate(rows.T):
+            written[:, place], states = writes[states, columns], tables.targets[states, columns]
+        words += decode_words(rows, machine.inputs)
+        outputs += decode_words(written, machine.outputs)
+        labels += tables.accepting[states].tolist()
     if machine.is_acceptor:
         return Sample(words, labels=labels, inputs=machine.inputs)
     return Sample(words, outputs=outputs, inputs=machine.inputs)

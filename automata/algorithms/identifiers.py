@@ -6,9 +6,10 @@ ever smaller blocks. A transducer shows an output at each step, so one word goes
 block until its states have met; an acceptor answers only at the end, so each split is a word.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice, product
+from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 
@@ -22,41 +23,54 @@ Columns = tuple[int, ...]
 
 _SHORT_WORDS = 256
 """Each split is chosen among this many of the shortest words."""
+_LARGE, _FEWER_WORDS = 5000, 64
+"""A machine of more states gets fewer words to choose among, as each costs time for every state."""
 _SPREAD = 4
 """Where no short word splits a block, the words for the pairs among this many states compete."""
+_FEW_ROWS = 8
+"""Most blocks are this small, and then comparing all pairs is quicker than sorting."""
 _MOST_TO_SPARE = 50
 """Trying to drop words takes time with the square of their number."""
 
 
 def identifiers(
-    tables: Tables, stepwise: bool, spend: Callable[[int], None]
+    tables: Tables, stepwise: bool, spend: Callable[[Ints, int, bool], None]
 ) -> list[list[Columns]]:
-    """Each state's words. `spend` hears of their symbols as they grow, and may refuse."""
+    """Each state's words.
+
+    `spend` hears of the states whose words grow, by how many symbols, and whether these begin a
+    word. It may refuse, and large blocks come first so that it can do so early.
+    """
     experiments = _Experiments(tables, stepwise)
     states = np.arange(len(tables.targets))
     words: list[list[Columns]] = [[] for _ in states]
     # A Moore state's own output has been seen on entering it.
     seen = np.zeros_like(states) if tables.shows is None else tables.shows
-    blocks: list[tuple[Ints, Ints, Columns]] = [
-        (states[seen == output], states[seen == output], ()) for output in np.unique(seen)
-    ]
+    blocks = deque((part, part, Columns()) for part in _grouped(seen))
     while blocks:
-        block, reached, word = blocks.pop()
+        block, reached, word = blocks.popleft()
         if word and (not stepwise or (reached == reached[0]).all()):
             for state in block.tolist():
                 words[state].append(word)
             reached, word = block, ()
         if len(block) > 1:
             split = experiments.best(reached)
-            spend(len(split.word) * len(block))
+            spend(block, len(split.word), not word)
             if not split.word:
                 for state in block.tolist():
                     words[state].append(())
-            for result in np.unique(split.results):
-                part = split.results == result
+            for part in _grouped(split.results):
                 blocks.append((block[part], split.ends[part], word + split.word))
     _spare_the_busiest(words, experiments, tables, seen)
     return words
+
+
+def _grouped(values: Ints) -> list[Ints]:
+    """The places of each value."""
+    order = values.argsort(kind="stable")
+    ordered = values[order]
+    cuts = (ordered[1:] != ordered[:-1]).nonzero()[0] + 1
+    return [order[a:b] for a, b in pairwise([0, *cuts.tolist(), len(order)])]
 
 
 def _spare_the_busiest(
@@ -101,19 +115,21 @@ class _Experiments:
         width, states = tables.targets.shape[1], np.arange(len(tables.targets))
         lengths = range(stepwise, _SHORT_WORDS.bit_length())
         words = (word for length in lengths for word in product(range(width), repeat=length))
-        self._short = list(islice(words, max(_SHORT_WORDS, width + 1)))
-        splits = [self.run(states, word) for word in self._short]
-        self._results = np.array([split.results for split in splits], np.int32).T.copy()
-        self._ends = np.array([split.ends for split in splits], np.int32).T.copy()
+        count = _SHORT_WORDS if len(states) <= _LARGE else _FEWER_WORDS
+        self._short = self._outcomes(states, list(islice(words, max(count, width + 1))))
+
+    def _outcomes(self, states: Ints, words: list[Columns]) -> tuple[list[Columns], Ints, Ints]:
+        """The words, and the result and the end of each (a column) from each state (a row)."""
+        splits = [self.run(states, word) for word in words]
+        results = np.column_stack([split.results for split in splits]).astype(np.int32)
+        return words, results, np.column_stack([split.ends for split in splits]).astype(np.int32)
 
     def best(self, states: Ints) -> _Split:
         """The word that separates most pairs of these states for its cost."""
-        results, ends, words = self._results[states], self._ends[states], self._short
+        words, results, ends = self._short
+        results, ends = results[states], ends[states]
         if (results == results[0]).all():
-            splits = [self.run(states, word) for word in self._for_pairs(states)]
-            words = [split.word for split in splits]
-            results = np.column_stack([split.results for split in splits])
-            ends = np.column_stack([split.ends for split in splits])
+            words, results, ends = self._outcomes(states, list(self._for_pairs(states)))
         separated = len(states) * (len(states) - 1) // 2 - _equal_pairs(results)
         if self._stepwise:
             # States that meet unseparated need another word, which costs more than a longer one.
@@ -143,7 +159,8 @@ class _Experiments:
 
 def _equal_pairs(values: Ints) -> Ints:
     """For each column, the pairs of rows that are equal in it."""
-    ordered, rows = np.sort(values, axis=0), np.arange(len(values))[:, None]
-    begins = np.diff(ordered, axis=0, prepend=ordered[:1] - 1) != 0
-    pairs: Ints = (rows - np.maximum.accumulate(rows * begins, axis=0)).sum(axis=0)
-    return pairs
+    if len(values) <= _FEW_ROWS:
+        return np.asarray((values[:, None] == values).sum(axis=(0, 1)) - len(values)) // 2
+    ordered, rows = np.sort(values.T), np.arange(1, len(values))
+    begins = ordered[:, 1:] != ordered[:, :-1]
+    return np.asarray((rows - np.maximum.accumulate(rows * begins, axis=1)).sum(axis=1))

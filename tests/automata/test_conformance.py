@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from wp_method import aalpy_suite
 
 import neuromata as nm
+from neuromata.automata.algorithms.identifiers import _Experiments as Experiments
 from neuromata.automata.algorithms.identifiers import identifiers
 
 
@@ -108,7 +109,7 @@ def test_any_two_states_share_an_experiment_where_most_inputs_enter_a_sink(seed)
     targets[0] = 0
     tables = nm.Tables(targets, np.ones(25, bool), 1, (targets > 0).astype(int))
     machine = nm.minimize(nm.Mealy.from_tables(tables, "abcdefgh", "xy"))
-    words = identifiers(machine.tables, True, lambda _: None)
+    words = identifiers(machine.tables, True, lambda *_: None)
 
     def observed(state):
         found = {}
@@ -140,3 +141,21 @@ def test_refusals_and_warnings():
     with pytest.warns(nm.NeuromataWarning, match="count from 1"):
         nm.conformance_suite(nm.Mealy({"p": {"a": ("q", "x")}, "q": {"a": ("p", "x")}}))
     assert nm.conformance_suite(login, np.int64(1)) == nm.conformance_suite(login, 1)
+
+
+def test_too_large_a_suite_is_refused_after_a_few_splits(monkeypatch):
+    splits, best = [], Experiments.best
+    monkeypatch.setattr(Experiments, "best", lambda *given: splits.append(1) or best(*given))
+    with pytest.raises(nm.LimitError, match="suite_symbols"):
+        nm.conformance_suite(nm.random_machine("dfa", 100_000))
+    assert len(splits) < 200
+
+
+@pytest.mark.parametrize("kind", ["dfa", "mealy", "moore"])
+def test_the_early_refusal_spares_every_suite_that_fits(kind):
+    machine = nm.random_machine(kind, 40, inputs=3, minimal=True)
+    suite = nm.conformance_suite(machine, 1)
+    size = sum(map(len, suite.words))
+    assert nm.conformance_suite(machine, 1, limits=nm.Limits(suite_symbols=2 * size)) == suite
+    with pytest.raises(nm.LimitError):
+        nm.conformance_suite(machine, 1, limits=nm.Limits(suite_symbols=size - 1))
