@@ -2,7 +2,7 @@
 
 The length grows by stages. Where nobody asked for a length, it grows while the work fits a budget.
 That work is counted, as steps times the network's `step_cost`, so every computer stops at the same
-length. Only other people's code is timed, because nothing else tells how slow it is.
+length. The clock only serves to announce long work.
 """
 
 import logging
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import warn
 from neuromata.compile.refutation.trees import tree_of
-from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.checkpoints.base import Checkpoint
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start, traits_of
@@ -47,11 +46,6 @@ def length_covering(words: int, inputs: int) -> int:
     return length
 
 
-def _has_unknown_speed(network: Network) -> bool:
-    """Whether it runs other people's code, whose `step_cost` is a guess."""
-    return not isinstance(network, FixedNetwork | Checkpoint)
-
-
 class Exhaustive:
     """A walk that can be taken further. The network follows the table up to `length`."""
 
@@ -66,8 +60,8 @@ class Exhaustive:
         self._tree, self._progress = tree_of(network, table), progress
         self.length, self._cut_short = -1, False
         self._found: list[int] | None = None
-        self._words, self._seconds, self._pace, self._announced = 0, 0.0, 0.0, -1
-        self._steps, self._measured, self._timed = 0, False, _has_unknown_speed(network)
+        self._words, self._pace, self._announced = 0, 0.0, -1
+        self._steps, self._measured = 0, False
 
     @property
     def _closed(self) -> bool:
@@ -93,7 +87,7 @@ class Exhaustive:
             goal = (
                 min(self.length + self._tree.stride(self.length), length) if self.length >= 0 else 0
             )
-            limited = budgeted or self._estimate(length) > _HOPELESS
+            limited = budgeted or self._is_hopeless(length)
             while limited and goal > self.length and not self._fits_budget(goal):
                 goal -= 1
             if goal == self.length:
@@ -102,8 +96,8 @@ class Exhaustive:
                     warn(f"stopped at length {goal}, as {self._cost_of(length)}")
                 break
             self._advance(goal, length)
-            if (self._timed or not budgeted) and self._found is None and goal < length:
-                self._announce(length)
+            if self._measured and self._found is None and goal < length:
+                self._announce(self._last_within_budget(length) if budgeted else length)
         return self._found
 
     def check_within(self, steps: int, length: int) -> list[int] | None:
@@ -119,11 +113,17 @@ class Exhaustive:
         return self._found
 
     def _fits_budget(self, goal: int) -> bool:
-        if self._timed:
-            return self._seconds + self._estimate(goal) <= _BUDGET
         budget = _CHECKPOINT_BUDGET if isinstance(self._network, Checkpoint) else _BUDGET
         steps = self._steps + self._tree.steps(goal)
         return not goal or steps * traits_of(self._network).step_cost <= budget * 1e9
+
+    def _last_within_budget(self, length: int) -> int:
+        """About where a budgeted walk will stop."""
+        return next((n for n in range(self.length, length) if not self._fits_budget(n + 1)), length)
+
+    def _is_hopeless(self, length: int) -> bool:
+        steps = self._tree.steps(min(length, self.length + 1000))
+        return steps * traits_of(self._network).step_cost > _HOPELESS * 1e9
 
     def _advance(self, goal: int, length: int) -> None:
         began, before = time.perf_counter(), self._words
@@ -145,14 +145,16 @@ class Exhaustive:
         else:
             self._found = self._tree.search(goal, report)
         self.length = goal if self._found is None else len(self._found) - 1
-        self._seconds += (seconds := time.perf_counter() - began)
+        seconds = time.perf_counter() - began
         self._pace = seconds / max(self._words - before, 1)
         self._measured = seconds > _MEASURABLE
 
     def _announce(self, length: int) -> None:
-        if self._measured and self._announced < length and self._estimate(length) > _NOTICEABLE:
+        if self._announced < length and self._estimate(length) > _NOTICEABLE:
             self._announced = length
-            logging.getLogger("neuromata").info(self._cost_of(length))
+            logging.getLogger("neuromata").info(
+                f"{self._cost_of(length)}; see --up-to and --search-steps"
+            )
 
     def _estimate(self, length: int) -> float:
         # No float holds the number of words of a few thousand symbols.
@@ -163,10 +165,8 @@ class Exhaustive:
 
     def affordable(self, steps: int) -> int:
         """Fewer steps for another search, where they cost more than `step_cost` says."""
-        if isinstance(self._network, Checkpoint):
-            return steps // 2  # attention makes the steps of a long word about twice as slow
-        slow = self._timed and self._seconds > _MEASURABLE and self._pace * steps > _BUDGET
-        return min(steps, self._words) if slow else steps
+        # Attention makes the steps of a long word about twice as slow.
+        return steps // 2 if isinstance(self._network, Checkpoint) else steps
 
     @property
     def account(self) -> str:

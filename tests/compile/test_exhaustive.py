@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from itertools import count
 
 import numpy as np
@@ -173,10 +174,14 @@ def slow_clock(monkeypatch):
     return parity_function(asked), asked
 
 
-def test_a_slow_model_is_cut_short_and_says_so(slow_clock):
-    model, asked = slow_clock
-    verdict = nm.verify(model, PARITY)
-    assert verdict.checked_length == 4 and "cut short" in str(verdict) and len(asked) < 1000
+def test_a_slow_model_is_checked_as_far_and_the_cost_is_told(slow_clock, caplog, monkeypatch):
+    monkeypatch.setattr(exhaustive, "_BUDGET", 0.01)
+    with caplog.at_level(logging.INFO, "neuromata"):
+        slow = nm.verify(slow_clock[0], PARITY, search_steps=20_000)
+    assert "all words up to length 9 take about 9 minutes; see --up-to" in caplog.text
+    monkeypatch.setattr(exhaustive, "time", time)
+    quick = nm.verify(parity_function([]), PARITY, search_steps=20_000)
+    assert (slow.checked_length, slow.tried) == (9, quick.tried) and "cut short" in str(slow)
 
 
 def test_up_to_goes_on_and_tells_the_cost(slow_clock, caplog):
@@ -189,9 +194,10 @@ def test_up_to_goes_on_and_tells_the_cost(slow_clock, caplog):
     assert "all words up to length 9 take about 9 minutes" in caplog.text
 
 
-def test_a_hopeless_length_is_not_tried(slow_clock):
+def test_a_hopeless_length_is_not_tried(slow_clock, monkeypatch):
+    monkeypatch.setattr(exhaustive, "_BUDGET", 0.01)
     with pytest.warns(nm.NeuromataWarning, match="length 10,000 take more than a year"):
-        assert nm.verify(slow_clock[0], PARITY, up_to=10_000, search_steps=0).checked_length == 4
+        assert nm.verify(slow_clock[0], PARITY, up_to=10_000, search_steps=0).checked_length == 9
 
 
 @pytest.mark.parametrize("length", [-1, 2.5, "3"])
