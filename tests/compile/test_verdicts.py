@@ -75,6 +75,12 @@ def test_the_tcp_server_comes_back_whole():
     assert nm.compare(result.machine, machine) and result.verdict == "faithful"
 
 
+def test_a_sparse_language_is_not_taken_for_the_empty_one():
+    reber = nm.named_machine("reber")
+    result = nm.extract(nm.from_function(lambda words: map(reber.accepts, words), reber.inputs))
+    assert result.verdict == "faithful" and nm.compare(result.machine, reber)
+
+
 def test_faithful_states_the_length_up_to_which_all_words_were_asked():
     asked = set()
     result = nm.extract(function(lambda w: asked.add(w) or w.count("a") % 3 == 0))

@@ -23,6 +23,9 @@ the defaults were chosen on. A small machine may be a large one's first guess, s
 the budget allows."""
 _SMALL_SHARE = 0.3
 """The first share of a tester that only few models need, beside 1 for the others."""
+_SPARSE_SHARE = 1 / 3
+"""The share of a function's budget that goes to all short words, for as long as every word has had
+one answer. Random words seldom hit a sparse language, and no machine is less likely to be meant."""
 _OVERSHOOT = 10
 """A batch costs one part in this many of what came before, so little is asked after a find."""
 _QUICK_BATCHES, _LEAST_BATCH = 300, 150
@@ -72,7 +75,7 @@ class Tests:
             # Where clusters closed, each transition has been seen to lead to its target already.
             quick = teacher.quick_steps / (_OVERSHOOT if identifiers is None else 1)
             self._enough = min(self._enough, quick)
-        self._began = teacher.budget.spent
+        self._began, self._goes_on = teacher.budget.spent, sparse and teacher.live
         self._last: str | None = None
         self._novelty: Novelty | None = None
 
@@ -87,7 +90,16 @@ class Tests:
         teacher = self._teacher
         longest = min(teacher.max_length or np.inf, LONGEST + 2 * len(self._table.targets))
         exhausted = self.checked_length >= longest or not teacher.inputs
-        return exhausted or sum(self._spent.values()) >= self._enough
+        return exhausted or (self._has_spent_enough and not self._next_length_is_due)
+
+    @property
+    def _has_spent_enough(self) -> bool:
+        return sum(self._spent.values()) >= self._enough
+
+    @property
+    def _next_length_is_due(self) -> bool:
+        budget, words = self._teacher.budget, self._teacher.inputs ** (self.checked_length + 1)
+        return self._goes_on and budget.spent + words - self._rank <= _SPARSE_SHARE * budget.total
 
     @property
     def steps_left(self) -> float | None:
@@ -103,7 +115,8 @@ class Tests:
         least = _OVERSHOOT if teacher.live else least
         while not self.done:
             spent, before = self._spent, teacher.budget.spent
-            self._last = name = max(spent, key=lambda name: self._shares[name] / (spent[name] + 1))
+            name = max(spent, key=lambda name: self._shares[name] / (spent[name] + 1))
+            self._last = name = "shortest" if self._has_spent_enough else name
             batch = max(least, sum(spent.values()) / _OVERSHOOT)
             count = 1 + int(batch / self._prices.get(name, np.inf))
             words = table.with_moves(self._testers[name](count)[:, : teacher.max_length])
