@@ -12,6 +12,7 @@ from neuromata.automata.arrays import Array
 from neuromata.automata.drawing.labels import Diagram
 from neuromata.automata.drawing.page import Page, machine_page
 from neuromata.automata.drawing.picture import draw
+from neuromata.automata.errors import counted
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction.result import Extraction
@@ -21,6 +22,8 @@ from neuromata.plots import state_colors
 from neuromata.replay import listed_steps, states_by_symbol, step_table
 
 _LONGEST_TOOLTIP = 80
+_MOST_PICTURES, _MOST_EDGES = 12, 80
+"""The other machines that get a picture. Each takes a layout, and is shown small."""
 
 
 def extraction_page(
@@ -53,6 +56,7 @@ def extraction_page(
         "space": _hidden_space(network, machine, passed, seed),
         "strengths": _strengths(extraction),
         "sizes": _sizes(extraction),
+        "candidates": _candidates(extraction),
         "drift": step_table(network, machine, word, passed),
     }
     diagram = _diagram(extraction, limits)
@@ -95,39 +99,62 @@ def _facts(extraction: Extraction) -> Iterator[str]:
         yield "states by depth: " + ", ".join(f"{size:,} at {n}" for n, size in depths.items())
 
 
-def _strengths(extraction: Extraction) -> dict[str, Any]:
+def _strengths(extraction: Extraction) -> dict[str, Any] | None:
+    if not extraction.strengths:
+        return None
     text = (
         "For the learner's machine of each size, the strongest difference that it overlooks, "
-        "from 0 to 1. A steep fall is the gap between states and drift; a counter has none."
+        "from 0 to 1. A steep fall is the gap between states and drift; a counter has none. "
+        "The red point is the machine above."
     )
-    unweighed = "No differences were weighed: the model gives no margins, or its clusters closed."
     return {
         "title": "Size against strength",
-        "text": text if extraction.strengths else unweighed,
+        "text": text,
         "points": [(size, round(n, 5)) for size, n in extraction.strengths.items()],
         "chosen": extraction.machine.state_count,
     }
 
 
-def _sizes(extraction: Extraction) -> dict[str, Any]:
+def _sizes(extraction: Extraction) -> dict[str, Any] | None:
     measure = "fidelity" if extraction.divergence is None else "KL divergence"
     points = {
         each.machine.state_count: each.fidelity if each.divergence is None else each.divergence
         for each in extraction.candidates
     }
+    if not np.isfinite(list(points.values())).any():
+        return None
     return {
         "title": f"Size against {measure}",
-        "text": "The best machine of each size that the search met. The red one is drawn above.",
+        "text": "The best machine of each size that the search met. The red one is drawn above; "
+        "click another to see it.",
         "points": sorted((size, round(n, 5)) for size, n in points.items() if np.isfinite(n)),
         "chosen": extraction.machine.state_count,
     }
 
 
+def _candidates(extraction: Extraction) -> dict[int, dict[str, str]]:
+    """What a click on each size shows. Those nearest to the chosen size get a picture."""
+    chosen, shown, pictures = extraction.machine.state_count, {}, 0
+    for each in sorted(extraction.candidates, key=lambda c: abs(c.machine.state_count - chosen)):
+        size = each.machine.state_count
+        text = f"{counted(size, 'state')}, with a fidelity of {each.fidelity:.4f}"
+        if each.divergence is not None:
+            text += f" and a KL divergence of {each.divergence:.3g}"
+        if size == chosen:
+            shown[size] = {"text": f"{text}. It is the machine above."}
+            continue
+        shown[size] = {"text": f"{text}. extract --states {size} gives a machine of this size."}
+        is_small = pictures < _MOST_PICTURES and size <= _MOST_EDGES
+        if is_small and (drawing := draw(each.machine)).edges <= _MOST_EDGES:
+            shown[size]["picture"], pictures = drawing.svg(), pictures + 1
+    return shown
+
+
 def _hidden_space(
     network: Network, machine: Deterministic, passed: list[Array] | None, seed: int
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
     if not has_hidden_vectors(network):
-        return {"points": [], "text": "This model shows only its answers, and no hidden vectors."}
+        return None
     space = hidden_space(network, machine, seed)
     tips = (printable(format_word(word))[-_LONGEST_TOOLTIP:] for word in space.words)
     rows = zip(space.points.round(4).tolist(), space.states.tolist(), tips, strict=True)
@@ -140,4 +167,9 @@ def _hidden_space(
         "Each point is the hidden vector after one word, on the first two principal components, "
         "in the colour of the machine's state. Click one to choose that state."
     )
+    if trail:
+        text += (
+            " The red line is the hidden vector's way along the word on which they differ, "
+            "and the ring is the present step."
+        )
     return {"points": points, "trail": trail, "text": text}

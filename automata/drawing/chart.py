@@ -73,6 +73,8 @@ class Chart:
     notes: Word = ()
     key: Mapping[str, str] = field(default_factory=dict)
     """What each colour means."""
+    machines: tuple[Deterministic | NFA, ...] = ()
+    """Those that it shows, whose answers the page gives."""
 
     @property
     def has_counts(self) -> bool:
@@ -81,16 +83,18 @@ class Chart:
 
 def chart_of(
     machine: Deterministic | NFA,
-    word: Word | None,
-    probabilities: Probabilities | None,
-    colors: Mapping[str, str],
+    word: Word | None = None,
+    probabilities: Probabilities | None = None,
+    colors: Mapping[str, str] | None = None,
+    whole: bool = False,
 ) -> Chart:
-    """Chart a machine, or of one that has counts, only what was seen."""
-    title, counts, end_counts = repr(machine).strip("<>"), machine.counts, machine.end_counts
+    """Chart a machine; of one that has counts only what was seen, unless asked for the `whole`."""
+    title, machines, colors = repr(machine).strip("<>"), (machine,), colors or {}
+    counts, end_counts = (None, None) if whole else (machine.counts, machine.end_counts)
     ends: Mapping[str, float] = {}
     if isinstance(machine, ProbabilisticDFA):
         probabilities = {**machine.probabilities, **(probabilities or {})}
-        ends, machine = machine.end_probabilities, machine.seen()
+        ends, machine = machine.end_probabilities, machine.support() if whole else machine.seen()
     path = (
         set()
         if word is None
@@ -128,7 +132,9 @@ def chart_of(
         )
         for step in steps
     ]
-    chart = Chart(states, moves, machine.inputs, title, machine.is_acceptor, marks, word)
+    chart = Chart(
+        states, moves, machine.inputs, title, machine.is_acceptor, marks, word, machines=machines
+    )
     if not end_counts:
         return chart
     note = f"what was seen in {counted(sum(end_counts.values()), 'session')}, and how often"

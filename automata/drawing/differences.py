@@ -51,6 +51,7 @@ def chart_of_diff(diff: Diff) -> Chart:
         left.is_acceptor,
         notes=("each state is the first machine's | the second's",),
         key={color: meaning for color, meaning in meanings.items() if color in used},
+        machines=diff.machines,
     )
 
 

@@ -1,4 +1,6 @@
-// The machine behind the picture: reading typed words, and running them.
+// The machine behind the picture, and a word's way through it.
+
+import { formatWord, OTHER, otherStandsFor, parseWord } from "./words.js";
 
 export const EPSILON = -1;
 
@@ -15,55 +17,63 @@ export class Machine {
       this.entering[target].push(move);
     }
     this.starts = data.states.flatMap((state, number) => (state.start ? [number] : []));
-    this.numbers = new Map(data.inputs.map((symbol, number) => [symbol, number]));
-    for (const [code, symbol] of Object.entries(data.legend.inputs ?? {})) {
-      if (!this.numbers.has(code)) this.numbers.set(code, this.numbers.get(symbol));
+    this.alphabet = new Set(data.symbols);
+    this.numbers = new Map(data.symbols.map((symbol, number) => [symbol, number]));
+    // What the page shows for a symbol can be typed too: its code, or its spelled-out controls.
+    this.aliases = new Map(data.inputs.map((shown, number) => [shown, data.symbols[number]]));
+    for (const [code, shown] of Object.entries(data.legend.inputs ?? {})) {
+      if (!this.aliases.has(code)) this.aliases.set(code, this.aliases.get(shown));
     }
+    this.subjects = data.subjects.length ? data.subjects.map((each) => new Machine(each)) : [this];
   }
 
   inputName(input) {
-    return this.inputs[input] ?? "ε";
+    return input === EPSILON ? "ε" : this.visible(this.symbols[input]);
   }
 
-  /** Symbols between blanks or commas, in double quotes if need be, or letters run together. */
+  /** A symbol as it is shown. A blank gets quotes. */
+  visible(symbol) {
+    const shown = this.inputs[this.numbers.get(symbol)] ?? symbol;
+    return shown.trim() ? shown : `"${shown}"`;
+  }
+
+  inputOf(symbol) {
+    const isOther = this.categories && otherStandsFor(symbol, this.categories);
+    return this.numbers.get(symbol) ?? (isOther ? this.numbers.get(OTHER) : undefined);
+  }
+
+  /** The index of the first symbol that is no input, or −1. */
+  unknownIn(word) {
+    return word.findIndex((symbol) => this.inputOf(symbol) === undefined);
+  }
+
   parse(text) {
-    if (this.numbers.has(text)) return [text];
-    const letters = this.inputs.every((symbol) => [...symbol].length === 1);
-    if (letters && this.numbers.has(" ") && !text.includes('"')) return [...text];
-    return (text.match(/"(?:[^"]|"")*"|\S+/g) ?? []).flatMap((token) => {
-      if (/^".+"$/.test(token)) return [token.slice(1, -1).replaceAll('""', '"')];
-      if (this.numbers.has(token)) return [token];
-      if (token === "ε") return [];
-      const parts = letters ? [...token] : token.split(",");
-      return parts.filter((part) => part && (part !== "," || this.numbers.has(part)));
-    });
+    const word = parseWord(text, this.alphabet);
+    if (this.unknownIn(word) < 0) return word;
+    const typed = parseWord(text, new Set([...this.alphabet, ...this.aliases.keys()]));
+    const meant = typed.map((symbol) =>
+      this.alphabet.has(symbol) ? symbol : (this.aliases.get(symbol) ?? symbol),
+    );
+    return meant.some((symbol, place) => symbol !== typed[place]) ? meant : word;
   }
 
-  spell(inputs) {
-    const quoted = (name) => (/[\s"]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name);
-    return inputs.map((input) => quoted(this.inputs[input])).join(" ");
+  spell(word) {
+    const shown = word.map((symbol) => this.inputs[this.numbers.get(symbol)] ?? symbol);
+    return formatWord(shown, this.alphabet);
   }
 
-  /** A step for the start and one for each symbol, as far as it gets, and what stopped it. */
-  run(symbols) {
+  /** A step for the start and one for each symbol, as far as the word gets. */
+  run(word) {
     const steps = [this.settled(this.starts, [])];
-    for (const symbol of symbols) {
-      const input = this.numbers.get(symbol);
-      if (input === undefined) return { steps, problem: this.unknown(symbol) };
+    for (const symbol of word) {
+      const input = this.inputOf(symbol);
       const { states } = steps.at(-1);
       const moves = states.flatMap((state) => this.leaving[state].filter((m) => m.input === input));
-      if (!moves.length && this.hasCounts) {
-        const place = `step ${steps.length}, in state ${this.names(states)}`;
-        return { steps, problem: `${this.inputs[input]} was never seen here (${place}).` };
-      }
-      if (!moves.length) {
-        const stuck = `${this.names(states)} has no transition on ${this.inputs[input]}`;
-        return { steps, problem: stuck + (this.isAcceptor ? ", so the word is rejected." : ".") };
-      }
+      if (!moves.length) break;
       const targets = moves.map((move) => move.target);
-      steps.push({ ...this.settled(targets, moves), input });
+      steps.push(this.settled(targets, moves));
     }
-    return { steps };
+    return steps;
   }
 
   /** Follow the ε-moves. An NFA may also stay behind, and a transducer may not. */
@@ -76,16 +86,15 @@ export class Machine {
       }
     }
     const states = this.isAcceptor ? [...reached] : [...reached].slice(-1);
-    const written = moves.map((move) => move.written).filter((text) => text && text !== "ε");
-    return { states, moves, written: written.join(" ") };
+    return { states, moves, written: moves.map((move) => move.written).filter(Boolean) };
   }
 
-  unknown(symbol) {
+  suggestions(symbol) {
     const part = symbol.toLowerCase();
     const near = this.inputs.filter((name) => name.toLowerCase().includes(part));
-    const choices = near.length ? near : this.inputs;
+    const choices = (near.length ? near : this.inputs).map((name) => formatWord([name]));
     const more = choices.length > 8 ? ", …" : "";
-    return `${symbol} is no input. Try ${choices.slice(0, 8).join(", ")}${more}`;
+    return `${this.visible(symbol)} is no input. Try ${choices.slice(0, 8).join(", ")}${more}`;
   }
 
   names(states) {
@@ -93,7 +102,7 @@ export class Machine {
     return names.length === 1 ? names[0] : `{${names.join(", ")}}`;
   }
 
-  /** The inputs of a shortest path to a state, or null if there is none. */
+  /** The word of a shortest path to a state, or null if there is none. */
   wayTo(goal) {
     const ways = new Map(this.starts.map((state) => [state, null]));
     for (const state of ways.keys()) {
@@ -104,6 +113,6 @@ export class Machine {
     if (!ways.has(goal)) return null;
     const inputs = [];
     for (let move = ways.get(goal); move; move = ways.get(move.source)) inputs.push(move.input);
-    return inputs.reverse().filter((input) => input !== EPSILON);
+    return inputs.reverse().flatMap((input) => this.symbols[input] ?? []);
   }
 }

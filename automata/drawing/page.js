@@ -1,18 +1,19 @@
 // The page's one piece of state, `view`, the actions that change it, and `render`, which shows it.
 
+import { answersTo, hiddenSteps, obstacleIn } from "./answers.js";
 import { byId, counted, element, times } from "./elements.js";
 import { Machine } from "./machine.js";
 import { showReport } from "./report.js";
 import { legendTables, stateDetails, stateEnding } from "./tables.js";
 import { Viewport } from "./viewport.js";
 
-const TAPE_REACH = 40; // Of a long word, the tape shows this many steps to either side.
 const MOST_OPTIONS = 1000;
 const PAN_PIXELS = 60;
 const ZOOM = 1.4;
 
 const machine = new Machine(JSON.parse(byId("data").textContent));
-const view = { chosen: null, run: null, step: 0, onCounterexample: false };
+const view = { chosen: null, word: [], steps: [], step: 0, onCounterexample: false, replaced: [] };
+const givenText = machine.spell(machine.word);
 const picture = byId("picture");
 const nodeOf = (state) => byId(`n${state}`);
 const edgesOf = (moves) => [...new Set(moves.map((m) => m.arrow))].map((n) => byId(`e${n}`));
@@ -27,26 +28,37 @@ const actions = {
   },
   type(text) {
     if (byId("word").value !== text) byId("word").value = text;
-    view.run = machine.run(machine.parse(text));
-    view.onCounterexample = text === machine.word;
-    actions.go(view.run.steps.length - 1);
+    view.word = machine.parse(text);
+    view.steps = machine.run(view.word);
+    view.onCounterexample = text === givenText;
+    renderWord();
+    actions.go(view.steps.length - 1);
+  },
+  /** Put another word in the field, and keep the present one for `undo`. */
+  replace(text) {
+    const present = byId("word").value;
+    if (present && present !== text) view.replaced.push(present);
+    actions.type(text);
+  },
+  undo() {
+    actions.type(view.replaced.pop());
+    byId("word").focus();
   },
   go(step) {
-    view.step = Math.max(0, Math.min(step, view.run.steps.length - 1));
+    view.step = Math.max(0, Math.min(step, view.steps.length - 1));
     view.chosen = null;
     render();
-    const { states, moves } = view.run.steps[view.step];
+    const { states, moves } = view.steps[view.step];
     if (byId("word").value) viewport.reveal([...states.map(nodeOf), ...edgesOf(moves)]);
   },
   /** Go on from the present word if it has led to this state, or else from a shortest one. */
   read(state, input) {
-    const steps = view.run.steps.slice(0, view.step + 1);
-    const there = input !== undefined && steps.at(-1).states.includes(state);
-    const way = there ? steps.slice(1).map((step) => step.input) : machine.wayTo(state);
-    if (way) actions.type(machine.spell(input === undefined ? way : [...way, input]));
+    const there = input !== undefined && view.steps[view.step].states.includes(state);
+    const way = there ? view.word.slice(0, view.step) : machine.wayTo(state);
+    if (way) actions.replace(machine.spell(way.concat(machine.symbols[input] ?? [])));
   },
   replay(step) {
-    actions.type(machine.word);
+    actions.replace(givenText);
     actions.go(step);
   },
 };
@@ -59,16 +71,17 @@ function mark(name, elements) {
 }
 
 function render() {
-  const { chosen, run, step } = view;
-  const [now, past] = [run.steps[step], run.steps.slice(0, step + 1)];
+  const { chosen, steps, step } = view;
+  const [now, past] = [steps[step], steps.slice(0, step + 1)];
   const running = byId("word").value !== "" && chosen === null;
-  const partsOf = (steps) => [
-    ...[...new Set(steps.flatMap((each) => each.states))].map(nodeOf),
-    ...edgesOf(steps.flatMap((each) => each.moves)),
+  const partsOf = (some) => [
+    ...[...new Set(some.flatMap((each) => each.states))].map(nodeOf),
+    ...edgesOf(some.flatMap((each) => each.moves)),
   ];
   const own = chosen === null ? [] : [...machine.leaving[chosen], ...machine.entering[chosen]];
   const ends = own.filter((move) => move.arrow >= 0).flatMap((move) => [move.source, move.target]);
   picture.classList.toggle("running", running);
+  byId("path-key").hidden = !running || !picture.classList.contains("plain");
   picture.classList.toggle("choosing", chosen !== null);
   mark("taken", running ? partsOf(past) : []);
   mark("now", running ? partsOf([now]) : []);
@@ -78,7 +91,7 @@ function render() {
   byId("states").value = chosen ?? "";
   byId("all").disabled = chosen === null;
   keepingFocus(byId("details"), stateDetails(machine, chosen ?? now.states[0], actions));
-  renderRun();
+  renderStep();
   followReport?.(view);
 }
 
@@ -90,52 +103,62 @@ function keepingFocus(parent, children) {
   if (had) parent.focus({ preventScroll: true });
 }
 
-function renderRun() {
-  const { run, step } = view;
-  const last = run.steps.length - 1;
-  Object.assign(byId("step"), { max: last, value: step, disabled: !last });
-  const first = Math.max(1, step - TAPE_REACH);
-  const cells = run.steps
-    .slice(first, step + TAPE_REACH)
-    .map(({ input, written, moves }, offset) => {
-      const number = first + offset;
-      const look = { className: number <= step ? "read" : "", onclick: () => actions.go(number) };
-      const below = machine.hasCounts ? times(moves[0].count) : written;
-      const parts = [machine.inputs[input], element("small", {}, below)];
-      const cell = element("button", { type: "button", tabIndex: -1, ...look }, ...parts);
-      if (number === step) cell.setAttribute("aria-current", "step");
-      return element("li", {}, cell);
-    });
-  const tape = byId("tape");
-  keepingFocus(tape, cells);
-  tape.scrollTop = (cells[step - first]?.offsetTop ?? 0) - tape.offsetTop - tape.clientHeight / 2;
-  const stuck = step === last && run.problem;
-  byId("status").className = stuck ? "wrong" : "";
-  byId("status").textContent = stuck || describe(run.steps[step], step, last);
+/** What depends on the word, and not on the step: its tape and its answer. */
+function renderWord() {
+  const { word, steps } = view;
+  const obstacle = obstacleIn(machine, word, steps);
+  const cells = document.createDocumentFragment();
+  word.forEach((symbol, index) => {
+    const [number, step] = [index + 1, steps[index + 1]];
+    const blocks = number === obstacle?.place;
+    const below = step && (machine.hasCounts ? times(step.moves[0].count) : step.written.join(" "));
+    const look = { className: blocks ? "obstacle" : "", disabled: !step, tabIndex: -1 };
+    const parts = [machine.visible(symbol), element("small", {}, blocks ? "✗" : (below ?? ""))];
+    const onclick = () => actions.go(number);
+    cells.append(
+      element("li", {}, element("button", { type: "button", onclick, ...look }, ...parts)),
+    );
+  });
+  keepingFocus(byId("tape"), [cells]);
+  byId("undo").hidden = !view.replaced.length;
+  byId("obstacle").textContent = obstacle?.text ?? "";
+  byId("hidden-steps").textContent = hiddenSteps(steps);
+  const line = ([title, text]) => element("p", {}, `${title}: `, element("strong", {}, text));
+  byId("answers").replaceChildren(...answersTo(machine, word).map(line));
 }
 
-function describe({ states, written }, step, last) {
-  const accepts = states.some((state) => machine.states[state].accepting);
-  const verdict = accepts ? "accepted" : "rejected";
-  const output = step ? written : written || machine.states[states[0]].output;
+function renderStep() {
+  const { word, steps, step } = view;
+  Object.assign(byId("step"), { max: steps.length - 1, value: step, disabled: steps.length < 2 });
+  const tape = byId("tape");
+  const cells = tape.querySelectorAll("button");
+  cells.forEach((cell, index) => {
+    cell.classList.toggle("read", index < step);
+    cell.ariaCurrent = index === step - 1 ? "step" : null;
+  });
+  const shown = (step === steps.length - 1 && tape.querySelector(".obstacle")) || cells[step - 1];
+  tape.scrollTop = (shown?.offsetTop ?? 0) - tape.offsetTop - tape.clientHeight / 3;
+  const { states, written } = steps[step];
   const parts = [
-    `${step ? `After ${step} of ${last}` : "At the start"}: state ${machine.names(states)}`,
-    output && `wrote ${output}`,
-    machine.marksAccepting && (stateEnding(machine.states[states[0]]) ?? verdict),
+    `${step ? `After ${step} of ${word.length}` : "At the start"}: state ${machine.names(states)}`,
+    written.length && `wrote ${written.join(" ")}`,
+    step === word.length && stateEnding(machine.states[states[0]]),
   ];
-  return parts.filter(Boolean).join(", ");
+  byId("place").textContent = parts.filter(Boolean).join(", ");
 }
 
 function search() {
   const query = byId("search").value.trim().toLowerCase();
   const has = (text) => Boolean(text?.toLowerCase().includes(query));
-  const matches = (move) =>
-    move.arrow >= 0 && (has(machine.inputs[move.input]) || has(move.written));
+  // A Moore machine's output belongs to the state that shows it, and not to the moves into it.
+  const writes = (move) => !machine.states[move.target].output && has(move.written);
+  const matches = (move) => has(machine.inputs[move.input]) || writes(move);
   const numbers = [...machine.states.keys()];
   const named = numbers.filter((state) => has(machine.states[state].name));
   named.sort((a, b) => (query ? machine.states[a].name.length - machine.states[b].name.length : 0));
+  const showing = numbers.filter((state) => has(machine.states[state].output));
   const moves = query ? machine.leaving.flat().filter(matches) : [];
-  const found = [...new Set([...named, ...moves.map((move) => move.source)])];
+  const found = [...new Set([...named, ...showing, ...moves.map((move) => move.source)])];
   const options = found.slice(0, MOST_OPTIONS).map((n) => new Option(machine.states[n].name, n));
   const heading = counted(found.length, "state") + (query ? " found" : "");
   byId("states").replaceChildren(new Option(heading, ""), ...options);
@@ -145,6 +168,11 @@ function search() {
 }
 
 function onKey(event) {
+  const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
+  if (isUndo && view.replaced.length && event.target.id !== "search") {
+    event.preventDefault();
+    actions.undo();
+  }
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const [back, on] = [() => actions.go(view.step - 1), () => actions.go(view.step + 1)];
   const pan = (right, down) => () => viewport.pan(right * PAN_PIXELS, down * PAN_PIXELS);
@@ -191,6 +219,7 @@ byId("zoom-in").onclick = () => viewport.zoom(ZOOM);
 byId("zoom-out").onclick = () => viewport.zoom(1 / ZOOM);
 byId("fit").onclick = () => viewport.fit();
 byId("word").oninput = (event) => actions.type(event.target.value);
+byId("undo").onclick = actions.undo;
 byId("step").oninput = (event) => actions.go(Number(event.target.value));
 byId("back").onclick = () => actions.go(view.step - 1);
 byId("forward").onclick = () => actions.go(view.step + 1);
@@ -203,5 +232,5 @@ byId("states").onchange = ({ target }) =>
 byId("all").onclick = () => actions.choose(null);
 addEventListener("keydown", onKey);
 search();
-actions.type(machine.word);
+actions.type(givenText);
 viewport.fit();

@@ -10,16 +10,18 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from neuromata.automata.alphabet import format_word, numbered, printable
-from neuromata.automata.drawing.chart import HIGHLIGHT, Chart, Move, State
+from neuromata.automata.alphabet import CATEGORIES, numbered, printable
+from neuromata.automata.drawing.chart import HIGHLIGHT, Chart, Move, State, chart_of
 from neuromata.automata.drawing.labels import Diagram, labelled
 from neuromata.automata.drawing.layout import lay_out, painted
 from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.limits import Limits
+from neuromata.automata.machine import reads_others
+from neuromata.automata.probabilistic import ProbabilisticDFA
 
 _Part = TypeVar("_Part", State, Move)
 
-_SCRIPTS = ("elements", "viewport", "machine", "tables", "report", "page")
+_SCRIPTS = ("elements", "viewport", "words", "machine", "answers", "tables", "report", "page")
 """Each after those that it imports, since they are joined into one script."""
 _STYLES = ("page", "picture", "report")
 _MOVES_PER_EDGE = 1000
@@ -72,11 +74,11 @@ def machine_page(
     if diagram.chart.word is not None:
         diagram = labelled(_unhighlighted(diagram.chart), bool(diagram.legend))
     chart = diagram.chart
-    count = len(chart.moves) + len(chart.states)
-    subject = (
-        f"a page for {len(chart.moves):,} transitions counts as {count // _MOVES_PER_EDGE:,} edges"
+    moves = max(len(chart.moves), sum(machine.transition_count for machine in chart.machines))
+    edges = (moves + len(chart.states)) // _MOVES_PER_EDGE
+    limits.check(
+        "drawn_edges", edges, f"a page for {moves:,} transitions counts as {edges:,} edges"
     )
-    limits.check("drawn_edges", count // _MOVES_PER_EDGE, subject)
     svg = painted(diagram, lay_out(diagram), "svg", caption=False).decode()
     # Graphviz's titles are our own ids, which a browser would show as tooltips.
     svg = re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.DOTALL)
@@ -84,7 +86,8 @@ def machine_page(
     script = "".join(_source(f"{name}.js") for name in _SCRIPTS)
     script = re.sub(r"^import [^;]*;\n|^export ", "", script, flags=re.MULTILINE)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
     parts = {
         "policy": f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         "style": "<style>" + "".join(_source(f"{name}.css") for name in _STYLES) + "</style>",
@@ -106,10 +109,27 @@ def _source(name: str) -> str:
 
 
 def _data(diagram: Diagram) -> dict[str, Any]:
-    """For machine.js. A move is [source, input, output, target, arrow, probability, count]."""
     chart = diagram.chart
     arrows = {move: number for number, arrow in enumerate(diagram.arrows) for move in arrow.moves}
+    # A diff, and what a log showed, are not the machines that give the answers.
+    differs = chart.has_counts or len(chart.machines) > 1
+    subjects = [chart_of(machine, whole=True) for machine in chart.machines if differs]
+    return _machine_data(chart, arrows) | {
+        "subjects": [_machine_data(subject, {}) for subject in subjects],
+        "word": chart.word or (),
+        "legend": {
+            role: {code: printable(symbol) for code, symbol in part.items()}
+            for role, part in diagram.legend.items()
+        },
+        "key": chart.key,
+        "notes": list(map(printable, chart.notes)),
+    }
+
+
+def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
+    """For machine.js. A move is [source, input, output, target, arrow, probability, count]."""
     inputs = numbered(chart.inputs)
+    categories = [name for name, letters in CATEGORIES.items() if letters <= inputs.keys()]
     outputs = {texts: n for n, texts in enumerate(dict.fromkeys(m.outputs for m in chart.moves))}
     return {
         "states": [
@@ -126,7 +146,11 @@ def _data(diagram: Diagram) -> dict[str, Any]:
             for state in chart.states
         ],
         "inputs": list(map(printable, chart.inputs)),
-        "outputs": [" ≠ ".join(printable(text) or "ε" for text in written) for written in outputs],
+        "symbols": chart.inputs,
+        "outputs": [
+            " ≠ ".join(printable(text) or "ε" for text in written) * any(written)
+            for written in outputs
+        ],
         "moves": [
             [m.source, inputs.get(m.input, -1), outputs[m.outputs], m.target, arrows.get(m, -1)]
             + [number for number in (m.probability, m.times) if number is not None]
@@ -135,11 +159,8 @@ def _data(diagram: Diagram) -> dict[str, Any]:
         "isAcceptor": chart.is_acceptor,
         "hasCounts": chart.has_counts,
         "marksAccepting": chart.marks_accepting,
-        "word": format_word(map(printable, chart.word)) if chart.word else "",
-        "legend": {
-            role: {code: printable(symbol) for code, symbol in part.items()}
-            for role, part in diagram.legend.items()
-        },
-        "key": chart.key,
-        "notes": list(map(printable, chart.notes)),
+        "isWeighted": all(isinstance(machine, ProbabilisticDFA) for machine in chart.machines),
+        "categories": categories if any(map(reads_others, chart.machines)) else None,
+        "subjects": [],
+        "legend": {},
     }

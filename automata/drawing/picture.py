@@ -1,16 +1,17 @@
 """`draw`: a machine, the differences between two, or a cascade, as a picture."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 
 from neuromata.automata.algorithms.diff import Diff
+from neuromata.automata.algorithms.operands import over
 from neuromata.automata.alphabet import (
+    OTHER,
     Word,
     checked_names,
-    decode_word,
     encode_word,
     listed,
     numbered,
@@ -31,7 +32,7 @@ from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.files import PathLike, naming, write_file
 from neuromata.automata.kinds import NFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, reads_others
 from neuromata.automata.probabilistic import ProbabilisticDFA
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".html", ".tex", ".mmd", ".dot", ".gv")
@@ -162,8 +163,8 @@ def draw(
         return Drawing(*levels_source(machine), limits)
     if isinstance(machine, Deterministic | NFA):
         if word is not None:
-            word = _symbols(word, machine)
-        chart = charts.chart_of(machine, word, probabilities, colors or {})
+            machine, word = _with_word(machine, word, limits)
+        chart = charts.chart_of(machine, word, probabilities, colors)
     elif isinstance(machine, Diff) and word is None:
         chart = chart_of_diff(machine)
     else:
@@ -175,6 +176,8 @@ def draw(
         raise NeuromataError("a threshold hides unlikely edges, but these have no probabilities")
     if threshold is None and isinstance(machine, ProbabilisticDFA) and not chart.has_counts:
         threshold = min(_RARE, _MOST_HIDDEN / (len(machine.inputs) + 1))
+    if any(map(reads_others, chart.machines)):
+        chart = replace(chart, notes=(*chart.notes, f"{OTHER} is any other letter"))
     chart = charts.above(chart, threshold) if threshold else chart
     chart = charts.without_unreached(chart) if chart.has_counts and around is None else chart
     chart = charts.without_sinks(chart) if hide_sink else chart
@@ -188,10 +191,16 @@ def drawing_of(diagram: Diagram, limits: Limits) -> Drawing:
     return Drawing(dot_source(diagram), max(len(pairs), len(diagram.nodes) // 2), limits, diagram)
 
 
-def _symbols(word: Iterable[str], machine: Machine) -> Word:
-    """Beside counts, a new event is no error: it is a step that was never seen."""
-    inputs = machine.inputs
-    if machine.counts:
-        word = parse_word(word, inputs) if isinstance(word, str) else tuple(word)
-        inputs = tuple(dict.fromkeys((*inputs, *checked_names(set(word), "input"))))
-    return decode_word(encode_word(word, numbered(inputs)), inputs)
+def _with_word(
+    machine: Deterministic | NFA, word: Iterable[str], limits: Limits
+) -> tuple[Deterministic | NFA, Word]:
+    """The word's symbols, and the machine over them if it has a wildcard that matches them."""
+    has_letters = any(len(symbol) == 1 for symbol in machine.inputs) and not machine.counts
+    is_text = isinstance(word, str) and not has_letters
+    word = parse_word(str(word), machine.inputs) if is_text else tuple(word)
+    wider = over(machine, checked_names(dict.fromkeys(word), "input"), limits)
+    assert isinstance(wider, Deterministic | NFA)
+    # Beside counts, a new event is no error: it is a step that was never seen.
+    if not machine.counts:
+        encode_word(word, numbered(wider.inputs))
+    return wider, word

@@ -1,6 +1,6 @@
 // What a report has besides the machine. Each finding may follow the page's view.
 
-import { breakable, byId, element, link, row, shape, table } from "./elements.js";
+import { breakable, byId, counted, element, link, row, shape, table } from "./elements.js";
 
 const [WIDTH, HEIGHT] = [440, 320];
 const MOST_NAMES = 30; // More names than this would hide the points.
@@ -18,12 +18,12 @@ export function showReport(report, machine, actions) {
     ...report.accounts.map(account),
   ];
   const ofExtraction = () => [
-    hiddenSpace(report, machine, actions),
-    bySize(report.strengths, [0, 1]),
-    bySize(report.sizes, []),
+    report.space && hiddenSpace(report, machine, actions),
+    report.strengths && bySize(report.strengths, [0, 1], report.candidates),
+    report.sizes?.points.length > 1 && bySize(report.sizes, [], report.candidates),
     drift(report, actions),
   ];
-  const findings = report.curves ? ofAudit() : ofExtraction();
+  const findings = report.curves ? ofAudit() : ofExtraction().filter(Boolean);
   for (const { title, text, content } of findings) {
     const parts = [element("h2", {}, title), element("p", { className: "quiet" }, text)];
     byId("findings").append(element("section", {}, ...parts, content ?? ""));
@@ -49,7 +49,6 @@ const plot = (label, ...children) =>
 
 function hiddenSpace({ space }, machine, actions) {
   const title = "Hidden space";
-  if (!space.points.length) return { title, text: space.text };
   const everything = [...space.points, ...space.trail];
   const x = scaled(
     everything.map((point) => point[0]),
@@ -105,8 +104,7 @@ function hiddenSpace({ space }, machine, actions) {
 }
 
 /** A value for each number of states, on an axis that takes in the `bounds` too. */
-function bySize({ title, text, points, chosen }, bounds) {
-  if (!points.length) return { title, text };
+function bySize({ title, text, points, chosen }, bounds, candidates) {
   const values = [...bounds, ...points.map((point) => point[1])];
   const x = scaled(
     points.map((point) => Math.log(point[0])),
@@ -125,15 +123,32 @@ function bySize({ title, text, points, chosen }, bounds) {
   }
   parts.push(shape("polyline", { class: "curve", points: places.join(" ") }));
   let lastTick = Number.NEGATIVE_INFINITY;
+  const shown = element("div", { className: "candidate", role: "status" });
   points.forEach(([states, value], number) => {
     const [cx, cy] = places[number];
-    const look = states === chosen ? { r: 7, fill: "#c9304a" } : { r: 4, fill: "#1769aa" };
-    parts.push(shape("circle", { cx, cy, ...look }, shape("title", {}, `${states}: ${value}`)));
+    const look = states === chosen ? { r: 7, fill: "#c9304a" } : { r: 5, fill: "#1769aa" };
+    const label = `${counted(states, "state")}: ${value}`;
+    const button = { class: "point", role: "button", tabindex: 0, "aria-label": label };
+    const point = shape("circle", { cx, cy, ...look, ...button }, shape("title", {}, label));
+    point.onclick = () => {
+      for (const other of parts) other.ariaPressed = other === point ? "true" : null;
+      shown.replaceChildren(...candidate(candidates[states] ?? { text: `${label}.` }));
+    };
+    point.onkeydown = ({ key }) => key === "Enter" && point.onclick();
+    parts.push(point);
     if (cx - lastTick < 30) return;
     parts.push(shape("text", { x: cx, y: HEIGHT - 30, "text-anchor": "middle" }, `${states}`));
     lastTick = cx;
   });
-  return { title, text, content: plot(`${title}: ${points.join("; ")}`, ...parts) };
+  const graph = plot(title, ...parts);
+  graph.setAttribute("role", "group");
+  return { title, text, content: element("div", {}, graph, shown) };
+}
+
+/** A machine of another size. As an image, its picture can neither run code nor share our ids. */
+function candidate({ text, picture }) {
+  const src = `data:image/svg+xml,${encodeURIComponent(picture)}`;
+  return [element("p", {}, text), picture ? element("img", { src, alt: "Its picture" }) : ""];
 }
 
 /** Each line is [name, colour, points], and each point [length, accuracy, low, high]. */

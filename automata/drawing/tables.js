@@ -58,7 +58,7 @@ function movesTable(machine, caption, moves, end, actions) {
   const writes = !machine.isAcceptor;
   const rows = ordered.slice(0, MOST_ROWS).map((group) => {
     const other = link(machine.states[group[0][end]].name, () => actions.choose(group[0][end]));
-    const output = writes ? [withCode(machine, "outputs", group[0].written)] : [];
+    const output = writes ? [withCode(machine, "outputs", group[0].written || "ε")] : [];
     return row(inputsCell(machine, group, actions), ...output, other);
   });
   const cut = ordered.length > MOST_ROWS ? ` (${MOST_ROWS} of ${ordered.length} rows)` : "";

@@ -2,7 +2,7 @@
 
 import pytest
 from browser import CHROMIUM, chromium, opened
-from helpers import FIXTURES, SHARED, needs_shared, words_up_to
+from helpers import FIXTURES, SHARED, needs_shared
 
 import neuromata as nm
 
@@ -47,17 +47,19 @@ class TestInBrowser:
     def test_a_step_that_was_never_seen_is_told_as_that(self, visit):
         machine = nm.load_machine(FIXTURES / "machine-v3-counts.json")
         with visit(nm.draw(machine, ["open", "open"])) as tab:
-            assert tab.inner_text("#status") == "open was never seen here (step 2, in state busy)."
+            assert (
+                tab.inner_text("#obstacle") == "open was never seen here (step 2, in state busy)."
+            )
             assert names(tab, ".node") == ["busy", "done", "end 1,000×", "idle"]
             assert "never" not in tab.inner_text("#machine")
             assert "fail (1×, 0.001)" in tab.inner_text("#details")
             assert "visited 1,001×" in tab.inner_text("#details")
             tab.fill("#word", "open")
-            assert tab.inner_text("#status").endswith("state busy, an end was never seen here")
+            assert tab.inner_text("#place").endswith("state busy, an end was never seen here")
             tab.fill("#word", "open fail open close")
             counts = tab.locator("#tape small").all_text_contents()
             assert counts == ["1,001×", "1×", "1,001×", "1,000×"]
-            assert tab.inner_text("#status").endswith("state done, 1,000 sessions ended here")
+            assert tab.inner_text("#place").endswith("state done, 1,000 sessions ended here")
 
     def test_typing_and_stepping_show_the_path_and_the_outputs(self, visit):
         with visit(nm.draw(nm.named_machine("login"))) as tab:
@@ -66,34 +68,101 @@ class TestInBrowser:
             assert names(tab, ".node.taken") == ["in", "out", "warned"]
             tab.press("#word", "ArrowUp")
             tab.press("#picture", "ArrowLeft")
-            assert tab.inner_text("#status") == "After 1 of 3: state warned, wrote retry"
+            assert tab.inner_text("#place") == "After 1 of 3: state warned, wrote retry"
             assert names(tab, ".edge.taken") == ["bad / retry"]
             tab.fill("#word", "bad goo")
-            assert tab.inner_text("#status") == "goo is no input. Try good"
+            assert tab.inner_text("#obstacle") == "goo is no input. Try good"
 
-    @pytest.mark.parametrize(
-        "machine",
-        [
-            nm.NFA(
-                {"p": {"0": {"p", "q"}, "1": "p"}, "q": {"": "r"}, "r": {"1": "s"}}, accepting="s"
-            ),
-            nm.Moore(
-                {"p": {"0": "q", "1": "p"}, "q": {"0": "p", "1": "q"}},
-                state_outputs={"p": "x", "q": "y"},
-            ),
-            nm.ExtendedMealy({"p": {"0": ("p", ["x", "y"]), "1": ("p", "")}}),
-        ],
-        ids=lambda machine: machine.kind,
-    )
-    def test_the_page_runs_words_as_the_library_does(self, machine, visit):
-        with visit(nm.draw(machine)) as tab:
-            for word in words_up_to(3, "01")[1::2]:
-                tab.fill("#word", "".join(word))
-                if machine.is_acceptor:
-                    assert tab.inner_text("#status").endswith("accepted") == machine.accepts(word)
-                else:
-                    written = " ".join(tab.locator("#tape small").all_text_contents())
-                    assert tuple(written.split()) == machine.run(word)
+    def test_the_tape_has_the_whole_word_and_marks_where_it_gets_stuck(self, visit):
+        with visit(nm.draw(nm.from_regex("a*b?"))) as tab:
+            tab.fill("#word", "a" * 150 + "b" + "a" * 49)
+            assert tab.locator("#tape li").count() == 200
+            assert tab.locator("#tape li:nth-child(152) .obstacle").is_visible()
+            assert tab.inner_text("#obstacle") == "q1 has no transition on a (step 152)."
+            tab.press("#word", "ArrowUp")
+            assert tab.inner_text("#place") == "After 150 of 200: state q0"
+            assert "accept" not in tab.inner_text("#status")
+
+    def test_a_hidden_part_of_the_path_is_told(self, visit):
+        rare = nm.ProbabilisticDFA({"p": {"a": ("p", 0.5), "b": ("q", 0.001)}})
+        with visit(nm.draw(rare)) as tab:
+            tab.fill("#word", "aab")
+            assert tab.inner_text("#hidden-steps").endswith("hidden in the picture at step 3.")
+            assert "probability 0.00025 " in tab.inner_text("#answers")
+            tab.fill("#word", "a" * 2000)
+            assert tab.inner_text("#hidden-steps") == ""
+            assert "probability 4.346e-603 " in tab.inner_text("#answers")
+
+    def test_blanks_and_joiners_are_shown_as_text(self, visit):
+        with visit(nm.draw(nm.from_regex("ab( ab)*"), "ab ab")) as tab:
+            assert tab.locator("#tape button").all_text_contents() == ["a", "b", '" "', "a", "b"]
+        with visit(nm.draw(nm.from_regex("ab( ab)*"), "ab")) as tab:
+            assert tab.inner_text("#answers") == "Answer: accepted"
+        family, persian = "👨\u200d👩\u200d👧", "می\u200cرود"
+        with visit(nm.draw(nm.Mealy({"a\u00a0b": {family: ("a\u00a0b", persian)}}))) as tab:
+            assert names(tab, ".edge") == [f"{family} / {persian}"]
+            assert "\\" not in tab.inner_text("body")
+
+    def test_a_search_finds_moore_outputs_and_what_moved_to_the_caption(self, visit):
+        def found(text):
+            tab.fill("#search", text)
+            return tab.locator("option").all_text_contents()[1:]
+
+        shown = {"p": "dark", "q": "light"}
+        with visit(
+            nm.draw(nm.Moore({"p": {"a": "q"}, "q": {"a": "p"}}, state_outputs=shown))
+        ) as tab:
+            assert (found("light"), found("dark")) == (["q"], ["p"])
+        failing = dict.fromkeys(["one", "two", "three", "four"], ("s13", "fail"))
+        table = {f"s{n}": failing | {"go": (f"s{(n + 1) % 14}", "fine")} for n in range(14)}
+        with visit(nm.draw(nm.Mealy(table))) as tab:
+            assert "writing fail" in tab.inner_text("#notes")
+            assert found("fail") == list(table)
+
+    def test_a_click_that_replaces_the_word_can_be_undone(self, visit):
+        with visit(nm.draw(nm.named_machine("login"))) as tab:
+            for undo in (lambda: tab.click("#undo"), lambda: tab.keyboard.press("Control+z")):
+                tab.fill("#word", "good  get get")
+                assert tab.is_hidden("#undo")
+                tab.select_option("#states", label="warned")
+                tab.locator("#details tbody button").first.click()
+                assert tab.input_value("#word").startswith("bad")
+                undo()
+                assert tab.input_value("#word") == "good  get get"
+
+    def test_a_diff_gives_both_answers(self, visit):
+        def answers(word):
+            tab.fill("#word", word)
+            return tab.locator("#answers strong").all_text_contents()
+
+        with visit(nm.draw(nm.diff(nm.from_regex("a|ab"), nm.from_regex("ab|c")))) as tab:
+            assert [answers(word) for word in ("a", "c", "ab", "cc")] == [
+                ["accepted", "rejected"],
+                ["rejected", "accepted"],
+                ["accepted", "accepted"],
+                ["rejected", "rejected"],
+            ]
+        short, long = nm.Mealy({"p": {"a": ("q", "x")}}), nm.Mealy({"p": {"a": ("p", "y")}})
+        with visit(nm.draw(nm.diff(short, long))) as tab:
+            assert answers("a") == ["x", "y"]
+            assert answers("aaa") == ["none, as the word gets stuck", "y y y"]
+
+    def test_the_page_shows_in_a_notebook_that_nbconvert_executes(self, browser, tmp_path):
+        from nbconvert import HTMLExporter
+        from nbconvert.preprocessors import ExecutePreprocessor
+        from nbformat import v4
+
+        code = "import neuromata as nm\nnm.draw(nm.named_machine('login')).page()"
+        notebook = v4.new_notebook(cells=[v4.new_code_cell(code)])
+        ExecutePreprocessor(timeout=300).preprocess(notebook, {"metadata": {"path": tmp_path}})
+        # The usual template fetches its scripts from the web, and this one has none.
+        body, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
+        (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{body}", "utf-8")
+        with opened(browser, tmp_path / "notebook.html") as tab:
+            frame = tab.frame_locator("iframe")
+            frame.locator("#word").fill("good get")
+            assert frame.locator("#answers strong").text_content() == "welcome data"
+            assert frame.locator("#picture .node").first.is_visible()
 
     def test_choosing_by_keys_shows_only_that_states_edges(self, visit):
         with visit(nm.draw(nm.named_machine("login"), ["good"])) as tab:

@@ -1,9 +1,15 @@
-"""Headless Chromium, for pages that tests have written to disk."""
+"""Headless Chromium and Firefox, for pages that tests have written to disk."""
 
+import json
 import shutil
+import subprocess
+import time
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 _OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),
@@ -35,3 +41,46 @@ def opened(browser, path, width=1400, height=850):
         assert trouble == []
     finally:
         tab.close()
+
+
+@contextmanager
+def in_chromium():
+    """Yields `evaluate(path, function, argument)`, which calls a script's function on a page."""
+    with chromium() as browser:
+
+        def evaluate(path, function, argument):
+            with opened(browser, path) as tab:
+                return tab.evaluate(function, argument)
+
+        yield evaluate
+
+
+@contextmanager
+def in_firefox():
+    """The same by Marionette, since Playwright drives only its own build of Firefox."""
+    from marionette_driver.marionette import Marionette
+
+    preferences = {"marionette.port": 0, "network.dns.disabled": True}
+    with TemporaryDirectory() as profile:
+        lines = [f"user_pref({json.dumps(k)}, {json.dumps(v)});\n" for k, v in preferences.items()]
+        Path(profile, "user.js").write_text("".join(lines))
+        command = [FIREFOX, "--headless", "--marionette", "--no-remote", "--profile", profile]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+            try:
+                port, deadline = Path(profile, "MarionetteActivePort"), time.monotonic() + 120
+                while not (port.exists() and port.read_text()):
+                    assert run.poll() is None and time.monotonic() < deadline, (
+                        "Firefox did not start"
+                    )
+                    time.sleep(0.1)
+                driver = Marionette(port=int(port.read_text()))
+                driver.start_session()
+
+                def evaluate(path, function, argument):
+                    driver.navigate(path.as_uri())
+                    return driver.execute_script(f"return ({function})(arguments[0])", [argument])
+
+                yield evaluate
+                driver.delete_session()
+            finally:
+                run.terminate()

@@ -57,7 +57,7 @@ def test_a_function_with_a_longest_word_and_no_hidden_vectors():
     function = nm.from_function(lambda words: [len(w) < 4 for w in words], "a", max_length=6)
     extraction = up_to_three()[1]
     report = report_of(function, extraction)
-    assert "no hidden vectors" in report["space"]["text"]
+    assert report["space"] is report["strengths"] is None
     assert report["drift"]["steps"][-1][3:] == ["accept", "reject", True]
     assert len(nm.plot_run(function, "aaaa").figure.axes) == 1
     assert nm.plot_hidden(function, extraction.machine, "aaaa").render("svg")
@@ -103,8 +103,29 @@ def test_the_pictures_are_linked_in_a_browser(tmp_path):
         assert "drifts" in tab.inner_text("#verdict")
         assert "reject ≠" in tab.inner_text("#findings tr.now")
         tab.locator("#findings tbody button").nth(3).click()
-        assert tab.inner_text("#status") == "After 3 of 6: state q1, rejected"
+        assert tab.inner_text("#place") == "After 3 of 6: state q1"
         assert len(tab.get_attribute("polyline.trail", "points").split()) == 4
+        assert "The red line is" in tab.inner_text("#findings")
         tab.locator(".name", has_text="q1").click()
         assert tab.get_attribute(".node.chosen", "id") == "n1"
         assert tab.get_attribute(".cloud.faint", "data-state") == "0"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(CHROMIUM is None, reason="chromium is absent")
+def test_a_functions_report_on_a_laptop(tmp_path):
+    login = nm.named_machine("login")
+    function = nm.from_function(lambda words: list(map(login.run, words)), login.inputs)
+    coarse = nm.Candidate(nm.Mealy({"only": dict.fromkeys(login.inputs, ("only", "bye"))}), 0.25)
+    extraction = claim(login, ["bad", "good", "get"])
+    extraction = replace(extraction, candidates=(coarse, *extraction.candidates))
+    extraction_page(function, extraction).save(tmp_path / "r.html")
+    with chromium() as browser, opened(browser, tmp_path / "r.html", 1280, 800) as tab:
+        assert "Hidden space" not in tab.inner_text("#findings")
+        side = tab.locator("aside").bounding_box()
+        rows = [row.bounding_box() for row in tab.locator("#details tbody tr").all()]
+        bottom = min(800, side["y"] + side["height"])
+        assert len(rows) >= 5 and all(row["y"] + row["height"] <= bottom for row in rows[:5])
+        tab.get_by_role("button", name="1 state: 0.25").click()
+        assert "extract --states 1" in tab.inner_text(".candidate")
+        tab.wait_for_function("() => document.querySelector('.candidate img').naturalWidth > 0")
