@@ -115,7 +115,12 @@ def growth_rows():
         return nm.random_machine("mealy", size)
 
     jobs = {
-        "`conformance_suite`, random Mealy": (random, nm.conformance_suite, 1000),
+        "`conformance_suite`, random Mealy": (random, nm.conformance_suite, 10_000),
+        "`conformance_suite`, random DFA": (
+            lambda n: nm.random_machine("dfa", n),
+            nm.conformance_suite,
+            10_000,
+        ),
         "`diff` with itself, random Mealy": (random, lambda m: nm.diff(m, m), 5000),
         "`check_traces`, random Mealy": (
             random,
@@ -124,11 +129,16 @@ def growth_rows():
         ),
         "`to_regex`, a ring": (ring, nm.to_regex, 1000),
         "`to_regex`, random DFA": (lambda n: nm.random_machine("dfa", n), nm.to_regex, 30),
+        "`to_regex`, random DFA over 50,000 symbols": (
+            lambda n: nm.random_machine("dfa", n, inputs=50_000),
+            lambda m: nm.to_regex(m, syntax="named"),
+            20,
+        ),
         "`draw` as SVG, random Mealy": (random, lambda m: nm.draw(m).svg(), 24),
         "`draw` around a state": (random, lambda m: nm.draw(m, around=m.start).svg(), 10_000),
     }
     for name, (make, run, size) in jobs.items():
-        run(make(10))
+        cpu_timed(run, make(10))
         results = [cpu_timed(run, make(states)) for states in (size, 10 * size)]
         yield name, f"{size:,}", *(f"{s:.2f}" + ", refused" * (r is None) for r, s in results)
 
