@@ -15,12 +15,12 @@ from neuromata.automata.errors import NeuromataError
 SYNTAXES = ("python", "textbook", "named")
 TEXTBOOK_OPERATORS = {
     **dict.fromkeys("+|∪", "|"),
-    **dict.fromkeys(["*", "∗", "^*"], "*"),
-    **dict.fromkeys(["⁺", "^+"], "+"),
+    **dict.fromkeys(["*", "∗", "^*", "^{*}"], "*"),
+    **dict.fromkeys(["⁺", "^+", "^{+}"], "+"),
     **dict.fromkeys("·∘", ""),
-    **dict.fromkeys((s for s in EPSILON_SPELLINGS if len(s) == 1), "()"),
+    **dict.fromkeys((s for s in (*EPSILON_SPELLINGS, "Λ") if len(s) == 1), "()"),
     **dict.fromkeys("∅Ø", "[]"),
-    "Σ": ".",
+    **dict.fromkeys("Σ∑", "."),
     "(": "(",
     ")": ")",
 }
@@ -37,7 +37,7 @@ _RULE_TOKEN = re.compile(rf"\\Z|(?P<step>{_STEP})(?<!\$)|{_SET}|\{{\d*,?\d*\}}|\
 _FIRST_LETTER = 0x10000  # From here on there are no surrogates, and nothing that Python treats.
 
 Step = tuple[str, ...]
-"""What a pattern reads at once: an input, or an input and an output."""
+"""What a pattern reads at once: an input, and then any outputs."""
 _Token = str | frozenset[int]
 """An operator, or the steps that one place of the pattern matches."""
 
@@ -65,6 +65,10 @@ def translate(pattern: str, syntax: str, symbols: Word) -> tuple[str, Word]:
     return over_steps(_as_named(pattern, syntax), [(symbol,) for symbol in symbols])
 
 
+def letter_of(step: int) -> str:
+    return chr(_FIRST_LETTER + step)
+
+
 def over_steps(
     pattern: str,
     steps: Sequence[Step],
@@ -76,11 +80,14 @@ def over_steps(
     `alphabets` are the inputs, and the outputs if any, that it may name. A rule has `anchors`,
     which give the text for `^` and for `$`.
     """
-    letters = tuple(chr(_FIRST_LETTER + number) for number in range(len(steps)))
+    letters = tuple(map(letter_of, range(len(steps))))
     known = alphabets or [tuple(step[0] for step in steps)]
-    no_step = chr(_FIRST_LETTER + len(steps))
+    no_step = letter_of(len(steps))
     text, opened, operand = list[str](), list[int](), None
-    for token in _tokens(pattern, steps, known, bool(anchors)):
+    tokens = list(_tokens(pattern, steps, known, bool(anchors)))
+    _check_anchor(tokens, "^", "()")
+    _check_anchor(tokens[::-1], "$", ")(")
+    for token in tokens:
         if isinstance(token, frozenset):
             operand = len(text)
             text.append("[" + ("".join(letters[n] for n in sorted(token)) or no_step) + "]")
@@ -111,13 +118,32 @@ def over_steps(
     return "".join(text), letters
 
 
+def _check_anchor(tokens: Sequence[_Token], anchor: str, brackets: str) -> None:
+    """Refuse an anchor beyond a step, which would make a rule hold by never matching."""
+    has_step, outer = False, [False]
+    for token in tokens:
+        if isinstance(token, frozenset):
+            has_step = True
+        elif token == anchor and has_step:
+            raise NeuromataError(
+                "bad pattern: ^ can stand only before all steps, and $ after them; "
+                "for any symbol but some, write [^a b]"
+            )
+        elif token == brackets[0]:
+            outer.append(has_step)
+        elif token == brackets[1] and len(outer) > 1:
+            outer.pop()
+        elif token == "|":
+            has_step = outer[-1]
+
+
 def textbook_hint(pattern: str, inputs: Iterable[str] | None = None) -> str | None:
     """What to tell the author of a pattern in no stated syntax that looks like a textbook's.
 
     >>> textbook_hint("(0+1)*01") is None, textbook_hint("(0|1)+01") is None
     (False, True)
     """
-    signs = set(pattern).intersection("ελϵ∅∪Σ").difference(inputs or ())
+    signs = set(pattern).intersection("ελϵ∅∪Σ∑").difference(inputs or ())
     only_unions = not re.search(r"[|.?\[{\\]|\+(\)|$)", pattern)
     union = re.search(r"\([^()]*[^(]\+[^()]*[()]|\s\+\s|\*\+", pattern)
     if not (signs or (only_unions and union)):
@@ -135,10 +161,11 @@ def _as_named(pattern: str, syntax: str) -> str:
 
 
 def _textbook_as_named(pattern: str) -> Iterator[str]:
-    for token in re.findall(r"\\.|\^[*+]|\S", pattern, re.DOTALL):
+    for token in re.findall(r"\\.|\^[*+]|\^\{[*+]\}|\S", pattern, re.DOTALL):
         if token in PYTHON_ONLY:
             raise NeuromataError(
-                f"bad pattern: the textbook syntax has no {token!r}; write \\{token} for the letter"
+                f"bad pattern: the textbook syntax has no {token!r}; write \\{token} for the "
+                "letter, or read it with --syntax python"
             )
         yield TEXTBOOK_OPERATORS.get(token, '"' + token[-1].replace('"', '""') + '"')
 
@@ -150,11 +177,13 @@ def _tokens(
         names = re.findall(_NAME, step)
         if len(names) > len(known):
             raise NeuromataError(f"{step!r} names an output, but there are only inputs here")
-        tests = list(map(_test, names, known, ("input", "output")))
+        if len(names) < len(known) and (text := _unquoted(step)) in {*known[1]} - {*known[0], ""}:
+            raise NeuromataError(f"the pattern's {text} is an output; write ./{step}")
+        reads, *writes = map(_test, names, known, ("input", "output"))
         return frozenset(
             number
-            for number, symbols in enumerate(steps)
-            if all(test(symbol) for test, symbol in zip(tests, symbols, strict=False))
+            for number, (symbol, *outputs) in enumerate(steps)
+            if reads(symbol) and all(any(map(test, outputs)) for test in writes)
         )
 
     for match in (_RULE_TOKEN if is_rule else _NAMED_TOKEN).finditer(pattern):
@@ -180,6 +209,11 @@ def _tokens(
             yield frozenset()
         elif re.fullmatch(r"[()|*+?]|\{(\d+|\d*,\d*)\}", match[0]):
             yield match[0]
+        elif match[0] == "/" and len(known) > 1:
+            raise NeuromataError(
+                "bad pattern: a slash stands between one input and one output, as in get/data or "
+                "./data; for a choice, write (./data | ./bye)"
+            )
         else:
             raise NeuromataError(
                 f"bad pattern: {match[0]!r} at position {match.start() + 1} means nothing there; "

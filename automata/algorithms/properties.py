@@ -1,20 +1,21 @@
 """Whether a machine's traces keep to a rule, given as a pattern over named inputs and outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.languages import complement, is_subset
-from neuromata.automata.algorithms.patterns import over_steps
+from neuromata.automata.algorithms.patterns import Step, letter_of, over_steps
 from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.algorithms.regex import from_regex
+from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import EPSILON
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Machine, Transition
+from neuromata.automata.machine import Deterministic, Machine, Transition
 from neuromata.automata.tables import NONE, Tables
 
 _BEGIN, _END, _MATCH = "BEM"
@@ -46,8 +47,9 @@ def check_traces(
 
     A trace is the path of an accepted word. `never` may match anywhere in it, as in grep, and `^`
     and `$` tie it to the ends. Patterns have the named syntax, in which a transducer's step is
-    `input/output`, or just `input`. Of a machine with counts, only the steps and ends that were
-    seen make traces. Where a probabilistic machine's words never end, their beginnings do.
+    `input/output`, or just `input`; one that writes several outputs matches by any of them.
+    Of a machine with counts, only the steps and ends that were seen make traces. Where a
+    probabilistic machine's words never end, their beginnings do.
 
     >>> import neuromata as nm
     >>> door = nm.Mealy({"shut": {"push": ("open", "creak")}, "open": {"pull": ("shut", "bang")}})
@@ -67,30 +69,24 @@ def check_traces(
     counts, ends = machine.counts or {}, machine.end_counts
     sessions = sum(ends.values()) if ends else None
     machine = determinize(machine.seen() if ends else machine, limits=limits)
-    tables, silent = machine.tables, (EPSILON,) * kind_of(machine).epsilon_moves
-    accepting, can_end = tables.accepting, live(tables)
-    if tables.probabilities is not None:
-        accepting = accepting | ~can_end
+    steps, tables = _steps_of(machine, limits)
+    can_end = live(tables)
+    if machine.tables.probabilities is not None:
+        tables = replace(tables, accepting=tables.accepting | ~can_end)
     elif not can_end[tables.start]:
         raise NeuromataError(
             "the machine accepts no word, so it has no trace to judge; mark the states in which "
             "a trace may end as accepting"
         )
-    inputs, outputs = (*machine.inputs, *silent), (*machine.outputs, EPSILON)
-
-    # The traces are the words of an acceptor with a letter for each input/output pair in use.
-    states, columns = np.nonzero(tables.targets >= 0)
-    cells = np.column_stack([columns, tables.edge_outputs()[states, columns]])
-    pairs, pair_of_cell = np.unique(cells, axis=0, return_inverse=True)
-    size = machine.state_count * len(pairs)
-    limits.check("table_cells", size, f"the input/output pairs fill {size:,} cells")
-    targets = np.full((machine.state_count, len(pairs)), NONE, np.int32)
-    targets[states, pair_of_cell.ravel()] = tables.targets[states, columns]
-    steps = [(inputs[column], outputs[output]) for column, output in pairs.tolist()]
-    alphabets = [inputs] if machine.is_acceptor else [inputs, (*machine.outputs, *silent)]
-    anchors = {"^": _BEGIN, "$": _END} if always is None else {"^": "(?:^)", "$": "(?:$)"}
+    opens = any(step[0] == EPSILON for step in steps)
+    inputs = (*machine.inputs, *[EPSILON] * opens)
+    outputs = (*machine.outputs, *[EPSILON] * kind_of(machine).epsilon_moves)
+    # What is written before the first input does not keep that input from being the first.
+    begin = f"(?:{_BEGIN}{letter_of(len(steps) - 1)}?)" if opens else _BEGIN
+    anchors = {"^": begin, "$": _END} if always is None else {"^": "(?:^)", "$": "(?:$)"}
+    alphabets = [inputs] if machine.is_acceptor else [inputs, outputs]
     translated, letters = over_steps(pattern, steps, alphabets, anchors)
-    traces = DFA.from_tables(Tables(targets, accepting, tables.start), letters)
+    traces = DFA.from_tables(tables, letters)
 
     if always is None:
         traces, steps_around = _marked(traces), f"[^{_MATCH}]*"
@@ -100,12 +96,38 @@ def check_traces(
     found = is_subset(traces, allowed, limits=limits).witness
     if found is None:
         return TraceCheck(None, sessions)
-    read = dict(zip(letters, (symbol for symbol, _ in steps), strict=True))
+    read = dict(zip(letters, (step[0] for step in steps), strict=True))
     path = machine.path([read[letter] for letter in found if read.get(letter)])
     if not ends:
         return TraceCheck(path)
     last = path[-1].target if path else machine.start
     return TraceCheck(path, sessions, (*(counts[step[:2]] for step in path), ends[last]))
+
+
+def _steps_of(machine: Deterministic, limits: Limits) -> tuple[list[Step], Tables]:
+    """The steps in use, each an input with all that it writes, and an acceptor of their words.
+
+    What a machine writes before its first input is one more step, the last, whose input is ε.
+    """
+    tables, start = machine.tables, machine.tables.start
+    states, columns = np.nonzero(tables.targets[:, : len(machine.inputs)] >= 0)
+    folded = Steps(tables, len(machine.inputs), machine.outputs)
+    numbers: dict[Step, int] = {}
+    moves = []
+    for state, column in zip(states.tolist(), columns.tolist(), strict=True):
+        target, written = folded.step(state, column)
+        step = machine.inputs[column], *(written or [EPSILON])
+        moves.append((state, numbers.setdefault(step, len(numbers)), target))
+    if folded.initial_output:
+        moves.append((start, len(numbers), folded.start))
+        numbers[EPSILON, *folded.initial_output] = len(numbers)
+    size = machine.state_count * len(numbers)
+    limits.check("table_cells", size, f"the input/output pairs fill {size:,} cells")
+    targets = np.full((machine.state_count, len(numbers)), NONE, np.int32)
+    sources, letters, ends = np.array(moves, np.int32).reshape(-1, 3).T
+    targets[sources, letters] = ends
+    first = start if folded.initial_output else folded.start
+    return list(numbers), Tables(targets, tables.accepting, first)
 
 
 def _marked(traces: DFA) -> DFA:

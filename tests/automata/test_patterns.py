@@ -124,7 +124,7 @@ def test_a_textbook_pattern_read_as_pythons_gets_a_hint(pattern, hinted):
 
 
 RULES = st.recursive(
-    st.sampled_from(["a/x", "b", "./y", ".", "[^a/y]", "^", "$"]),
+    st.sampled_from(["a/x", "b", "./y", ".", "[^a/y]"]),
     lambda inner: st.one_of(
         st.builds("( {} | {} )".format, inner, inner),
         st.builds("{} {}".format, inner, inner),
@@ -132,10 +132,13 @@ RULES = st.recursive(
     ),
     max_leaves=5,
 )
+ANCHORED = st.builds(
+    "{} {} {}".format, st.sampled_from(["", "^", "( b | ^ )"]), RULES, st.sampled_from(["", "$"])
+)
 IN_PYTHON = {"a/x": "A", "b": "[CD]", "./y": "[BD]", "[^a/y]": "[^B]"}
 
 
-@given(machines(TRANSDUCERS[:2]), RULES)
+@given(machines(TRANSDUCERS[:2]), ANCHORED | st.builds("{} | {}".format, ANCHORED, ANCHORED))
 def test_a_violation_is_a_shortest_trace_in_which_python_finds_the_pattern(machine, rule):
     pattern = re.compile("".join(IN_PYTHON.get(token, token) for token in rule.split()))
     letters = dict(zip(product("ab", "xy"), "ABCD", strict=True))
@@ -163,6 +166,21 @@ def test_anchors_as_people_type_them():
         nm.check_traces(shell, never="$ a")
 
 
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("good ^bad ./data", "only before all steps"),
+        ("get $ good", "only before all steps"),
+        ("good (get | ^ bad)", "only before all steps"),
+        ("data", "write ./data"),
+        ("./(data|bye)", "for a choice"),
+    ],
+)
+def test_a_slip_in_a_rule_is_named(rule, cause):
+    with pytest.raises(nm.NeuromataError, match=cause):
+        nm.check_traces(nm.named_machine("login"), never=rule)
+
+
 def test_no_rule_holds_for_lack_of_accepted_words():
     endless = nm.ProbabilisticDFA({"p": {"a": ("p", 0.5), "b": ("p", 0.5)}})
     assert len(nm.check_traces(endless, never="a b").violation) == 2
@@ -176,7 +194,12 @@ def test_rules_on_acceptors_and_epsilon_moves():
     trace = nm.check_traces(machine, always="open read* close").violation
     assert [step.input for step in trace] == ["open", "write", "close"]
     twice = nm.ExtendedMealy({"p": {"a": ("p", ["x", "y"])}})
-    assert len(nm.check_traces(twice, never="a/x ε/y").violation) == 2
+    assert len(nm.check_traces(twice, never="a/y").violation) == 2
+    assert len(nm.check_traces(twice, never="^ a a").violation) == 4
+    assert nm.check_traces(nm.named_machine("bit-stuffing"), always="(0 | 1)*")
+    greets = nm.ExtendedMealy({"s": {"": ("p", "hi")}, "p": {"a": ("p", "")}})
+    assert not any(nm.check_traces(greets, never=rule) for rule in ("./hi", "^ a/ε", "^ ε/hi a"))
+    assert nm.check_traces(greets, never="a ./hi")
     with pytest.raises(nm.NeuromataError, match="did you mean 'write'"):
         nm.check_traces(machine, never="wrote")
     with pytest.raises(nm.NeuromataError, match="only inputs"):

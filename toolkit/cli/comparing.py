@@ -1,5 +1,6 @@
 """Commands that hold a machine against others, against a rule, or against an implementation."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -49,7 +50,7 @@ def compare(
     from neuromata.automata.algorithms.divergence import TOLERANCE
 
     reference = load.machine(a)
-    files = tuple(file for source in others for file in _files_in(source, load))
+    files = tuple(file for source in others for file in _files_in(source, a, csv, load))
     if len(others) > 1 or csv or files != others:
         grades = nm.grade(
             reference, files, ignore_empty=ignore_empty, load=load.machine, limits=load.limits
@@ -76,14 +77,17 @@ def compare(
     return report(as_json, data, lines, 0 if result else NO)
 
 
-def _files_in(source: str, load: Loader) -> list[str]:
-    """A folder's files, but for hidden ones and symbol tables. Any other source is itself."""
+def _files_in(source: str, reference: str, csv: str | None, load: Loader) -> list[str]:
+    """A folder's answers: not the reference, hidden files or symbol tables. A file is itself."""
     if shown(source) != source or not Path(source).is_dir() or load.is_network(source):
         return [source]
+    if csv and Path(csv).resolve().is_relative_to(Path(source).resolve()):
+        raise nm.NeuromataError(f"{csv}: it would be graded next time; write it outside {source}")
     files = [
         str(path)
         for path in sorted(Path(source).rglob("*"))
         if path.is_file() and not path.suffix.endswith("syms")
+        if not (os.path.lexists(reference) and path.samefile(reference))
         if not any(part.startswith(".") for part in path.relative_to(source).parts)
     ]
     if not files:
@@ -122,6 +126,7 @@ def _report_grades(grades: "list[Grade]", inputs: "Word", csv: str | None, as_js
             if found.answers:
                 word = format_word(found.counterexample or (), inputs)
                 details = f"on {word}: {found.answers[1]}, not {found.answers[0]}"
+                details += f"; {grade.remark}" * bool(grade.remark)
         deterministic = {True: "yes", False: "no", None: ""}[grade.deterministic]
         rows.append((shown(grade.file), result, str(grade.states or ""), deterministic, details))
         data.append(
@@ -131,6 +136,7 @@ def _report_grades(grades: "list[Grade]", inputs: "Word", csv: str | None, as_js
                 "deterministic": grade.deterministic,
             }
             | ({"error": grade.problem} if found is None else _comparison_data(found))
+            | ({"remark": grade.remark} if grade.remark else {})
         )
     if csv:
         write_file(csv, write_rows(rows, ","))
@@ -211,12 +217,16 @@ def _difference_lines(difference: "Difference", alphabet: "Word") -> Iterator[st
 
 @click.command("check-traces", cls=MachineCommand)
 @click.argument("machine")
-@click.option("--never", metavar="PATTERN", help="This may occur nowhere in a trace.")
-@click.option("--always", metavar="PATTERN", help="Every trace must match this as a whole.")
+@click.option(
+    "--never", metavar="PATTERN", multiple=True, help="This may occur nowhere in a trace."
+)
+@click.option(
+    "--always", metavar="PATTERN", multiple=True, help="Every trace must match this as a whole."
+)
 @json_flag
 @loads(machines=True)
 def check_traces(
-    machine: str, never: str | None, always: str | None, as_json: bool, load: Loader
+    machine: str, never: tuple[str, ...], always: tuple[str, ...], as_json: bool, load: Loader
 ) -> None:
     """Find a shortest trace that breaks a rule.
 
@@ -224,20 +234,27 @@ def check_traces(
     symbol, and ~TEXT any that contains TEXT. --never matches anywhere, as grep does, and ^ and $
     tie it to the ends. For example: --never '^ [^Finished]* ./~ApplicationData'
 
-    A machine learned from a log is judged on the steps and ends that were seen in it.
+    Of several rules, the first that is broken is shown. A machine learned from a log is judged on
+    the steps and ends that were seen in it.
     """
-    if (never is None) == (always is None):
-        raise click.UsageError("give either --never or --always")
+    rules = [*(("never", text) for text in never), *(("always", text) for text in always)]
+    if not rules:
+        raise click.UsageError("give a rule, with --never or --always")
     loaded = load.machine(machine, state_labels=True)
-    result = nm.check_traces(loaded, never=never, always=always, limits=load.limits)
+    results = [nm.check_traces(loaded, **{way: text}, limits=load.limits) for way, text in rules]
+    result, (way, text) = min(zip(results, rules, strict=True), key=lambda pair: bool(pair[0]))
     trace, scope = result.violation, []
     data: dict[str, object] = {"holds": trace is None}
+    subject = "the rule"
+    if len(rules) > 1:
+        subject = "every rule" if trace is None else f"--{way} {text!r}"
+        data["rule"] = None if trace is None else {way: text}
     data["violation"] = trace and [step._asdict() for step in trace]
     if result.sessions is not None:
         data |= {"sessions": result.sessions, "counts": result.counts}
         scope = [f"judged on the steps and ends seen in {counted(result.sessions, 'session')}"]
     if trace is None:
-        return report(as_json, data, ["the rule holds", *scope])
+        return report(as_json, data, [f"{subject} holds", *scope])
     rows: list[tuple[str, ...]] = [
         ("", s.source, s.input or "ε", f"/ {s.output or 'ε'}", f"→ {s.target}") for s in trace
     ]
@@ -247,8 +264,10 @@ def check_traces(
         rows = [(*row, f"seen {n:,}×") for row, n in zip(rows, result.counts, strict=True)]
         rarest = f"its rarest step was seen {min(result.counts):,}×"
         scope.insert(0, f"{rarest}, though perhaps no one session took the whole trace")
+    if way == "never" and not trace:
+        scope.insert(0, "the pattern needs no step to match, since * or ? lets each be left out")
     word = _spelled(tuple(step.input for step in trace if step.input), loaded.inputs)
-    return report(as_json, data, [f"the rule is broken by: {word}", *_columns(rows), *scope], NO)
+    return report(as_json, data, [f"{subject} is broken by: {word}", *_columns(rows), *scope], NO)
 
 
 @click.command(cls=MachineCommand)
