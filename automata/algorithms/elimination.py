@@ -25,7 +25,7 @@ from neuromata.automata.algorithms.reshape import trim
 from neuromata.automata.alphabet import listed, numbered
 from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Machine
+from neuromata.automata.machine import Machine, reads_others
 from neuromata.automata.probabilistic import without_probabilities
 
 _SOURCE, _SINK = -1, -2
@@ -63,6 +63,8 @@ def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAU
             f"the {syntax} syntax reads single letters, not {listed(long, 3)}; "
             'pass --syntax named (syntax="named")'
         )
+    if syntax == "python" and reads_others(machine):
+        machine = machine._over("\n")  # a pattern knows whether its wildcards match a line break
     texts, refusals = {}, []
     candidates = sorted(_machines_for(machine, limits), key=lambda pair: pair[0].state_count)
     for candidate, backwards in candidates:

@@ -1,5 +1,6 @@
 """Comparing many files with one reference, as a teacher does with a class's answers."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,14 +9,17 @@ from neuromata.automata.algorithms.comparison import Comparison, compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.operands import over
+from neuromata.automata.algorithms.regex import Pattern
+from neuromata.automata.alphabet import OTHER, listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike
 from neuromata.automata.formats.registry import load_machine
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, reads_others
 
-_SLIP = 10
-"""A symbol that the reference lacks, and at most one file in this many has, is that file's slip."""
+_FEW, _MANY = 0.1, 0.5
+"""A symbol that the reference lacks is a slip if only a few answers have it. A reference without
+Σ or its like has its whole alphabet, so there it takes many answers to add a symbol."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Grade:
     problem: str | None = None
     states: int | None = None
     deterministic: bool | None = None
+    remark: str | None = None
+    """On symbols that may explain a difference: the file's strays, or other files'."""
 
 
 def grade(
@@ -54,7 +60,9 @@ def grade(
     loaded = [(file, _loaded(file, load)) for file in map(str, files)]
     machines = [machine for _, machine in loaded if isinstance(machine, Machine)]
     uses = Counter(symbol for machine in machines for symbol in machine.inputs)
-    symbols = [*reference.inputs, *(s for s, n in uses.items() if n * _SLIP > len(machines))]
+    is_open = isinstance(reference, Pattern) and not reads_others(reference)
+    least = math.floor(_FEW * len(machines)) + 1 if is_open else _MANY * len(machines)
+    symbols = [*reference.inputs, *(symbol for symbol, n in uses.items() if n >= least)]
     for file, machine in loaded:
         if isinstance(machine, str):
             yield Grade(file, None, machine)
@@ -68,7 +76,20 @@ def grade(
             comparison = compare(expected, given, ignore_empty, limits=limits)
         except NeuromataError as error:
             problem = str(error)
-        yield Grade(file, comparison, problem, machine.state_count, deterministic)
+        remark = None if comparison is None else _remark(comparison, reference, machine, symbols)
+        yield Grade(file, comparison, problem, machine.state_count, deterministic, remark)
+
+
+def _remark(
+    found: Comparison, reference: Machine, answer: Machine, shared: list[str]
+) -> str | None:
+    if found.counterexample is None:
+        return None
+    if strays := sorted(set(answer.inputs) - {*shared, OTHER}):
+        return f"it has {listed(strays, 6)}, which the reference lacks"
+    if borrowed := set(found.counterexample) - {*reference.inputs, *answer.inputs}:
+        return f"only other answers have {listed(sorted(borrowed))}; see --inputs (inputs=)"
+    return None
 
 
 def _loaded(file: str, load: Callable[[str], Machine]) -> Machine | str:

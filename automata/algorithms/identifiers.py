@@ -160,7 +160,7 @@ class _Experiments:
 def _equal_pairs(values: Ints) -> Ints:
     """For each column, the pairs of rows that are equal in it."""
     if len(values) <= _FEW_ROWS:
-        return np.asarray((values[:, None] == values).sum(axis=(0, 1)) - len(values)) // 2
+        return np.asarray(((values[:, None] == values).sum(axis=(0, 1)) - len(values)) // 2)
     ordered, rows = np.sort(values.T), np.arange(1, len(values))
     begins = ordered[:, 1:] != ordered[:, :-1]
     return np.asarray((rows - np.maximum.accumulate(rows * begins, axis=1)).sum(axis=1))

@@ -33,7 +33,7 @@ def over(machine: Machine, symbols: Iterable[str], limits: Limits = DEFAULT_LIMI
         if not other_stands_for(letter, own):
             raise NeuromataError(
                 f"the machine's {OTHER} does not tell whether its pattern matched {letter!r}; "
-                "make it again with that letter among --inputs (inputs=)"
+                "give the pattern itself, or fix the alphabet with --inputs (inputs=)"
             )
     columns = own | dict.fromkeys(new, own[OTHER])
     return _with_columns(machine, columns, limits) if new else machine

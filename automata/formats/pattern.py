@@ -15,7 +15,11 @@ from neuromata.automata.machine import Machine
 def read(path: Path, options: ReadOptions) -> Machine:
     lines = _lines(read_text(path, options.limits))
     if len(lines) != 1:
-        raise NeuromataError(f"expected a pattern on one line, but there are {len(lines):,} lines")
+        raise NeuromataError(
+            f"expected a pattern on one line, but there are {len(lines):,}; begin others with '# '"
+        )
+    if re.search(r"\s(#|//)\s+[^\W\d]{2,}\s", lines[0] + " "):
+        raise NeuromataError("a comment goes on a line of its own, after '# '")
     if options.syntax is None and _may_be_textbook(lines[0]):
         raise NeuromataError(
             "the pattern means one thing in a textbook and another to Python; choose with "
@@ -33,12 +37,13 @@ def is_pattern(path: Path, options: ReadOptions) -> bool:
     if path.stat().st_size > 4 * options.limits.regex_length or path.with_suffix(".isyms").exists():
         return False
     lines = _lines(read_text(path, options.limits))
-    if len(lines) != 1 or options.syntax:
-        return len(lines) == 1
-    if lines == ["0"]:
+    like_att = [line for line in lines if re.fullmatch(r"\d+(\s+-?[\d.]+(\s.*)?)?", line)]
+    if len(lines) != 1:
+        return not like_att and any(options.syntax or re.search("[*+|]", line) for line in lines)
+    if lines == ["0"] and not options.syntax:
         raise NeuromataError("0 may be a pattern or a state; say --format regex or att (format=)")
-    # An arc, or a final state with its weight.
-    return not re.match(r"\d+\s+-?\d", lines[0])
+    # A lone arc or a lone final state is hardly a machine, so little speaks for AT&T here.
+    return bool(options.syntax or not like_att or re.search(r"^\d+$|[*+|(]", lines[0]))
 
 
 def _lines(text: str) -> list[str]:

@@ -81,6 +81,11 @@ def test_letters_that_one_or_none_names(a, b, word):
     assert nm.compare(nm.from_regex(a), nm.from_regex(b)).counterexample == word
 
 
+@pytest.mark.parametrize("pattern", [".*", r"[\s\S]*", "[^,]+"])
+def test_a_written_wildcard_treats_the_line_break_as_the_pattern_did(pattern):
+    assert matches(nm.to_regex(nm.from_regex(pattern)), "\n") == matches(pattern, "\n")
+
+
 def test_inputs_close_the_alphabet():
     assert nm.compare(nm.from_regex(".*", "ab"), nm.from_regex("[ab]*"))
     assert nm.compare(nm.complement(nm.from_regex(".*a.*")), nm.from_regex("[^a]*"))
@@ -111,6 +116,12 @@ def test_in_a_class_one_students_slip_does_not_fail_the_others():
         return [bool(g.comparison) for g in nm.grade(textbook(reference), answers, load=textbook)]
 
     assert grades("Σ*1", "(0+1)*1", "11*") == [True, False]
+    three = "Σ*1", "(0+1)*1", "(O+1)*1"
+    assert grades("(0+1)*1", *three) == [True, True, False]
+    assert "it has 'O'" in list(nm.grade(textbook("(0+1)*1"), three, load=textbook))[2].remark
+    assert (
+        "other answers have 'O'" in list(nm.grade(textbook("Σ*1"), three, load=textbook))[1].remark
+    )
     answers = ["Σ*1", "(0+1)*1"] * 5
     for reference in answers[:2]:
         assert grades(reference, *answers, "(O+1)*1") == [True] * 10 + [False]
@@ -123,6 +134,7 @@ def test_in_a_class_one_students_slip_does_not_fail_the_others():
         ("a.TXT", "```\n  a+\n```\n", None, "aa*"),
         ("a.txt", "0 + 1", "textbook", "0|1"),
         ("a.txt", "0 1", "textbook", "01"),
+        ("a.txt", "∑^{*}(Λ+0)1", "textbook", "[01]*1"),
         ("a.re", "go stop*", "named", None),
         ("a.jff", "<structure><type>re</type><expression/></structure>", None, ""),
         (
@@ -144,7 +156,9 @@ def test_patterns_in_files(file, name, text, syntax, pattern):
         ("a.txt", "ab+ba", "--syntax textbook"),
         ("a.txt", "Σ*", "--syntax textbook"),
         ("a.txt", "0", "--format regex"),
-        ("a.regex", "a*\nb*", "one line"),
+        ("a.txt", "Ann Lee\na*", "one line"),
+        ("a.txt", "0 0 (0+1)*", "--syntax textbook"),
+        ("a.txt", "[01]*01 # ends in 01", "comment"),
     ],
 )
 def test_a_file_with_two_readings_is_refused(file, name, text, cause):
