@@ -17,10 +17,12 @@ from neuromata.automata.formats.dot_weights import without_weights
 from neuromata.automata.formats.options import ReadOptions
 
 DRAWING_COMMENT = "neuromata drawing"
+_OURS = re.compile(r'digraph machine \{\n.*\n__start0 \[label="", shape=none', re.DOTALL)
+"""What we write has its probabilities as attributes, so a number in its labels is a symbol."""
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
-    graph = parse(read_text(path, options.limits))
+    graph = parse(text := read_text(path, options.limits))
     if graph.attributes.get("comment") == DRAWING_COMMENT:
         raise NeuromataError("this is a drawing, with abridged labels; save machines with convert")
     helpers, starts, exits = states.arrows(graph)
@@ -37,8 +39,11 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     blueprint.starts = [names[node] for node in starts]
 
     edges = [edge for edge in graph.edges if edge[0] in nodes and edge[1] in nodes]
+    texts = _label_lines(edges)
+    if options.labels != "whole" and not _OURS.match(text):
+        texts = _unweighted(edges, texts, f"{states.MARKER}0" in graph.nodes, options)
     marked = {names[node] for node in states.accepting_nodes(nodes, exits, options.accepting)}
-    moves, style = _edge_moves(edges, graph.nodes.get(f"{states.MARKER}0"), bool(marked), options)
+    moves, style = _edge_moves(edges, texts, kind, bool(marked), options)
     for tail, head, label, chance, times in edges:
         for symbol, output in moves[label]:
             blueprint.add(names[tail], symbol, names[head], (output,) if output else ())
@@ -79,17 +84,22 @@ def _count(text: str) -> int | str:
     return int(text) if re.fullmatch(r"\d{1,20}", text) else text
 
 
-def _edge_moves(
-    edges: list[Edge], notes: dict[str, str] | None, any_marked: bool, options: ReadOptions
-) -> tuple[dict[str, list[Move]], str]:
-    """Each distinct label's moves, in the one style that fits the whole file, and that style."""
-    kind = (notes or {}).get("kind") or options.kind
+def _label_lines(edges: list[Edge]) -> dict[str, list[str]]:
     texts = {label: labels.lines(label) for label in {edge[2] for edge in edges}}
     for tail, head, label, *_ in edges:
         if not texts[label]:
             raise NeuromataError(f"the edge {tail} -> {head} has no label; write ε for an ε-move")
-    if options.labels != "whole" and not (notes or {}).get("kind"):
-        texts = _unweighted(edges, texts, notes is not None, options)
+    return texts
+
+
+def _edge_moves(
+    edges: list[Edge],
+    texts: dict[str, list[str]],
+    kind: str | None,
+    any_marked: bool,
+    options: ReadOptions,
+) -> tuple[dict[str, list[Move]], str]:
+    """Each distinct label's moves, in the one style that fits the whole file, and that style."""
     style = _style(texts, kind, any_marked)
     split: Callable[[list[str], bool], list[Move]] = {
         "plain": labels.plain_moves,
@@ -132,10 +142,12 @@ def _unweighted(
     """The labels' lines, provided that they carry no weights or the user lets those go."""
     # AALpy, LearnLib and we draw a start marker, and write an output after a slash. OpenFst does
     # not, and writes a weight there.
-    slash_writes = has_marker or states.traits_of(options.kind).outputs_on_edges
-    bare = without_weights([(e.tail, e.label) for e in edges], texts, slash_writes)
+    bare = without_weights([(e.tail, e.label) for e in edges], texts, slash_writes=has_marker)
     if bare is None or any(edge.probability for edge in edges):
         return texts
+    is_stated = states.traits_of(options.kind).outputs_on_edges
+    if is_stated and not any(re.search("[/:]", line) for lines in bare.values() for line in lines):
+        return texts  # the numbers are the only outputs
     edge = next(edge for edge in edges if bare[edge.label] != texts[edge.label])
     place = f"the label {' '.join(texts[edge.label])!r:.60} of {edge.tail} -> {edge.head}"
     keep = "--labels whole (labels=) reads the numbers as symbols"

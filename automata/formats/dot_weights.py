@@ -7,15 +7,17 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-_DECIMAL = r"[-+]?(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d+[eE]-\d+|[\d.]+ ?%)"
-_BEFORE = r"(?P<mark>^|\s*(?:[,:|/@(\[]|(?<!\d);)\s*|\s+)(?:(?:p|pr|prob|w) ?= ?)?"
+_DECIMAL = r"[-+]?(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d+[eE]-\d+|[\d.]+ ?%|(?<=[(\[])\d+/\d+)"
+_BEFORE = r"(?P<mark>^|\s*(?:[,:|/@=→(\[{<]|(?<!\d);|(?<= )- )\s*|\s+)(?:(?:p|pr|prob|w) ?= ?)?"
 _WEIGHTS = (
-    re.compile(rf"{_BEFORE}(?P<number>{_DECIMAL})[)\]]?(?=$|[,;\n])"),
+    re.compile(rf"{_BEFORE}(?P<number>{_DECIMAL})[)\]}}>]?(?=$|[,;\n])"),
     re.compile(rf"^[(\[]?(?P<number>{_DECIMAL})(?P<mark>[)\]]\s*|\s*[,:]\s*|\s+)", re.MULTILINE),
-    re.compile(rf"{_BEFORE}(?P<number>\d+)[)\]]?$"),
+    re.compile(rf"{_BEFORE}(?P<number>\d+)[)\]}}>]?$"),
 )
 """The first that fits a label is taken. A whole number is a weight only among decimal ones."""
 _SUM_TOLERANCE = 0.03  # drawings round to two digits
+_LONGEST = 300
+"""A longer label is no symbol with a weight, and would be slow to search."""
 
 
 def without_weights(
@@ -23,8 +25,8 @@ def without_weights(
 ) -> dict[str, list[str]] | None:
     """Each label's lines without its weights, or None if the file's numbers are symbols.
 
-    They are weights if those that leave each state sum to 1, or if every label sets one apart
-    from its symbols.
+    They are weights if those that leave each state sum to 1, or if most labels set one apart
+    from their symbols.
 
     Args:
         edges: the source and the label of each.
@@ -33,20 +35,23 @@ def without_weights(
     >>> without_weights([("p", "x"), ("p", "y")], {"x": ["a 0.7"], "y": ["b 0.3"]}, True)
     {'x': ['a'], 'y': ['b']}
     """
-    if not any(re.search(_DECIMAL, line) for lines in texts.values() for line in lines):
+    short = {k: text for k, lines in texts.items() if len(text := "\n".join(lines)) <= _LONGEST}
+    if not any(re.search(_DECIMAL, text) for text in short.values()):
         return None
-    found, bare, has_decimal = {}, {}, False
-    for label, lines in texts.items():
-        text = "\n".join(lines)
+    found: dict[str, list[re.Match[str]]] = {label: [] for label in texts}
+    bare, decimal = dict(texts), set()
+    for label, text in short.items():
         pattern = next((p for p in _WEIGHTS if p.search(text)), _WEIGHTS[-1])
         found[label], rest = list(pattern.finditer(text)), pattern.sub("", text)
         bare[label] = list(filter(None, rest.split("\n")))
-        has_decimal |= pattern is not _WEIGHTS[-1]
+        decimal |= {label} if pattern is not _WEIGHTS[-1] else set()
 
     def is_set_apart(label: str) -> bool:
         rest, marks = "".join(bare[label]), {m["mark"].strip(" ") for m in found[label]}
         is_output = slash_writes and marks == {"/"} and not re.search("[/:]", rest)
-        return bool(marks - {""}) and bool(rest) and not is_output
+        # After a blank or as an output, it takes a probability's size to tell a weight.
+        is_small = all(0 < _value(match) < 1 for match in found[label])
+        return bool(marks and rest) and (is_small or not (is_output or marks == {""}))
 
     by_state, by_input = defaultdict[object, float](float), defaultdict[object, float](float)
     for source, label in edges:
@@ -60,11 +65,14 @@ def without_weights(
     # Where no label has a choice, the sums are 1 by default and show nothing.
     has_choice = any(_value(m) < 1 for matches in found.values() for m in matches)
     is_plain = has_choice or all(found.values())
-    are_weights = (sum_to_one and is_plain) or all(map(is_set_apart, texts))
-    return bare if has_decimal and are_weights else None
+    apart = set(filter(is_set_apart, texts))
+    are_weights = (sum_to_one and is_plain) or apart == texts.keys()
+    return bare if decimal and (are_weights or 2 * len(apart & decimal) > len(texts)) else None
 
 
 def _value(match: re.Match[str]) -> float:
-    number = re.match(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?", match["number"])
-    value = float(number[0]) if number and number[0].strip("+-.") else 0
-    return value / 100 if match["number"].endswith("%") else value
+    above, _, below = match["number"].replace("%", "/100").partition("/")
+    try:
+        return float(above) / float(below or 1)
+    except (ValueError, ZeroDivisionError):
+        return 0

@@ -9,7 +9,6 @@ from neuromata.automata.formats import dot_labels as labels
 from neuromata.automata.formats.dot_labels import escape
 from neuromata.automata.formats.dot_states import MARKER
 from neuromata.automata.formats.dot_syntax import LONGEST_RUN, wrapped
-from neuromata.automata.formats.dot_weights import without_weights
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -55,17 +54,14 @@ def write(machine: Machine) -> str:
         lines.append(
             f'{ids[state]} [label="{label}", shape={shape}{name}{on_ends.get(state, "")}];'
         )
-    spelled, edges = functools.cache(labels.spelled), []
+    spelled = functools.cache(labels.spelled)
     for source, symbol, output, target in transitions:
         label = spelled(symbol, None if plain else output)
-        edges.append((source, label))
         chance = on_edges.get((source, symbol), "")
         lines.append(f'{ids[source]} -> {ids[target]} [label="{label}"{chance}];')
 
     notes = {}
-    # A stated kind also tells the reader that numbers are symbols.
-    like_weights = without_weights(edges, {label: [label] for _, label in edges}, True)
-    if traits.epsilon_moves or like_weights or not (transitions and machine.accepting):
+    if traits.epsilon_moves or not (transitions and machine.accepting):
         notes["kind"] = machine.kind
     if marks and not machine.is_acceptor:
         notes["accepting"] = "marked"

@@ -23,6 +23,10 @@ def drawn(file, first, second, **options):
         ("a, 0.7", "b, 0.3"),
         ("a, 0.7", "b, 0.1"),
         ("a:0.7", "b:.3"),
+        ("a 0.7", "b 0.1"),
+        ("a/0.7", "b/0.1"),
+        ("a=0.7", "b - 0.3"),
+        ("a {0.7}", "b (3/10)"),
         ("a/0.7", "b/0.3"),
         ("a (0.7)", "b (p=0.3)"),
         ("a [70%]", "b [30%]"),
@@ -60,12 +64,17 @@ def test_other_numbers_stay_symbols(file, first, second, inputs):
     [
         nm.DFA({"p": {"0.5": "p", ".5": "q"}}, accepting="p"),
         nm.Mealy({"p": {"i": ("p", "x:1.0")}}),
+        nm.Mealy({"p": {"GET": ("p", "HTTP/1.1")}}),
         nm.Mealy({"p": {"a": ("p", "0.7"), "b": ("p", "0.3")}}),
     ],
 )
 def test_our_own_symbols_that_look_like_weights_read_back(machine, tmp_path):
     nm.save_machine(machine, tmp_path / "m.dot")
     assert nm.load_machine(tmp_path / "m.dot") == machine
+
+
+def test_a_stated_kind_makes_numbers_outputs(file):
+    assert drawn(file, "a/1.0", "b/0.0", kind="mealy").outputs == ("0.0", "1.0")
 
 
 def test_aalpys_stochastic_models_are_refused(tmp_path):
