@@ -19,6 +19,8 @@ _ROLES = {
     "notes": {"note", "notes", "comment", "comments", "description", "meaning", "remarks"},
 }
 TITLE_WORDS = {word for titles in _ROLES.values() for title in titles for word in title.split()}
+TITLE_WORDS -= _ROLES["notes"]
+"""Of the columns that belong to a machine."""
 
 
 def role_of(title: str) -> str | None:

@@ -66,12 +66,15 @@ ARCS = "e -> o [label=a]; o -> e [label=a];"
         ("x.csv", "from,input,to\n->*e,a,o\no,a,e\n", None),
         ("x.dot", EVEN.format(ARCS), None),
         ("x.kiss2", ".i 1\n.o 1\n.r e\n- e e 1\n.e\n", None),
-        ("x.csv", "state,a,notes\n->*e,o,so far\no,e,\n", "'so', 'far'"),
+        ("x.csv", "state,a,notes\n->*e,o,so far\no,e,\n", "'notes', 'so'"),
+        ("x.csv", "from,input,to,notes\n->*e,a,o,yes\no,a,e,✓\n", "'notes'"),
+        ("x.dot", EVEN.format(ARCS + " // e -> o\n"), "'// e -> o'"),
+        ("x.txt", "(a|b)*", "(a|b)*"),
         ("x.csv", "state,a,score\n->*e,o,25\no,e,\n", "'score'"),
         ("x.csv", "Homework\nstate,a\n->*e,o\no,e\n", "'Homework'"),
-        ("x.dot", EVEN.format(ARCS + " /* checked */"), "'checked'"),
+        ("x.dot", EVEN.format(ARCS + " /* checked */"), "checked"),
         ("x.dot", EVEN.format(ARCS + " o [label=Odd]"), "'Odd'"),
-        ("x.att", "# mine\n0 1 a\n1\n", "'mine'"),
+        ("x.att", "# mine\n0 1 a\n1\n", "'# mine'"),
     ],
 )
 def test_a_file_is_replaced_only_if_it_holds_nothing_but_the_machine(run, name, text, lost):
@@ -79,6 +82,13 @@ def test_a_file_is_replaced_only_if_it_holds_nothing_but_the_machine(run, name, 
     before, result = files(), run(f"minimize {name} -o ./{name}")
     assert result.exit_code == (2 if lost else 0)
     assert not lost or (files() == before and lost in result.stderr)
+
+
+@pytest.mark.parametrize("option", ["--to nfa", "--to-format csv"])
+def test_probabilities_are_not_converted_away_in_place(run, option):
+    nm.save_machine(nm.ProbabilisticDFA({"p": {"a": ("p", 0.5)}}), "p.json")
+    assert "destroy its probabilities" in run(f"convert p.json {option} -o p.json").stderr
+    assert run("minimize p.json -o p.json").exit_code == 0
 
 
 def test_symbol_tables_replace_only_our_own(run):

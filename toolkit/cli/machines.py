@@ -52,20 +52,32 @@ def info(file: str, as_json: bool, load: Loader) -> None:
     report(as_json, facts, lines)
 
 
-def _operand(source: str, output: str, load: Loader) -> "nm.Machine":
-    """A machine whose file the output may replace, provided that the file holds nothing else."""
+def _check_in_place(
+    operands: "dict[str, nm.Machine]",
+    result: "nm.Machine",
+    output: str,
+    load: Loader,
+    format: str | None = None,
+) -> None:
+    """The output may replace an operand's file, provided that it holds nothing but the machine."""
     from neuromata.automata.alphabet import listed
     from neuromata.automata.formats.leftovers import leftovers
+    from neuromata.automata.formats.registry import FORMATS, format_of
 
-    machine = load.machine(source)
-    if all(map(os.path.exists, (source, output))) and Path(source).samefile(output):
-        format = load.machine_options["format"]
-        if lost := leftovers(source, machine, format, load.limits):
-            raise nm.NeuromataError(
-                f"{output}: writing there would destroy what it holds beside the machine "
-                f"({listed(lost, 4)}); choose another name"
+    for source, machine in operands.items():
+        if not (all(map(os.path.exists, (source, output))) and Path(source).samefile(output)):
+            continue
+        lost = leftovers(source, machine, load.machine_options["format"], load.limits)
+        had, has = (isinstance(each, nm.ProbabilisticDFA) for each in (machine, result))
+        if lost or (had and not (has and FORMATS[format_of(output, format)].holds_probabilities)):
+            what = (
+                f"what it holds beside the machine ({listed(lost, 4)})"
+                if lost
+                else "its probabilities"
             )
-    return machine
+            raise nm.NeuromataError(
+                f"{output}: writing there would destroy {what}; choose another name"
+            )
 
 
 @click.command(cls=MachineCommand)
@@ -84,10 +96,10 @@ def convert(
     load: Loader,
 ) -> None:
     """Write a machine in another format, or as another kind."""
-    loaded = _operand(machine, output, load)
-    written(
-        nm.convert(loaded, to_kind or loaded.kind, limits=load.limits), output, as_json, to_format
-    )
+    loaded = load.machine(machine)
+    result = nm.convert(loaded, to_kind or loaded.kind, limits=load.limits)
+    _check_in_place({machine: loaded}, result, output, load, to_format)
+    written(result, output, as_json, to_format)
 
 
 @click.command(cls=MachineCommand)
@@ -100,7 +112,9 @@ def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
 
     An extended Mealy machine keeps each output on its edge, so a smaller one may exist.
     """
-    written(nm.minimize(_operand(machine, output, load), limits=load.limits), output, as_json)
+    result = nm.minimize(loaded := load.machine(machine), limits=load.limits)
+    _check_in_place({machine: loaded}, result, output, load)
+    written(result, output, as_json)
 
 
 @click.command(cls=MachineCommand)
@@ -128,8 +142,10 @@ def combine(
     if len(machines) != (wanted := 1 if operation in _UNARY else 2):
         raise click.UsageError(f"{operation} takes {counted(wanted, 'machine')}")
     extra = {"output": missing_output} if operation == "complete" else {}
-    operands = [_operand(source, output, load) for source in machines]
-    written(getattr(nm, operation)(*operands, limits=load.limits, **extra), output, as_json)
+    operands = {source: load.machine(source) for source in machines}
+    result = getattr(nm, operation)(*map(operands.get, machines), limits=load.limits, **extra)
+    _check_in_place(operands, result, output, load)
+    written(result, output, as_json)
 
 
 @click.command(cls=MachineCommand)
