@@ -33,6 +33,8 @@ CATEGORIES = {name: frozenset(re.findall(name, _ASCII)) for name in (r"\d", r"\w
 
 _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
 """Controls, line breaks, overrides of the direction of writing, and what XML cannot hold."""
+_SPELLED = re.compile(r'(?:[^ "]|"(?:[^"]|"")")(?: (?:[^ "]|"(?:[^"]|"")"))*')
+"""Single letters, perhaps in quotes, with one blank between each two."""
 _CHUNK = 4096
 """Symbols that are looked up in one call, and whose results stay in the cache."""
 
@@ -169,20 +171,23 @@ def parse_word(text: str, alphabet: Collection[str]) -> Word:
     """
     if text in alphabet:
         return (text,)
-    if text.strip() in ("", '""', *EPSILON_SPELLINGS):
-        return ()
     letters = max(map(len, alphabet), default=1) == 1
-    if letters and '"' not in text:
-        # Where any letter can come, a blank is one too, unless it stands between all the others.
-        spaced = re.fullmatch(r"[^ ]( [^ ])*", text)
-        if " " in alphabet or (OTHER in alphabet and not spaced):
+    is_open = letters and OTHER in alphabet
+    if (text if is_open else text.strip()) in ("", '""', *EPSILON_SPELLINGS):
+        return ()
+    if is_open or (letters and " " in alphabet):
+        # Blanks and quotes can be letters here, so they are that unless they only spell letters.
+        has_quotes = '"' in text
+        if not (_SPELLED.fullmatch(text) and (has_quotes or " " not in alphabet)):
+            return tuple(text)
+        if has_quotes and '"' in alphabet and format_word(split_tokens(text)) != text:
             return tuple(text)
     tokens = split_tokens(text)
     # A no-break space may belong to a symbol.
     for reading in (tokens, tuple(filter(None, text.split(" ")))):
         if all(map(alphabet.__contains__, reading)):
             return reading
-    if "," in text and "," not in alphabet and OTHER not in alphabet:
+    if "," in text and "," not in alphabet and not is_open:
         between_commas = split_tokens(text, ",")
         if letters or between_commas[0] in alphabet:
             return between_commas

@@ -32,6 +32,8 @@ _compiler: Any = importlib.import_module("re._compiler")
 _LETTERS = {"LITERAL", "NOT_LITERAL", "ANY", "IN"}
 _REPEATS = {"MAX_REPEAT", "MIN_REPEAT"}
 _CATEGORIES = {"CATEGORY_DIGIT": r"\d", "CATEGORY_WORD": r"\w", "CATEGORY_SPACE": r"\s"}
+_SOME_LETTERS = "٠०๐א中ก\u00a0\u2003\u3000"
+"""Digits, letters and blanks beyond ASCII, of scripts that few patterns name all of."""
 
 
 class _Node(NamedTuple):
@@ -60,6 +62,15 @@ class Pattern(DFA):
         any_length = self._source[1] != "python"
         new = {s for s in symbols if len(s) == 1 or (s and any_length)}.difference(self.inputs)
         return Pattern(*self._source, (*self.inputs, *new)) if new else self
+
+    def _stand_ins(self) -> dict[str, str]:
+        """For each sort of symbol that the pattern can tell apart, one that it does not name."""
+        if self._source[1] != "python":
+            return {"symbol": OTHER}
+        sorts = {r"\d": r"\d", r"\w": r"[^\W\d]", r"\s": r"\s"}
+        letters = set(_SOME_LETTERS).difference(self.inputs)
+        found = {name: sorted(filter(re.compile(p).match, letters)) for name, p in sorts.items()}
+        return {name: each[0] for name, each in found.items() if each} | {"letter": OTHER}
 
     def accepts(self, word: Iterable[str]) -> bool:
         word = word if isinstance(word, str) else tuple(word)

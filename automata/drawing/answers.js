@@ -43,6 +43,12 @@ export function obstacleIn(machine, word, steps) {
   if (steps.length > word.length) return null;
   const [place, state] = [steps.length, machine.names(steps.at(-1).states)];
   const symbol = machine.visible(word[place - 1]);
+  if (machine.inputOf(word[place - 1]) === undefined) {
+    return {
+      place,
+      text: `The picture has no edge for ${symbol}, which the pattern does not name.`,
+    };
+  }
   const text = machine.hasCounts
     ? `${symbol} was never seen here (step ${place}, in state ${state}).`
     : `${state} has no transition on ${symbol} (step ${place}).`;

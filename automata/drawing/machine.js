@@ -1,6 +1,6 @@
 // The machine behind the picture, and a word's way through it.
 
-import { formatWord, OTHER, otherStandsFor, parseWord } from "./words.js";
+import { formatWord, parseWord, standInFor } from "./words.js";
 
 export const EPSILON = -1;
 
@@ -38,18 +38,18 @@ export class Machine {
   }
 
   inputOf(symbol) {
-    const isOther = this.categories && otherStandsFor(symbol, this.categories);
-    return this.numbers.get(symbol) ?? (isOther ? this.numbers.get(OTHER) : undefined);
+    return this.numbers.get(symbol) ?? this.numbers.get(standInFor(symbol, this.standIns));
   }
 
-  /** The index of the first symbol that is no input, or −1. */
+  /** The index of the first symbol that no machine behind the picture reads, or −1. */
   unknownIn(word) {
-    return word.findIndex((symbol) => this.inputOf(symbol) === undefined);
+    const reads = (symbol) => this.subjects.some((each) => each.inputOf(symbol) !== undefined);
+    return word.findIndex((symbol) => !reads(symbol));
   }
 
   parse(text) {
     const word = parseWord(text, this.alphabet);
-    if (this.unknownIn(word) < 0) return word;
+    if (word.every((symbol) => this.alphabet.has(symbol))) return word;
     const typed = parseWord(text, new Set([...this.alphabet, ...this.aliases.keys()]));
     const meant = typed.map((symbol) =>
       this.alphabet.has(symbol) ? symbol : (this.aliases.get(symbol) ?? symbol),

@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from neuromata.automata.alphabet import CATEGORIES, numbered, printable
+from neuromata.automata.algorithms.regex import Pattern
+from neuromata.automata.alphabet import CATEGORIES, OTHER, numbered, printable
 from neuromata.automata.drawing.chart import HIGHLIGHT, Chart, Move, State, chart_of
 from neuromata.automata.drawing.labels import Diagram, labelled
 from neuromata.automata.drawing.layout import lay_out, painted
 from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.kinds import NFA
 from neuromata.automata.limits import Limits
-from neuromata.automata.machine import reads_others
+from neuromata.automata.machine import Deterministic, reads_others
 from neuromata.automata.probabilistic import ProbabilisticDFA
 
 _Part = TypeVar("_Part", State, Move)
@@ -111,11 +113,11 @@ def _source(name: str) -> str:
 def _data(diagram: Diagram) -> dict[str, Any]:
     chart = diagram.chart
     arrows = {move: number for number, arrow in enumerate(diagram.arrows) for move in arrow.moves}
-    # A diff, and what a log showed, are not the machines that give the answers.
-    differs = chart.has_counts or len(chart.machines) > 1
-    subjects = [chart_of(machine, whole=True) for machine in chart.machines if differs]
+    # A diff, what a log showed, and a pattern's own letters are not all that gives the answers.
+    is_partial = chart.has_counts or len(chart.machines) > 1
+    is_partial |= any(isinstance(machine, Pattern) for machine in chart.machines)
     return _machine_data(chart, arrows) | {
-        "subjects": [_machine_data(subject, {}) for subject in subjects],
+        "subjects": [_subject_data(machine) for machine in chart.machines if is_partial],
         "word": chart.word or (),
         "legend": {
             role: {code: printable(symbol) for code, symbol in part.items()}
@@ -126,10 +128,20 @@ def _data(diagram: Diagram) -> dict[str, Any]:
     }
 
 
+def _subject_data(machine: Deterministic | NFA) -> dict[str, Any]:
+    """A whole machine. A pattern gains an input for each sort of symbol that it does not name."""
+    if not isinstance(machine, Pattern):
+        return _machine_data(chart_of(machine, whole=True), {})
+    stand_ins = machine._stand_ins()
+    wider = machine._over(stand_ins.values())
+    return _machine_data(chart_of(wider), {}) | {"standIns": list(stand_ins.items())}
+
+
 def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
     """For machine.js. A move is [source, input, output, target, arrow, probability, count]."""
     inputs = numbered(chart.inputs)
-    categories = [name for name, letters in CATEGORIES.items() if letters <= inputs.keys()]
+    unsure = [(name, None) for name, letters in CATEGORIES.items() if letters <= inputs.keys()]
+    stand_ins = [*unsure, ("letter", OTHER)] if any(map(reads_others, chart.machines)) else []
     outputs = {texts: n for n, texts in enumerate(dict.fromkeys(m.outputs for m in chart.moves))}
     return {
         "states": [
@@ -160,7 +172,7 @@ def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
         "hasCounts": chart.has_counts,
         "marksAccepting": chart.marks_accepting,
         "isWeighted": all(isinstance(machine, ProbabilisticDFA) for machine in chart.machines),
-        "categories": categories if any(map(reads_others, chart.machines)) else None,
+        "standIns": stand_ins,
         "subjects": [],
         "legend": {},
     }

@@ -133,6 +133,9 @@ function bySize({ title, text, points, chosen }, bounds, candidates) {
     point.onclick = () => {
       for (const other of parts) other.ariaPressed = other === point ? "true" : null;
       shown.replaceChildren(...candidate(candidates[states] ?? { text: `${label}.` }));
+      const reveal = () => shown.scrollIntoView({ block: "nearest" });
+      shown.querySelector("img")?.addEventListener("load", reveal);
+      reveal();
     };
     point.onkeydown = ({ key }) => key === "Enter" && point.onclick();
     parts.push(point);

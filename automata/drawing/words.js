@@ -1,12 +1,13 @@
 // Words as people type them. These are twins of the functions in alphabet.py, and
 // tests/toolkit/test_page_answers.py holds them to `neuromata run`.
 
-export const OTHER = "⍰";
+const OTHER = "⍰";
 
 const EMPTY_WORDS = ["", '""', "ε", "ϵ", "ɛ", "𝜀", "λ", "<eps>", "<epsilon>"];
 const BLANK = "[\\p{White_Space}\\x1c-\\x1f]"; // What Python takes for one.
 const BLANKS = new RegExp(`${BLANK}+`, "u");
 const OUTER_BLANKS = new RegExp(`^${BLANK}+|${BLANK}+$`, "gu");
+const SPELLED = /^(?:[^ "]|"(?:[^"]|"")")(?: (?:[^ "]|"(?:[^"]|"")"))*$/u;
 const CATEGORY_TESTS = { "\\d": /\p{Nd}/u, "\\w": /[\p{L}\p{N}_]/u, "\\s": BLANKS };
 
 const stripped = (text) => text.replace(OUTER_BLANKS, "");
@@ -25,17 +26,20 @@ function splitTokens(text, separator) {
 /** Symbols between blanks or commas, or letters run together. `alphabet` is a Set. */
 export function parseWord(text, alphabet) {
   if (alphabet.has(text)) return [text];
-  if (EMPTY_WORDS.includes(stripped(text))) return [];
   const letters = [...alphabet].every(isLetter);
-  if (letters && !text.includes('"')) {
-    const spaced = /^[^ ]( [^ ])*$/u.test(text);
-    if (alphabet.has(" ") || (alphabet.has(OTHER) && !spaced)) return [...text];
+  const isOpen = letters && alphabet.has(OTHER);
+  if (EMPTY_WORDS.includes(isOpen ? text : stripped(text))) return [];
+  if (isOpen || (letters && alphabet.has(" "))) {
+    const hasQuotes = text.includes('"');
+    if (!(SPELLED.test(text) && (hasQuotes || !alphabet.has(" ")))) return [...text];
+    const isOurs = formatWord(splitTokens(text, " ")) === text;
+    if (hasQuotes && alphabet.has('"') && !isOurs) return [...text];
   }
   const tokens = splitTokens(text, " ");
   for (const reading of [tokens, text.split(" ").filter(Boolean)]) {
     if (reading.every((symbol) => alphabet.has(symbol))) return reading;
   }
-  if (text.includes(",") && !alphabet.has(",") && !alphabet.has(OTHER)) {
+  if (text.includes(",") && !alphabet.has(",") && !isOpen) {
     const betweenCommas = splitTokens(text, ",");
     if (letters || alphabet.has(betweenCommas[0])) return betweenCommas;
   }
@@ -50,6 +54,10 @@ export function formatWord(word, alphabet = new Set()) {
   return shown.join(joined ? "" : " ");
 }
 
-/** `categories` are those of Python whose ASCII letters are all in the alphabet. */
-export const otherStandsFor = (symbol, categories) =>
-  isLetter(symbol) && !categories.some((name) => CATEGORY_TESTS[name].test(symbol));
+/** The input for a symbol that the machine does not name. A stand-in is [sort, input or null]. */
+export function standInFor(symbol, standIns) {
+  const fits = (sort) =>
+    (sort === "symbol" && symbol !== "") ||
+    (isLetter(symbol) && (CATEGORY_TESTS[sort]?.test(symbol) ?? true));
+  return standIns.find(([sort]) => fits(sort))?.[1];
+}

@@ -138,6 +138,23 @@ def test_diff_lists_and_draws(run, tmp_path):
     assert run("diff", "@login", "lax.dot", "--draw", "lax.dot").exit_code == 2
 
 
+def test_every_one_of_several_rules_is_checked(run):
+    rules = "--never", "./data", "--never", "^ ./bye", "--always", ".*"
+    broken = run("check-traces", "@login", *rules)
+    assert broken.exit_code == 1 and "--never './data' is broken by: good get" in broken.stdout
+    assert run("check-traces", "@login", *rules[2:]).stdout == "every rule holds\n"
+
+
+def test_blanks_and_quotes_are_letters_to_a_wildcard(run):
+    for pattern, word in (
+        ('.*"[^"]*".*', 'say "hi" now'),
+        (".", " "),
+        ('".+"', '"a"'),
+        ("a.", "a b"),
+    ):
+        assert run("run", "--regex", pattern, word).stdout == "accept\n"
+
+
 def test_check_says_yes_no_or_why_not(run):
     assert run("check-traces", "@login", "--never", "^[^good]* ./data").exit_code == 0
     assert "broken by: good get" in run("check-traces", "@login", "--never", "./data").stdout

@@ -48,6 +48,13 @@ MACHINES = {
     ),
     "counts": nm.load_machine(FIXTURES / "machine-v3-counts.json"),
 }
+PATTERNS = [
+    (r"\w+@.", "python"),
+    (r"\d\s?[a-c]", "python"),
+    ("Σ*1", "textbook"),
+    (". quit", "named"),
+]
+UNNAMED = ["é@é", "a@€", "٣\u2003a", "7 b", "01", "0 x 1", "log quit", 'a@"', '"x" 1', "x,1"]
 REPLAY = """(texts) => texts.map((text) => {
   const field = document.getElementById("word");
   field.value = text;
@@ -59,7 +66,7 @@ REPLAY = """(texts) => texts.map((text) => {
 
 def typed(machine):
     """Words as people type them, and slips."""
-    texts = ["", " ", "ε", "λ", '""', "<eps>", "?", "é", '"', ",", "\u00a0"]
+    texts = ["", " ", "ε", "λ", '""', "<eps>", "?", "é", '"', ",", "\u00a0", *UNNAMED]
     generator = random.Random(0)
     words = [word for length in (1, 2) for word in product(machine.inputs[:4], repeat=length)]
     words += [generator.choices(machine.inputs, k=length) for length in (1, 2, 3, 4, 200) * 3]
@@ -69,13 +76,14 @@ def typed(machine):
     for text in generator.sample(texts, 30):
         cut = generator.randint(0, len(text))
         texts.append(text[:cut] + generator.choice(' ,"?\u00a0') + text[cut:])
-    return list(dict.fromkeys(texts))
+    # The field takes one line.
+    return [text for text in dict.fromkeys(texts) if not re.search("[\r\n]", text)]
 
 
-def answered(path, text):
+def answered(source, text):
     """What `run` prints and the word that it read, or None if it has no answer."""
     lines = [
-        CliRunner().invoke(cli, ["run", *flag, str(path), "--", text]) for flag in ([], ["--json"])
+        CliRunner().invoke(cli, ["run", *flag, *source, "--", text]) for flag in ([], ["--json"])
     ]
     assert "internal error" not in lines[0].stderr
     if lines[0].exit_code:
@@ -87,11 +95,16 @@ def answered(path, text):
 def table(tmp_path_factory):
     """For each machine: its page, and `run`'s answer to each text."""
     folder, made = tmp_path_factory.mktemp("pages"), {}
-    for number, (name, machine) in enumerate(MACHINES.items()):
-        path, page = folder / f"{number}.json", folder / f"{number}.html"
-        nm.save_machine(machine, path)
-        CliRunner().invoke(cli, ["draw", str(path), "-o", str(page), "--no-codes"])
-        made[name] = page, {text: answered(path, text) for text in typed(machine)}
+    sources = {}
+    for name, machine in MACHINES.items():
+        nm.save_machine(machine, path := folder / f"{len(sources)}.json")
+        sources[name] = machine, [str(path)]
+    for text, syntax in PATTERNS:
+        sources[text] = nm.from_regex(text, syntax=syntax), ["--regex", text, "--syntax", syntax]
+    for name, (machine, source) in sources.items():
+        page = folder / f"{len(made)}.html"
+        CliRunner().invoke(cli, ["draw", *source, "-o", str(page), "--no-codes"])
+        made[name] = page, {text: answered(source, text) for text in typed(machine)}
     return made
 
 
