@@ -136,7 +136,10 @@ def test_the_page_shows_the_figures_the_marks_and_the_word(lax, tmp_path):
     nm.audit_page({"right": right, "<b>lax</b>": lax}).save(tmp_path / "a.html")
     with chromium() as browser, opened(browser, tmp_path / "a.html") as tab:
         assert "unreliable" in tab.inner_text("#verdict") and not tab.locator("b").count()
-        assert tab.inner_text("#status") == "After 3 of 3: state q3, rejected"
+        assert tab.inner_text("#status").split("\n\n") == [
+            "After 3 of 3: state q3",
+            "The machine's answer: rejected",
+        ]
         assert f"{lax.accuracy_by_length[30]:.3f}" in tab.inner_text(".figures")
         assert tab.locator("#findings circle").count() == 4
         assert tab.locator(f"#picture path[stroke='{FAULT}']").count() == 1
