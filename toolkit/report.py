@@ -115,14 +115,12 @@ def _strengths(extraction: Extraction) -> dict[str, Any] | None:
     }
 
 
-def _sizes(extraction: Extraction) -> dict[str, Any] | None:
+def _sizes(extraction: Extraction) -> dict[str, Any]:
     measure = "fidelity" if extraction.divergence is None else "KL divergence"
     points = {
         each.machine.state_count: each.fidelity if each.divergence is None else each.divergence
         for each in extraction.candidates
     }
-    if not np.isfinite(list(points.values())).any():
-        return None
     return {
         "title": f"Size against {measure}",
         "text": "The best machine of each size that the search met. The red one is drawn above; "

@@ -13,7 +13,7 @@ from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import as_dfa
 from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.algorithms.operands import over, sharing_inputs
+from neuromata.automata.algorithms.operands import sharing_inputs
 from neuromata.automata.algorithms.reshape import complete, joint_inputs, widened, with_sink
 from neuromata.automata.alphabet import EPSILON, Word
 from neuromata.automata.arrays import Bools
@@ -95,8 +95,7 @@ def complement(
         NeuromataError: if given a transducer.
         LimitError: if the result, or a step on the way, is too large.
     """
-    machine = over(machine, inputs := tuple(inputs), limits)
-    dfa = complete(without_probabilities(as_dfa(machine, limits)), inputs=inputs)
+    dfa = complete(without_probabilities(as_dfa(machine, limits)), inputs=inputs, limits=limits)
     tables = replace(dfa.tables, accepting=~dfa.tables.accepting)
     return as_dfa(minimize(DFA.from_tables(tables, dfa.inputs, states=given_names(dfa))))
 

@@ -39,7 +39,7 @@ def chart_of_faults(
 def _marked(
     machine: Deterministic, states: Mapping[str, int], transitions: Iterable[tuple[str, str]]
 ) -> Chart:
-    chart, numbers = chart_of(machine, None, None, {}), numbered(machine.states)
+    chart, numbers = chart_of(machine), numbered(machine.states)
     marked = {(numbers[state], symbol) for state, symbol in transitions}
     shown, most = list(chart.states), max(states.values(), default=0)
     for name, count in states.items():

@@ -20,7 +20,7 @@ export function showReport(report, machine, actions) {
   const ofExtraction = () => [
     report.space && hiddenSpace(report, machine, actions),
     report.strengths && bySize(report.strengths, [0, 1], report.candidates),
-    report.sizes?.points.length > 1 && bySize(report.sizes, [], report.candidates),
+    report.sizes.points.length > 1 && bySize(report.sizes, [], report.candidates),
     drift(report, actions),
   ];
   const findings = report.curves ? ofAudit() : ofExtraction().filter(Boolean);

@@ -42,12 +42,12 @@ def read(path: Path, options: ReadOptions) -> Machine:
                 f"but found {cube!r} and {output!r}"
             )
     states = numbered(dict.fromkeys(s for row in rows for s in row[2:4] if s not in _ANY))
+    if _count(header, ".p", 0) > len(rows) and _ENDS.isdisjoint(header):
+        raise NeuromataError(
+            f"the header announces {header['.p']} rows but there are {len(rows)}, so the file "
+            "seems cut off; if it is whole, end it with .e"
+        )
     for name, what, count in ((".p", "rows", len(rows)), (".s", "states", len(states))):
-        if _count(header, name, count) > count and name == ".p" and _ENDS.isdisjoint(header):
-            raise NeuromataError(
-                f"the header announces {header[name]} rows but there are {count}, so the file "
-                "seems cut off; if it is whole, end it with .e"
-            )
         if _count(header, name, count) != count:
             warn(f"the header announces {header[name]} {what} but there are {count}")
     if not states:

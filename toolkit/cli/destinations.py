@@ -63,8 +63,13 @@ def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
         piped = [name for name in declared if arguments[name] in STDOUT_NAMES]
         _check(context, {name: d for name, d in declared.items() if name not in piped})
         if not piped:
-            with _unwritten([arguments[name] for name in declared]):
+            try:
                 return command(**arguments)
+            except ScratchError as error:
+                # A full disk may show while an input is read, but it is the output that is lost.
+                if first := next(iter(declared), None):
+                    raise ScratchError(f"{arguments[first]}: {error}") from None
+                raise
         if len(piped) + bool(arguments.get("as_json")) > 1:
             raise NeuromataError("only one output, or --json, can go to standard output (-)")
         with _to_stdout(declared[piped[0]].suffix) as path:
@@ -72,15 +77,6 @@ def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
             return command(**arguments | {piped[0]: path})
 
     return checked
-
-
-@contextmanager
-def _unwritten(outputs: list[str]) -> Iterator[None]:
-    """A full disk may show while an input is read, but it is the outputs that it keeps from us."""
-    try:
-        yield
-    except ScratchError as error:
-        raise ScratchError("".join(f"{name}: " for name in outputs[:1]) + str(error)) from None
 
 
 def _check(context: click.Context, declared: dict[str, Destination]) -> None:
