@@ -18,6 +18,7 @@ from neuromata.automata.alphabet import (
 )
 from neuromata.automata.arrays import Ints
 from neuromata.automata.blueprint import Blueprint
+from neuromata.automata.calibration import Calibration
 from neuromata.automata.errors import LimitError, WordError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.notebook import PICTURES
@@ -63,6 +64,7 @@ class Machine(ABC):
 
     kind: ClassVar[str]
     is_acceptor: ClassVar[bool] = False
+    is_probabilistic: ClassVar[bool] = False
     inputs: Word
     outputs: Word = ()
 
@@ -110,6 +112,21 @@ class Machine(ABC):
     def state_outputs(self) -> dict[str, str]:
         """Each state's output. Empty but for a Moore machine."""
         return {}
+
+    @property
+    def probabilities(self) -> Mapping[tuple[str, str], float]:
+        """The probability of each transition, by (state, input). Empty unless probabilistic."""
+        return {}
+
+    @property
+    def end_probabilities(self) -> Mapping[str, float]:
+        """The probability that a word ends in each state. Empty unless probabilistic."""
+        return {}
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What `score` needs to flag odd sessions. `learn` gives it, and `==` ignores it."""
+        return None
 
     @property
     def counts(self) -> Mapping[tuple[str, str], int] | None:

@@ -51,6 +51,8 @@ class ProbabilisticDFA(DFA):
         NeuromataError: if a state's probabilities do not sum to 1, or a count is malformed.
     """
 
+    is_probabilistic = True
+
     def __init__(
         self,
         transitions: Mapping[str, Mapping[str, tuple[str, float]]],
@@ -135,12 +137,10 @@ class ProbabilisticDFA(DFA):
 
     @cached_property
     def probabilities(self) -> Mapping[tuple[str, str], float]:
-        """The probability of each transition, by (state, input)."""
         return self._by_transition(probability_table(self))
 
     @cached_property
     def end_probabilities(self) -> Mapping[str, float]:
-        """The probability that the word ends, for every state."""
         return self._by_end(probability_table(self))
 
     @cached_property
@@ -153,7 +153,6 @@ class ProbabilisticDFA(DFA):
 
     @property
     def calibration(self) -> Calibration | None:
-        """What `score` needs to flag odd sessions. `learn` gives it, and `==` ignores it."""
         return self.tables.calibration
 
     def log_probability(self, word: Iterable[str], *, end: bool = True) -> float:
