@@ -21,6 +21,14 @@ the same as a silent trap.
 """
 
 
+def chances_of(logits: Floats) -> Floats:
+    """Return the softmax over the last axis. A lone logit z counts as the pair (0, z)."""
+    pair = logits if logits.shape[-1] > 1 else np.concatenate([0 * logits, logits], axis=-1)
+    weights: Floats = np.exp(pair - pair.max(axis=-1, keepdims=True))
+    weights /= np.einsum("...i->...", weights)[..., None]
+    return weights
+
+
 def output_scores(logits: Floats, outputs: list[int], undefined: int | None) -> Floats:
     """The logits of some tokens and, given one that means no answer, the control "defined"."""
     scores = logits[..., outputs]

@@ -14,10 +14,11 @@ from neuromata.automata.files import PathLike, check_size, naming, write_file
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters import hugging_face, onnx, pytorch
 from neuromata.neural.adapters.checkpoint import NONLINEARITY, StoredWeights
-from neuromata.neural.adapters.state_dict import cast_note, chosen_cell, from_state_dict
-from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens, checked_max_length
+from neuromata.neural.adapters.state_dict import from_state_dict
+from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
 from neuromata.neural.adapters.weight_files import read_weights
-from neuromata.neural.architectures.recurrent import GATES
+from neuromata.neural.architectures.fixed import cast_note
+from neuromata.neural.architectures.recurrent import GATES, chosen_cell
 from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
 from neuromata.neural.checkpoints.base import Checkpoint
 from neuromata.neural.checkpoints.folder import (
@@ -25,7 +26,7 @@ from neuromata.neural.checkpoints.folder import (
     read_folder,
     write_folder,
 )
-from neuromata.neural.network import Network
+from neuromata.neural.network import Network, checked_max_length
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.sigmoids import SIGMOIDS
 

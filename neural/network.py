@@ -147,6 +147,19 @@ class Network(ABC):
         return f"<{type(self).__name__}: {self.kind}, {units} units, {len(self.inputs)} inputs>"
 
 
+def checked_max_length(max_length: object) -> int | None:
+    """Return a limit on the length of words as a Python integer, or None if there is no limit."""
+    if max_length is None:
+        return None
+    if (
+        isinstance(max_length, int | np.integer)
+        and max_length is not True
+        and 0 < max_length < 2**63
+    ):
+        return int(max_length)
+    raise NeuromataError(f"max_length must be a whole number from 1 up, not {max_length!r:.40}")
+
+
 def checked_network(network: Network) -> None:
     """Try a network once, so that a mistake in a model of one's own gets a clear message."""
     if not isinstance(network, Network):

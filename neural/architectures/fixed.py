@@ -51,6 +51,14 @@ def checked_array(values: ArrayLike, name: str, shape: tuple[int | None, ...]) -
     return array
 
 
+def cast_note(*types: str) -> list[str]:
+    """Return the assumption to record, if any, when weights of these types are cast to float32."""
+    others = {name.removeprefix("torch.") for name in types if "float" in name} - {"float32"}
+    if not others:
+        return []
+    return [f"it is run in float32, though its weights are {' and '.join(sorted(others))}"]
+
+
 def checked_step(states: Floats, symbols: Ints, size: int, lines: int) -> tuple[Floats, Ints]:
     """The arguments of a `step`, fit for a kernel."""
     rows, indices = (

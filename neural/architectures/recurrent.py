@@ -29,6 +29,16 @@ class Layer:
     bias_hh: Floats
 
 
+def chosen_cell(gates: int, nonlinearity: str | None) -> str:
+    """Return the name of the cell with this many gates. Only a plain RNN has a nonlinearity."""
+    if nonlinearity not in (None, "tanh", "relu"):
+        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+    cell = next(name for name, count in GATES.items() if count == gates)
+    if nonlinearity == "relu" and gates > 1:
+        raise NeuromataError(f"this is a {cell.upper()}, which has no choice of nonlinearity")
+    return "relu" if nonlinearity == "relu" else cell
+
+
 class RecurrentNetwork(FixedNetwork):
     """Starts from zero. A state holds each layer's h and then, in an LSTM, each layer's c.
 

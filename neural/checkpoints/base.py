@@ -12,8 +12,7 @@ from neuromata.automata.alphabet import checked_names
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
-from neuromata.neural.adapters.runner import chances_of
-from neuromata.neural.decoding import Decoder, output_scores
+from neuromata.neural.decoding import Decoder, chances_of, output_scores
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 

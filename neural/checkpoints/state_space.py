@@ -11,9 +11,9 @@ from neuromata.automata.arrays import Array, Ints
 from neuromata.automata.errors import import_extra
 from neuromata.neural.adapters.hugging_face import causal_model
 from neuromata.neural.adapters.runner import calling
-from neuromata.neural.adapters.vocabulary import checked_max_length
 from neuromata.neural.architectures.fixed import checked_array
 from neuromata.neural.checkpoints.base import Checkpoint, Vocabulary
+from neuromata.neural.network import checked_max_length
 from neuromata.neural.word_model import Evaluation
 
 SOURCES = {"mamba": "mamba", "olmo_hybrid": "deltanet"}

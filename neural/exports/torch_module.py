@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from neuromata.automata.errors import NeuromataError, WordError
-from neuromata.neural.adapters.state_dict import cast_note
+from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.architectures.second_order import WEIGHTS, Codebook, SecondOrderNetwork
 from neuromata.neural.architectures.sigmoid_network import interface_of
 from neuromata.neural.sigmoids import SIGMOIDS
