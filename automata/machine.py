@@ -156,19 +156,16 @@ class Machine(ABC):
         starts = set(self.starts)
         for state in self.states:
             graph.add_node(state, start=state in starts, accepting=state in self.accepting)
-        for name, values in self._state_attributes().items():
-            networkx.set_node_attributes(graph, dict(values), name)
-        for edge in self.transitions():
-            graph.add_edge(edge.source, edge.target, edge.input, **self._edge_attributes(edge))
+        networkx.set_node_attributes(graph, self.state_outputs, "output")
+        networkx.set_node_attributes(graph, dict(self.end_probabilities), "end_probability")
+        networkx.set_node_attributes(graph, dict(self.end_counts or {}), "end_count")
+        numbers = {"probability": self.probabilities, "count": self.counts}
+        for source, symbol, output, target in self.transitions():
+            labels = {"output": output} if kind_of(self).outputs_on_edges else {}
+            weights = {name: values[source, symbol] for name, values in numbers.items() if values}
+            graph.add_edge(source, target, symbol, input=symbol, **labels, **weights)
         networkx.freeze(graph)
         return graph
-
-    def _state_attributes(self) -> dict[str, Mapping[str, Any]]:
-        return {"output": self.state_outputs}
-
-    def _edge_attributes(self, edge: Transition) -> dict[str, Any]:
-        written = {"output": edge.output} if kind_of(self).outputs_on_edges else {}
-        return {"input": edge.input, **written}
 
     @cached_property
     def _input_numbers(self) -> dict[str, int]:
@@ -190,7 +187,9 @@ class Machine(ABC):
 
     def _identity(self) -> tuple[object, ...]:
         names = (self.states, self.starts, self.inputs, self.outputs, self.state_outputs.items())
-        return self.kind, self.accepting, frozenset(self.transitions()), *map(frozenset, names)
+        edges = frozenset(self.transitions())
+        numbers = self.probabilities, self.end_probabilities, self.counts, self.end_counts
+        return self.kind, self.accepting, edges, *map(frozenset, names), *numbers
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Machine) and self._identity() == other._identity()

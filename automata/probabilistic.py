@@ -18,7 +18,7 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.calibration import Calibration
 from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
 from neuromata.automata.kind_traits import END
-from neuromata.automata.machine import Deterministic, Transition, given_names
+from neuromata.automata.machine import Deterministic, given_names
 from neuromata.automata.notation import checked_state, entries
 from neuromata.automata.tables import COUNTS, NONE, Tables, checked_counts
 
@@ -115,17 +115,6 @@ class ProbabilisticDFA(DFA):
     @property
     def _reads_others(self) -> bool:
         return False  # one probability cannot serve for many letters
-
-    def _identity(self) -> tuple[object, ...]:
-        counts = self.counts, self.end_counts
-        return *super()._identity(), self.probabilities, self.end_probabilities, *counts
-
-    def _state_attributes(self) -> dict[str, Mapping[str, Any]]:
-        return {"end_probability": self.end_probabilities, "end_count": self.end_counts or {}}
-
-    def _edge_attributes(self, edge: Transition) -> dict[str, Any]:
-        counted = {"count": self.counts[edge[:2]]} if self.counts else {}
-        return {"input": edge.input, "probability": self.probabilities[edge[:2]], **counted}
 
     def _by_transition(self, table: Array) -> Mapping[tuple[str, str], Any]:
         values = table[:, :-1][self.tables.targets >= 0].tolist()
@@ -257,9 +246,9 @@ def without_probabilities(machine: Deterministic) -> Deterministic:
 
 def dropping_probabilities(machine: Deterministic, reason: str) -> Deterministic:
     """`without_probabilities`, with a warning, for where users might expect to keep them."""
-    if isinstance(machine, ProbabilisticDFA):
-        counts = "counts and " * bool(machine.end_counts)
-        warn(f"the {counts}probabilities are left out, as {reason}")
+    if machine.is_probabilistic:
+        lost = "counts and probabilities" if machine.end_counts else "probabilities"
+        warn(f"the {lost} are left out, as {reason}")
     return without_probabilities(machine)
 
 

@@ -21,7 +21,7 @@ from neuromata.automata.machine import Machine
 
 _EXACT_LENGTH = 300  # up to here exact counts are the quicker, though their digits grow
 _EXACT_COUNTS = 1_000_000  # a tenth of a second of additions
-_MANY = 2**62  # more words than anyone draws
+_GREATEST_COUNT = 2**62  # more words than anyone draws
 
 
 class Acceptor:
@@ -88,7 +88,7 @@ class LogCensus(Acceptor):
     def _count(self, length: int, start: int | None = None) -> int:
         """Exact while it is small enough to matter, which is when a sample might use it up."""
         log = float(self._paths.logs(length, self.start if start is None else start))
-        return round(math.exp(log)) if log < math.log(_MANY) else _MANY
+        return round(math.exp(log)) if log < math.log(_GREATEST_COUNT) else _GREATEST_COUNT
 
     def draw(self, length: int, generator: random.Random, start: int | None = None) -> Word:
         states = np.array([self.start if start is None else start])

@@ -208,14 +208,14 @@ def _with_fresh_start(tables: Tables) -> Tables:
     return replace(tables.rows(np.append(states, tables.start), states), start=len(states))
 
 
-_Lead = tuple[Word, Word] | None
+_Delay = tuple[Word, Word] | None
 """What each side has written beyond the other, or None once they have contradicted each other."""
 
 
-def _advance(lead: _Lead, left: Word, right: Word) -> _Lead:
-    if lead is None:
+def _advance(delay: _Delay, left: Word, right: Word) -> _Delay:
+    if delay is None:
         return None
-    left, right = lead[0] + left, lead[1] + right
+    left, right = delay[0] + left, delay[1] + right
     shared = min(len(left), len(right))
     return (left[shared:], right[shared:]) if left[:shared] == right[:shared] else None
 
@@ -225,15 +225,15 @@ def _differ_in_total(
 ) -> list[int] | None:
     """A shortest word whose whole outputs differ, however they are spread over the steps.
 
-    The search is over pairs of states with a lead. A given suffix can make good at most one
-    lead, so the first two leads met at a pair do whatever a later one could.
+    The search is over pairs of states with a delay. A given suffix can make good at most one
+    delay, so the first two delays met at a pair do whatever a later one could.
     """
     a, b = (Steps(useful(widened(m, inputs))[1], len(inputs), m.outputs) for m in (left, right))
-    lead = _advance(((), ()), a.initial_output, b.initial_output)
-    queue = [(a.start, b.start, lead, NONE, NONE)]
-    leads = {} if ignore_empty else {(a.start, b.start): [lead]}
-    for number, (p, q, lead, _, _) in enumerate(queue):
-        differ = a.accepts(p) != b.accepts(q) or (a.accepts(p) and lead != ((), ()))
+    delay = _advance(((), ()), a.initial_output, b.initial_output)
+    queue = [(a.start, b.start, delay, NONE, NONE)]
+    delays = {} if ignore_empty else {(a.start, b.start): [delay]}
+    for number, (p, q, delay, _, _) in enumerate(queue):
+        differ = a.accepts(p) != b.accepts(q) or (a.accepts(p) and delay != ((), ()))
         if differ and (number > 0 or not ignore_empty):
             word = []
             while number > 0:
@@ -242,10 +242,10 @@ def _differ_in_total(
             return word[::-1]
         for column in range(len(inputs)):
             (next_p, x), (next_q, y) = a.step(p, column), b.step(q, column)
-            following = None if NONE in (next_p, next_q) else _advance(lead, x, y)
-            known = leads.setdefault((next_p, next_q), [])
+            following = None if NONE in (next_p, next_q) else _advance(delay, x, y)
+            known = delays.setdefault((next_p, next_q), [])
             if len(known) < 2 and following not in known:
                 known.append(following)
                 queue.append((next_p, next_q, following, number, column))
-        limits.check("states", len(leads), "the comparison visits too many pairs of states")
+        limits.check("states", len(delays), "the comparison visits too many pairs of states")
     return None

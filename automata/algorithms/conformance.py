@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
-from numbers import Integral
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.algorithms.reshape import complete, reachable
 from neuromata.automata.alphabet import Word, decode_words
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import NeuromataError, warn
+from neuromata.automata.errors import NeuromataError, checked_count, warn
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
@@ -45,8 +44,7 @@ def conformance_suite(
         The HSI method of Luo, Petrenko and von Bochmann, "Selecting test sequences for
         partially-specified nondeterministic finite state machines", 1995.
     """
-    if not isinstance(extra_states, Integral) or extra_states < 0:
-        raise NeuromataError(f"extra_states must be a whole number from 0 up, not {extra_states!r}")
+    extra = checked_count(extra_states, "extra_states")
     minimal = _specification(machine, limits)
     tables, stepwise = minimal.tables, not minimal.is_acceptor
 
@@ -55,8 +53,8 @@ def conformance_suite(
 
     # The size is known before any test is made, so too large a suite is refused early.
     targets, spent = tables.targets.tolist(), 0
-    counts, lengths = _prefix_sizes(targets, tables.start, int(extra_states), check)
-    # The state with most prefixes may yet be spared some of its words.
+    counts, lengths = _prefix_sizes(targets, tables.start, extra, check)
+    # The state with most prefixes may later lose some of its words, so it is not counted yet.
     sure = np.stack([counts, lengths]) * (np.arange(len(counts)) != counts.argmax())
 
     def spend(states: Ints, symbols: int, is_new_word: bool) -> None:
@@ -68,7 +66,7 @@ def conformance_suite(
     sizes = np.array([(len(words), sum(map(len, words))) for words in suffixes])
     check(int(lengths @ sizes[:, 0] + counts @ sizes[:, 1]))
 
-    prefixes = _prefixes(targets, tables.start, int(extra_states))
+    prefixes = _prefixes(targets, tables.start, extra)
     tests = sorted({prefix + suffix for prefix, state in prefixes for suffix in suffixes[state]})
     if stepwise:
         # A trace shows the outputs of all its prefixes.

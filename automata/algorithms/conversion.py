@@ -16,7 +16,7 @@ from neuromata.automata.sample import LABELS
 from neuromata.automata.tables import NONE, Tables
 
 # Each kind converts to its neighbours here, and through them to the rest.
-_LADDER = ("nfa", "dfa", "moore", "mealy", "extended_mealy")
+_CHAIN_OF_KINDS = ("nfa", "dfa", "moore", "mealy", "extended_mealy")
 
 
 def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> Machine:
@@ -34,11 +34,11 @@ def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> 
     Raises:
         NeuromataError: if there is no such kind, or it cannot express this machine.
     """
-    goal = _LADDER.index(kind_named(kind))
-    while (rung := _LADDER.index(machine.kind)) != goal:
+    goal = _CHAIN_OF_KINDS.index(kind_named(kind))
+    while (place := _CHAIN_OF_KINDS.index(machine.kind)) != goal:
         if isinstance(machine, Deterministic):
             machine = dropping_probabilities(machine, f"the kind {kind!r} cannot hold them")
-            machine = _UP[machine.kind](machine) if rung < goal else _DOWN[machine.kind](machine)
+            machine = (_TO_NEXT if place < goal else _TO_PREVIOUS)[machine.kind](machine)
         else:
             machine = determinize(machine, limits=limits)
     return machine
@@ -119,8 +119,8 @@ def _extended_to_mealy(machine: Deterministic) -> Mealy:
     return Mealy.from_tables(tables, machine.inputs, machine.outputs, given_names(machine))
 
 
-_UP = {"dfa": _dfa_to_moore, "moore": _moore_to_mealy, "mealy": _mealy_to_extended}
-_DOWN = {
+_TO_NEXT = {"dfa": _dfa_to_moore, "moore": _moore_to_mealy, "mealy": _mealy_to_extended}
+_TO_PREVIOUS = {
     "dfa": _dfa_to_nfa,
     "moore": _moore_to_dfa,
     "mealy": _mealy_to_moore,

@@ -12,7 +12,6 @@ from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE
 
 # Many inputs, or long words, cost as much as many pairs, so they count towards the same limit.
@@ -101,7 +100,7 @@ def diff(
     machines = left, right
     if a.end_counts or b.end_counts:
         warn("diff looks only at which steps and ends were seen, and not at how often")
-    elif all(isinstance(machine, ProbabilisticDFA) for machine in (a, b)):
+    elif a.is_probabilistic and b.is_probabilistic:
         if compare(left, right, limits=limits) and not compare(a, b, limits=limits):
             raise NeuromataError(
                 "the machines have the same words but other probabilities, which diff cannot "
@@ -119,7 +118,7 @@ def diff(
 
     order = [(x.start, y.start)]
     names = {order[0]: named(*order[0])}
-    ways: dict[Pair, JointStep] = {}
+    entries: dict[Pair, JointStep] = {}
     steps, differences, symbols = list[JointStep](), list[Difference](), 0
     for p, q in order:
         here, first = names[p, q], len(steps)
@@ -135,11 +134,11 @@ def diff(
                 order.append(following)
                 names[following] = named(*following)
             steps.append(JointStep(here, symbol, (u, v), names[following]))
-            ways.setdefault(names[following], steps[-1])
+            entries.setdefault(names[following], steps[-1])
         differing = tuple(step for step in steps[first:] if step.outputs[0] != step.outputs[1])
-        own = x.accepts(p) != y.accepts(q) or ((p, q) == order[0] and _open_apart(left, right))
+        own = x.accepts(p) != y.accepts(q) or ((p, q) == order[0] and _differ_at_start(left, right))
         if own or differing:
-            word = _word_to(here, names[order[0]], ways)
+            word = _word_to(here, names[order[0]], entries)
             symbols += len(word)
             verdicts = (
                 (Answer(x.accepts(p)), Answer(y.accepts(q))) if word else answers(left, right, ())
@@ -167,15 +166,15 @@ def _respelled(outputs: Word, model: Word) -> Word:
     return tuple(changes.get(name, name) for name in outputs)
 
 
-def _open_apart(left: Deterministic, right: Deterministic) -> bool:
+def _differ_at_start(left: Deterministic, right: Deterministic) -> bool:
     """Whether they differ before the first symbol."""
     first, second = answers(left, right, ())
     return (first.accepted, first.output) != (second.accepted, second.output)
 
 
-def _word_to(pair: Pair, start: Pair, ways: dict[Pair, JointStep]) -> Word:
+def _word_to(pair: Pair, start: Pair, entries: dict[Pair, JointStep]) -> Word:
     backwards = []
     while pair != start:
-        backwards.append(ways[pair].input)
-        pair = ways[pair].source
+        backwards.append(entries[pair].input)
+        pair = entries[pair].source
     return tuple(reversed(backwards))

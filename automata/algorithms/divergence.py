@@ -13,15 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from neuromata.automata.algorithms import kernels
-from neuromata.automata.algorithms.reshape import joint_inputs, live, reachable, widened, with_sink
+from neuromata.automata.algorithms.reshape import (
+    joint_inputs,
+    live,
+    paired,
+    reachable,
+    widened,
+    with_sink,
+)
 from neuromata.automata.alphabet import Word, decode_word, format_word
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.jit import sized_kernel
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.tables import Tables
 
 # Steps whose log-probabilities are this close count as equal. Files and float32 round as much.
 TOLERANCE = 1e-5
@@ -51,9 +57,10 @@ class Divergence:
     def __str__(self) -> str:
         per_word = "" if self.per_word is None else f"{self.per_word:.4g} nats per word, "
         lines = [f"KL divergence: {per_word}{self.per_symbol:.4g} nats per symbol"]
-        lines += ["their probabilities differ most on:"] * bool(self.words)
+        if self.words:
+            lines.append("their probabilities differ most on:")
         for word, first, second in self.words:
-            text = format_word(word) + " …" * (self.per_word is None)
+            text = format_word(word) + (" …" if self.per_word is None else "")
             lines.append(f"  {text}: {math.exp(first):.4g} against {math.exp(second):.4g}")
         return "\n".join(lines)
 
@@ -62,6 +69,7 @@ class Divergence:
 class _Side:
     """A machine over the joint alphabet, with a last state for what it gives no probability."""
 
+    tables: Tables
     targets: Ints
     probabilities: Floats
     logs: Floats
@@ -85,8 +93,7 @@ def divergence(
         LimitError: if they have too many pairs of states.
     """
     inputs, left, right = _sides(a, b)
-    assert isinstance(a, ProbabilisticDFA)
-    ends = bool(live(a.tables)[reachable(a.tables)].all())
+    ends = bool(live(left.tables)[reachable(left.tables)].all())
     total, steps = _expected_totals(left, right, 1 if ends else 1 - 1 / _HORIZON, limits)
     found = _most_different(left, right, words, ends)
     named = tuple((decode_word(word, inputs), first, second) for word, first, second in found)
@@ -101,7 +108,7 @@ def first_difference(a: Machine, b: Machine) -> Word | None:
     """
     inputs, left, right = _sides(a, b)
     queue = [(left.start, right.start, 0.0, 0, 0)]
-    # An ending can make good only one log-ratio, so two at a pair show whatever more could.
+    # A suffix can cancel only one log-ratio, so two distinct ones per pair are enough to keep.
     ratios = {(left.start, right.start): [0.0]}
 
     def word_to(number: int) -> Word:
@@ -136,31 +143,27 @@ def _sides(a: Machine, b: Machine) -> tuple[Word, _Side, _Side]:
         assert tables.probabilities is not None
         table = np.pad(tables.probabilities, ((0, 1), (0, 0)))
         with np.errstate(divide="ignore"):
-            sides.append(_Side(with_sink(tables.targets), table, np.log(table), tables.start))
+            logs = np.log(table)
+        sides.append(_Side(tables, with_sink(tables.targets), table, logs, tables.start))
     return inputs, sides[0], sides[1]
 
 
-def _expected_totals(left: _Side, right: _Side, going_on: float, limits: Limits) -> list[float]:
+def _expected_totals(left: _Side, right: _Side, survival: float, limits: Limits) -> list[float]:
     """The expected divergence and length of a run that survives each step with `going_on`."""
     from scipy import sparse
     from scipy.sparse import linalg
     from scipy.special import rel_entr
 
-    width = left.targets.shape[1]
-    most = min(limits.states, limits.table_cells // max(1, width))
-    product = sized_kernel(kernels.product, left.targets.size * len(right.targets))
-    pairs, cells = product(left.targets, right.targets, (left.start, right.start), most)
-    limits.check("states", len(pairs), "the machines have too many pairs of states")
-    limits.check("table_cells", len(pairs) * width, "the pairs of states fill too many cells")
-    p, q = np.divmod(pairs, len(right.targets))
+    p, q, targets = paired(left.tables, right.tables, limits)
+    count, width = targets.shape
     chances = left.probabilities[p]
     local = rel_entr(chances, right.probabilities[q]).sum(axis=1)
     if np.isinf(local).any():
         return [math.inf, 1.0]
-    sources = np.repeat(np.arange(len(pairs)), width)
-    flow = sparse.csc_array((chances[:, :-1].ravel(), (cells, sources)), (len(pairs),) * 2)
-    system, first = sparse.eye_array(len(pairs)) - going_on * flow, np.eye(1, len(pairs))[0]
-    # Elimination fills up on well-connected machines, where iteration is quick, and the reverse.
+    sources = np.repeat(np.arange(count), width)
+    flow = sparse.csc_array((chances[:, :-1].ravel(), (targets.ravel(), sources)), (count, count))
+    system, first = sparse.eye_array(count) - survival * flow, np.eye(1, count)[0]
+    # Iteration is quick on well-connected machines, and a direct solve on the others.
     visits, unsettled = linalg.gmres(system, first, rtol=1e-9, restart=50, maxiter=10)
     if unsettled:
         visits = linalg.spsolve(system.tocsc(), first)

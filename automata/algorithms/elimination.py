@@ -29,7 +29,7 @@ from neuromata.automata.machine import Machine, reads_others
 from neuromata.automata.probabilistic import without_probabilities
 
 _SOURCE, _SINK = -1, -2
-_SMALL, _FEW_TRANSITIONS = 200, 100_000
+_FEW_STATES, _FEW_TRANSITIONS = 200, 100_000
 """Up to this many states and transitions, another machine for the same words is worth a try."""
 
 
@@ -78,7 +78,8 @@ def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAU
             # Nesting is harder on a reader than length.
             texts[text] = len(text) + 2 * (expression.depth if expression else 0)
             # No later attempt need go on once it is far longer than this one.
-            limits = replace(limits, regex_length=min(limits.regex_length, 10 * len(text) + _SMALL))
+            longest = 10 * (len(text) + 20)
+            limits = replace(limits, regex_length=min(limits.regex_length, longest))
     if not texts:
         raise refusals[0]
     return min(texts, key=texts.__getitem__)
@@ -89,14 +90,14 @@ def _machines_for(machine: Machine, limits: Limits) -> Iterator[tuple[Machine, b
 
     A language about how words end is far simpler backwards, and an NFA may be smaller than both.
     """
-    modest = replace(limits, determinized_states=min(limits.determinized_states, 10 * _SMALL))
+    modest = replace(limits, determinized_states=min(limits.determinized_states, 10 * _FEW_STATES))
     try:
         dfa = trim(minimize(without_probabilities(as_dfa(machine, modest))))
     except LimitError:
         yield machine, False
         return
     yield dfa, False
-    if dfa.state_count <= _SMALL and dfa.transition_count <= _FEW_TRANSITIONS:
+    if dfa.state_count <= _FEW_STATES and dfa.transition_count <= _FEW_TRANSITIONS:
         with suppress(LimitError):
             yield trim(reverse(dfa, limits=modest)), True
     if machine.state_count < dfa.state_count:

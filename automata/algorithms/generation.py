@@ -16,7 +16,7 @@ from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.tables import NONE, Tables
 
 _EPSILON_SHARE = 0.25
-_ATTEMPTS = 1000
+_MOST_DRAWS = 1000
 
 
 def random_machine(
@@ -44,7 +44,7 @@ def random_machine(
     writes = () if KINDS[kind].is_acceptor else _alphabet(outputs, "0123456789")
     if states < 1 or not reads or not (writes or KINDS[kind].is_acceptor):
         raise NeuromataError("a random machine needs at least one state, input and output")
-    for _ in range(_ATTEMPTS):
+    for _ in range(_MOST_DRAWS):
         tables = _random_tables(KIND_TRAITS[kind], int(states), len(reads), len(writes), generator)
         if not minimal or equivalence_classes(tables).max() == states - 1:
             cls = KINDS[kind]

@@ -17,7 +17,7 @@ from neuromata.automata.formats.registry import load_machine
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, reads_others
 
-_FEW, _MANY = 0.1, 0.5
+_SHARE_WITH_WILDCARD, _SHARE_WITHOUT_WILDCARD = 0.1, 0.5
 """A symbol that the reference lacks is a slip if only a few answers have it. A reference without
 Σ or its like has its whole alphabet, so there it takes many answers to add a symbol."""
 
@@ -61,7 +61,11 @@ def grade(
     machines = [machine for _, machine in loaded if isinstance(machine, Machine)]
     uses = Counter(symbol for machine in machines for symbol in machine.inputs)
     is_open = isinstance(reference, Pattern) and not reads_others(reference)
-    least = math.floor(_FEW * len(machines)) + 1 if is_open else _MANY * len(machines)
+    least = (
+        math.floor(_SHARE_WITH_WILDCARD * len(machines)) + 1
+        if is_open
+        else _SHARE_WITHOUT_WILDCARD * len(machines)
+    )
     symbols = [*reference.inputs, *(symbol for symbol, n in uses.items() if n >= least)]
     for file, machine in loaded:
         if isinstance(machine, str):

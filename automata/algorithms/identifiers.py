@@ -23,13 +23,13 @@ Columns = tuple[int, ...]
 
 _SHORT_WORDS = 256
 """Each split is chosen among this many of the shortest words."""
-_LARGE, _FEWER_WORDS = 5000, 64
+_LARGE_MACHINE, _FEWER_WORDS = 5000, 64
 """A machine of more states gets fewer words to choose among, as each costs time for every state."""
-_SPREAD = 4
+_SAMPLED_STATES = 4
 """Where no short word splits a block, the words for the pairs among this many states compete."""
 _FEW_ROWS = 8
 """Most blocks are this small, and then comparing all pairs is quicker than sorting."""
-_MOST_TO_SPARE = 50
+_MOST_TO_PRUNE = 50
 """Trying to drop words takes time with the square of their number."""
 
 
@@ -61,7 +61,7 @@ def identifiers(
                     words[state].append(())
             for part in _grouped(split.results):
                 blocks.append((block[part], split.ends[part], word + split.word))
-    _spare_the_busiest(words, experiments, tables, seen)
+    _prune_most_entered(words, experiments, tables, seen)
     return words
 
 
@@ -73,7 +73,7 @@ def _grouped(values: Ints) -> list[Ints]:
     return [order[a:b] for a, b in pairwise([0, *cuts.tolist(), len(order)])]
 
 
-def _spare_the_busiest(
+def _prune_most_entered(
     words: list[list[Columns]], experiments: "_Experiments", tables: Tables, seen: Ints
 ) -> None:
     """Drop those words of the most entered state that its other words make needless.
@@ -83,7 +83,7 @@ def _spare_the_busiest(
     """
     entries, states = np.bincount(tables.targets.ravel(), minlength=len(seen)), np.arange(len(seen))
     busiest = int(entries.argmax())
-    if entries[busiest] < len(states) or len(words[busiest]) > _MOST_TO_SPARE:
+    if entries[busiest] < len(states) or len(words[busiest]) > _MOST_TO_PRUNE:
         return
     results = {word: experiments.run(states, word).results for word in words[busiest]}
     separates = {word: result != result[busiest] for word, result in results.items()}
@@ -115,7 +115,7 @@ class _Experiments:
         width, states = tables.targets.shape[1], np.arange(len(tables.targets))
         lengths = range(stepwise, _SHORT_WORDS.bit_length())
         words = (word for length in lengths for word in product(range(width), repeat=length))
-        count = _SHORT_WORDS if len(states) <= _LARGE else _FEWER_WORDS
+        count = _SHORT_WORDS if len(states) <= _LARGE_MACHINE else _FEWER_WORDS
         self._short = self._outcomes(states, list(islice(words, max(count, width + 1))))
 
     def _outcomes(self, states: Ints, words: list[Columns]) -> tuple[list[Columns], Ints, Ints]:
@@ -143,9 +143,9 @@ class _Experiments:
 
     def _for_pairs(self, states: Ints) -> Iterator[Columns]:
         distinct, targets = np.unique(states), self._tables.targets
-        spread = distinct[np.unique(np.linspace(0, len(distinct) - 1, _SPREAD).astype(int))]
+        places = np.linspace(0, len(distinct) - 1, _SAMPLED_STATES).astype(int)
         distinguish = sized_kernel(kernels.distinguish, targets.size * len(targets))
-        for p, q in combinations(spread.tolist(), 2):
+        for p, q in combinations(distinct[np.unique(places)].tolist(), 2):
             yield tuple(distinguish(targets, self._colours, self._writes, p, q)[1].tolist())
 
     def run(self, states: Ints, word: Columns) -> _Split:

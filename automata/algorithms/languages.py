@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import as_dfa
 from neuromata.automata.algorithms.minimization import minimize
 from neuromata.automata.algorithms.operands import sharing_inputs
-from neuromata.automata.algorithms.reshape import complete, joint_inputs, widened, with_sink
+from neuromata.automata.algorithms.reshape import complete, joint_inputs, paired, widened
 from neuromata.automata.alphabet import EPSILON, Word
 from neuromata.automata.arrays import Bools
 from neuromata.automata.blueprint import Blueprint
-from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kinds import DFA, NFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine, from_blueprint, given_names
@@ -207,12 +205,6 @@ def _product(a: Machine, b: Machine, rule: Callable[[Bools, Bools], Bools], limi
     first, second = (as_dfa(m, limits) for m in sharing_inputs(a, b, limits=limits))
     inputs = joint_inputs(first.inputs, second.inputs)
     left, right = widened(first, inputs), widened(second, inputs)
-    most = min(limits.states, limits.table_cells // max(1, len(inputs)))
-    pairs, cells = sized_kernel(kernels.product, left.targets.size * len(right.targets))(
-        with_sink(left.targets), with_sink(right.targets), (left.start, right.start), most
-    )
-    limits.check("states", len(pairs), "the product has too many states")
-    limits.check("table_cells", len(pairs) * len(inputs), "the product fills too many cells")
-    p, q = np.divmod(pairs, second.state_count + 1)
+    p, q, targets = paired(left, right, limits)
     accepting = rule(np.append(left.accepting, False)[p], np.append(right.accepting, False)[q])
-    return DFA.from_tables(Tables(cells.reshape(len(pairs), len(inputs)), accepting), inputs)
+    return DFA.from_tables(Tables(targets, accepting), inputs)

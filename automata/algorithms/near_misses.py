@@ -14,11 +14,11 @@ import numpy as np
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.jit import sized_kernel
 
-_EFFORT = 20
+_STEPS_PER_SYMBOL = 20
 """The steps spent on each kind of edit before it is given up, as a multiple of the length."""
 _LEAST_STEPS = 200
-_RIVALS = 32
-_TRIES = 4096
+_EDITS_COMPARED = 32
+_RANDOM_DRAWS = 4096
 _REPLACE, _SWAP, _MOVE = range(3)
 _LONGEST_LOOP = 2
 
@@ -40,8 +40,8 @@ def edited_to_reject(language: Language, words: Ints, generator: np.random.Gener
     edited, found = np.array(words, int, order="C"), np.zeros(len(words), bool)
     targets, start, accepting, live = language
     machine = targets.astype(int, order="C"), int(start), accepting.astype(bool), live.astype(bool)
-    draws, lengths = generator.random((_TRIES, 2)), np.count_nonzero(words >= 0, axis=1)
-    sized_kernel(_edit, _EFFORT * edited.size)(*machine, draws, lengths, edited, found)
+    draws, lengths = generator.random((_RANDOM_DRAWS, 2)), np.count_nonzero(words >= 0, axis=1)
+    sized_kernel(_edit, _STEPS_PER_SYMBOL * edited.size)(*machine, draws, lengths, edited, found)
     return np.asarray(edited[found])
 
 
@@ -61,8 +61,12 @@ def _edit(
         length = lengths[row]
         for place in range(length):
             states[place + 1] = targets[states[place], word[place]]
-        wanted, span, latest = _RIVALS if row % 2 and row % 3 != _MOVE else 1, (0, 0), -length - 1
-        steps = effort = _EFFORT * length + _LEAST_STEPS if length else 0
+        wanted, span, latest = (
+            _EDITS_COMPARED if row % 2 and row % 3 != _MOVE else 1,
+            (0, 0),
+            -length - 1,
+        )
+        steps = effort = _STEPS_PER_SYMBOL * length + _LEAST_STEPS if length else 0
         while wanted and steps > (0 if found[row] else -effort):
             kind = row % 3 if steps > 0 else _SWAP if row % 3 == _REPLACE else _REPLACE
             where, what = draws[tried % len(draws)]

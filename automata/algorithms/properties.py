@@ -71,7 +71,7 @@ def check_traces(
     machine = determinize(machine.seen() if ends else machine, limits=limits)
     steps, tables = _steps_of(machine, limits)
     can_end = live(tables)
-    if machine.tables.probabilities is not None:
+    if machine.is_probabilistic:
         tables = replace(tables, accepting=tables.accepting | ~can_end)
     elif not can_end[tables.start]:
         raise NeuromataError(
@@ -79,8 +79,8 @@ def check_traces(
             "a trace may end as accepting"
         )
     opens = any(step[0] == EPSILON for step in steps)
-    inputs = (*machine.inputs, *[EPSILON] * opens)
-    outputs = (*machine.outputs, *[EPSILON] * kind_of(machine).epsilon_moves)
+    inputs = (*machine.inputs, EPSILON) if opens else machine.inputs
+    outputs = (*machine.outputs, EPSILON) if kind_of(machine).epsilon_moves else machine.outputs
     # What is written before the first input does not keep that input from being the first.
     begin = f"(?:{_BEGIN}{letter_of(len(steps) - 1)}?)" if opens else _BEGIN
     anchors = {"^": begin, "$": _END} if always is None else {"^": "(?:^)", "$": "(?:$)"}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.operands import over
 from neuromata.automata.algorithms.reachability import live as live
@@ -12,6 +13,7 @@ from neuromata.automata.algorithms.reachability import reachable as reachable
 from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, given_names, with_tables
@@ -45,7 +47,7 @@ def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
         LimitError: if an NFA has too many subsets.
     """
     machine = determinize(machine, limits=limits)
-    if machine.tables.probabilities is None:
+    if not machine.is_probabilistic:
         return with_tables(machine, *useful(machine.tables))
     kept = reachable(machine.tables)
     return with_tables(machine, kept, machine.tables.rows(kept))
@@ -77,6 +79,22 @@ def with_sink(targets: Ints) -> Ints:
     padded = np.pad(targets, ((0, 1), (0, 0)), constant_values=NONE)
     padded[padded < 0] = len(targets)
     return padded
+
+
+def paired(left: Tables, right: Tables, limits: Limits) -> tuple[Ints, Ints, Ints]:
+    """Run two machines side by side, and return the pairs of states that some word reaches.
+
+    The result is each pair's left state, its right state, and the pairs' table of targets. Each
+    side is first given a sink, as by `with_sink`.
+    """
+    width, size = left.targets.shape[1], len(right.targets) + 1
+    most = min(limits.states, limits.table_cells // max(1, width))
+    pairs, cells = sized_kernel(kernels.product, left.targets.size * size)(
+        with_sink(left.targets), with_sink(right.targets), (left.start, right.start), most
+    )
+    limits.check("states", len(pairs), "the product has too many states")
+    limits.check("table_cells", len(pairs) * width, "the product fills too many cells")
+    return pairs // size, pairs % size, cells.reshape(len(pairs), width)
 
 
 def joint_inputs(*alphabets: Iterable[str]) -> Word:

@@ -27,7 +27,7 @@ from neuromata.automata.sample import Sample
 _MAX_LENGTH = 15  # deep enough to reach every state of the machines that people learn
 _DRAWS = 100  # rounds of drawing, after which the wanted words are taken to be too unlikely
 _SYMBOLS_PER_ROUND = 2**20  # of editing, which bounds its memory
-_SELDOM = "the machine seldom or never gives a word of these lengths"
+_TOO_UNLIKELY = "the machine seldom or never gives a word of these lengths"
 
 
 def make_sample(
@@ -62,7 +62,8 @@ def make_sample(
     5
     """
     longest = _MAX_LENGTH if max_length is None else int(max_length)
-    probabilistic = isinstance(machine, ProbabilisticDFA)
+    machine = determinize(machine, limits=limits)
+    probabilistic = machine.is_probabilistic
     if not (size > 0 and min_length >= 0 and 0 <= noise <= 1 and 0 <= near_misses <= 1):
         raise NeuromataError(
             "a sample needs size > 0, min_length ≥ 0, and noise and near_misses from 0 to 1"
@@ -71,7 +72,6 @@ def make_sample(
         default = ", which is the default; give --max-length (max_length=)" * (max_length is None)
         raise NeuromataError(f"min_length is above the max_length of {longest}{default}")
     size, generator, lengths = int(size), seeded(seed), range(min_length, longest + 1)
-    machine = determinize(machine, limits=limits)
     possible = size if probabilistic or longest > 64 else len(machine.inputs) ** longest * longest
     symbols = min(size, possible + 1) * (lengths.start + longest) // 2
     limits.check("sample_symbols", symbols, f"the sample would have about {symbols:,} symbols")
@@ -86,7 +86,9 @@ def make_sample(
     if isinstance(machine, Transducer):
         words = covering_words(census_up_to(machine, longest, limits), lengths, size, generator)
         _note_shortfall(len(words), size)
-        traces = [_garbled(machine.run(word), machine.outputs, noise, generator) for word in words]
+        traces = [
+            _with_noise(machine.run(word), machine.outputs, noise, generator) for word in words
+        ]
         return Sample(words, outputs=traces, inputs=machine.inputs)
     examples = _labelled_words(machine, size, lengths, near_misses, generator, limits)
     generator.shuffle(examples)
@@ -158,7 +160,9 @@ def _likely_words(
         words += [w for w in drawn if shortest <= len(w) and (longest is None or len(w) <= longest)]
         if len(words) >= size:
             return words[:size]
-    raise NeuromataError(_SELDOM + "; give --max-length (max_length=) too" * (longest is None))
+    raise NeuromataError(
+        _TOO_UNLIKELY + "; give --max-length (max_length=) too" * (longest is None)
+    )
 
 
 def _long_likely_words(
@@ -173,13 +177,13 @@ def _long_likely_words(
     paths = PathCounts(Edges.of(tables.targets, chances), chances[:, -1], lengths[-1], limits)
     logs = paths.logs(np.array(lengths), tables.start)
     if logs.max() == -np.inf:
-        raise NeuromataError(_SELDOM)
+        raise NeuromataError(_TOO_UNLIKELY)
     odds: Floats = np.exp(logs - logs.max())
     chosen = generator.choice(lengths, size, p=odds / odds.sum())
     return decode_words(paths.draw(np.full(size, tables.start), chosen, generator), machine.inputs)
 
 
-def _garbled(output: Word, symbols: Word, noise: float, generator: random.Random) -> Word:
+def _with_noise(output: Word, symbols: Word, noise: float, generator: random.Random) -> Word:
     if not noise:
         return output
     return tuple(

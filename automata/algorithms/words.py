@@ -89,13 +89,13 @@ def enumerate_words(
     columns = np.ascontiguousarray(acceptor.targets.T, np.intp)
     # For each length, a bit for each state: does it accept some word of that length? Sooner or
     # later these repeat, so each distinct one is worked out, and kept, once.
-    able = [np.packbits(acceptor.accepting, bitorder="little").tobytes()]
+    has_words = [np.packbits(acceptor.accepting, bitorder="little").tobytes()]
     longer: dict[bytes, bytes] = {}
     for length in count() if max_length is None else range(max_length + 1):
-        if not (last := able[-1]).strip(b"\0"):
+        if not (last := has_words[-1]).strip(b"\0"):
             return
         if _has(last, acceptor.start):
-            yield from _of_length(acceptor, able)
+            yield from _of_length(acceptor, has_words)
         if last not in longer:
             size = len(longer) * len(last)
             limits.check(
@@ -103,24 +103,24 @@ def enumerate_words(
             )
             flags = np.unpackbits(np.frombuffer(last, np.uint8), bitorder="little")
             longer[last] = np.packbits(flags[columns].any(axis=0), bitorder="little").tobytes()
-        able.append(longer[last])
+        has_words.append(longer[last])
 
 
 def _has(bits: bytes, state: int) -> int:
     return bits[state >> 3] >> (state & 7) & 1
 
 
-def _of_length(acceptor: Acceptor, able: list[bytes]) -> Iterator[Word]:
+def _of_length(acceptor: Acceptor, has_words: list[bytes]) -> Iterator[Word]:
     """Depth first, and only along prefixes that some word of this length has."""
     word: list[str] = []
     pending = [(0, "", acceptor.start)]
     while pending:
         depth, symbol, state = pending.pop()
         word[depth:] = [symbol]
-        if depth == len(able) - 1:
+        if depth == len(has_words) - 1:
             yield tuple(word[1:])
             continue
-        moves, rest = reversed(acceptor.moves(state)), able[-2 - depth]
+        moves, rest = reversed(acceptor.moves(state)), has_words[-2 - depth]
         pending += [(depth + 1, symbol, target) for symbol, target in moves if _has(rest, target)]
 
 
