@@ -117,7 +117,7 @@ class NFA(Machine):
         return closed
 
     def _subsets(self, word: Iterable[str]) -> Iterator[tuple[set[str], str]]:
-        """The states that are active before each symbol, and last of all with ε."""
+        """Yield the active states and the next symbol at each place, and ε as the last symbol."""
         active = self._closure(self.starts)
         for number in self._encoded(word):
             symbol = self.inputs[number]
@@ -130,7 +130,7 @@ class NFA(Machine):
         return any(not symbol and active & self.accepting for active, symbol in subsets)
 
     def path(self, word: Iterable[str]) -> tuple[Transition, ...]:
-        """The transitions that any run on the word takes."""
+        """Return the transitions that any run on the word takes."""
         return tuple(
             Transition(source, read, EPSILON, target)
             for active, symbol in self._subsets(word)

@@ -40,7 +40,7 @@ _CHUNK = 4096
 
 
 def checked_names(names: Iterable[str], what: str) -> tuple[str, ...]:
-    """The names as a tuple, provided that they are distinct, non-empty strings."""
+    """Check that the names are distinct, non-empty strings, and return them as a tuple."""
     result = tuple(names)
     for name in result:
         if not isinstance(name, str) or not name:
@@ -55,13 +55,14 @@ def numbered(names: Iterable[str]) -> dict[str, int]:
 
 
 def fresh_name(name: str, taken: Collection[str]) -> str:
+    """Return the name, with as many primes added as make it differ from those taken."""
     while name in taken:
         name += "'"
     return name
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
-    """A few of the names, for a message."""
+    """Return the first few names, quoted and joined by commas, for a message."""
     everything = list(names)
     more = f" and {len(everything) - most:,} more" if len(everything) > most else ""
     shown = (text if len(text) <= 80 else f"{text[:78]}…'" for text in map(repr, everything[:most]))
@@ -69,7 +70,7 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
-    """Two names that differ only in letter case, in how accents are stored, or by a full stop.
+    """Return two names that differ only in case, in how accents are stored, or by a full stop.
 
     Between single letters, case is taken to be meant.
 
@@ -86,9 +87,10 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
 
 
 def other_stands_for(symbol: str, alphabet: Collection[str]) -> bool:
-    """Whether a symbol outside the alphabet is sure to have been matched as `OTHER` was.
+    """Tell whether the input `OTHER` can safely be read in place of this unknown symbol.
 
-    A dot makes an exception of the line break, and a category of its letters beyond ASCII.
+    It cannot for a line break, which a pattern's dot does not match. Nor can it for a digit, letter
+    or blank beyond ASCII if the alphabet may have come from that category of a pattern.
 
     >>> other_stands_for("é", "ab"), other_stands_for("٣", "0123456789")
     (True, False)
@@ -104,7 +106,10 @@ def other_stands_for(symbol: str, alphabet: Collection[str]) -> bool:
 
 
 def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
-    """Number a word's symbols. A string is its letters, or is split if no symbol is a letter."""
+    """Return the numbers of a word's symbols.
+
+    A string is read letter by letter, unless all symbols are longer: then it is parsed as typed.
+    """
     if isinstance(word, str) and all(len(symbol) > 1 for symbol in numbers):
         word = parse_word(word, numbers)
     symbols = word if isinstance(word, Sequence) else list(word)
@@ -120,12 +125,12 @@ def encode_word(word: Iterable[str], numbers: Mapping[str, int]) -> Ints:
 
 
 def encode_words(words: Sequence[Word], numbers: Mapping[str, int]) -> Ints:
-    """A row for each word, padded with −1."""
+    """Return a row of symbol numbers for each word, padded with −1."""
     return as_rows([encode_word(word, numbers) for word in words])
 
 
 def _as_bytes(symbols: Sequence[str], numbers: Mapping[str, int]) -> bytes:
-    """A long word's numbers, with no Python call per symbol. Raises `KeyError`."""
+    """Number a long word's symbols without a Python call for each. Raises `KeyError`."""
     if all(len(name) == 1 and "\0" < name < "\x80" for name in numbers):
         with suppress(TypeError):
             text = "\0".join(symbols).encode(errors="surrogatepass")
@@ -199,7 +204,7 @@ def quote_symbol(symbol: str) -> str:
 
 
 def format_word(word: Iterable[str], alphabet: Collection[str] = ()) -> str:
-    """A word as `parse_word` reads it back over the alphabet, and `ε` for the empty one.
+    """Write a word so that `parse_word` reads it back over the alphabet; `ε` if it is empty.
 
     >>> format_word("ab"), format_word("ab", "ab "), format_word("a b", "ab ")
     ('a b', 'ab', 'a " " b')

@@ -1,4 +1,8 @@
-"""A machine reduced to the answer that is due after each step, whatever its kind."""
+"""A machine of any kind, reduced to the answer that is due after each step.
+
+This is the form in which machines and networks are compared. An answer is a *label*: the number of
+an output, 1 or 0 for accept or reject, or a negative code for anything else.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +16,7 @@ from neuromata.automata.tables import NONE
 UNSEEN = -(2**30)
 """In place of a label, where there is no answer to look at."""
 LEAST_GOING = -4
-"""A label below this ends a run: the model has no transition there, or no clear answer."""
+"""The least label after which a run goes on. Those below mean no transition, or no clear answer."""
 
 
 def ends_run(labels: Ints) -> Bools:
@@ -21,10 +25,9 @@ def ends_run(labels: Ints) -> Bools:
 
 @dataclass(frozen=True, eq=False)
 class AnswerTable:
-    """A row for each state, a column for each input, and perhaps a last column for ε.
+    """Targets and labels, with a row per state, a column per input, and perhaps one for ε.
 
-    A label is a number that stands for an answer. A target is `NONE` where the run ends, and
-    where that column is never presented.
+    A target is `NONE` where the run ends, and in the columns that a state never reads.
     """
 
     targets: Ints
@@ -46,12 +49,12 @@ class AnswerTable:
 
     @cached_property
     def moving(self) -> Bools:
-        """The states that take the ε line."""
+        """Whether each state makes an ε-move. The others are the *reading* states."""
         return np.asarray((self.targets[:, self.inputs :] >= 0).any(axis=1))
 
     @cached_property
     def settled(self) -> Ints:
-        """The reading state that each state's ε-moves lead to, and a last `NONE` for `NONE`."""
+        """The reading state that each state's ε-moves lead to. An extra last entry keeps `NONE`."""
         states = np.arange(len(self.targets))
         reached = (
             np.where(self.moving, self.targets[:, -1], states) if self.moving.any() else states
@@ -62,11 +65,11 @@ class AnswerTable:
 
     @cached_property
     def steps(self) -> Ints:
-        """From reading state to reading state, on each input."""
+        """The reading state that each state reaches on each input, after any ε-moves."""
         return self.settled[self.targets[:, : self.inputs]]
 
     def states_along(self, words: Ints) -> Ints:
-        """The reading state after each prefix, and `NONE` past the end of a word or of the run."""
+        """Return the reading state after each prefix, and `NONE` once the word or run has ended."""
         table = np.pad(self.steps, ((0, 1), (0, 1)), constant_values=NONE)
         states = np.full((len(words), words.shape[1] + 1), self.settled[self.start], np.int64)
         sized_kernel(_follow, words.size)(
@@ -75,7 +78,7 @@ class AnswerTable:
         return states
 
     def with_moves(self, words: Ints) -> Ints:
-        """The input lines that a network is given for each word: its symbols, and the ε-moves."""
+        """Return the words with the ε column inserted wherever the machine makes an ε-move."""
         if not self.moving.any():
             return words
         targets = np.pad(self.targets, ((0, 1), (0, 1)), constant_values=NONE)
@@ -90,7 +93,7 @@ class AnswerTable:
         return np.column_stack(columns)
 
     def labels_along(self, lines: Ints) -> Ints:
-        """The label at the start and after each input line. `UNSEEN` past the end."""
+        """Return the label at the start and after each column read, and `UNSEEN` past the end."""
         states = replace(self, inputs=self.targets.shape[1]).states_along(lines)
         labels = np.pad(self.labels, ((0, 1), (0, 1)), constant_values=UNSEEN)
         return np.column_stack(

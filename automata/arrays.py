@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 def as_rows(words: Sequence[Sequence[int] | Ints]) -> Ints:
-    """Words of any lengths as one array, padded with −1."""
+    """Return words of any lengths as the rows of one array, padded with −1."""
     rows = np.full((len(words), max(map(len, words), default=0)), -1, np.int64)
     for row, word in zip(rows, words, strict=True):
         row[: len(word)] = word

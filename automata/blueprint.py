@@ -22,11 +22,14 @@ from neuromata.automata.tables import NONE, Tables
 
 @dataclass
 class Blueprint:
-    """What every reader and constructor fills in. Alphabets left out are inferred and sorted."""
+    """The states and edges that a reader or constructor collects, for `kinds.build` to check.
+
+    An alphabet that is left out is inferred from the edges, and sorted.
+    """
 
     starts: list[str] = field(default_factory=list)
     accepting: set[str] | None = None
-    """None where nothing says: then a transducer accepts everywhere and an acceptor nowhere."""
+    """None if the source marks none. Then a transducer accepts everywhere, an acceptor nowhere."""
     state_outputs: dict[str, str] = field(default_factory=dict)
     inputs: Iterable[str] | None = None
     outputs: Iterable[str] | None = None
@@ -39,7 +42,7 @@ class Blueprint:
     probabilities: dict[tuple[str, str], float] = field(default_factory=dict)
     """The probability of each (state, input), for a probabilistic DFA."""
     end_probabilities: dict[str, float] | None = None
-    """Of ending in each state. None leaves to the end whatever the transitions don't take."""
+    """The probability of ending in each state. If None, it is what the transitions leave."""
     counts: dict[tuple[str, str], object] = field(default_factory=dict)
     """How often a probabilistic DFA's sample took each (state, input). What is left out is 0."""
     end_counts: dict[str, object] = field(default_factory=dict)

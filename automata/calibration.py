@@ -1,7 +1,8 @@
-"""How odd a session is, beside the sessions that were kept back from learning.
+"""The thresholds above which a session of a log is flagged as odd.
 
-A session is odd if it takes an unlikely step, or if it has its events in unusual numbers. Each of
-these two measures has a threshold of its own, so that neither one's long tail can hide the other.
+A session has two measures: the *surprise* of its least likely step, and the *distance* of its event
+counts from those of the usual sessions. Each has its own threshold, so that one's long tail cannot
+hide the other. The thresholds come from held-out sessions and a rate of false alarms.
 """
 
 import math
@@ -23,7 +24,7 @@ Histogram: TypeAlias = tuple[tuple[float, int], ...]
 _LEAST_THRESHOLD = 1.0
 """One nat of surprise, or one standard deviation, is never odd."""
 _CONFIDENCE = 0.99
-"""That the false alarms stay within the rate, given the luck of which sessions were kept back."""
+"""The probability, over the choice of held-out sessions, that false alarms stay within the rate."""
 _DIGITS = 3
 """Measures are rounded, so that a tie with a threshold is one on every processor."""
 _MOST_KEPT_BACK = 10**7
@@ -42,18 +43,18 @@ class Calibration:
     false_alarms: float
     """The share of usual sessions that may be flagged."""
     surprises: Histogram
-    """Of the least likely step of each session kept back."""
+    """The surprise of each held-out session's least likely step."""
     distances: Histogram
-    """Of their event counts from the nearest usual ones."""
+    """The distance of each held-out session's event counts from the nearest usual ones."""
     with_new_events: int
-    """How many more had an event that the others lacked. Such a session is always flagged."""
+    """How many held-out sessions had an unknown event. Such a session is always flagged."""
     sessions: int
     usual: tuple[Tally, ...]
-    """The event counts that those `sessions` had."""
+    """The distinct event counts among the `sessions` sessions that were learned from."""
 
     @classmethod
     def of(cls, measures: Floats, usual: EventCounts, false_alarms: float) -> "Calibration":
-        """From the two measures of each session kept back, which are infinite for a new event."""
+        """Calibrate on the held-out sessions' two measures, which are infinite for a new event."""
         known = measures[np.isfinite(measures).all(axis=1)].round(_DIGITS)
         surprises, distances = (tuple(sorted(Counter(row).items())) for row in known.T.tolist())
         new = len(measures) - len(known)
@@ -65,19 +66,19 @@ class Calibration:
 
     @property
     def least_false_alarms(self) -> float:
-        """The lowest rate that these sessions vouch for, with each threshold at their oddest."""
+        """The lowest rate of false alarms that this many held-out sessions can guarantee."""
         rates = self._rates[self.with_new_events + 1 :]
         return float(rates[0]) if len(rates) else 1.0
 
     def thresholds(self, false_alarms: float | None = None) -> Floats:
-        """For the surprise and for the distance. Each gets half of the false alarms."""
+        """Return the thresholds of surprise and distance. Each gets half of the false alarms."""
         rate = self.false_alarms if false_alarms is None else checked_rate(false_alarms)
         rank = (int((self._rates <= rate).sum()) - self.with_new_events) // 2
         values = [_from_the_top(each, rank) for each in (self.surprises, self.distances)]
         return np.maximum(values, _LEAST_THRESHOLD)
 
     def oddness(self, measures: Floats, false_alarms: float | None = None) -> Floats:
-        """Each session's two measures, divided by their thresholds."""
+        """Return each session's two measures, divided by their thresholds."""
         return np.asarray(measures.round(_DIGITS) / self.thresholds(false_alarms))
 
     @cached_property
@@ -86,9 +87,9 @@ class Calibration:
 
     @cached_property
     def _rates(self) -> Floats:
-        """For each k, a bound on the false alarms of thresholds at k sessions' measures in all.
+        """For each k, a bound on the rate of false alarms if k held-out sessions reach a threshold.
 
-        Of n sessions kept back, the share beyond k has a Beta(k, n + 1 − k) law, whatever the
+        With n held-out sessions that rate has a Beta(k, n + 1 − k) distribution, whatever the
         sessions are like. These are Tukey's tolerance regions.
         """
         from scipy.special import betaincinv
@@ -132,7 +133,7 @@ def checked_rate(false_alarms: Any) -> float:
 
 
 def _from_the_top(histogram: Histogram, rank: int) -> float:
-    """The value of this rank, where 1 and below are the greatest."""
+    """Return the histogram's `rank`-th greatest value, or the greatest for a rank below 1."""
     for value, count in reversed(histogram):
         if (rank := rank - count) <= 0:
             return value

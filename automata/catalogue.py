@@ -14,7 +14,7 @@ _SIZE = re.compile(r" *0*[1-9][0-9]{0,99} *")
 
 
 def _binary(rows: str, accepting: str) -> Callable[[], DFA]:
-    """A DFA over 0 and 1. Each row is a state's two successors, one digit each."""
+    """Return a builder of a DFA over 0 and 1. A row has a state's two successors as digits."""
     transitions = {
         f"q{state}": {"0": f"q{row[0]}", "1": f"q{row[1]}"}
         for state, row in enumerate(rows.split())
@@ -38,7 +38,7 @@ def _reber() -> DFA:
 
 
 def _flip_flop() -> DFA:
-    """Instructions (write, read, ignore) alternate with bits. A read gives the last bit written."""
+    """Build the DFA in which write, read or ignore precede each bit, and a read recalls a write."""
     transitions = {"start": {"w": "write"}, "write": {"0": "has0", "1": "has1"}}
     for bit in "01":
         instructions = {"w": "write", "r": f"read{bit}", "i": f"ignore{bit}"}
@@ -52,7 +52,7 @@ def _flip_flop() -> DFA:
 
 
 def _bit_stuffing() -> ExtendedMealy:
-    """Copies bits, and inserts a 0 after three 1s in a row: more is written than read."""
+    """Build a transducer that copies bits, and inserts a 0 after three 1s in a row."""
     return ExtendedMealy(
         {
             "none": {"0": ("none", "0"), "1": ("one", "1")},
@@ -64,7 +64,7 @@ def _bit_stuffing() -> ExtendedMealy:
 
 
 def _login() -> Mealy:
-    """A toy protocol that locks after two bad passwords in a row."""
+    """Build a toy protocol that locks after two bad passwords in a row."""
     return Mealy(
         {
             "out": {
@@ -108,7 +108,7 @@ _FAMILIES: dict[str, tuple[str, Callable[..., Deterministic]]] = {
 
 
 def named_machine(name: str, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
-    """A machine of the catalogue, or a family and its size, as in "symmetric:5" or "dyck:2,3".
+    """Return a well-known machine, or a family's member such as "symmetric:5" or "dyck:2,3".
 
     The `-paper` languages are as Das and Mozer word them.
 

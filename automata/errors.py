@@ -34,11 +34,11 @@ class ForbiddenOutputError(NeuromataError):
 
 
 class ModelError(NeuromataError):
-    """The user's model failed when it was called, or gave what is no answer."""
+    """The user's model raised an error, or returned something that is not an answer."""
 
 
 class ScratchError(NeuromataError):
-    """A temporary file could not be written, which is no fault of the file that is being read."""
+    """A temporary file could not be written. The message does not blame the file being read."""
 
 
 class LimitError(NeuromataError):
@@ -65,7 +65,7 @@ def warn(message: str) -> None:
 
 
 def checked_count(count: int, what: str) -> int:
-    """A Python integer from any whole number, numpy's too, that is not negative."""
+    """Check that a count is a whole number from 0 up, and return it as a Python integer."""
     if not isinstance(count, Integral) or count < 0:
         raise NeuromataError(f"{what} must be a whole number from 0 up, not {count!r}")
     return int(count)
@@ -76,12 +76,12 @@ def checked_seed(seed: int) -> int:
 
 
 def counted(count: int, noun: str) -> str:
-    """For a message: `1 state`, or `1,024 states`."""
+    """Return a count with its noun, as in `1 state` or `1,024 states`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def cause_of(error: BaseException) -> str:
-    """Someone else's error, in one short line."""
+    """Return the first line of an error, with the name of its type if it is not one of ours."""
     line = str(error).strip().partition("\n")[0][:160]
     return line if isinstance(error, NeuromataError) else f"{type(error).__name__}: {line}"
 

@@ -19,7 +19,7 @@ Tally: TypeAlias = tuple[tuple[str, int], ...]
 """A session's events in sorted order, each with its count."""
 
 _MOST_TALLIES = 2000
-"""The commonest are kept. A log with more has few that repeat, and these show its balances."""
+"""Only the commonest tallies are kept. They are enough to show which counts go together."""
 
 
 class EventCounts:
@@ -47,9 +47,10 @@ class EventCounts:
         return cls([tally for tally, _ in common], len(words))
 
     def nearest(self, words: Sequence[Word]) -> tuple[Floats, Ints]:
-        """Each word's distance in standard deviations, and the place of the most like tally.
+        """Return each word's distance in standard deviations, and the most similar usual tally.
 
-        That tally is the nearest by plain counts, whose differences are the easiest to read.
+        That tally is given by its index. It is the nearest by plain counts, since those differences
+        are the easiest to explain.
         """
         numbers: dict[Tally, int] = {}
         places = [numbers.setdefault(_tally(word), len(numbers)) for word in words]
@@ -64,7 +65,7 @@ class EventCounts:
         return distances[places], nearest[places]
 
     def _vectors(self, tallies: Sequence[Tally]) -> Floats:
-        """The last column is for the events that no usual tally has."""
+        """Return a row of counts per tally. The last column sums the events no usual tally has."""
         vectors = np.zeros((len(tallies), len(self._columns) + 1))
         for row, tally in zip(vectors, tallies, strict=True):
             for event, count in tally:

@@ -1,4 +1,4 @@
-"""Many words as one flat array, run through a machine."""
+"""Many words stored end to end in one array, so that a large log needs no padding."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ NUMBERS_PER_BATCH = 2**22
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Each word's symbols and then its end, whose code is the number of inputs."""
+    """The symbol numbers of all words in a row. Each word is followed by a code for its end.
+
+    That code is the number of inputs.
+    """
 
     codes: Ints
     ends: Ints
@@ -41,17 +44,17 @@ class Events:
         return self.ends - self.lengths
 
     def only(self, kept: Bools) -> "Events":
-        """Without the other events. A word stays if its end does."""
+        """Return only the events that are `kept`. A word goes if its end does."""
         return Events(self.codes[kept], kept.cumsum()[self.ends[kept[self.ends]]] - 1)
 
     def first(self, marked: Bools) -> Ints:
-        """For each word, the place of its first marked event, or else −1."""
+        """Return the place of each word's first marked event, or −1 if it has none."""
         places = np.append(np.flatnonzero(marked), len(marked))
         found = places[places.searchsorted(self.starts)]
         return np.where(found <= self.ends, found, -1)
 
     def by_length(self, numbers_per_event: int = 1) -> Iterator[tuple[Ints, Ints]]:
-        """Batches of words of one length: their numbers, and a row of places for each."""
+        """Yield batches of equally long words: their indices, and the places of their events."""
         lengths, starts = self.lengths, self.starts
         order = lengths.argsort(kind="stable")
         for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
@@ -63,7 +66,7 @@ class Events:
 
 
 def states_before(targets: Ints, start: int, events: Events) -> Ints:
-    """The machine's state at each event. It stays where it is on one that it cannot take."""
+    """Return the machine's state before each event. An event that it cannot take is skipped."""
     return sized_kernel(_states_before, len(events.codes))(targets, start, events.codes)
 
 

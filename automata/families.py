@@ -13,25 +13,25 @@ from neuromata.automata.tables import NONE, Tables
 
 _BRACKETS = "()[]{}<>"
 _BEYOND_ANY_LIMIT = 64
-"""Sizes are cut here before a power or a factorial is taken of them."""
+"""Sizes are capped here before a power or factorial is taken, as the result is refused anyway."""
 
 
 def cyclic(order: int, limits: Limits) -> Moore:
-    """Addition modulo `order`."""
+    """Build the machine that adds numbers modulo `order`."""
     _check_size(order, order, limits)
     numbers = np.arange(order, dtype=np.int32)
     return _word_problem((numbers[:, None] + numbers) % order, tuple(map(str, range(order))))
 
 
 def symmetric(points: int, limits: Limits) -> Moore:
-    """All permutations of 1 to `points`."""
+    """Build the machine that multiplies the permutations of 1 to `points`."""
     order = math.factorial(min(points, _BEYOND_ANY_LIMIT))
     _check_size(order, order, limits)
     return _permutation_group(list(permutations(range(points))))
 
 
 def alternating(points: int, limits: Limits) -> Moore:
-    """The permutations that take an even number of swaps."""
+    """Build the machine that multiplies the even permutations of 1 to `points`."""
     order = max(1, math.factorial(min(points, _BEYOND_ANY_LIMIT)) // 2)
     _check_size(order, order, limits)
     every = permutations(range(points))
@@ -41,7 +41,10 @@ def alternating(points: int, limits: Limits) -> Moore:
 
 
 def _permutation_group(elements: list[tuple[int, ...]]) -> Moore:
-    """The elements are in lexicographic order. The product of g and then h takes i to g(h(i))."""
+    """Build a group's machine from its elements, which must be in lexicographic order.
+
+    The product of g and then h takes i to g(h(i)).
+    """
     images, points = np.array(elements), len(elements[0])
     digits = points ** np.arange(points)[::-1]
     # g(h(i)) is the digit at place i, so g(j) counts with the weight of the place h⁻¹(j).
@@ -51,13 +54,16 @@ def _permutation_group(elements: list[tuple[int, ...]]) -> Moore:
 
 
 def _word_problem(products: Ints, names: Word) -> Moore:
-    """Reads elements, and shows the product so far. The first element is the identity."""
+    """Build the machine that shows the product of the elements read. Element 0 is the identity."""
     tables = Tables(products, np.ones(len(names), bool), shows=np.arange(len(names)))
     return Moore.from_tables(tables, names, names, names)
 
 
 def dyck(kinds: int, depth: int, limits: Limits) -> DFA:
-    """A state is the stack of open brackets. Bracket b on top of stack s is s·kinds + b + 1."""
+    """Build the DFA of balanced brackets, nested at most `depth` deep.
+
+    A state is a stack of open brackets. Pushing bracket b on stack s gives state s·kinds + b + 1.
+    """
     levels = min(depth, _BEYOND_ANY_LIMIT) + 1
     count = depth + 1 if kinds == 1 else (kinds**levels - 1) // (kinds - 1)
     _check_size(count, 2 * kinds, limits)

@@ -83,7 +83,7 @@ def read_text(path: PathLike, limits: Limits) -> str:
 
 
 def text_of(stream: io.BufferedReader, limits: Limits) -> str:
-    """Read a stream whole. It is measured as it comes, since a small archive can hold any size."""
+    """Read a stream as text, checking its size on the way, since a small archive may be huge."""
     data = io.BytesIO()
     while data.write(stream.read(2**20)):
         limits.check("file_bytes", data.tell(), f"the text has at least {data.tell():,} bytes")

@@ -67,17 +67,17 @@ def _jit(function: Function, **options: bool) -> Function:
 
 
 def kernel(function: Function, allocates: bool = False) -> Function:
-    """A kernel that allocates nothing counts no references, which inner loops would pay for."""
+    """Compile a function that Python calls. Unless it `allocates`, it counts no references."""
     return _jit(function, nogil=True, _nrt=allocates)
 
 
 def subroutine(function: Function) -> Function:
-    """A piece of a kernel that Python never calls, which spares compiling a wrapper."""
+    """Compile a function that only kernels call, which spares compiling a wrapper for Python."""
     return _jit(function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
-    """A piece of a kernel, compiled into its callers."""
+    """Compile a function into each kernel that calls it."""
     return _jit(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
@@ -85,7 +85,10 @@ _compiled: Callable[[Any], Any] = functools.cache(functools.partial(kernel, allo
 
 
 def sized_kernel(function: Function, cells: int) -> Function:
-    """`function` compiled, unless the interpreter is done sooner than numba could be ready."""
+    """Return the function compiled, or as it is if the job is too small to wait for numba.
+
+    `cells` is the size of the job. Small jobs add up, until compiling pays.
+    """
     if cells < _CELLS_PER_IMPORT:
         if "numba" not in sys.modules:
             return function

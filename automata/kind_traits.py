@@ -1,4 +1,7 @@
-"""What sets the kinds apart, for machines and networks alike. Code asks this, not their names."""
+"""The traits that set the kinds of machine apart, and which networks share.
+
+Code asks for a trait, and not for a kind's name. "predictor" is the kind of a language model.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -35,4 +38,5 @@ class HasKind(Protocol):
 
 
 def kind_of(subject: HasKind) -> KindTraits:
+    """Return the traits of a machine's or a network's kind."""
     return KIND_TRAITS[subject.kind]

@@ -21,7 +21,7 @@ KINDS: dict[str, type[Machine]] = {
 
 
 def kind_named(name: str) -> str:
-    """The kind's key in `KINDS`, from any usual spelling."""
+    """Return a kind's key in `KINDS`, whatever the letter case and punctuation of its name."""
     for kind in KINDS:
         if kind.replace("_", "") == "".join(filter(str.isalpha, str(name).lower())):
             return kind
@@ -29,7 +29,7 @@ def kind_named(name: str) -> str:
 
 
 def build(blueprint: Blueprint) -> Machine:
-    """The machine of the kind that the blueprint declares, or else the simplest that fits."""
+    """Build the kind of machine that the blueprint declares, or else the simplest that fits."""
     if blueprint.kind is not None:
         kind = kind_named(blueprint.kind)
     elif blueprint.is_probabilistic():

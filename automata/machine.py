@@ -1,4 +1,9 @@
-"""What all machines share: an immutable value with names on top and tables underneath."""
+"""The base classes of all machines.
+
+A machine is an immutable value. Users see its states and symbols by name, and the algorithms work
+on the integer `Tables` of a `Deterministic` one. Each kind answers the questions here for itself,
+so that callers need not test its class.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -46,6 +51,8 @@ class Transition(NamedTuple):
 
 
 class Walk(NamedTuple):
+    """The path that a word takes through a deterministic machine's tables."""
+
     cells: list[tuple[int, int]]
     """The (state, column) of each transition taken."""
     state: int
@@ -142,7 +149,7 @@ class Machine(ABC):
         return None
 
     def seen(self) -> "Machine":
-        """The machine without the steps and ends that only smoothing made. Most kinds have none."""
+        """Return the machine without the steps and ends that its sample never took, if counted."""
         return self
 
     @cached_property
@@ -182,7 +189,7 @@ class Machine(ABC):
         return encode_word(word, numbers)
 
     def _over(self, symbols: Iterable[str]) -> "Machine":
-        """The machine of the same pattern, if it has one, where these symbols can come too."""
+        """Return the machine with these symbols as inputs too, if its wildcards can match them."""
         return self
 
     def _identity(self) -> tuple[object, ...]:
@@ -268,6 +275,7 @@ class Deterministic(Machine):
 
     @property
     def _columns(self) -> Word:
+        """The symbol that each column of the tables reads."""
         return self.inputs
 
     @cached_property
@@ -334,7 +342,7 @@ class Deterministic(Machine):
         return stop is None and bool(self.tables.accepting[state])
 
     def path(self, word: Iterable[str]) -> tuple[Transition, ...]:
-        """The transitions that the word takes, as far as they exist."""
+        """Return the transitions that the word takes, up to the first one that is missing."""
         outputs, writes = (*self.outputs, EPSILON), self._edge_outputs
         return tuple(
             Transition(
@@ -355,7 +363,7 @@ class Transducer(Deterministic):
     """A machine that turns words into words."""
 
     def run(self, word: Iterable[str]) -> Word:
-        """The output. Raises `WordError` on a missing transition or a word not accepted."""
+        """Return the word's output. A missing transition or a rejection raises `WordError`."""
         cells, state, stop = self._walk(word)
         if stop is not None:
             raise WordError(stop)
@@ -370,23 +378,24 @@ AnyDeterministic = TypeVar("AnyDeterministic", bound=Deterministic)
 
 
 def from_blueprint(kind: type[AnyMachine], blueprint: Blueprint) -> AnyMachine:
+    """Check a blueprint, and build the machine of this kind from it."""
     machine = object.__new__(kind)
     machine._fill(blueprint)
     return machine
 
 
 def given_names(machine: Deterministic) -> tuple[str, ...] | None:
-    """The states' names, or None where they are only numbered, which spares listing them."""
+    """Return the states' names, or None if they are just q0, q1, … and need not be listed."""
     return machine._names
 
 
 def reads_others(machine: Machine) -> bool:
-    """Whether its input `OTHER` stands for the letters that it does not name."""
+    """Tell whether the machine's input `OTHER` stands for the letters that it does not name."""
     return machine._reads_others
 
 
 def with_tables(machine: AnyDeterministic, kept: Ints, tables: Tables) -> AnyDeterministic:
-    """A machine of the same kind on new tables, whose states take the names of `kept`."""
+    """Return a machine of the same kind on new tables, named after the old states `kept`."""
     given = given_names(machine)
     names = None if given is None else [given[state] for state in kept.tolist()]
     return machine.from_tables(tables, machine.inputs, machine.outputs, names)

@@ -145,7 +145,7 @@ class ProbabilisticDFA(DFA):
         return self.tables.calibration
 
     def log_probability(self, word: Iterable[str], *, end: bool = True) -> float:
-        """The natural logarithm of the word's probability; −∞ if it has none or an unknown symbol.
+        """Return the natural logarithm of the word's probability, or −∞ if the word is impossible.
 
         With `end=False`, it is the probability that a word starts like this.
 
@@ -160,7 +160,7 @@ class ProbabilisticDFA(DFA):
         return -math.inf if stop or 0 in steps else math.fsum(map(math.log, steps))
 
     def next_probabilities(self, prefix: Iterable[str] = ()) -> dict[str, float]:
-        """The probability of each input after the prefix, and last of all that of `"<end>"`.
+        """Return the probability of each input after the prefix, and last that of `"<end>"`.
 
         >>> ProbabilisticDFA({"p": {"a": ("p", 0.75)}}).next_probabilities("aa")
         {'a': 0.75, '<end>': 0.25}
@@ -175,7 +175,7 @@ class ProbabilisticDFA(DFA):
         return dict(zip(outcomes, probability_table(self)[state].tolist(), strict=True))
 
     def sample(self, size: int = 1, *, seed: int = 0, max_length: int | None = None) -> list[Word]:
-        """Words drawn independently, each by its probability. Longer ones are cut at `max_length`.
+        """Draw words independently, by their probabilities. Longer ones are cut at `max_length`.
 
         >>> ProbabilisticDFA({"p": {"a": ("p", 1.0)}}).sample(2, max_length=2)
         [('a', 'a'), ('a', 'a')]
@@ -207,7 +207,7 @@ class ProbabilisticDFA(DFA):
         return [decode_word(word, self.inputs) for word in words]
 
     def support(self, threshold: float = 0.0) -> DFA:
-        """The plain DFA of the transitions and ends whose probability is above the threshold.
+        """Return the plain DFA of the transitions and ends that are likelier than the threshold.
 
         >>> noisy = ProbabilisticDFA({"p": {"a": ("p", 0.6), "b": ("p", 0.001)}})
         >>> noisy.accepts("ab"), noisy.support(0.01).accepts("ab")
@@ -218,7 +218,7 @@ class ProbabilisticDFA(DFA):
         return self._keeping(probability_table(self) > threshold)
 
     def seen(self) -> DFA:
-        """The plain DFA of the transitions and ends that were seen. Without counts, of them all.
+        """Return the plain DFA of the transitions and ends that were seen, or all without counts.
 
         >>> import neuromata as nm
         >>> learned = nm.learn(nm.Sample(["ab"] * 50)).machine
@@ -235,17 +235,18 @@ class ProbabilisticDFA(DFA):
 
 
 def probability_table(machine: ProbabilisticDFA) -> Floats:
-    """A row per state, a column per input, and a last one for the end."""
+    """Return the probabilities: a row per state, a column per input, and one for the end."""
     assert machine.tables.probabilities is not None
     return machine.tables.probabilities
 
 
 def without_probabilities(machine: Deterministic) -> Deterministic:
+    """Return the plain DFA of a probabilistic one's words, and any other machine as it is."""
     return machine.support() if isinstance(machine, ProbabilisticDFA) else machine
 
 
 def dropping_probabilities(machine: Deterministic, reason: str) -> Deterministic:
-    """`without_probabilities`, with a warning, for where users might expect to keep them."""
+    """Do as `without_probabilities`, and warn if that loses anything."""
     if machine.is_probabilistic:
         lost = "counts and probabilities" if machine.end_counts else "probabilities"
         warn(f"the {lost} are left out, as {reason}")
@@ -283,7 +284,7 @@ def _tabulated_counts(blueprint: Blueprint, inputs: Word) -> Ints | None:
 
 
 def _unbalanced_states(tables: Tables, counts: Ints) -> list[int]:
-    """The states that are not left as often as they are entered. Every word enters the start."""
+    """Return the states that are not left as often as entered. Every word enters the start."""
     entered = np.zeros(len(counts), np.int64)
     entered[tables.start] = counts[:, -1].sum()
     np.add.at(entered, tables.targets, counts[:, :-1])

@@ -108,7 +108,7 @@ class Sample:
         return "unlabelled words" if self.outputs is None else "traces"
 
     def describe(self, example: int) -> str:
-        """Where an example stands and what it says, for a message."""
+        """Return an example's place, word and answer as text, for a message."""
         text = format_word(self.words[example])
         if self.labels is not None:
             text += " → accept" if self.labels[example] else " → reject"
@@ -117,7 +117,7 @@ class Sample:
         return f"{place_of(self, example)} ({text})"
 
     def conflicts(self) -> list[Conflict]:
-        """Each example that contradicts an earlier one, beside the first such."""
+        """Return a `Conflict` for each example that contradicts an earlier one."""
         pairs = []
         if self.labels is not None:
             firsts: dict[Word, int] = {}
@@ -143,7 +143,7 @@ class Sample:
 
 
 def sample_facts(sample: Sample) -> dict[str, object]:
-    """The main facts of a sample, fit for JSON: enough to see whether it was read as meant."""
+    """Return a sample's main facts for JSON, enough to see whether it was read as meant."""
     lengths = list(map(len, sample.words))
     facts: dict[str, object] = {"kind": sample.kind, "size": len(sample)}
     if sample.labels is not None:
@@ -156,7 +156,7 @@ def sample_facts(sample: Sample) -> dict[str, object]:
 
 
 def place_of(sample: Sample, example: int) -> str:
-    """Where an example stands: its session, its line in the file, or else its number."""
+    """Name an example by its session, its line in the file, or else its number."""
     if sample.names:
         return f"session {sample.names[example]}"
     return f"line {sample._lines[example]}" if sample._lines else f"example {example + 1}"

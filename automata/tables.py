@@ -20,7 +20,9 @@ COUNTS = range(2**53)
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """A row per state and a column per input. An extended Mealy machine has a last one for ε.
+    """A machine as arrays, with a row per state and a column per input.
+
+    An extended Mealy machine has one more column, the last, for its ε-moves.
 
     >>> from neuromata import DFA
     >>> tables = Tables(targets=np.array([[1], [0]]), accepting=np.array([True, False]))
@@ -40,7 +42,7 @@ class Tables:
     counts: Ints | None = None
     """How often a sample took each step and end, laid out as `probabilities`. None if unknown."""
     calibration: "Calibration | None" = None
-    """What tells that sample's sessions from odd ones. It goes with the counts."""
+    """The thresholds by which `score` flags odd sessions. It is dropped when the counts are."""
 
     @classmethod
     def probabilistic(
@@ -56,7 +58,7 @@ class Tables:
         return cls(targets, possible[:, -1], start, probabilities=probabilities, counts=counts)
 
     def edge_outputs(self) -> Ints:
-        """What each transition writes. A Moore machine writes what the state entered shows."""
+        """Return each transition's output. In a Moore machine, it is that of the state entered."""
         if self.writes is not None:
             return self.writes
         if self.shows is None:
@@ -92,7 +94,7 @@ class Tables:
 def checked_tables(
     tables: Tables, kind: KindTraits, shape: tuple[int, int], outputs: int
 ) -> Tables:
-    """A private, read-only copy of the tables that this kind has, provided that they fit."""
+    """Check that the tables fit this kind and shape, and return a read-only copy."""
     count = shape[0]
     if not 0 <= tables.start < count:
         raise NeuromataError(f"the start state {tables.start} is not one of {count} states")
@@ -113,7 +115,7 @@ def checked_tables(
 
 
 def checked_counts(counts: Ints, possible: Bools) -> Ints:
-    """A private, read-only copy of the counts, provided that they count only what is possible."""
+    """Check that only possible steps and ends are counted, and return a read-only copy."""
     counts = _frozen(counts, "counts", possible.shape, COUNTS, np.int64)
     if counts[~possible].any():
         raise NeuromataError("counts must be 0 on each step and end that has no probability")

@@ -17,10 +17,11 @@ def core_count() -> int:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Our matrices are too small to share, and results must not depend on how they are shared.
+    """Limit BLAS to one thread: our matrices are small, and results must not depend on threads.
 
-    Each thread puts back what it found, as some libraries keep a setting for each. For those with
-    one setting in all, a latecomer found our limit, so the last to leave puts back the user's.
+    Some libraries keep a limit per thread, so each thread restores what it found. Others keep one
+    for the process, where a second thread finds our limit and not the user's. So the last thread to
+    leave restores the limit that the first one found.
     """
     from threadpoolctl import ThreadpoolController
 

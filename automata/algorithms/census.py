@@ -1,4 +1,8 @@
-"""How many accepted words there are of each length, so that one can be drawn uniformly."""
+"""Counting the accepted words of each length, in order to draw them uniformly.
+
+`Census` counts exactly, with Python's integers. `LogCensus` keeps logarithms, which is quicker for
+long words and large machines.
+"""
 
 import math
 import random
@@ -44,7 +48,7 @@ class Acceptor:
 
 
 class Census(Acceptor):
-    """Ranks the words of each length, so that a uniform rank is a uniform word."""
+    """Exact counts of the accepted words. It draws a word by picking its rank uniformly."""
 
     def __init__(self, machine: Machine, limits: Limits = DEFAULT_LIMITS) -> None:
         super().__init__(machine, limits)
@@ -53,7 +57,7 @@ class Census(Acceptor):
         self._first_ranks = cache(self._ranks_by_symbol)
 
     def count(self, length: int, start: int | None = None) -> int:
-        """The number of accepted words of this length, from this state."""
+        """Return the number of accepted words of this length, from the start or another state."""
         cells = checked_count(length, "a length") * len(self.targets)
         self.limits.check("table_cells", cells, f"ranking these words takes {cells:,} counts")
         while len(self._ways) <= length:
@@ -64,6 +68,7 @@ class Census(Acceptor):
         return self.word(length, generator.randrange(self.count(length, start)), start)
 
     def word(self, length: int, rank: int, start: int | None = None) -> Word:
+        """Return the accepted word of this length and rank, in the order of the alphabet."""
         state, word = self.start if start is None else start, []
         for remaining in reversed(range(length)):
             firsts = self._first_ranks(remaining, state)
@@ -78,7 +83,7 @@ class Census(Acceptor):
 
 
 class LogCensus(Acceptor):
-    """For long words and large machines. Words are uniform up to rounding."""
+    """Counts of the accepted words as logarithms. Its draws are uniform up to rounding."""
 
     def __init__(self, machine: Machine, max_length: int, limits: Limits) -> None:
         super().__init__(machine, limits)
@@ -86,7 +91,7 @@ class LogCensus(Acceptor):
         self.count, self._generator_for = cache(self._count), cache(array_generator)
 
     def _count(self, length: int, start: int | None = None) -> int:
-        """Exact while it is small enough to matter, which is when a sample might use it up."""
+        """Return the number of accepted words, which is exact while a sample could use them all."""
         log = float(self._paths.logs(length, self.start if start is None else start))
         return round(math.exp(log)) if log < math.log(_GREATEST_COUNT) else _GREATEST_COUNT
 
@@ -101,7 +106,7 @@ def array_generator(generator: random.Random) -> np.random.Generator:
 
 
 def census_up_to(machine: Machine, max_length: int, limits: Limits) -> Census | LogCensus:
-    """The exact census if it is small, and else the rounded one."""
+    """Return an exact census if that is cheap for these lengths, and else a rounded one."""
     machine = determinize(machine, limits=limits)
     if max_length <= _EXACT_LENGTH and max_length * machine.tables.targets.size <= _EXACT_COUNTS:
         return Census(machine, limits)
@@ -111,7 +116,7 @@ def census_up_to(machine: Machine, max_length: int, limits: Limits) -> Census | 
 def distinct_words(
     census: Census | LogCensus, lengths: range, size: int, generator: random.Random
 ) -> list[Word]:
-    """Up to `size` words, spread evenly over the lengths and uniform within each."""
+    """Draw up to `size` distinct words, evenly over the lengths and uniformly within each."""
     remaining = [length for length in lengths if census.count(length)]
     taken, words = Counter[int](), dict[Word, None]()
     while remaining and len(words) < size:
@@ -128,7 +133,7 @@ def distinct_words(
 def covering_words(
     census: Census | LogCensus, lengths: range, size: int, generator: random.Random
 ) -> list[Word]:
-    """Up to half of the words begin with the way to a random state, and the rest are uniform."""
+    """Draw distinct words, of which up to half begin with a shortest word to a random state."""
     entries, words = _entries(census, lengths[-1]), dict[Word, None]()
     states, total = list(entries), sum(map(census.count, lengths))
     for _ in range(min(size // 2, total)):
@@ -145,7 +150,7 @@ def covering_words(
 
 
 def _entries(acceptor: Acceptor, max_length: int) -> dict[int, tuple[int, str]]:
-    """For each state that is near enough, the last step of a shortest word to it."""
+    """Return the last step of a shortest word to each state within `max_length` steps."""
     entries, pending = {acceptor.start: (acceptor.start, EPSILON)}, [(acceptor.start, 0)]
     sink = len(acceptor.targets) - 1
     count = sink + bool((acceptor.targets[:sink] == sink).any())

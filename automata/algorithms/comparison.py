@@ -26,7 +26,7 @@ from neuromata.automata.tables import NONE, Tables
 
 @dataclass(frozen=True)
 class Answer:
-    """What a machine or a network makes of one word.
+    """The response of a machine or a network to one word.
 
     >>> print(Answer(True), Answer(True, ("x", "y")), sep="; ")
     accept; x y
@@ -51,7 +51,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class Comparison:
-    """True if equivalent. The empty word is a counterexample like any other: `()`, not None.
+    """The result of `compare`, which is true if the machines are equivalent.
+
+    The empty word can be the counterexample. Then that is `()`, and not None.
 
     >>> bool(Comparison()), bool(Comparison(()))
     (True, False)
@@ -69,7 +71,7 @@ class Comparison:
 
 
 def answer(machine: Machine, word: Iterable[str]) -> Answer:
-    """A machine's answer as a value. A Moore machine answers ε with its initial output."""
+    """Return a machine's answer to a word. A Moore machine answers ε with its initial output."""
     word = tuple(word)
     try:
         if isinstance(machine, Moore) and not word:
@@ -84,7 +86,7 @@ def answer(machine: Machine, word: Iterable[str]) -> Answer:
 def compare(
     a: Machine, b: Machine, ignore_empty: bool = False, *, limits: Limits = DEFAULT_LIMITS
 ) -> Comparison:
-    """Whether both accept the same words and write the same output for each.
+    """Decide whether two machines accept the same words and write the same output for each.
 
     A symbol that only one of them knows is a missing transition in the other, unless a pattern's
     wildcard matches it. Two Moore machines must also agree on their initial output, which is their
@@ -124,7 +126,7 @@ def compare(
 
 
 def comparable(a: Machine, b: Machine, limits: Limits) -> tuple[Deterministic, Deterministic]:
-    """Both determinised and over each other's symbols, if they give the same sort of answer."""
+    """Determinise two machines over their joint symbols. Refuse an acceptor with a transducer."""
     left, right = (determinize(m, limits=limits) for m in sharing_inputs(a, b, limits=limits))
     if left.is_acceptor != right.is_acceptor:
         raise NeuromataError(
@@ -135,7 +137,7 @@ def comparable(a: Machine, b: Machine, limits: Limits) -> tuple[Deterministic, D
 
 
 def answers(left: Machine, right: Machine, word: Word) -> tuple[Answer, Answer]:
-    """Both answers. Beside another kind, a Moore machine's initial output does not count."""
+    """Return both answers to a word. Initial outputs count only between two Moore machines."""
     both_moore = _both_moore(left, right)
     first, second = (
         Answer(True, ()) if isinstance(m, Moore) and not (word or both_moore) else answer(m, word)
@@ -172,7 +174,7 @@ def _both_moore(left: Machine, right: Machine) -> bool:
 def _differ_in_step(
     left: Deterministic, right: Deterministic, inputs: Word, ignore_empty: bool
 ) -> Ints | None:
-    """A shortest word whose last step tells the two apart."""
+    """Return a shortest word on whose last step the machines differ, or None."""
     outputs = numbered(dict.fromkeys((*left.outputs, *right.outputs)))
     targets, colours, writes, starts = [], [], list[Ints](), []
     offset = 0
@@ -203,7 +205,7 @@ def _differ_in_step(
 
 
 def _with_fresh_start(tables: Tables) -> Tables:
-    """The same behaviour from a copy of the start, which only the empty word reaches."""
+    """Return equivalent tables that start in a copy of the start, which no step enters."""
     states = np.arange(len(tables.targets), dtype=np.int32)
     return replace(tables.rows(np.append(states, tables.start), states), start=len(states))
 
@@ -223,10 +225,10 @@ def _advance(delay: _Delay, left: Word, right: Word) -> _Delay:
 def _differ_in_total(
     left: Deterministic, right: Deterministic, inputs: Word, ignore_empty: bool, limits: Limits
 ) -> list[int] | None:
-    """A shortest word whose whole outputs differ, however they are spread over the steps.
+    """Return a shortest word whose whole outputs differ, whenever each part of them is written.
 
-    The search is over pairs of states with a delay. A given suffix can make good at most one
-    delay, so the first two delays met at a pair do whatever a later one could.
+    The search is over pairs of states, each with the delay between the two outputs. A suffix can
+    cancel at most one delay, so it is enough to keep two distinct delays for each pair.
     """
     a, b = (Steps(useful(widened(m, inputs))[1], len(inputs), m.outputs) for m in (left, right))
     delay = _advance(((), ()), a.initial_output, b.initial_output)

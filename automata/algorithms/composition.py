@@ -11,7 +11,7 @@ from neuromata.automata.tables import NONE
 
 
 def compose(first: Machine, second: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Machine:
-    """The transducer whose `run(word)` is `second.run(first.run(word))`, wherever that exists.
+    """Return the transducer whose `run(word)` is `second.run(first.run(word))`, where defined.
 
     It is a Mealy machine if that can express it, and an extended one otherwise.
 

@@ -23,7 +23,7 @@ from neuromata.automata.sample import Sample
 def conformance_suite(
     machine: Machine, extra_states: int = 0, *, limits: Limits = DEFAULT_LIMITS
 ) -> Sample:
-    """Words, with the machine's answers, on which every faulty implementation fails.
+    """Return test words with the machine's answers. Every faulty implementation fails one.
 
     That holds for each deterministic implementation with at most `extra_states` more states
     than the minimal complete machine. A trace cannot show a Moore machine's initial output, so
@@ -76,6 +76,7 @@ def conformance_suite(
 
 
 def _specification(machine: Machine, limits: Limits) -> Deterministic:
+    """Return the minimal complete machine that the suite is made for."""
     given = determinize(machine, limits=limits)
     if given.is_acceptor:
         whole = complete(without_probabilities(given))
@@ -98,7 +99,7 @@ def _specification(machine: Machine, limits: Limits) -> Deterministic:
 def _prefix_sizes(
     targets: list[list[int]], start: int, extra: int, check: Callable[[int], None]
 ) -> tuple[Ints, Ints]:
-    """For each state, how many of `_prefixes` end there, and their symbols."""
+    """Count the `_prefixes` that end in each state, and their symbols, without making any."""
     depths, total = {start: 0}, 0
     counts, lengths = [0] * len(targets), [0] * len(targets)
     # For each state: how many prefixes of the present layer end there, and their symbols.
@@ -130,7 +131,7 @@ def _prefix_sizes(
 
 
 def _prefixes(targets: list[list[int]], start: int, extra: int) -> Iterator[tuple[Columns, int]]:
-    """A shortest word to each state, followed by every word of up to `extra` + 1 symbols."""
+    """Yield a shortest word to each state, extended by every word of up to `extra` + 1 symbols."""
     access: list[tuple[Columns, int]] = [((), start)]
     layer: list[tuple[Columns, int]] = []
     known = {start}
@@ -146,7 +147,7 @@ def _prefixes(targets: list[list[int]], start: int, extra: int) -> Iterator[tupl
 
 
 def _answered(machine: Deterministic, tests: list[Columns]) -> Sample:
-    """The tests, which are in order of length, with the machine's answers."""
+    """Return the tests, which must be in order of length, with the machine's answers."""
     tables, writes = machine.tables, machine.tables.edge_outputs()
     words, outputs, labels = list[Word](), list[Word](), list[bool]()
     for _, group in groupby(tests, len):

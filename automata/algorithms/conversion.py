@@ -20,7 +20,7 @@ _CHAIN_OF_KINDS = ("nfa", "dfa", "moore", "mealy", "extended_mealy")
 
 
 def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> Machine:
-    """The same behaviour as another kind of machine.
+    """Return a machine of another kind with the same behaviour.
 
     An acceptor becomes a transducer that writes 1 after each accepted prefix and 0 after the
     others, and such a transducer becomes an acceptor. A Mealy machine has no initial output:
@@ -45,7 +45,7 @@ def convert(machine: Machine, kind: str, *, limits: Limits = DEFAULT_LIMITS) -> 
 
 
 def to_blueprint(machine: Machine, prefix: str = "") -> Blueprint:
-    """The states and edges of a machine, open to changes."""
+    """Return an acceptor's states and edges for editing, with a prefix on each state's name."""
     blueprint = Blueprint(
         starts=[prefix + state for state in machine.starts],
         accepting={prefix + state for state in machine.accepting},
@@ -83,7 +83,7 @@ def _moore_to_mealy(moore: Deterministic) -> Mealy:
 
 
 def _mealy_to_moore(mealy: Deterministic) -> Moore:
-    """A state for each pair of a Mealy state and an output written on entering it."""
+    """Make a Moore state for each pair of a Mealy state and an output written on entering it."""
     if not mealy.outputs:
         raise NeuromataError("a Moore machine needs at least one output")
     tables, width = mealy.tables, len(mealy.outputs)

@@ -21,7 +21,7 @@ _SMALL_JOB = 30_000  # members or cells that the interpreter gets through before
 
 
 def determinize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
-    """An NFA's reachable subsets as a DFA. Any other machine is returned as it is.
+    """Return the DFA of an NFA's reachable subsets, and any other machine as it is.
 
     Raises:
         LimitError: there are more than `limits.determinized_states` subsets.
@@ -63,7 +63,7 @@ def determinize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determi
 
 
 def _edge_arrays(nfa: Machine, states: dict[str, int]) -> tuple[Ints, Ints, Ints]:
-    """The edges as `subsets` takes them, with one more state whose edges enter the starts."""
+    """Return the edges as `subsets` takes them, with an extra state that leads to the starts."""
     columns = numbered(nfa.inputs) | {EPSILON: -1}
     rows = [(states[t.source], columns[t.input], states[t.target]) for t in nfa.transitions()]
     rows += [(len(states), 0, states[start]) for start in nfa.starts]
@@ -77,7 +77,7 @@ def _edge_arrays(nfa: Machine, states: dict[str, int]) -> tuple[Ints, Ints, Ints
 
 
 def as_dfa(machine: Machine, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The DFA of an acceptor, for the operations that make no sense on a transducer."""
+    """Determinise an acceptor, and refuse a transducer."""
     result = determinize(machine, limits=limits)
     if not isinstance(result, DFA):
         raise NeuromataError(f"this needs a DFA or an NFA, not a {type(machine).__name__} machine")

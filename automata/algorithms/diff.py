@@ -23,7 +23,7 @@ Pair = tuple[str | None, str | None]
 
 
 class JointStep(NamedTuple):
-    """Both machines reading one symbol. A transducer without that transition writes None."""
+    """One symbol read by both machines. The output is None for a missing transition."""
 
     source: Pair
     input: str
@@ -33,12 +33,12 @@ class JointStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """All that differs in one pair of states, to which `word` is a shortest way."""
+    """The differences in one pair of states, with a shortest `word` that reaches the pair."""
 
     states: Pair
     word: Word
     answers: tuple[Answer, Answer] | None
-    """Where the states themselves differ: in accepting, or in a Moore machine's first output."""
+    """The two answers to `word`, if the states differ in accepting or in their initial output."""
     steps: tuple[JointStep, ...]
     """The steps from here whose outputs differ. `word` and a step's input are a counterexample."""
 
@@ -73,7 +73,7 @@ def diff(
     ignore_punctuation: bool = False,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Diff:
-    """Every difference between two machines, grouped by the pair of states in which it shows.
+    """List every difference between two machines, grouped by the pair of states where it shows.
 
     With `shared_inputs`, symbols that only one of them knows are left out. With
     `ignore_punctuation`, the outputs `Alert & Close` and `alert/close` are one. Outputs are
@@ -154,7 +154,7 @@ def diff(
 
 
 def _respelled(outputs: Word, model: Word) -> Word:
-    """The outputs as the model spells them, where one on each side has those letters and digits."""
+    """Give outputs the spelling that they have in `model`, if only punctuation or case differs."""
 
     def by_letters(names: Word) -> dict[str, str]:
         keys = ["".join(filter(str.isalnum, name)).casefold() for name in names]
@@ -167,7 +167,7 @@ def _respelled(outputs: Word, model: Word) -> Word:
 
 
 def _differ_at_start(left: Deterministic, right: Deterministic) -> bool:
-    """Whether they differ before the first symbol."""
+    """Tell whether the machines answer the empty word differently."""
     first, second = answers(left, right, ())
     return (first.accepted, first.output) != (second.accepted, second.output)
 

@@ -79,7 +79,7 @@ class _Side:
 def divergence(
     a: Machine, b: Machine, *, words: int = 5, limits: Limits = DEFAULT_LIMITS
 ) -> Divergence:
-    """The KL divergence of two probabilistic DFAs, and the `words` on which they differ most.
+    """Return the KL divergence of two probabilistic DFAs, and the `words` that differ most.
 
     >>> fair, biased = (ProbabilisticDFA({"p": {"a": ("p", p)}}) for p in (0.5, 0.75))
     >>> print(divergence(fair, biased, words=2))
@@ -101,7 +101,7 @@ def divergence(
 
 
 def first_difference(a: Machine, b: Machine) -> Word | None:
-    """A shortest word to which they give different probabilities; failing that, a beginning.
+    """Return a shortest word whose probabilities differ, or else such a prefix, or else None.
 
     >>> first_difference(*(ProbabilisticDFA({"p": {"a": ("p", p)}}) for p in (0.5, 0.75)))
     ()
@@ -149,7 +149,7 @@ def _sides(a: Machine, b: Machine) -> tuple[Word, _Side, _Side]:
 
 
 def _expected_totals(left: _Side, right: _Side, survival: float, limits: Limits) -> list[float]:
-    """The expected divergence and length of a run that survives each step with `going_on`."""
+    """Return a run's expected divergence and length, if `survival` of the runs take each step."""
     from scipy import sparse
     from scipy.sparse import linalg
     from scipy.special import rel_entr
@@ -171,7 +171,7 @@ def _expected_totals(left: _Side, right: _Side, survival: float, limits: Limits)
 
 
 def _best_endings(side: _Side) -> Floats:
-    """For each state, the log-probability of its likeliest way to the end."""
+    """Return, for each state, the log-probability of its likeliest path to the end."""
     from scipy import sparse
 
     count = len(side.targets)
@@ -190,7 +190,11 @@ def _best_endings(side: _Side) -> Floats:
 def _most_different(
     left: _Side, right: _Side, count: int, whole: bool
 ) -> list[tuple[list[int], float, float]]:
-    """Best first: no word differs by more than the likeliest word with its prefix weighs."""
+    """Find the words whose probabilities differ most, or the prefixes if not `whole`.
+
+    The search is best first. A prefix's bound is the probability of the likeliest word that begins
+    with it, in either machine.
+    """
     ahead = [_best_endings(s) if whole else np.zeros(len(s.targets)) for s in (left, right)]
     # A path is a linked list, (symbol, the path before), so that prefixes are never copied.
     pending: list[tuple[Any, ...]] = [(0.0, 0, left.start, right.start, 0.0, 0.0, ())]

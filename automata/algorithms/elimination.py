@@ -30,11 +30,11 @@ from neuromata.automata.probabilistic import without_probabilities
 
 _SOURCE, _SINK = -1, -2
 _FEW_STATES, _FEW_TRANSITIONS = 200, 100_000
-"""Up to this many states and transitions, another machine for the same words is worth a try."""
+"""Up to this many states and transitions, the reversed machine is tried too."""
 
 
 def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAULT_LIMITS) -> str:
-    """A pattern for the words that an acceptor accepts, simplified but not always shortest.
+    """Return a pattern for an acceptor's words. It is simplified, but not always the shortest.
 
     Args:
         syntax: "python", for `re.fullmatch`; "textbook", as in `(0+1)*01`; or "named", for
@@ -86,7 +86,7 @@ def to_regex(machine: Machine, *, syntax: str = "python", limits: Limits = DEFAU
 
 
 def _machines_for(machine: Machine, limits: Limits) -> Iterator[tuple[Machine, bool]]:
-    """Machines for the same words, and whether each reads them backwards.
+    """Yield machines for the same words, each with whether it reads them backwards.
 
     A language about how words end is far simpler backwards, and an NFA may be smaller than both.
     """
@@ -143,7 +143,7 @@ class _Graph:
             self._add(state, _SINK, EMPTY_WORD)
 
     def cost(self, state: int) -> tuple[int, int]:
-        """How much longer all expressions together get without this state, then how long."""
+        """Return how much the expressions grow if this state goes, and their new size for ties."""
         into, out = (
             [label.size for other, label in edges[state].items() if other != state]
             for edges in (self.entering, self.leaving)

@@ -97,7 +97,10 @@ def sequence(*expressions: Expression) -> Expression:
 
 
 def _absorbed(parts: list[Expression], place: int) -> Expression | None:
-    """Take a copy of its body from around a repeat: ab(ab)*, a(ba)*b and (ab)*ab are (ab)+."""
+    """Merge the repeat at `place` with a copy of its body next to it, or return None.
+
+    For example, ab(ab)*, a(ba)*b and (ab)*ab all become (ab)+.
+    """
     loop = parts[place]
     body = list(_body(loop).parts) if _body(loop).form == "sequence" else []
     for before in range(min(place, len(body)) + 1 if body else 0):
@@ -148,7 +151,7 @@ def _factored(options: list[Expression], end: int) -> list[Expression]:
 
 
 def _peeled(expression: Expression, end: int) -> tuple[Expression, Expression]:
-    """The factor at one end, and the rest. A counted repeat gives up one copy."""
+    """Split an expression into its first or last factor and the rest. a{3} is a and a{2}."""
     factors = list(_factors(expression))
     outer = factors[end]
     if outer.form == "repeat" and outer.low > 0:
@@ -165,7 +168,7 @@ _UNIONS = {"python": "|", "textbook": "+", "named": " | "}
 
 @dataclass
 class Notation:
-    """Writes one expression over an alphabet in a syntax, and stops once it is too long."""
+    """A writer of one expression in one syntax, which stops once the text is too long."""
 
     syntax: str
     alphabet: frozenset[str]
@@ -174,7 +177,7 @@ class Notation:
     """The characters of the symbols so far."""
 
     def written(self, expression: Expression | None, binding: int = _CHOICE) -> str:
-        """The text, in brackets if it binds less tightly than its place needs. None is ∅."""
+        """Return the text, in brackets if it binds less tightly than `binding`. None is ∅."""
         if expression is None:
             return r"[^\s\S]" if self.syntax == "python" else "∅"
         if expression == EMPTY_WORD:

@@ -28,7 +28,7 @@ def random_machine(
     seed: int = 0,
     minimal: bool = False,
 ) -> Machine:
-    """A complete random machine whose states are all reachable. Alphabets are names or sizes.
+    """Return a complete random machine with all states reachable. An alphabet may be a size.
 
     In an extended Mealy machine about a quarter of the states have an ε-move, and a quarter of
     the transitions write nothing. With `minimal`, no two states are equivalent.
@@ -97,7 +97,7 @@ def _random_tables(
 
 
 def _with_choices(tables: Tables, inputs: Word, generator: np.random.Generator) -> Machine:
-    """An NFA: a DFA's edges, and one more at random for every other state."""
+    """Build an NFA from a DFA's edges and half as many random edges as it has states."""
     names = [f"q{state}" for state in range(len(tables.targets))]
     accepting = {names[state] for state in np.flatnonzero(tables.accepting)}
     blueprint = Blueprint(names[:1], accepting, inputs=inputs, kind="nfa")

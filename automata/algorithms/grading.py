@@ -18,8 +18,10 @@ from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, reads_others
 
 _SHARE_WITH_WILDCARD, _SHARE_WITHOUT_WILDCARD = 0.1, 0.5
-"""A symbol that the reference lacks is a slip if only a few answers have it. A reference without
-Σ or its like has its whole alphabet, so there it takes many answers to add a symbol."""
+"""The share of the answers that must use a symbol which the reference lacks, for it to count as
+part of the alphabet and not as a typing error. A reference without a wildcard such as Σ names its
+whole alphabet, so there it takes more.
+"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Grade:
     states: int | None = None
     deterministic: bool | None = None
     remark: str | None = None
-    """On symbols that may explain a difference: the file's strays, or other files'."""
+    """A hint, if symbols that the reference lacks may explain the difference."""
 
 
 def grade(
@@ -60,12 +62,9 @@ def grade(
     loaded = [(file, _loaded(file, load)) for file in map(str, files)]
     machines = [machine for _, machine in loaded if isinstance(machine, Machine)]
     uses = Counter(symbol for machine in machines for symbol in machine.inputs)
-    is_open = isinstance(reference, Pattern) and not reads_others(reference)
-    least = (
-        math.floor(_SHARE_WITH_WILDCARD * len(machines)) + 1
-        if is_open
-        else _SHARE_WITHOUT_WILDCARD * len(machines)
-    )
+    least = _SHARE_WITHOUT_WILDCARD * len(machines)
+    if isinstance(reference, Pattern) and not reads_others(reference):
+        least = math.floor(_SHARE_WITH_WILDCARD * len(machines)) + 1
     symbols = [*reference.inputs, *(symbol for symbol, n in uses.items() if n >= least)]
     for file, machine in loaded:
         if isinstance(machine, str):
@@ -97,7 +96,7 @@ def _remark(
 
 
 def _loaded(file: str, load: Callable[[str], Machine]) -> Machine | str:
-    """The machine, or why there is none."""
+    """Return the file's machine, or the message of the error in reading it."""
     try:
         return load(file)
     except NeuromataError as error:

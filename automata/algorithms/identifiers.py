@@ -26,7 +26,7 @@ _SHORT_WORDS = 256
 _LARGE_MACHINE, _FEWER_WORDS = 5000, 64
 """A machine of more states gets fewer words to choose among, as each costs time for every state."""
 _SAMPLED_STATES = 4
-"""Where no short word splits a block, the words for the pairs among this many states compete."""
+"""If no short word splits a block, words that separate pairs of this many states are tried."""
 _FEW_ROWS = 8
 """Most blocks are this small, and then comparing all pairs is quicker than sorting."""
 _MOST_TO_PRUNE = 50
@@ -36,10 +36,10 @@ _MOST_TO_PRUNE = 50
 def identifiers(
     tables: Tables, stepwise: bool, spend: Callable[[Ints, int, bool], None]
 ) -> list[list[Columns]]:
-    """Each state's words.
+    """Return the identifying words of each state. `stepwise` says that each step has an output.
 
-    `spend` hears of the states whose words grow, by how many symbols, and whether these begin a
-    word. It may refuse, and large blocks come first so that it can do so early.
+    `spend(states, symbols, is_new_word)` is called whenever some states' words grow, and may raise
+    an error to stop. Large blocks are split first, so that it can do so early.
     """
     experiments = _Experiments(tables, stepwise)
     states = np.arange(len(tables.targets))
@@ -66,7 +66,7 @@ def identifiers(
 
 
 def _grouped(values: Ints) -> list[Ints]:
-    """The places of each value."""
+    """Return, for each distinct value, the places that hold it."""
     order = values.argsort(kind="stable")
     ordered = values[order]
     cuts = (ordered[1:] != ordered[:-1]).nonzero()[0] + 1
@@ -109,6 +109,8 @@ class _Split:
 
 
 class _Experiments:
+    """Runs words from sets of states, to find the one that splits a set best."""
+
     def __init__(self, tables: Tables, stepwise: bool) -> None:
         self._tables, self._stepwise, self._writes = tables, stepwise, tables.edge_outputs()
         self._colours = tables.accepting.astype(np.int32)
@@ -119,13 +121,13 @@ class _Experiments:
         self._short = self._outcomes(states, list(islice(words, max(count, width + 1))))
 
     def _outcomes(self, states: Ints, words: list[Columns]) -> tuple[list[Columns], Ints, Ints]:
-        """The words, and the result and the end of each (a column) from each state (a row)."""
+        """Return the words, their results and their last states. Each word has a column."""
         splits = [self.run(states, word) for word in words]
         results = np.column_stack([split.results for split in splits]).astype(np.int32)
         return words, results, np.column_stack([split.ends for split in splits]).astype(np.int32)
 
     def best(self, states: Ints) -> _Split:
-        """The word that separates most pairs of these states for its cost."""
+        """Return the word that separates the most pairs of these states for its cost."""
         words, results, ends = self._short
         results, ends = results[states], ends[states]
         if (results == results[0]).all():
@@ -158,7 +160,7 @@ class _Experiments:
 
 
 def _equal_pairs(values: Ints) -> Ints:
-    """For each column, the pairs of rows that are equal in it."""
+    """Count, for each column, the pairs of rows that are equal in it."""
     if len(values) <= _FEW_ROWS:
         return np.asarray(((values[:, None] == values).sum(axis=(0, 1)) - len(values)) // 2)
     ordered, rows = np.sort(values.T), np.arange(1, len(values))

@@ -26,7 +26,7 @@ from neuromata.automata.tables import Tables
 
 @dataclass(frozen=True)
 class Decision:
-    """True or false, and where false a shortest word that shows it.
+    """The answer to a question about languages. If it is false, `witness` is a shortest reason.
 
     >>> bool(Decision(None)), bool(Decision(("a",)))
     (True, False)
@@ -39,7 +39,7 @@ class Decision:
 
 
 def union(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that either accepts.
+    """Return the DFA of the words that either machine accepts.
 
     >>> from neuromata import from_regex
     >>> union(from_regex("a"), from_regex("b")).accepts("b")
@@ -53,7 +53,7 @@ def union(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
 
 
 def intersection(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that both accept.
+    """Return the DFA of the words that both machines accept.
 
     >>> from neuromata import from_regex
     >>> intersection(from_regex("a*"), from_regex("(aa)*")).accepts("a")
@@ -67,7 +67,7 @@ def intersection(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> 
 
 
 def difference(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The words that `a` accepts and `b` does not.
+    """Return the DFA of the words that `a` accepts and `b` does not.
 
     >>> from neuromata import from_regex
     >>> difference(from_regex("a*"), from_regex("(aa)*")).accepts("a")
@@ -83,7 +83,7 @@ def difference(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DF
 def complement(
     machine: Machine, *, inputs: Iterable[str] = (), limits: Limits = DEFAULT_LIMITS
 ) -> DFA:
-    """The words over the machine's alphabet, and any further `inputs`, that it rejects.
+    """Return the DFA of the words that the machine rejects, over its own and further `inputs`.
 
     >>> from neuromata import from_regex
     >>> complement(from_regex("a*"), inputs="b").accepts("ab")
@@ -99,7 +99,7 @@ def complement(
 
 
 def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """A word of `a` followed by a word of `b`.
+    """Return the DFA of the words made of a word of `a` and then a word of `b`.
 
     >>> from neuromata import from_regex
     >>> concatenate(from_regex("a"), from_regex("b*")).accepts("abb")
@@ -119,7 +119,7 @@ def concatenate(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> D
 
 
 def star(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """Any number of the machine's words, one after another.
+    """Return the DFA of the words made of any number of the machine's words.
 
     >>> from neuromata import from_regex
     >>> star(from_regex("ab")).accepts("abab")
@@ -137,7 +137,7 @@ def star(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
 
 
 def reverse(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
-    """The machine's words, backwards.
+    """Return the DFA of the machine's words, read backwards.
 
     >>> from neuromata import from_regex
     >>> reverse(from_regex("ab")).accepts("ba")
@@ -155,7 +155,7 @@ def reverse(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> DFA:
 
 
 def is_empty(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
-    """Whether no word is accepted. The witness is a shortest accepted word.
+    """Decide whether the machine accepts no word. The witness is a shortest accepted word.
 
     >>> from neuromata import from_regex
     >>> is_empty(from_regex("ab+")).witness
@@ -170,7 +170,7 @@ def is_empty(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
 
 
 def is_subset(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Decision:
-    """Whether `b` accepts all that `a` does. The witness is a word that only `a` accepts.
+    """Decide whether `b` accepts every word that `a` does. The witness is one that it does not.
 
     >>> from neuromata import from_regex
     >>> is_subset(from_regex("a*"), from_regex("(aa)*")).witness
@@ -184,7 +184,7 @@ def is_subset(a: Machine, b: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Dec
 
 
 def minimal_dfa(blueprint: Blueprint, limits: Limits) -> DFA:
-    """The minimal DFA of an NFA that we built, whose state names would mean nothing to users."""
+    """Return the minimal DFA of an NFA's blueprint, without the names of its states."""
     dfa = as_dfa(from_blueprint(NFA, blueprint), limits)
     return as_dfa(minimize(DFA.from_tables(dfa.tables, dfa.inputs)))
 

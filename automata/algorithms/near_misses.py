@@ -1,10 +1,10 @@
 """Rejected words that are one small edit from an accepted word, and as long as it.
 
 Most uniform rejected words go wrong in their first few symbols, so a model can tell them by a
-shortcut. The words take three kinds of edit in turn: a symbol is replaced; two are swapped, which
-keeps the count of each; or a short loop of the word's path is moved to a later state, which catches
-a model that takes the two states for one. Half of the replacements and swaps are, of several, the
-one after which the word stays legal longest, so that no look at a few neighbours shows it.
+shortcut. Near misses take three kinds of edit in turn. One replaces a symbol. One swaps two, which
+keeps the count of each. One moves a short loop of the word's path to a later state, which catches a
+model that confuses the two states. For half of the replacements and swaps, several are tried and
+the one whose word stays legal longest is kept, so that no local check reveals it.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.jit import sized_kernel
 
 _STEPS_PER_SYMBOL = 20
-"""The steps spent on each kind of edit before it is given up, as a multiple of the length."""
+"""The steps spent on a word before its kind of edit is given up, for each of its symbols."""
 _LEAST_STEPS = 200
 _EDITS_COMPARED = 32
 _RANDOM_DRAWS = 4096
@@ -33,7 +33,7 @@ class Language(NamedTuple):
 
 
 def edited_to_reject(language: Language, words: Ints, generator: np.random.Generator) -> Ints:
-    """One for each of the accepted `words` in which an edit was found that makes it rejected.
+    """Edit each accepted word so that it is rejected, and return those for which that worked.
 
     Words are rows of the table's columns, padded with −1.
     """
@@ -55,17 +55,15 @@ def _edit(
     words: Ints,
     found: Bools,
 ) -> None:
+    """Edit `words` in place, and mark in `found` those that are then rejected."""
     states, tried = np.full(words.shape[1] + 1, start), 0
     trial, best = np.zeros(words.shape[1], np.int64), np.zeros(words.shape[1], np.int64)
     for row, word in enumerate(words):
         length = lengths[row]
         for place in range(length):
             states[place + 1] = targets[states[place], word[place]]
-        wanted, span, latest = (
-            _EDITS_COMPARED if row % 2 and row % 3 != _MOVE else 1,
-            (0, 0),
-            -length - 1,
-        )
+        wanted = _EDITS_COMPARED if row % 2 and row % 3 != _MOVE else 1
+        span, latest = (0, 0), -length - 1
         steps = effort = _STEPS_PER_SYMBOL * length + _LEAST_STEPS if length else 0
         while wanted and steps > (0 if found[row] else -effort):
             kind = row % 3 if steps > 0 else _SWAP if row % 3 == _REPLACE else _REPLACE

@@ -16,7 +16,7 @@ from neuromata.automata.machine import Machine, given_names, reads_others
 
 
 def over(machine: Machine, symbols: Iterable[str], limits: Limits = DEFAULT_LIMITS) -> Machine:
-    """The machine with those of the symbols as further inputs that its wildcards can match.
+    """Return the machine with those symbols added to its inputs that its wildcards can match.
 
     >>> from neuromata import from_regex
     >>> over(from_regex("a.*"), "b").inputs, over(from_regex("a*"), "b").inputs
@@ -40,13 +40,13 @@ def over(machine: Machine, symbols: Iterable[str], limits: Limits = DEFAULT_LIMI
 
 
 def sharing_inputs(*machines: Machine, limits: Limits = DEFAULT_LIMITS) -> list[Machine]:
-    """Each machine over the symbols of all."""
+    """Return the machines with each one's wildcards matching the symbols of all."""
     symbols = [symbol for machine in machines for symbol in getattr(machine, "inputs", ())]
     return [over(machine, symbols, limits) for machine in machines]
 
 
 def within(machine: Machine, symbols: Iterable[str], limits: Limits = DEFAULT_LIMITS) -> Machine:
-    """As `over`, where no other symbol can come, as with the inputs of a network."""
+    """Do as `over`, and drop the input `OTHER`, since only these symbols will be read."""
     machine = over(machine, symbols := list(symbols), limits)
     if OTHER in symbols or not reads_others(machine):
         return machine
@@ -55,7 +55,7 @@ def within(machine: Machine, symbols: Iterable[str], limits: Limits = DEFAULT_LI
 
 
 def _with_columns(machine: Machine, columns: dict[str, int], limits: Limits) -> DFA:
-    """The DFA whose inputs each take a column of this machine's table."""
+    """Return the DFA in which each input copies the given column of the machine's table."""
     dfa = as_dfa(machine, limits)
     cells = dfa.state_count * len(columns)
     limits.check("table_cells", cells, f"the transition table has {cells:,} cells")

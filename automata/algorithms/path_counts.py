@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 class Edges(NamedTuple):
-    """In the order of their sources. A path counts with the product of its weights."""
+    """A graph's edges, sorted by source. A path counts with the product of its edges' weights."""
 
     sources: Ints
     symbols: Ints
@@ -38,7 +38,10 @@ class Edges(NamedTuple):
 
 
 class PathCounts:
-    """The paths of up to `longest` steps, each weighted by what `ends` has for its last state."""
+    """The weighted number of paths from each state, for each length up to `longest`.
+
+    A path's weight includes what `ends` has for its last state.
+    """
 
     def __init__(self, edges: Edges, ends: Bools | Floats, longest: int, limits: Limits) -> None:
         cells = longest * len(ends)
@@ -74,7 +77,7 @@ class PathCounts:
         return np.asarray(self._rows[np.minimum(lengths, len(self._rows) - 1), states] > -np.inf)
 
     def draw(self, states: Ints, lengths: Ints, generator: np.random.Generator) -> Ints:
-        """The symbols of a path from each state, padded with `NONE`. Each must have such a path."""
+        """Draw a path's symbols for each state and length. Such a path must exist."""
         words = np.full((len(states), lengths.max(initial=0)), NONE)
         counts = self._rows, self._growth, self._offsets, *self._edges[1:]
         wanted = states.astype(int), lengths.astype(int), generator.random(lengths.sum())
@@ -83,7 +86,7 @@ class PathCounts:
 
 
 def _even_growth(before: Floats, after: Floats) -> float | None:
-    """How much all logarithms grew, if by the same. Then they do so at every later step."""
+    """Return how much all logarithms grew in a step if by the same, as they then always will."""
     some = before > -np.inf
     if (some != (after > -np.inf)).any():
         return None

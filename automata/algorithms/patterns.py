@@ -43,7 +43,7 @@ _Token = str | frozenset[int]
 
 
 def named_symbols(pattern: str, syntax: str) -> tuple[Word, bool]:
-    """The symbols that a textbook or named pattern names, and whether it has a wildcard.
+    """Return the symbols that a textbook or named pattern names, and whether it has a wildcard.
 
     >>> named_symbols("login (get | put)*", "named"), named_symbols("Σ*1", "textbook")
     ((('get', 'login', 'put'), False), (('1',), True))
@@ -57,7 +57,7 @@ def named_symbols(pattern: str, syntax: str) -> tuple[Word, bool]:
 
 
 def translate(pattern: str, syntax: str, symbols: Word) -> tuple[str, Word]:
-    """A textbook or named pattern in Python's syntax, and the letter of each symbol.
+    """Return a textbook or named pattern in Python's syntax, and the letter of each symbol.
 
     Raises:
         NeuromataError: the pattern is malformed, or names a symbol that is not among these.
@@ -75,7 +75,7 @@ def over_steps(
     alphabets: Sequence[Word] | None = None,
     anchors: Mapping[str, str] | None = None,
 ) -> tuple[str, Word]:
-    """A named pattern in Python's syntax, and the letter of each step.
+    """Return a named pattern in Python's syntax, and the letter that stands for each step.
 
     `alphabets` are the inputs, and the outputs if any, that it may name. A rule has `anchors`,
     which give the text for `^` and for `$`.
@@ -119,7 +119,7 @@ def over_steps(
 
 
 def _check_anchor(tokens: Sequence[_Token], anchor: str, brackets: str) -> None:
-    """Refuse an anchor beyond a step, which would make a rule hold by never matching."""
+    """Refuse an anchor that follows a step, since the rule would hold just by never matching."""
     has_step, outer = False, [False]
     for token in tokens:
         if isinstance(token, frozenset):
@@ -138,7 +138,7 @@ def _check_anchor(tokens: Sequence[_Token], anchor: str, brackets: str) -> None:
 
 
 def textbook_hint(pattern: str, inputs: Iterable[str] | None = None) -> str | None:
-    """What to tell the author of a pattern in no stated syntax that looks like a textbook's.
+    """Return a warning if a pattern read in Python's syntax looks like a textbook's, else None.
 
     >>> textbook_hint("(0+1)*01") is None, textbook_hint("(0|1)+01") is None
     (False, True)
@@ -222,7 +222,7 @@ def _tokens(
 
 
 def _test(name: str, alphabet: Word, what: str) -> Callable[[str], bool]:
-    """Which symbols a name stands for. One that stands for none is most likely mistyped."""
+    """Return a test for the symbols that a name stands for. Refuse one that stands for none."""
     if name == ".":
         return lambda _: True
     text = _unquoted(name.removeprefix("~"))

@@ -24,7 +24,7 @@ _BEGIN, _END, _MATCH = "BEM"
 
 @dataclass(frozen=True)
 class TraceCheck:
-    """True if the rule holds. Otherwise `violation` is a shortest trace that breaks it."""
+    """The result of `check_traces`: true, or false with a shortest trace as its `violation`."""
 
     violation: tuple[Transition, ...] | None
     sessions: int | None = None
@@ -43,7 +43,7 @@ def check_traces(
     always: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> TraceCheck:
-    """Whether the pattern `never` is found in no trace, or `always` matches every whole trace.
+    """Check that the pattern `never` occurs in no trace, or that `always` matches every trace.
 
     A trace is the path of an accepted word. `never` may match anywhere in it, as in grep, and `^`
     and `$` tie it to the ends. Patterns have the named syntax, in which a transducer's step is
@@ -105,7 +105,9 @@ def check_traces(
 
 
 def _steps_of(machine: Deterministic, limits: Limits) -> tuple[list[Step], Tables]:
-    """The steps in use, each an input with all that it writes, and an acceptor of their words.
+    """Return the machine's distinct steps, and an acceptor that reads one such step per symbol.
+
+    A step is an input with all that it writes.
 
     What a machine writes before its first input is one more step, the last, whose input is ε.
     """
@@ -131,7 +133,7 @@ def _steps_of(machine: Deterministic, limits: Limits) -> tuple[list[Step], Table
 
 
 def _marked(traces: DFA) -> DFA:
-    """The traces between `_BEGIN` and `_END`, which may repeat, with `_MATCH` at any places.
+    """Return the DFA of the traces between `_BEGIN` and `_END`, with `_MATCH` allowed anywhere.
 
     Since the marks say where a match lies, the pattern's machine need not track every place
     where one could have begun, which can take exponentially many states.

@@ -49,7 +49,7 @@ class Pattern(DFA):
 
     _source: tuple[str, str, Limits]
     _latest: "Pattern"
-    """The same over the letters of the words so far, so that few words need it read again."""
+    """The pattern over all letters met so far, kept so that it is seldom compiled again."""
 
     def __init__(self, text: str, syntax: str, limits: Limits, symbols: Iterable[str]) -> None:
         inputs = tuple(sorted(set(symbols), key=lambda symbol: (symbol == OTHER, symbol)))
@@ -64,7 +64,7 @@ class Pattern(DFA):
         return Pattern(*self._source, (*self.inputs, *new)) if new else self
 
     def _stand_ins(self) -> dict[str, str]:
-        """For each sort of symbol that the pattern can tell apart, one that it does not name."""
+        """Return, for each class of symbols that the pattern tells apart, one it does not name."""
         if self._source[1] != "python":
             return {"symbol": OTHER}
         sorts = {r"\d": r"\d", r"\w": r"[^\W\d]", r"\s": r"\s"}
@@ -93,7 +93,7 @@ def from_regex(
     syntax: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> DFA:
-    """The minimal DFA for the words that `re.fullmatch` matches.
+    """Return the minimal DFA of the words that `re.fullmatch` matches.
 
     `syntax` is "python" by default. It may also be "textbook", as in `(0+1)*01`, or "named", as
     in `login (get | put)* quit`.
@@ -177,7 +177,7 @@ def _parse(pattern: str, limits: Limits) -> Any:
 
 
 def _scoped(flags: int, group: Any) -> int:
-    """The flags inside a group. ASCII and Unicode each put an end to the other."""
+    """Return the flags inside a group, in which the ASCII and Unicode flags replace each other."""
     _, added, removed, _ = group
     if added & (re.ASCII | re.UNICODE):
         flags &= ~int(re.ASCII | re.UNICODE)
@@ -185,12 +185,12 @@ def _scoped(flags: int, group: Any) -> int:
 
 
 def _never_matches(name: str, argument: Any) -> bool:
-    """`(?!)`, the usual way to write the empty language."""
+    """Tell whether a node is `(?!)`, the usual way to write the empty language."""
     return name == "FAILURE" or (name == "ASSERT_NOT" and not argument[1])
 
 
 def _nodes(tree: Any, limits: Limits) -> Iterator[_Node]:
-    """Each node of the pattern, refusing those that we cannot turn into a machine."""
+    """Yield each node of the parsed pattern, and refuse those that no finite machine can match."""
     pending = [(tree, tree.state.flags, 1, True, True)]
     while pending:
         sequence, flags, copies, at_start, at_end = pending.pop()
@@ -224,7 +224,7 @@ def _nodes(tree: Any, limits: Limits) -> Iterator[_Node]:
 
 
 def _named_letters(nodes: Iterable[_Node]) -> tuple[Word, bool]:
-    """The pattern's own alphabet, and whether it matches letters beyond that."""
+    """Return the letters that the pattern names, and whether it matches any others."""
     items: set[tuple[str, Any, int]] = set()
     for name, argument, flags, _ in nodes:
         if name in _LETTERS:
@@ -250,7 +250,7 @@ def _named_letters(nodes: Iterable[_Node]) -> tuple[Word, bool]:
 
 
 def _matches(nodes: list[_Node], alphabet: Word) -> dict[tuple[str, int], list[str]]:
-    """The letters that each letter or class matches under its flags, as `re` itself finds them."""
+    """Return the letters that each literal or class matches under its flags, as `re` finds them."""
     matches, text = {}, "".join(alphabet)
     for name, argument, flags, _ in nodes:
         if name in _LETTERS and (key := (f"{name}{argument}", flags)) not in matches:
@@ -263,7 +263,7 @@ def _matches(nodes: list[_Node], alphabet: Word) -> dict[tuple[str, int], list[s
 def _thompson(
     tree: Any, reads: dict[tuple[str, int], list[str]], alphabet: Word, limits: Limits
 ) -> Blueprint:
-    """Wire each piece between two states. Loops get states of their own, so none leaks out."""
+    """Build an NFA by Thompson's construction. Each loop gets a state of its own."""
     nfa = Blueprint(["start"], {"end"}, inputs=alphabet, limits=limits)
     nfa.add_states("start", "end")
 

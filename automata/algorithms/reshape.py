@@ -1,4 +1,4 @@
-"""Removing useless states, and adding missing transitions."""
+"""Changing a machine's tables without changing its behaviour: trim, complete, widen, pair."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -22,7 +22,7 @@ from neuromata.automata.tables import NONE, Tables
 
 
 def useful(tables: Tables) -> tuple[Ints, Tables]:
-    """The states on some accepted word's path, and their tables. At worst, a bare start."""
+    """Return the states on some accepted word's path and their tables, or just the start."""
     kept = reachable(tables)
     if tables.accepting.all():
         return kept, tables.rows(kept)
@@ -54,7 +54,7 @@ def trim(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
 
 
 def widened(machine: Deterministic, inputs: Word) -> Tables:
-    """The tables over another input alphabet, without counts. New symbols have no transitions."""
+    """Return the tables over other inputs, without counts. New symbols have no transitions."""
     tables = machine.tables
     if inputs == machine.inputs:
         return tables
@@ -75,7 +75,7 @@ def widened(machine: Deterministic, inputs: Word) -> Tables:
 
 
 def with_sink(targets: Ints) -> Ints:
-    """One more state, last, which every missing transition enters and none leaves."""
+    """Return the targets with an extra last state, which all missing transitions enter for good."""
     padded = np.pad(targets, ((0, 1), (0, 0)), constant_values=NONE)
     padded[padded < 0] = len(targets)
     return padded

@@ -41,7 +41,7 @@ def make_sample(
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Sample:
-    """Distinct examples of a machine, spread evenly over the lengths and uniform within each.
+    """Draw distinct examples of a machine, evenly over the lengths and uniformly within each.
 
     An acceptor gives half accepted and half rejected words; where one class runs out, all of it
     is taken and the other fills up. A transducer gives traces, half of which first go to a random
@@ -123,7 +123,7 @@ def _labelled_words(
 def _near_misses(
     acceptor: Acceptor, accepted: list[Word], count: int, generator: random.Random
 ) -> list[Word]:
-    """Up to `count` distinct ones. The search ends once most tries give nothing new."""
+    """Return up to `count` distinct near misses. Stop early once most tries give nothing new."""
     found, numbers = dict[Word, None](), numbered(acceptor.inputs)
     live = np.arange(len(acceptor.targets)) < len(acceptor.targets) - 1
     language = Language(acceptor.targets, acceptor.start, acceptor.accepting, live)
@@ -152,7 +152,10 @@ def _likely_words(
     longest: int | None,
     generator: random.Random,
 ) -> list[Word]:
-    """Words that are too long are drawn again, but those of a machine that never ends are cut."""
+    """Draw words by their probabilities, again and again until enough have a wanted length.
+
+    If the machine's words never end, they are cut at `longest`.
+    """
     cut = None if longest is None else int(longest) + bool(machine.accepting)
     words: list[Word] = []
     for _ in range(_DRAWS):
@@ -160,9 +163,8 @@ def _likely_words(
         words += [w for w in drawn if shortest <= len(w) and (longest is None or len(w) <= longest)]
         if len(words) >= size:
             return words[:size]
-    raise NeuromataError(
-        _TOO_UNLIKELY + "; give --max-length (max_length=) too" * (longest is None)
-    )
+    advice = "; give --max-length (max_length=) too" if longest is None else ""
+    raise NeuromataError(_TOO_UNLIKELY + advice)
 
 
 def _long_likely_words(
@@ -172,7 +174,7 @@ def _long_likely_words(
     generator: np.random.Generator,
     limits: Limits,
 ) -> list[Word]:
-    """Long words are too unlikely to wait for, so each is drawn given its length."""
+    """Draw each word's length first and then the word, as long words are too rare to wait for."""
     chances, tables = probability_table(machine), machine.tables
     paths = PathCounts(Edges.of(tables.targets, chances), chances[:, -1], lengths[-1], limits)
     logs = paths.logs(np.array(lengths), tables.start)

@@ -5,7 +5,7 @@ from neuromata.automata.tables import NONE, Tables
 
 
 class Steps:
-    """States here are those that read. `NONE` is the state after a missing transition."""
+    """A machine's steps from reading state to reading state. A missing one leads to `NONE`."""
 
     def __init__(self, tables: Tables, input_count: int, outputs: Word) -> None:
         self._targets, self._writes = tables.targets, tables.edge_outputs()
@@ -18,7 +18,7 @@ class Steps:
         return state != NONE and bool(self._accepting[state])
 
     def step(self, state: int, column: int) -> tuple[int, Word]:
-        """The state after one symbol, and all that is written on the way."""
+        """Return the state after one symbol and its ε-moves, and all that is written on the way."""
         if state == NONE or self._targets.item(state, column) == NONE:
             return NONE, ()
         return self._settle(self._targets.item(state, column), [self._writes.item(state, column)])

@@ -32,13 +32,13 @@ class Arrays:
     """
 
     tokens: Ints
-    """Places in `input_names`."""
+    """Indices into `input_names`."""
     states: Ints
-    """Places in `state_names`, or −1 from a transition on that the machine lacks."""
+    """Indices into `state_names`, and −1 once the word has met a missing transition."""
     answers: Ints
-    """Places in `answer_names`: an acceptor's 0 or 1 for the word so far, or the output written."""
+    """Indices into `answer_names`: an acceptor's 0 or 1 for the word so far, or the output."""
     legal: Bools
-    """(words, places, inputs + 1): with what some accepted word goes on. The end comes last."""
+    """(words, places, inputs + 1): whether each input, and last the end, may come next."""
     first_legal: Bools
     """(inputs + 1): the same before the first token."""
     lengths: Ints
@@ -62,7 +62,7 @@ class Arrays:
 
 
 def to_arrays(machine: Machine, sample: Sample, *, limits: Limits = DEFAULT_LIMITS) -> Arrays:
-    """The sample's words with what the machine does after each symbol, for PyTorch or JAX.
+    """Return a sample's words and the machine's response to each symbol, as padded arrays.
 
     All answers are the machine's own, whatever labels or outputs the sample has.
 
@@ -111,7 +111,7 @@ def to_arrays(machine: Machine, sample: Sample, *, limits: Limits = DEFAULT_LIMI
 
 
 def legal_steps(tables: Tables) -> Bools:
-    """For each state, the inputs with which some accepted word goes on, and last of all the end.
+    """Return, for each state, which inputs can lead to acceptance, and last whether it accepts.
 
     With probabilities, whatever has any is legal, as such a machine's words need never end.
     """

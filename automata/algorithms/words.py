@@ -19,7 +19,7 @@ _DIGITS_PER_STEP = 20  # adding this many digits takes about as long as one smal
 
 
 def count_words(machine: Machine, length: int, *, limits: Limits = DEFAULT_LIMITS) -> int:
-    """The exact number of accepted words of this length.
+    """Return the exact number of accepted words of this length.
 
     Raises:
         LimitError: the count would take more than `limits.counting_steps` additions.
@@ -51,7 +51,7 @@ def count_words(machine: Machine, length: int, *, limits: Limits = DEFAULT_LIMIT
 
 
 def _longer(ways: Array, targets: Array, more: int) -> Array:
-    """Each state's count of words, for words that are `more` symbols longer."""
+    """Turn each state's count of accepted words into that of words `more` symbols longer."""
     columns = np.ascontiguousarray(targets.T, np.intp)
     for _ in range(more):
         if not (most := int(ways.max())):
@@ -76,7 +76,7 @@ def _longer_by_squaring(ways: Array, targets: Array, more: int) -> Array:
 def enumerate_words(
     machine: Machine, max_length: int | None = None, *, limits: Limits = DEFAULT_LIMITS
 ) -> Iterator[Word]:
-    """The accepted words, shortest first and then in the order of the alphabet.
+    """Yield the accepted words, shortest first and then in the order of the alphabet.
 
     Raises:
         LimitError: the next word is so long that finding it fills `limits.table_cells` bytes.
@@ -111,7 +111,7 @@ def _has(bits: bytes, state: int) -> int:
 
 
 def _of_length(acceptor: Acceptor, has_words: list[bytes]) -> Iterator[Word]:
-    """Depth first, and only along prefixes that some word of this length has."""
+    """Yield the accepted words of one length, entering only states that lead to one."""
     word: list[str] = []
     pending = [(0, "", acceptor.start)]
     while pending:
@@ -127,7 +127,7 @@ def _of_length(acceptor: Acceptor, has_words: list[bytes]) -> Iterator[Word]:
 def sample_words(
     machine: Machine, length: int, size: int = 1, *, seed: int = 0, limits: Limits = DEFAULT_LIMITS
 ) -> list[Word]:
-    """Accepted words of this length, drawn uniformly and independently.
+    """Draw accepted words of this length, uniformly and independently.
 
     Raises:
         NeuromataError: the machine accepts no word of this length.
@@ -144,5 +144,5 @@ def sample_words(
 
 
 def seeded(seed: int) -> random.Random:
-    """Python's generator, which by itself refuses numpy's integers."""
+    """Return Python's generator for a seed, which may be one of numpy's integers."""
     return random.Random(int(seed) if isinstance(seed, np.integer) else seed)
