@@ -74,14 +74,14 @@ class Tables:
         if renumbering is None:
             renumbering = np.full(len(self.targets), NONE, np.int32)
             renumbering[kept] = np.arange(len(kept))
-        targets = np.append(renumbering, np.int32(NONE))[self.targets[kept]]
+        targets = np.append(renumbering, np.int32(NONE)).take(self.targets.take(kept, axis=0))
         counts = None
         if self.counts is not None:
             counts = np.zeros_like(self.counts[kept])
             np.add.at(counts, renumbering[renumbering >= 0], self.counts[renumbering >= 0])
         return Tables(
             targets,
-            self.accepting[kept],
+            self.accepting.take(kept),
             int(renumbering[self.start]),
             None if self.writes is None else np.where(targets >= 0, self.writes[kept], NONE),
             None if self.shows is None else self.shows[kept],

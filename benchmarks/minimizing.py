@@ -1,4 +1,4 @@
-"""Minimising and comparing a million states, against OpenFst. Building is not timed."""
+"""Minimising and comparing large machines, against OpenFst. Building is not timed."""
 
 import tempfile
 from pathlib import Path
@@ -9,15 +9,21 @@ from measure import in_new_process, one_core, race, table
 
 import neuromata as nm
 
-SIZE = 1_000_000
+SIZES = {"random": 1_000_000, "chain": 1_000_000, "twins": 200_000}
 
 
 def tables(shape):
+    size = SIZES[shape]
     if shape == "random":
-        return nm.random_machine("dfa", SIZE).tables
-    states = np.arange(SIZE)
+        return nm.random_machine("dfa", size).tables
+    if shape == "twins":
+        # Two copies of a random machine, in which each transition enters either copy.
+        half, generator = nm.random_machine("dfa", size // 2).tables, np.random.default_rng(0)
+        targets = np.tile(half.targets, (2, 1)) + size // 2 * generator.integers(2, size=(size, 2))
+        return nm.Tables(targets, np.tile(half.accepting, 2)).rows(generator.permutation(size))
+    states = np.arange(size)
     return nm.Tables(
-        np.column_stack([np.minimum(states + 1, SIZE - 1), states]), states == SIZE - 1
+        np.column_stack([np.minimum(states + 1, size - 1), states]), states == size - 1
     )
 
 
@@ -35,7 +41,7 @@ def as_fst(machine):
 
 def rows(shape):
     machine = nm.DFA.from_tables(tables(shape), "ab")
-    order = np.random.default_rng(0).permutation(SIZE)
+    order = np.random.default_rng(0).permutation(machine.state_count)
     shuffled = nm.DFA.from_tables(machine.tables.rows(order), "ab")
     theirs, their_shuffled = as_fst(machine), as_fst(shuffled)
     assert nm.trim(nm.minimize(machine)).state_count == theirs.copy().minimize().num_states()
@@ -59,18 +65,19 @@ def rows(shape):
         ]:
             best = race({"ours": ours, "theirs": peer}, rounds=3, budget=6)
             figures = (
-                f"{best['ours']:.2f}",
-                f"{best['theirs']:.2f}",
+                f"{best['ours']:.3f}",
+                f"{best['theirs']:.3f}",
                 f"**{best['theirs'] / best['ours']:.1f}×**",
             )
-            yield f"{name}, {shape}", *figures, f"{in_new_process(setup, work)[1]:.0f}"
+            peak = in_new_process(setup, work)[1]
+            yield f"{name}, {shape}", f"{machine.state_count:,}", *figures, f"{peak:.0f}"
 
 
 def main():
     with one_core():
-        header = ["Job", "Ours, s", "OpenFst, s", "Ratio", "Our peak, MB"]
+        header = ["Job", "States", "Ours, s", "OpenFst, s", "Ratio", "Our peak, MB"]
         table(
-            "A DFA of 10⁶ states",
+            "Large DFAs",
             header,
-            (row for shape in ("random", "chain") for row in rows(shape)),
+            (row for shape in SIZES for row in rows(shape)),
         )

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
+from neuromata.automata.algorithms.refinement import refined
 from neuromata.automata.algorithms.reshape import reachable, useful
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.jit import sized_kernel
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, with_tables
 from neuromata.automata.tables import Tables
@@ -16,7 +15,7 @@ _ROUNDING = 1e-12
 
 
 def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Deterministic:
-    """The equivalent machine with the fewest states, in breadth-first order.
+    """Return the equivalent machine with the fewest states, in breadth-first order.
 
     A complete machine stays complete, and a partial one is left without a dead state. An
     extended Mealy machine has its states merged but no output moved from edge to edge, so a
@@ -31,39 +30,37 @@ def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determinis
     Raises:
         LimitError: if an NFA has too many subsets.
 
-    The algorithm is Hopcroft's, "An n log n algorithm for minimizing states in a finite automaton"
-    (1971).
+    References:
+        Hopcroft, "An n log n algorithm for minimizing states in a finite automaton", 1971.
     """
     machine = determinize(machine, limits=limits)
-    if machine.is_complete or machine.tables.probabilities is not None:
+    if machine.is_complete or machine.is_probabilistic:
         kept = reachable(machine.tables)
         tables = machine.tables.rows(kept)
     else:
         kept, tables = useful(machine.tables)
     blocks = equivalence_classes(tables)
+    if blocks[-1] == len(blocks) - 1:  # each state has a class of its own
+        return with_tables(machine, kept, tables)
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(blocks), prepend=-1))
     return with_tables(machine, kept[firsts], tables.rows(firsts, blocks))
 
 
 def equivalence_classes(tables: Tables) -> Ints:
-    """A number for each state, the same for those that behave alike, step by step."""
+    """Return a number for each state, the same for those that behave alike step by step."""
     colours: Ints = tables.accepting.view(np.int8) if tables.shows is None else tables.shows
     if tables.writes is not None:
         colours = number_rows(np.column_stack([colours, tables.writes]))
     if tables.probabilities is not None:
         colours = number_distributions(tables.probabilities)
     if tables.counts is not None:
-        # Else the way into one state and the way out of another would join into a seen path.
+        # Merging states with different seen steps would make paths that the sample never took.
         colours = number_rows(np.column_stack([colours, tables.counts > 0]))
-    cells, width = tables.targets.size, tables.targets.shape[1]
-    members = np.argsort(colours, kind="stable").astype(np.int32)
-    offsets, sources = sized_kernel(kernels.predecessors, cells)(tables.targets)
-    refine = sized_kernel(kernels.refine, cells)
-    return refine(offsets, sources, width, colours.astype(np.int32), members)
+    return refined(tables.targets, colours)
 
 
 def number_distributions(probabilities: Floats, rounding: float = _ROUNDING) -> Ints:
-    """The same number for rows that differ by no more than this relative rounding."""
+    """Number the rows so that those within this relative rounding get the same number."""
     values, places = np.unique(probabilities, return_inverse=True)
     numbers = np.append(0, np.cumsum(np.diff(values) > rounding * values[1:]))
     return number_rows(numbers[places.reshape(probabilities.shape)])

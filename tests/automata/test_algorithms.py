@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
+from neuromata.automata.algorithms.refinement import refined
 
 acceptors = machines(["dfa", "nfa"], most=3)
 WORDS = words_up_to(5)
@@ -33,6 +34,27 @@ def test_every_small_dfa_minimises_to_its_number_of_residual_languages():
             for accepting in map(np.array, product([False, True], repeat=size)):
                 machine = nm.DFA.from_tables(nm.Tables(targets, accepting), "ab")
                 assert nm.minimize(machine).state_count == len(np.unique(accepting[ends], axis=0))
+
+
+@pytest.mark.parametrize("size", [30, 300])
+@pytest.mark.parametrize("jumps", [0, 0.02, 0.2, 1])
+def test_refinement_finds_the_classes_of_naive_rounds_at_any_depth(size, jumps):
+    generator = np.random.default_rng(size)
+    for _ in range(5):
+        # Rings need long words to tell their states apart, and random jumps make them shorter.
+        ring = (np.arange(size)[:, None] + [1, 0]) % size
+        anywhere = generator.integers(-1, size, ring.shape)
+        half = np.where(generator.random(ring.shape) < jumps, anywhere, ring)
+        copies = size * generator.integers(2, size=(2 * size, 2))
+        targets = np.where(np.tile(half, (2, 1)) < 0, -1, np.tile(half, (2, 1)) + copies)
+        classes = colours = np.tile(generator.random(size) < 0.05, 2).astype(int)
+        for _ in range(size):
+            numbers, count = {}, len(set(classes))
+            rows = np.column_stack([classes, np.append(classes, -1)[targets]]).tolist()
+            classes = [numbers.setdefault(tuple(row), len(numbers)) for row in rows]
+            if len(numbers) == count:
+                break
+        assert refined(targets.astype(np.int32), colours).tolist() == classes
 
 
 @given(machines())
