@@ -13,11 +13,11 @@ from neuromata.automata.jit import inlined, kernel
 from neuromata.neural.kernels.vectors import WIDE, fma, load_wide, splat_wide, store
 
 _LEAST_SCORE = -60.0
-"""Further below the best score, a key adds nothing to a float32 sum but slow subnormals."""
+"""A key that scores further below the best adds nothing to a float32 sum, and is skipped."""
 
 
 class Path(NamedTuple):
-    """Room for one path from the root. Units and places are padded to wide vectors."""
+    """The keys and values of the nodes on one path from the root, padded to wide vectors."""
 
     keys: Floats
     """(units, places)."""
@@ -68,7 +68,7 @@ def _add_values(count: int, weights: np.float32, units: int, path: Path) -> None
 def attend(
     queries: Floats, keys: Floats, values: Floats, places: Ints, path: Path, out: Floats
 ) -> None:
-    """`out[:, n]` is what node n, at depth `places[n]`, fetches from itself and its ancestors."""
+    """Fill `out[:, n]` with what node n, at depth `places[n]`, attends to among its ancestors."""
     for node in range(len(places)):
         place = places[node]
         for unit in range(len(keys)):

@@ -28,7 +28,7 @@ from neuromata.neural.kernels.vectors import (
 
 SEGMENT = 96
 _FEW_OUTPUTS = 3
-"""Up to this many, a dot product for each is cheaper than a product with a whole vector of them."""
+"""Up to this many outputs, a dot product for each is cheaper than a matrix product."""
 
 
 class Tree(NamedTuple):
@@ -43,7 +43,7 @@ class Tree(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """The gradients have the same form."""
+    """A network's weights, or the gradients by them."""
 
     recurrent: Floats
     """[input, feature, unit]."""
@@ -61,7 +61,7 @@ class Transposes(NamedTuple):
 
 
 class Activity(NamedTuple):
-    """A row per node, and in the last a row per slot."""
+    """What a forward pass computes, with a row per node. `by_features` has one per slot."""
 
     hidden: Floats
     output: Floats
@@ -71,7 +71,7 @@ class Activity(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """A row per node of one segment."""
+    """Working arrays with a row per node of one segment."""
 
     previous: Floats
     by_previous: Floats
@@ -214,7 +214,7 @@ def adam(
     rate: float,
     step: int,
 ) -> None:
-    """Adam (0.9, 0.99), with decoupled decay towards `rest`."""
+    """Make one Adam update (β = 0.9 and 0.99), with decoupled weight decay towards `rest`."""
     first_bias, second_bias = np.float32(1 - 0.9**step), np.float32(1 - 0.99**step)
     pace = np.float32(rate)
     for i in range(len(values)):

@@ -1,6 +1,7 @@
-"""Weights on the state as weights on the features that it is linear in, and the way back.
+"""Converting between weights on the state and weights on the features that it is linear in.
 
-Weights are [input, from, to]. `to_state` has a row for each feature, and a column for each unit.
+`fold` multiplies the weights by that linear map, and `unfold` carries the gradients back. Weights
+are [input, from, to]. The map `to_state` has a row per feature and a column per unit.
 """
 
 from neuromata.automata.arrays import Floats
@@ -17,7 +18,7 @@ def _transpose(source: Floats, out: Floats) -> None:
 
 @kernel
 def fold(to_state: Floats, weights: Floats, folded: Floats, transposed: Floats) -> None:
-    """Without any rows in `to_state`, the features are the state."""
+    """Fill `folded` and its transpose. An empty `to_state` means that features are the state."""
     for k in range(len(weights)):
         if len(to_state):
             clear(folded[k])

@@ -26,13 +26,13 @@ _LOG2_E = 1.4426950408889634
 
 @inlined
 def clamped(z: Vector) -> Vector:
-    """Within ±60, exp(z) is neither infinite nor subnormal."""
+    """Limit z to ±60, within which exp(z) is neither infinite nor subnormal."""
     return minimum(maximum(z, -60.0), 60.0)
 
 
 @inlined
 def _exp_factors(z: Vector) -> tuple[Vector, Vector]:
-    """exp(−z) as 2ᶠ·2ⁿ for a clamped z, with a minimax polynomial for |f| ≤ ½."""
+    """Return exp(−z) as factors 2ᶠ and 2ⁿ, with a minimax polynomial for |f| ≤ ½."""
     rounded = fma(z, -_LOG2_E, _ROUNDER)
     f = fma(z, -_LOG2_E, _ROUNDER - rounded)
     square = f * f

@@ -1,8 +1,10 @@
-"""The structured step for many words at once, with one word in each vector lane.
+"""A compiled network's step for many words at once, with one word in each vector lane.
 
-Each lane has its own symbol. So a unit adds up its feeders under every input, each times a mask
-that is 1 in the lanes whose input makes it a feeder. Parallel transitions share one term, which
-keeps the terms few even where the alphabet is large.
+The *feeders* of a unit are the state units that have the weight +H into it, which depends on the
+input. Each lane has its own input. So a unit adds up its feeders under every input, each times a
+*mask* that is 1 in the lanes where it feeds. Parallel transitions share one such *term*, which
+keeps the terms few even where the alphabet is large. A *pool* is a sum of many units under the same
+mask, which is added up first and then counts as one feeder.
 """
 
 from typing import NamedTuple
@@ -96,7 +98,7 @@ def _entry(entries: Ints, at: int) -> tuple[int, int, int]:
 
 @inlined
 def _decode(x: Floats, edge: int, layout: Layout, codes: Floats, step: int) -> None:
-    """Each lane's output, or FORBIDDEN for anything but a plain one."""
+    """Store each lane's output, or `FORBIDDEN` if its readout units give no ordinary one."""
     best, raised, peak = splat_wide(0.0), splat_wide(0.0), splat_wide(-np.inf)
     for unit in range(layout.outputs):
         score = load_wide(x, (edge + unit) * LANES)
@@ -128,7 +130,8 @@ def run_lanes(
 ) -> None:
     """Fill `outputs` up to each word's length, and move `states` to each word's end.
 
-    Lanes only notice trouble. Such a word is marked, and its state stays at its start.
+    A word that meets a missing transition or an unclear output is only marked in `troubled`, and
+    its state stays at its start. The caller runs it again alone to find where it stops.
     """
     x, members, codes = work
     masks = (2 * states.shape[1] + 1) * LANES

@@ -15,7 +15,7 @@ def padded(size: int) -> int:
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
-    """Zeros whose last axis is padded to whole vectors that never straddle a cache line."""
+    """Return zeros whose last axis is padded to whole vectors, each within a cache line."""
     shape = (*shape[:-1], padded(shape[-1]))
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)

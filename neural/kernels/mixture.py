@@ -33,7 +33,7 @@ _LARGEST_GAP = 25.0
 
 
 class Mixture(NamedTuple):
-    """The gradients have the same form."""
+    """The three coefficients of the quadratic, or the gradients by them."""
 
     linear: Floats
     precision: Floats

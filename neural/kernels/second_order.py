@@ -113,7 +113,7 @@ def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
 
 @inlined
 def _dense_layer(weights: Floats, k: int, x: Floats, logistic: bool, out: Floats, at: int) -> None:
-    """Several sums run side by side, as each addition waits for the one before it."""
+    """Compute one layer into `out[at:]`, with several sums in flight to hide their latency."""
     bias, size = weights.shape[1] - 1, weights.shape[2]
     for i in range(0, size - WIDTH, 2 * WIDTH):
         a, b = load(weights, (k, bias, i)), load(weights, (k, bias, i + WIDTH))
@@ -159,7 +159,7 @@ def _dense_step(net: Dense, x: Floats, k: int, sums: Floats, wide: Any) -> None:
 
 
 def _step(net: Any, x: Floats, k: int, sums: Floats, wide: Any) -> None:
-    """In a kernel, the step for this kind of weights."""
+    """Take one step. `_step_for` supplies the code for dense or for structured weights."""
 
 
 @overload(_step, strict=False, jit_options={"_nrt": False, "forceinline": True})  # type: ignore[untyped-decorator]
@@ -170,13 +170,13 @@ def _step_for(net: Any, x: Any, k: Any, sums: Any, wide: Any) -> Any:
 
 @inlined
 def _level(score: float, layout: Layout) -> int:
-    """1 if high, 0 if low, −1 in between."""
+    """Return 1 if the score is high, 0 if it is low, and −1 in between."""
     return 2 * int(score > layout.high) + int(score <= layout.low) - 1
 
 
 @inlined
 def _decode(x: Floats, edge: int, layout: Layout) -> int:
-    """The twin of `Decoder.read`."""
+    """Return the output or the stop code that the readout units spell, as `Decoder.read` does."""
     if layout.defined >= 0 and x[edge + layout.defined] <= layout.low:
         return UNDEFINED
     for control in range(layout.outputs, layout.units):

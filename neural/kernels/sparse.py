@@ -44,7 +44,7 @@ def linear(layer: Sparse, x: Floats, out: Floats) -> None:
 
 @kernel
 def feed_forward(first: Sparse, second: Sparse, x: Floats, out: Floats, neurons: Floats) -> None:
-    """Two layers with a ReLU between, one vector of tokens at a time, to stay in the cache.
+    """Apply two layers with a ReLU between, a vector of tokens at a time to stay in the cache.
 
     `out` may be `x`.
     """
