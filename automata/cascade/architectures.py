@@ -1,4 +1,4 @@
-"""What the theory says of which networks can be a machine on words of every length."""
+"""Published results on which architectures can follow a machine on words of every length."""
 
 from dataclasses import dataclass
 
@@ -60,6 +60,7 @@ RNN = Prospect(True, "An RNN can, as for every machine.", (_MINSKY,))
 
 
 def prospects(counter_free: bool, solvable: bool) -> dict[str, Prospect]:
+    """Return what is known of each architecture, for a machine with these two properties."""
     with_counter = _GROWING_WIDTH if solvable else _NO_TRANSFORMER
     return {
         "mamba": _MAMBA if counter_free else _NO_MAMBA,

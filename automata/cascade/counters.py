@@ -1,7 +1,8 @@
 """The search for a shortest counter: a word whose repetition takes some states round a cycle.
 
-Such a word takes some set back to itself, with its tiles in another order. So the search runs
-within the classes of sets, and never lists the functions that words make, which are far more.
+In the terms of `skeleton.py`, such a word takes some set back to itself, with its tiles in another
+order. So the search runs within the classes of sets, and never lists the transition monoid, which
+is far larger.
 """
 
 from collections import defaultdict, deque
@@ -15,7 +16,10 @@ _Steps = Callable[[int], list[tuple[int, int, Permutation]]]
 
 
 def shortest_counter(skeleton: Skeleton, permuted: Iterable[int]) -> list[int] | None:
-    """Return its symbols, given the sets of the classes in which some symbol permutes tiles."""
+    """Return the symbols of a shortest counter, or None if there is no counter.
+
+    `permuted` has the sets of the classes in which some symbol permutes the tiles.
+    """
 
     @cache
     def steps(source: int) -> list[tuple[int, int, Permutation]]:

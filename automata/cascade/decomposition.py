@@ -35,13 +35,15 @@ _SHOWN_SYMBOLS = 40
 
 
 class Counter(NamedTuple):
-    """The word takes each of the states to the next one, and the last to the first."""
+    """A word that takes each of the states to the next one, and the last to the first."""
 
     word: Word
     states: States
 
     def __str__(self) -> str:
-        word = format_word(self.word[:_SHOWN_SYMBOLS]) + " …" * (len(self.word) > _SHOWN_SYMBOLS)
+        word = format_word(self.word[:_SHOWN_SYMBOLS])
+        if len(self.word) > _SHOWN_SYMBOLS:
+            word += " …"
         return f"the word {word} cycles through {listed(self.states)}"
 
 
@@ -74,7 +76,8 @@ class Cascade:
     """Registers that narrow the state down, from all states at the top to one at the bottom.
 
     Each level is handed a set that holds the present state. If that is one of its own sets, its
-    register says which tile of it to hand down. Otherwise it hands the set down as it is.
+    register says which *tile* of it, one of its largest proper subsets among the cascade's sets,
+    to hand down. Otherwise it hands the set down as it is.
     """
 
     def __init__(self, machine: Deterministic, limits: Limits) -> None:
@@ -89,14 +92,14 @@ class Cascade:
         self.skeleton = Skeleton(self._targets, limits)
 
     @cached_property
-    def _groups(self) -> dict[int, list[Permutation]]:
+    def _generators(self) -> dict[int, list[Permutation]]:
         """The generators of each class in which some symbol permutes the tiles."""
-        found = ((group, self.skeleton.generators(group)) for group in self.skeleton.classes)
-        return {group: generators for group, generators in found if generators}
+        found = ((class_, self.skeleton.generators(class_)) for class_ in self.skeleton.classes)
+        return {class_: generators for class_, generators in found if generators}
 
     @cached_property
     def levels(self) -> tuple[Level, ...]:
-        """From the top down. A machine of one state has none."""
+        """The registers, from the top down. A machine of one state has none."""
         skeleton, names = self.skeleton, cache(self._names)
         tiles: dict[int, dict[States, tuple[States, ...]]] = defaultdict(dict)
         for number in range(skeleton.whole, len(self.states) - 1, -1):
@@ -104,8 +107,8 @@ class Cascade:
                 map(names, skeleton.tiles[number])
             )
         solvable: dict[int, list[bool]] = defaultdict(list)
-        for group, generators in self._groups.items():
-            solvable[skeleton.heights[skeleton.classes[group][0]]].append(is_solvable(generators))
+        for class_, generators in self._generators.items():
+            solvable[skeleton.heights[skeleton.classes[class_][0]]].append(is_solvable(generators))
         return tuple(
             Level(height, tiles[height], bool(solvable[height]), all(solvable[height]))
             for height in sorted(tiles, reverse=True)
@@ -117,7 +120,7 @@ class Cascade:
     @property
     def counter_free(self) -> bool:
         """Whether no word takes states round a cycle. An acceptor's language then is star-free."""
-        return not self._groups
+        return not self._generators
 
     @property
     def solvable(self) -> bool:
@@ -127,7 +130,7 @@ class Cascade:
     @cached_property
     def counter(self) -> Counter | None:
         """A shortest counter, or None if the machine is counter-free."""
-        permuted = (number for group in self._groups for number in self.skeleton.classes[group])
+        permuted = (n for class_ in self._generators for n in self.skeleton.classes[class_])
         if (word := shortest_counter(self.skeleton, sorted(permuted, reverse=True))) is None:
             return None
         images = np.arange(len(self.states))
@@ -142,7 +145,7 @@ class Cascade:
         return prospects(self.counter_free, self.solvable)
 
     def run(self, word: Iterable[str]) -> str:
-        """The state that the registers name after the word.
+        """Return the state that the registers name after the word.
 
         Raises `WordError` for a symbol that the machine does not know.
         """
@@ -175,7 +178,7 @@ class Cascade:
 
 
 def decompose(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Cascade:
-    """The Krohn–Rhodes cascade of the minimal machine, in its holonomy form.
+    """Return the Krohn–Rhodes cascade of the minimal machine, in its holonomy form.
 
     >>> import neuromata as nm
     >>> decompose(nm.named_machine("tomita4")).counter_free

@@ -1,9 +1,11 @@
-"""A register as several small dials, which need fewer swaps to turn than it does as a whole.
+"""Splitting a register into small parts, so that its permutations take fewer swaps.
+
+A DeltaNet makes one swap for each token, so fewer swaps mean fewer filler tokens.
 
 S₅ acting on its own 120 elements takes up to 100 swaps. But an element is known by where it takes
 four of five points, and a permutation of five points takes at most four swaps. In general a *dial*
-is a partition of the tiles whose blocks the permutations keep together. Some dials stand for the
-register if no two tiles share a block in all of them.
+is a block system: a partition of the register's values (its tiles) whose blocks the permutations
+keep together. Some dials stand for the register if no two tiles share a block in all of them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,12 +16,12 @@ from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.cascade.groups import Permutation, components, swaps
 from neuromata.automata.jit import sized_kernel
 
-_TRIES = 32
-"""Random dials for each pair of tiles that must be told apart. The best of them is kept."""
+_DIALS_PER_PAIR = 32
+"""How many random dials are tried for each pair of tiles that must be told apart."""
 
 
 def dials(generators: Sequence[Permutation], tiles: int) -> Ints:
-    """(tiles, dials): each tile's block in each dial. There is one dial, unless more save swaps.
+    """Return each tile's block in each dial, a row per tile. There is one, unless more save swaps.
 
     >>> dials([(1, 0, 3, 2), (2, 3, 0, 1)], 4).tolist()
     [[0, 0], [1, 0], [0, 1], [1, 1]]
@@ -30,7 +32,8 @@ def dials(generators: Sequence[Permutation], tiles: int) -> Ints:
         return whole[:, None]
     rows, random = np.array(generators), np.random.default_rng(0)
     orbits = components(rows.T)
-    chosen, alike = [orbits] * bool(orbits.any()), orbits
+    chosen = [orbits] if orbits.any() else []
+    alike = orbits  # equal for the tiles that no dial tells apart yet
     while len(pair := np.flatnonzero(alike == np.bincount(alike).argmax())[:2]) > 1:
         found = _separating(rows, pair, orbits == orbits[pair[0]], random)
         chosen.append(min(found, key=lambda dial: (_most_swaps(generators, dial), dial.max())))
@@ -43,10 +46,10 @@ def dials(generators: Sequence[Permutation], tiles: int) -> Ints:
 def _separating(
     generators: Ints, pair: Ints, orbit: Bools, random: np.random.Generator
 ) -> Iterator[Ints]:
-    """Random coarse dials that keep two tiles of an orbit apart. All other orbits are one block."""
+    """Yield random coarse dials that part two tiles of an orbit. Other orbits join one block."""
     finest = np.where(orbit, np.arange(len(orbit)), orbit.argmin())
     coarsened = sized_kernel(_coarsened, generators.size * len(orbit))
-    for _ in range(_TRIES):
+    for _ in range(_DIALS_PER_PAIR):
         order = random.permutation(np.flatnonzero(orbit))
         blocks = coarsened(generators, finest, pair[0], pair[1], order)
         yield np.unique(blocks, return_inverse=True)[1]
@@ -55,7 +58,7 @@ def _separating(
 
 
 def on_dial(permutation: Sequence[int], dial: Ints) -> list[int]:
-    """What a permutation of the tiles does to the blocks."""
+    """Return the permutation of a dial's blocks that a permutation of the tiles makes."""
     images = np.empty(dial.max() + 1, int)
     images[dial] = dial[np.asarray(permutation)]
     return list(images.tolist())
@@ -66,7 +69,7 @@ def _most_swaps(generators: Sequence[Permutation], dial: Ints) -> int:
 
 
 def _coarsened(generators: Ints, finest: Ints, first: int, second: int, order: Ints) -> Ints:
-    """A dial that keeps two tiles apart, and joins to the first whatever else it can.
+    """Return a dial that keeps two tiles apart, and joins to the first whatever else it can.
 
     Each tile in `order` is joined to the first on trial, and with them all the pairs that the
     generators make of theirs. A block is a tree of tiles, and is named by its root.

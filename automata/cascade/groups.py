@@ -11,7 +11,7 @@ Permutation = tuple[int, ...]
 
 
 def cycles(images: Sequence[int]) -> list[list[int]]:
-    """The cycles of two or more points under a function, which need not be a permutation.
+    """Return the cycles of two or more points under a function, which need not be a permutation.
 
     >>> cycles([1, 2, 1, 3, 5, 4])
     [[1, 2], [4, 5]]
@@ -29,7 +29,7 @@ def cycles(images: Sequence[int]) -> list[list[int]]:
 
 
 def swaps(permutation: Sequence[int]) -> list[tuple[int, int]]:
-    """The fewest swaps that make the permutation, when done in this order.
+    """Return the fewest swaps that make the permutation, when done in this order.
 
     >>> swaps([1, 2, 0])
     [(0, 1), (0, 2)]
@@ -38,7 +38,7 @@ def swaps(permutation: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def components(images: Ints) -> Ints:
-    """A number for each row, the same for those that reach each other. Columns are functions."""
+    """Number the strongly connected components of the graph with an edge from i to images[i, j]."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -49,7 +49,7 @@ def components(images: Ints) -> Ints:
 
 
 def is_solvable(generators: Sequence[Permutation]) -> bool:
-    """Whether the group that these generate is solvable.
+    """Return whether the group that these permutations generate is solvable.
 
     A solvable normal subgroup grows by one commutative layer at a time, until it is the whole
     group. Where two elements of a layer do not commute, their commutator must go in first. In a
@@ -65,7 +65,7 @@ def is_solvable(generators: Sequence[Permutation]) -> bool:
     for generator in rows:
         pending = [generator]
         while pending:
-            if 9 ** len(pending) > len(generator) ** 5 > 1:
+            if 9 ** len(pending) > len(generator) ** 5 > 1:  # Dixon's bound, in whole numbers
                 return False
             grown = _with_layer(normal, pending[-1], conjugators)
             if isinstance(grown, _Chain):
@@ -79,7 +79,10 @@ def is_solvable(generators: Sequence[Permutation]) -> bool:
 def _with_layer(
     normal: "_Chain", element: Ints, conjugators: list[tuple[Ints, Ints]]
 ) -> "_Chain | Ints":
-    """The subgroup with the element and its conjugates, or a commutator of those that it lacks."""
+    """Return the subgroup extended by the element and its conjugates.
+
+    If two of those do not commute modulo the subgroup, return their commutator instead.
+    """
     grown, layer = _Chain(normal), list[Ints]()
     for conjugate in (queue := [element]):
         if conjugate in grown:
@@ -112,7 +115,7 @@ class _Chain:
         return not _moved(element).size
 
     def add(self, element: Ints) -> None:
-        """Only for an element that normalises the group. Its powers then reach each new coset."""
+        """Add an element that normalises the group, so that its powers reach each new coset."""
         bases, identity = iter(list(self._orbits)), np.sort(element)
         while (moved := _moved(element)).size:
             base = next(bases, int(moved[0]))

@@ -23,7 +23,10 @@ Change = int | Permutation
 
 
 class Skeleton:
-    """Sets go by number, from small to large: set q is the state q, and the last is the whole."""
+    """The sets of one machine, with their images, classes, tiles and heights.
+
+    Sets are numbered from small to large: set q is the state q, and the last has all states.
+    """
 
     def __init__(self, targets: Ints, limits: Limits) -> None:
         """`targets` has a row per state and a column per symbol, with no transition missing."""
@@ -32,20 +35,20 @@ class Skeleton:
         self.whole = len(images) - 1
         self.class_of: list[int] = components(images).tolist()
         self.classes: dict[int, list[int]] = defaultdict(list)
-        for number, group in enumerate(self.class_of):
-            self.classes[group].append(number)
+        for number, class_ in enumerate(self.class_of):
+            self.classes[class_].append(number)
         self._masks = [_as_integer(row) for row in self.members]
         self.tiles = self._numbered_tiles()
         self.heights = self._heights()
 
     def _numbered_tiles(self) -> list[list[int]]:
-        """Symbols carry the numbering of a class's first set to its other sets."""
+        """Return each set's tiles, in the order that symbols carry from its class's first set."""
         tiles: list[list[int]] = [[] for _ in self.images]
         holding = np.packbits(self.members.T, axis=1, bitorder="little")
 
         @cache
         def inside(outer: int) -> int:
-            """A bit for each set that has no state outside this one."""
+            """Return a mask with a bit for each set that has no state outside this one."""
             outside = holding[~self.members[outer], : outer // 8 + 1]
             sticking_out = np.bitwise_or.reduce(outside, axis=0)
             return ~int.from_bytes(sticking_out.tobytes(), "little") & (2 << outer) - 1
@@ -67,49 +70,50 @@ class Skeleton:
 
     def _heights(self) -> list[int]:
         below: dict[int, set[int]] = defaultdict(set)
-        for group, images, tiles in zip(self.class_of, self.images, self.tiles, strict=True):
+        for class_, images, tiles in zip(self.class_of, self.images, self.tiles, strict=True):
             if tiles:
-                below[group] |= {self.class_of[linked] for linked in (*images, *tiles)} - {group}
+                below[class_] |= {self.class_of[linked] for linked in (*images, *tiles)} - {class_}
         heights: dict[int, int] = {}
-        for group in TopologicalSorter(below).static_order():
-            heights[group] = max((heights[lower] + 1 for lower in below.get(group, ())), default=0)
-        return [heights.get(group, 0) for group in self.class_of]
+        for class_ in TopologicalSorter(below).static_order():
+            heights[class_] = max(
+                (heights[lower] + 1 for lower in below.get(class_, ())), default=0
+            )
+        return [heights.get(class_, 0) for class_ in self.class_of]
 
     def within_class(self, source: int) -> list[tuple[int, int]]:
-        """The symbols that keep a set in its class, each with the image."""
-        group, images = self.class_of[source], enumerate(self.images[source])
-        return [(symbol, target) for symbol, target in images if self.class_of[target] == group]
+        """Return the symbols that keep a set in its class, each with the image."""
+        class_, images = self.class_of[source], enumerate(self.images[source])
+        return [(symbol, target) for symbol, target in images if self.class_of[target] == class_]
 
     def permutation(self, source: int, symbol: int) -> Permutation:
-        """Where a symbol that keeps a set in its class takes each tile, by their numbers."""
+        """Return where each tile goes, by number, under a symbol that keeps a set in its class."""
         places = {tile: n for n, tile in enumerate(self.tiles[self.images[source][symbol]])}
         return tuple(places[self.images[tile][symbol]] for tile in self.tiles[source])
 
-    def generators(self, group: int) -> list[Permutation]:
-        """The distinct permutations of a class's tiles that symbols make, but the identity."""
+    def generators(self, class_: int) -> list[Permutation]:
+        """Return the distinct permutations of a class's tiles by symbols, but the identity."""
         found = dict.fromkeys(
             self.permutation(source, symbol)
-            for source in self.classes[group]
+            for source in self.classes[class_]
             for symbol, _ in self.within_class(source)
         )
         return [permutation for permutation in found if list(permutation) != sorted(permutation)]
 
     def tile_around(self, inner: int, outer: int) -> int:
-        """The number of the lowest tile of `outer` that contains the smaller set `inner`."""
+        """Return the number of the lowest tile of `outer` that contains the smaller set `inner`."""
         mask, tiles = self._masks[inner], self.tiles[outer]
         around = (n for n, tile in enumerate(tiles) if mask & self._masks[tile] == mask)
         return min(around, key=lambda n: self.heights[tiles[n]])
 
     def change(self, before: int, symbol: int, after: int) -> Change:
-        """What a symbol does to a level's register, while the set handed to it becomes `after`."""
-        image = self.images[before][symbol]
-        return (
-            self.permutation(before, symbol) if image == after else self.tile_around(image, after)
-        )
+        """Return what a symbol does to a register whose set changes from `before` to `after`."""
+        if (image := self.images[before][symbol]) == after:
+            return self.permutation(before, symbol)
+        return self.tile_around(image, after)
 
 
 def _sets(targets: Ints, limits: Limits) -> tuple[Bools, Ints]:
-    """Each set as a row of its members, and its image under each symbol."""
+    """Return each set as a row of its members, and the number of its image under each symbol."""
     states, symbols = targets.shape
 
     def check(count: int) -> None:
@@ -117,7 +121,8 @@ def _sets(targets: Ints, limits: Limits) -> tuple[Bools, Ints]:
 
     check(states)
     found = [row.tobytes() for row in np.packbits(np.eye(states, dtype=bool), axis=1)]
-    found += [np.packbits(np.ones(states, bool)).tobytes()] * (states > 1)
+    if states > 1:
+        found.append(np.packbits(np.ones(states, bool)).tobytes())
     numbers, images = {key: number for number, key in enumerate(found)}, targets.tolist()
     while len(images) < len(found):
         members = np.unpackbits(np.frombuffer(found[len(images)], np.uint8), count=states)
