@@ -14,7 +14,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.compile.assessment.assessment import RELIABLE
 from neuromata.compile.assessment.result import Audit
-from neuromata.plots import BESIDE, Plot, canvas, shortened
+from neuromata.plots import LEGEND_BESIDE, Plot, canvas, shortened
 
 if TYPE_CHECKING:
     import pandas
@@ -38,39 +38,39 @@ def _named(audits: Audits) -> dict[str, Audit]:
     return {str(name): audit for name, audit in named.items()}
 
 
-def table_rows(audits: Audits) -> list[dict[str | int, Any]]:
-    """A row for each model. A length is a column if it was planned for some model."""
-    named = _named(audits)
+def _table_rows(audits: Audits) -> list[dict[str | int, Any]]:
+    """Return a row for each model. A length is a column if it was planned for some model."""
+    named, rows = _named(audits), []
     lengths = _planned_lengths(named)
-    has_tests = any(audit.world for audit in named.values())
-    return [
-        {"model": name, "reliable_length": audit.reliable_length, "fails_at": _fails_at(audit)}
-        | {length: audit.accuracy_by_length.get(length) for length in lengths}
-        | {test: getattr(audit, test) for test in _LANGUAGE_TESTS * has_tests}
-        for name, audit in named.items()
-    ]
+    tests = _LANGUAGE_TESTS if any(audit.world for audit in named.values()) else ()
+    for name, audit in named.items():
+        fails_at = None if audit.counterexample is None else len(audit.counterexample)
+        rows.append(
+            {"model": name, "reliable_length": audit.reliable_length, "fails_at": fails_at}
+            | {length: audit.accuracy_by_length.get(length) for length in lengths}
+            | {test: getattr(audit, test) for test in tests}
+        )
+    return rows
 
 
 def _planned_lengths(named: dict[str, Audit]) -> list[int]:
     return sorted({length for audit in named.values() for length in audit.planned_lengths})
 
 
-def _fails_at(audit: Audit) -> int | None:
-    return None if audit.counterexample is None else len(audit.counterexample)
-
-
 def text_rows(audits: Audits) -> list[list[str]]:
-    """The same as text, with the headings first."""
+    """Return the table of `audit_table` as rows of text, with the headings first."""
 
     def cell(value: object) -> str:
-        return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+        if isinstance(value, float):
+            return f"{value:.3f}"
+        return "-" if value is None else printable(str(value))
 
-    rows = table_rows(audits)
-    return [[printable(cell(value)) for value in row] for row in (rows[0], *map(dict.values, rows))]
+    rows = _table_rows(audits)
+    return [list(map(cell, row)) for row in (rows[0], *map(dict.values, rows))]
 
 
 def audit_table(audits: Audits) -> "pandas.DataFrame":
-    """A row for each model: its reliable length, `fails_at`, and its accuracy at each length.
+    """Return a row for each model: its reliable length, `fails_at`, and its accuracy by length.
 
     `fails_at` is the length of its counterexample. Language models have their three tests too.
 
@@ -82,13 +82,13 @@ def audit_table(audits: Audits) -> "pandas.DataFrame":
     """
     import pandas
 
-    table = pandas.DataFrame(table_rows(audits)).set_index("model")
+    table = pandas.DataFrame(_table_rows(audits)).set_index("model")
     shares = table.columns.drop(["reliable_length", "fails_at"])
     return table.astype(dict.fromkeys(shares, float) | {"fails_at": "Int64"})
 
 
 def plot_audits(audits: Audits, title: str | None = None) -> Plot:
-    """Accuracy against length, with a line and its 95% intervals for each model.
+    """Plot accuracy against length, with a line and its 95% intervals for each model.
 
     >>> import neuromata as nm
     >>> parity = nm.named_machine("parity")
@@ -108,20 +108,21 @@ def plot_audits(audits: Audits, title: str | None = None) -> Plot:
             lines += axis.plot(list(audit.accuracy), shares, linewidth=1.4, **look)
             axis.fill_between(list(audit.accuracy), lows, highs, color=color, alpha=0.12, lw=0)
         axis.axhline(RELIABLE, color="gray", linestyle=":", linewidth=1, zorder=0)
-        ticks = _spaced(_planned_lengths(named))
+        ticks = _tick_lengths(_planned_lengths(named))
         axis.set(xscale="log", ylim=(-0.03, 1.04), xlabel="length of the word", ylabel="accuracy")
         axis.set_xticks(ticks, list(map(str, ticks)))
         axis.minorticks_off()
-        axis.legend(lines, list(map(shortened, named)), **BESIDE | {"fontsize": 9})
+        axis.legend(lines, list(map(shortened, named)), **LEGEND_BESIDE | {"fontsize": 9})
         axis.set_title(printable(title or ""), loc="left")
     return plot
 
 
-def _spaced(lengths: list[int]) -> list[int]:
-    """Those whose labels do not run into each other on a logarithmic axis."""
+def _tick_lengths(lengths: list[int]) -> list[int]:
+    """Return the lengths whose labels do not run into each other on a logarithmic axis."""
     kept, least_ratio = lengths[:1], (lengths[-1] / lengths[0]) ** (1 / 14)
     for length in lengths[1:]:
-        kept += [length] * (length >= least_ratio * kept[-1])
+        if length >= least_ratio * kept[-1]:
+            kept.append(length)
     return kept
 
 
@@ -131,7 +132,7 @@ def _diagram(audit: Audit, limits: Limits) -> Diagram:
 
 
 def draw_audit(audit: Audit, *, limits: Limits = DEFAULT_LIMITS) -> Drawing:
-    """The machine, with the states and transitions at which the model first goes wrong marked.
+    """Draw the machine, marking the states and transitions at which the model first goes wrong.
 
     >>> import neuromata as nm
     >>> wrong = nm.compile_machine(nm.named_machine("tomita7"))
@@ -146,7 +147,7 @@ def draw_audit(audit: Audit, *, limits: Limits = DEFAULT_LIMITS) -> Drawing:
 def audit_page(
     audits: Audits, title: str | None = None, *, limits: Limits = DEFAULT_LIMITS
 ) -> Page:
-    """A page with the findings, the accuracy by length, and the machine with its marks.
+    """Return a page with the findings, the accuracy by length, and the machine with its marks.
 
     Of several models, the marks and the word are those of the first that is not reliable.
 
@@ -156,35 +157,33 @@ def audit_page(
     True
     """
     named = _named(audits)
-    name = min(named, key=lambda each: (_holds(named[each]), named[each].counterexample is None))
-    audit, several = named[name], len(named) > 1
+    name = min(named, key=lambda n: (_is_reliable(named[n]), named[n].counterexample is None))
+    audit = named[name]
     curves = [
         [printable(each), color, [[n, t.share, t.low, t.high] for n, t in found.accuracy.items()]]
         for (each, found), color in zip(named.items(), cycle(_COLORS))
     ]
-    report = {
-        "verdict": "reliable" if _holds(audit) else "unreliable",
-        "text": printable(f"{name}: " * several + audit.headline),
-        "facts": [
-            *[f"The machine is marked for {printable(name)}."] * several,
-            *audit.caveats(),
-        ],
+    report: dict[str, Any] = {
+        "verdict": "reliable" if _is_reliable(audit) else "unreliable",
+        "text": printable(audit.headline),
+        "facts": list(audit.caveats()),
         "curves": {"lines": curves, "reliable": RELIABLE},
-        "figures": text_rows(named) if several else audit.rows(),
-        "accounts": [
-            {"title": printable(each) if several else "Findings", "lines": _account(found, several)}
-            for each, found in named.items()
-        ],
+        "figures": audit.rows(),
+        "accounts": [{"title": "Findings", "lines": list(audit.findings())}],
     }
+    if len(named) > 1:
+        report["text"] = printable(f"{name}: {audit.headline}")
+        report["facts"].insert(0, f"The machine is marked for {printable(name)}.")
+        report["figures"] = text_rows(named)
+        report["accounts"] = [
+            {"title": printable(each), "lines": [a.headline, *a.findings(), *a.caveats()]}
+            for each, a in named.items()
+        ]
     diagram = _diagram(audit, limits)
     diagram = replace(diagram, chart=replace(diagram.chart, word=audit.counterexample))
     return machine_page(diagram, title or "An audit against the machine", limits, report)
 
 
-def _holds(audit: Audit) -> bool:
+def _is_reliable(audit: Audit) -> bool:
+    """Return whether the model is reliable up to the greatest length that was tried."""
     return audit.reliable_length == max(audit.accuracy)
-
-
-def _account(audit: Audit, is_whole: bool) -> list[str]:
-    findings = list(audit.findings())
-    return [audit.headline, *findings, *audit.caveats()] if is_whole else findings

@@ -3,28 +3,31 @@
 from typing import TYPE_CHECKING
 
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.kinds import Moore
 from neuromata.automata.machine import Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.sample import Sample, sample_facts
 
 if TYPE_CHECKING:
     from neuromata.neural.network import Network
 
 
-def describe(subject: "Machine | Network") -> dict[str, object]:
-    """The main facts of a machine or a network, fit for JSON.
+def describe(subject: "Machine | Network | Sample") -> dict[str, object]:
+    """Return the main facts of a machine, a network or a sample, fit for JSON.
 
-    A network's include what was assumed about the model that it stands for.
+    A network's facts include what was assumed about the model that it stands for.
 
     >>> import neuromata as nm
     >>> describe(nm.named_machine("login"))["states"]
     4
     """
+    if isinstance(subject, Sample):
+        return sample_facts(subject)
     facts: dict[str, object] = {"kind": subject.kind}
     facts |= _of_machine(subject) if isinstance(subject, Machine) else _of_network(subject)
     facts["inputs"] = list(subject.inputs)
-    is_open = getattr(subject, "finds_outputs", False)
-    return facts if subject.is_acceptor or is_open else facts | {"outputs": list(subject.outputs)}
+    # A function's outputs are not known until they appear in its answers.
+    if not subject.is_acceptor and not getattr(subject, "finds_outputs", False):
+        facts["outputs"] = list(subject.outputs)
+    return facts
 
 
 def _of_machine(machine: Machine) -> dict[str, object]:
@@ -34,9 +37,9 @@ def _of_machine(machine: Machine) -> dict[str, object]:
         "complete": machine.is_complete,
         "start": ", ".join(machine.starts),
     }
-    if isinstance(machine, Moore):
-        facts["initial_output"] = machine.initial_output
-    elif isinstance(machine, ProbabilisticDFA):
+    if kind_of(machine).outputs_on_states:
+        facts["initial_output"] = machine.state_outputs[machine.starts[0]]
+    elif machine.is_probabilistic:
         facts["probabilistic"] = True
         if machine.end_counts:
             facts["sessions"] = sum(machine.end_counts.values())

@@ -20,7 +20,10 @@ _MOST_POINTS = 2500
 
 @dataclass(frozen=True, eq=False)
 class HiddenSpace:
-    """A point for each word, with the machine's state after it."""
+    """For each word, the hidden vector after it as a point in the plane, and the machine's state.
+
+    `project` takes further hidden vectors to the same plane.
+    """
 
     words: list[Word]
     points: Floats
@@ -29,12 +32,15 @@ class HiddenSpace:
 
 
 def has_hidden_vectors(network: Network) -> bool:
-    """A function, or a model that hides its insides, gives only its scores."""
+    """Return False for a model that shows only its scores, such as a function."""
     return not isinstance(network, WordModel) or network.has_hidden
 
 
 def hidden_space(network: Network, machine: Machine, seed: int) -> HiddenSpace:
-    """Every state has the same say in it, or else a protocol's sink would fill the picture."""
+    """Project the hidden vectors of random words on their first two principal components.
+
+    Every state gets the same weight, since otherwise a protocol's sink would fill the picture.
+    """
     found, generator = hidden_states(network, machine, seed=seed), np.random.default_rng(seed)
     usable = np.isfinite(found.vectors).all(axis=1) & (found.states >= 0)
     rows = generator.permutation(np.flatnonzero(usable))
@@ -47,12 +53,13 @@ def hidden_space(network: Network, machine: Machine, seed: int) -> HiddenSpace:
 
 
 def projection(points: Floats) -> Projection:
-    """The function that gives the two principal components of these points."""
+    """Return the function that projects rows on the first two principal components of `points`."""
     from sklearn.decomposition import PCA
 
     def padded(rows: Floats) -> Floats:
         return np.pad(np.nan_to_num(rows), ((0, 0), (0, 1)))
 
+    # PCA needs two rows and two columns, so it gets a spare one of each.
     with np.errstate(all="ignore"):
         model = PCA(2, random_state=0).fit(padded(np.vstack([points, points[:1]])))
     return lambda rows: np.asarray(model.transform(padded(rows)))

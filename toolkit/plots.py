@@ -1,4 +1,4 @@
-"""Pictures of networks. They need the `plot` extra."""
+"""Plots of a network's run, its hidden space and its training. They need the `plot` extra."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -24,15 +24,16 @@ from neuromata.neural.readouts import scores_of, traits_of
 if TYPE_CHECKING:
     from neuromata.compile.training import Training
 
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 PALETTE = [
     *("#4e9fd1", "#f2a541", "#69b578", "#b58ad6", "#e8787a", "#8fd3d1", "#c9b458"),
     *("#f0a8c8", "#9aa5b1", "#a9784f", "#a6c8ff", "#ffd9a0", "#b9e4a8", "#dcc6f0"),
     *("#f7b9ad", "#3f9c9a", "#e3e36b", "#c76b9b", "#66758a", "#d6b394"),
 ]
 
+LEGEND_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
+
 _SHOWN_UNITS = 12
-_LABELLED_STEPS = 40
+_LABELLED_STEPS = _LABELLED_STATES = 40
 _STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
@@ -48,7 +49,7 @@ class Plot:
     figure: Any
 
     def render(self, format: str) -> bytes:
-        """The plot as "png", "svg" or "pdf"."""
+        """Return the plot as "png", "svg" or "pdf"."""
         data = io.BytesIO()
         self.figure.savefig(data, format=format, dpi=130)
         return data.getvalue()
@@ -63,8 +64,9 @@ class Plot:
 
 
 def check_plot_path(path: PathLike) -> None:
+    """Raise unless matplotlib is installed, and the path has the suffix of a plot."""
     import_extra("matplotlib", "plot")
-    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise NeuromataError(f"{path}: a plot's name must end in .png, .svg or .pdf")
 
 
@@ -72,13 +74,14 @@ def check_plot_path(path: PathLike) -> None:
 def canvas(
     rows: int, columns: int, size: tuple[float, float], **sharing: Any
 ) -> Iterator[tuple[Plot, Any]]:
+    """Yield a new plot of `size` inches, and its grid of axes as a flat array."""
     with import_extra("matplotlib", "plot").rc_context(_STYLE):
         figure = import_extra("matplotlib.figure", "plot").Figure(size, layout="constrained")
         yield Plot(figure), figure.subplots(rows, columns, squeeze=False, **sharing).ravel()
 
 
 def state_colors(machine: Machine) -> dict[str, str]:
-    """The colours that `plot_hidden` gives the states. Pass them to `draw` as `colors`.
+    """Return the colours that `plot_hidden` gives the states. Pass them to `draw` as `colors`.
 
     >>> import neuromata as nm
     >>> state_colors(nm.from_regex("a*"))
@@ -88,12 +91,15 @@ def state_colors(machine: Machine) -> dict[str, str]:
 
 
 def shortened(text: str) -> str:
+    """Return a name in a form that is fit for a label."""
     text = printable(text)
     return text if len(text) <= 28 else text[:27] + "…"
 
 
 def plot_run(network: Network, word: Iterable[str]) -> Plot:
-    """The state and readout units over time, on the low, forbidden and high bands.
+    """Plot the state units and the readout units at each step of a word.
+
+    For a network whose units must be low or high, the forbidden band between those is shaded.
 
     >>> import neuromata as nm
     >>> len(plot_run(nm.compile_machine(nm.named_machine("parity")), "0110").figure.axes)
@@ -123,13 +129,10 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
                 axis.plot(values[:, unit], color=PALETTE[n], marker=marker, markersize=4)[0]
                 for n, unit in enumerate(busiest)
             ]
-            axis.legend(handles, [shortened(names[n]) for n in busiest], **BESIDE)
-            of = (
-                f" ({len(busiest)} most active of {len(names):,})"
-                if len(busiest) < len(names)
-                else ""
-            )
-            axis.set_title(title + of, loc="left", fontsize=10)
+            axis.legend(handles, [shortened(names[n]) for n in busiest], **LEGEND_BESIDE)
+            if len(busiest) < len(names):
+                title += f" ({len(busiest)} most active of {len(names):,})"
+            axis.set_title(title, loc="left", fontsize=10)
             if decoder.exclusive:
                 _shade_bands(axis, decoder.low, decoder.high)
         axes[-1].set_xlabel("step")
@@ -140,16 +143,12 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
     return plot
 
 
-BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
-
-
 def _shade_bands(axis: Any, low: float, high: float) -> None:
     top = low + high
     bands = [("low", -0.1 * top, low, "#e3edf7"), ("high", high, 1.1 * top, "#e5f3e3")]
-    for name, bottom, upper, color in [
-        *bands,
-        *[("forbidden", low, high, "#fdf0ee")] * (low < high),
-    ]:
+    if low < high:
+        bands.append(("forbidden", low, high, "#fdf0ee"))
+    for name, bottom, upper, color in bands:
         axis.axhspan(bottom, upper, color=color, zorder=0)
         place = {"transform": axis.get_yaxis_transform(), "va": "center", "ha": "right"}
         axis.text(0.995, (bottom + upper) / 2, name, color="gray", fontsize=8, **place)
@@ -166,7 +165,7 @@ def _scatter(axis: Any, points: Floats, groups: Ints) -> None:
 def plot_hidden(
     network: Network, machine: Machine, word: Iterable[str] | None = None, *, seed: int = 0
 ) -> Plot:
-    """The hidden space in two dimensions, coloured by the machine's state, with a word's path.
+    """Plot the hidden vectors in two dimensions, coloured by state, with the path of a word.
 
     A model without hidden vectors has its scores plotted instead.
 
@@ -183,25 +182,19 @@ def plot_hidden(
     points, groups = space.points, space.states
     with canvas(1, 1, (7.5, 6)) as (plot, (axis,)):
         _scatter(axis, points, groups)
-        for state in np.unique(groups)[:40]:
+        for state in np.unique(groups)[:_LABELLED_STATES]:
             own = points[groups == state]
             middle = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
             box = {"boxstyle": "round", "color": PALETTE[state % len(PALETTE)], "alpha": 0.9}
-            axis.annotate(
-                shortened(machine.states[state]),
-                middle,
-                (7, 7),
-                textcoords="offset points",
-                bbox=box,
-            )
+            label = shortened(machine.states[state])
+            axis.annotate(label, middle, (7, 7), textcoords="offset points", bbox=box)
         if word is not None:
             symbols = [network.inputs[n] for n in encode_word(word, numbered(network.inputs))]
-            first = int(bool(symbols) and not traits_of(network).answers_empty)
+            first = 1 if symbols and not traits_of(network).answers_empty else 0
             path = space.project(network.trace(symbols)[first:])
             axis.plot(*path.T, color="#d1495b", marker=".", linewidth=1, label="the word's path")
-            axis.plot(
-                *path[-1], "kX", markersize=11, label=f"its end, after {len(symbols)} symbols"
-            )
+            label = f"its end, after {len(symbols)} symbols"
+            axis.plot(*path[-1], "kX", markersize=11, label=label)
             axis.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, -0.04), ncols=2)
         shown = "Hidden vectors" if has_hidden_vectors(network) else "Scores"
         axis.set_title(f"{shown}, coloured by the machine's state", loc="left")
@@ -209,7 +202,7 @@ def plot_hidden(
 
 
 def plot_training(training: "Training") -> Plot:
-    """The training curves, and the hidden space with its clusters before and after clustering.
+    """Plot the training curves, and the hidden space before and after clustering.
 
     Raises:
         NeuromataError: if the extra `plot` is not installed.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuromata.automata.alphabet import Word, format_word, printable
+from neuromata.automata.alphabet import format_word, printable
 from neuromata.automata.arrays import Array
 from neuromata.automata.drawing.labels import Diagram
 from neuromata.automata.drawing.page import Page, machine_page
@@ -23,7 +23,7 @@ from neuromata.replay import listed_steps, states_by_symbol, step_table
 
 _LONGEST_TOOLTIP = 80
 _MOST_PICTURES, _MOST_EDGES = 12, 80
-"""The other machines that get a picture. Each takes a layout, and is shown small."""
+"""At most this many candidates of this many edges are drawn, as each takes a layout."""
 
 
 def extraction_page(
@@ -34,7 +34,7 @@ def extraction_page(
     seed: int = 0,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Page:
-    """A page with the verdict, the machine, the hidden space, and where the network differs.
+    """Return a page with the verdict, the machine, the hidden space, and where the network differs.
 
     It runs the network again, on the counterexample and on the words whose vectors it shows. Of a
     machine with more than `drawn_edges` edges, it draws the part around the start.
@@ -48,16 +48,16 @@ def extraction_page(
         NeuromataError: the extraction is not of this network.
     """
     machine, word = extraction.machine, extraction.counterexample
-    passed = None if word is None else states_by_symbol(network, word)
+    visited = None if word is None else states_by_symbol(network, word)
     report = {
         "verdict": extraction.verdict,
-        "text": _shortened(str(extraction), word),
+        "text": _verdict_text(extraction),
         "facts": list(_facts(extraction)),
-        "space": _hidden_space(network, machine, passed, seed),
-        "strengths": _strengths(extraction),
-        "sizes": _sizes(extraction),
+        "space": _hidden_space(network, machine, visited, seed),
+        "strengths": _strength_chart(extraction),
+        "sizes": _size_chart(extraction),
         "candidates": _candidates(extraction),
-        "drift": step_table(network, machine, word, passed),
+        "drift": step_table(network, machine, word, visited),
     }
     diagram = _diagram(extraction, limits)
     diagram = replace(diagram, chart=replace(diagram.chart, word=word))
@@ -65,6 +65,7 @@ def extraction_page(
 
 
 def _diagram(extraction: Extraction, limits: Limits) -> Diagram:
+    """Draw the machine, or as much around its start as the limit on edges allows."""
     machine = extraction.machine
     choices: dict[str, Any] = {
         "probabilities": extraction.probabilities,
@@ -79,8 +80,9 @@ def _diagram(extraction: Extraction, limits: Limits) -> Diagram:
     return drawing.diagram
 
 
-def _shortened(text: str, word: Word | None) -> str:
-    """The verdict, without a counterexample that would fill the screen."""
+def _verdict_text(extraction: Extraction) -> str:
+    """Return the verdict in words, without a counterexample that would fill the screen."""
+    text, word = str(extraction), extraction.counterexample
     if word and len(spelled := format_word(word)) > _LONGEST_TOOLTIP:
         text = text.replace(spelled, f"a word of {len(word):,} symbols, shown below.")
     return printable(" ".join(text.splitlines()))
@@ -99,7 +101,7 @@ def _facts(extraction: Extraction) -> Iterator[str]:
         yield "states by depth: " + ", ".join(f"{size:,} at {n}" for n, size in depths.items())
 
 
-def _strengths(extraction: Extraction) -> dict[str, Any] | None:
+def _strength_chart(extraction: Extraction) -> dict[str, Any] | None:
     if not extraction.strengths:
         return None
     text = (
@@ -115,7 +117,7 @@ def _strengths(extraction: Extraction) -> dict[str, Any] | None:
     }
 
 
-def _sizes(extraction: Extraction) -> dict[str, Any]:
+def _size_chart(extraction: Extraction) -> dict[str, Any]:
     measure = "fidelity" if extraction.divergence is None else "KL divergence"
     points = {
         each.machine.state_count: each.fidelity if each.divergence is None else each.divergence
@@ -131,7 +133,7 @@ def _sizes(extraction: Extraction) -> dict[str, Any]:
 
 
 def _candidates(extraction: Extraction) -> dict[int, dict[str, str]]:
-    """What a click on each size shows. Those nearest to the chosen size get a picture."""
+    """Return what a click on each size shows. The sizes nearest the chosen one get a picture."""
     chosen, shown, pictures = extraction.machine.state_count, {}, 0
     for each in sorted(extraction.candidates, key=lambda c: abs(c.machine.state_count - chosen)):
         size = each.machine.state_count
@@ -149,8 +151,9 @@ def _candidates(extraction: Extraction) -> dict[int, dict[str, str]]:
 
 
 def _hidden_space(
-    network: Network, machine: Deterministic, passed: list[Array] | None, seed: int
+    network: Network, machine: Deterministic, visited: list[Array] | None, seed: int
 ) -> dict[str, Any] | None:
+    """Return the points of the hidden space, and the counterexample's trail through it."""
     if not has_hidden_vectors(network):
         return None
     space = hidden_space(network, machine, seed)
@@ -158,8 +161,8 @@ def _hidden_space(
     rows = zip(space.points.round(4).tolist(), space.states.tolist(), tips, strict=True)
     points = [[x, y, state, tip] for (x, y), state, tip in rows]
     trail = []
-    if passed and (steps := listed_steps(network, passed)):
-        places = space.project(network.hidden(np.concatenate([passed[n][-1:] for n in steps])))
+    if visited and (steps := listed_steps(network, visited)):
+        places = space.project(network.hidden(np.concatenate([visited[n][-1:] for n in steps])))
         trail = [[x, y, n] for (x, y), n in zip(places.round(4).tolist(), steps, strict=True)]
     text = (
         "Each point is the hidden vector after one word, on the first two principal components, "

@@ -16,9 +16,10 @@ from neuromata.neural.architectures.compiled import CompiledNetwork
 from neuromata.neural.network import Network
 
 _POSITIVE, _NEGATIVE = "#1769aa", "#e8b4ab"
-_ROW = 36
+_ROW_HEIGHT = 36
 """The height that each product takes, in points."""
 _TO_PRODUCTS, _TO_UNITS = 100, 170
+"""The gaps to the left and to the right of the column of products, in points."""
 _LONGEST_NAME = 14
 
 _Point = tuple[float, float]
@@ -47,35 +48,36 @@ def draw_wiring(
         )
     states = network.unit_names or tuple(f"x{unit}" for unit in range(network.units))
     lines = (*network.inputs, "ε")[: len(network.feeds)]
-    readouts = (*(network.outputs or ["accept"] * network.is_acceptor), *network.controls)
+    readouts = (*(["accept"] if network.is_acceptor else network.outputs), *network.controls)
     weights = len(states) * len(lines) * (len(states) + len(readouts))
     limits.check("drawn_edges", weights, f"the network has {weights:,} weights to draw")
 
     pairs = list(product(range(len(states)), range(len(lines))))
     products = [f"{_short(states[j])} × {_short(lines[k])}" for j, k in pairs]
     sheet, width = _Sheet((*states, *lines, *readouts)), 12 + max(map(text_width, products))
-    rows = _ROW * max(len(pairs), 1.2 * (len(states) + max(len(lines), len(readouts))))
+    rows = _ROW_HEIGHT * max(len(pairs), 1.2 * (len(states) + max(len(lines), len(readouts))))
     left = sheet.width / 2 + _TO_PRODUCTS
     right = left + width + _TO_UNITS
     fills = [(colors or {}).get(state, FILL) for state in states]
+    after_x = right + sheet.width / 2
     before = sheet.column("before", 0, rows, states, fills, lines)
-    after = sheet.column("after", right + sheet.width / 2, rows, states, fills, readouts)
+    after = sheet.column("after", after_x, rows, states, fills, readouts)
     size = {"shape": "box", "width": f"{width / 72:.2f}", "height": "0.3", "color": LINE}
     wires = []
     for (j, k), label, y in zip(pairs, products, _heights(len(pairs), rows), strict=True):
         sheet.node(f"product{j}_{k}", label, (left + width / 2, y), **size)
-        for _, height in (before[j], before[len(states) + k]):
+        for height in (before[j], before[len(states) + k]):
             sheet.wire((sheet.width / 2, height), (left, y), LINE, 1)
         fed = network.feeds[k, :, j]
-        wires += [(i in fed, (left + width, y), (right, at[1])) for i, at in enumerate(after)]
-    for positive, source, target in sorted(wires):
+        wires += [(i in fed, (left + width, y), (right, to)) for i, to in enumerate(after)]
+    for positive, source, target in sorted(wires):  # the positive ones are painted on top
         sheet.wire(source, target, _POSITIVE if positive else _NEGATIVE, 2 if positive else 0.8)
 
     sheet.text("state at t − 1", (0, 10))
-    sheet.text("state at t", (after[0][0], 10))
+    sheet.text("state at t", (after_x, 10))
     sheet.text("input", (0, -rows - 10))
-    sheet.text("output", (after[0][0], -rows - 10))
-    centre = after[0][0] / 2
+    sheet.text("output", (after_x, -rows - 10))
+    centre = after_x / 2
     sheet.text(f"━ weight +H = {network.gain:.3g}", (centre - 70, -rows - 38), _POSITIVE)
     sheet.text("─ weight −H", (centre + 70, -rows - 38), "#b5584a")
     sheet.text("a unit on the right is the sigmoid of its weighted sum", (centre, -rows - 58))
@@ -115,18 +117,15 @@ class _Sheet:
         states: Sequence[str],
         fills: list[str],
         others: Sequence[str],
-    ) -> list[_Point]:
-        """The states' units, round, over the inputs or outputs, square. Returns their places."""
+    ) -> list[float]:
+        """Place rounded boxes for states above square ones for `others`. Return their heights."""
         heights = _heights(len(states) + len(others), height)
         size = {"width": f"{self.width / 72:.2f}", "height": f"{self.height / 72:.2f}"}
-        styles = [{"style": "filled,rounded", "fillcolor": fill} for fill in fills] + [{}] * len(
-            others
-        )
-        for number, (label, y, style) in enumerate(
-            zip((*states, *others), heights, styles, strict=True)
-        ):
+        for number, (label, y) in enumerate(zip((*states, *others), heights, strict=True)):
+            is_state = number < len(states)
+            style = {"style": "filled,rounded", "fillcolor": fills[number]} if is_state else {}
             self.node(f"{name}{number}", _short(label), (x, y), shape="box", **size, **style)
-        return [(x, y) for y in heights]
+        return heights
 
 
 def _heights(count: int, height: float) -> list[float]:

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import signal
@@ -113,6 +114,35 @@ def test_bad_input_gets_one_line(run, line):
     assert result.stderr.startswith("error: ")
 
 
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("audit", "audit"),
+        ("compile", "compile_machine"),
+        ("extract", "extract"),
+        ("learn", "learn"),
+        ("sample", "make_sample"),
+        ("suite", "conformance_suite"),
+        ("train", "train"),
+        ("verify", "verify"),
+    ],
+)
+def test_a_command_has_the_librarys_defaults(command, function):
+    """The commands repeat them, so that their help needs no heavy import."""
+    values = cli.commands[command].make_context(command, [], resilient_parsing=True).params
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(getattr(nm, function)).parameters.items()
+        if name in values and parameter.default is not parameter.empty
+    }
+    assert {name: values[name] for name in defaults} == defaults
+
+
+def test_the_help_does_not_load_numpy():
+    program = "import sys, neuromata.cli.main; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_users_text_cannot_steer_the_terminal(run):
     nm.save_machine(nm.Mealy({"p": {"a": ("p", "\x1b[2J[red]")}}), "m.json")
     assert run("run m.json a").stdout == "\\x1b[2J[red]\n"
@@ -126,6 +156,24 @@ def test_reproductions(run):
         assert curve["ratios"] == sorted(curve["ratios"])
         assert 0 < curve["ratios"][-1] <= curve["proved"] <= 1.02
     assert Path("gain.png").exists()
+
+
+def test_the_tomita_table_has_a_column_for_each_method(run, monkeypatch):
+    from neuromata.experiments import tomita
+
+    cells = [
+        tomita.TomitaCell(language, method, [0, 2 * row + column], 1)
+        for row, language in enumerate(tomita.PROTOCOL)
+        for column, method in enumerate(tomita.COLUMNS)
+    ]
+    monkeypatch.setattr(tomita, "tomita_table", lambda *_: cells)
+    lines = [" ".join(line.split()) for line in run("reproduce tomita").stdout.splitlines()]
+    assert lines[1:3] == ["NC RQ LQ DF DG default", "tomita1 0.0 0.5 1.0 1.5 2.0 2.5"]
+    assert lines[-4:-1] == [
+        "mean 3.0 3.5 4.0 4.5 5.0 5.5",
+        "runs without error 8 7 7 7 7 7",
+        "runs converged 7 7 7 7 7 7",
+    ]
 
 
 def test_light_commands_do_not_load_numba(run):

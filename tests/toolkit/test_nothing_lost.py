@@ -44,6 +44,8 @@ def files():
         ("train absent.txt -o locked/n.safetensors", "folder is read-only"),
         ("minimize m.dot -o loop.dot", "loop"),
         ("minimize m.dot -o - --json", "standard output"),
+        ("decompose absent.dot --draw x.gif", "a drawing's name"),
+        ("audit absent.pt absent.dot --draw x.gif", "a drawing's name"),
     ],
 )
 def test_outputs_are_checked_before_the_work(run, line, cause):
@@ -135,6 +137,12 @@ def test_a_dash_is_standard_output(run):
     before, result = files(), run("convert m.dot -o - --to-format csv")
     assert (result.stdout, files()) == (Path("m.csv").read_text(), before)
     assert "wrote standard output" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_plot_may_go_to_standard_output(run, name):
+    run("compile m.dot -o n.safetensors")
+    assert "<svg" in run(f"audit n.safetensors m.dot --lengths 2 --plot {name}").stdout
 
 
 def test_a_crash_does_not_exit_with_1(run, monkeypatch):

@@ -1,34 +1,29 @@
 """The command that measures models against a known machine."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import click
 
 import neuromata as nm
 from neuromata.automata.cascade.architectures import ARCHITECTURES
 from neuromata.automata.text_tables import aligned
-from neuromata.cli import options
-from neuromata.cli.destinations import Destination
-from neuromata.cli.network_options import whole_numbers
-from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import BAD_INPUT, notice, progress_bar, report
-
-if TYPE_CHECKING:
-    from neuromata import Audit, Machine, Network
+from neuromata.cli import options, output
+from neuromata.cli.destinations import DRAWING, PLOT
+from neuromata.cli.loading import Loader, is_network, is_pattern, whole_numbers
+from neuromata.cli.output import add_lines, notice, wrote
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True, networks=True)
 @click.argument("sources", metavar="NETWORK... MACHINE", nargs=-1, required=True)
 @click.option(
     "--lengths",
     metavar="N,N,…",
-    callback=whole_numbers,
+    type=whole_numbers,
     help="By default 1, 2, 4, … 512, and a few more.",
 )
 @click.option(
-    "--words", type=int, help="At each length; by default 400, or fewer for a slow model."
+    "--words", type=int, help="Words at each length; by default 400, or fewer for a slow model."
 )
 @click.option(
     "--machine-order",
@@ -36,127 +31,104 @@ if TYPE_CHECKING:
     help="The model's tokens and classes are the machine's symbols, as in an .npz sample.",
 )
 @click.option(
-    "--threshold", type=float, help="A language model allows the tokens likelier than it."
+    "--threshold", type=float, help="The probability above which a language model allows a token."
 )
 @click.option(
     "--architecture",
     type=click.Choice(ARCHITECTURES),
     help="The model's kind, where that is not recognised.",
 )
-@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
-@click.option(
-    "--draw", metavar="FILE", callback=Destination(".svg"), help="Mark where it goes wrong."
-)
-@click.option(
-    "--plot", metavar="FILE", callback=options.plot_destination, help="Plot accuracy by length."
-)
-@click.option(
-    "--report", metavar="FILE", callback=options.page_destination, help="Write a page to explore."
-)
+@options.ignore_empty
+@click.option("--draw", type=DRAWING, help="Draw the machine, marked where the model goes wrong.")
+@click.option("--plot", type=PLOT, help="Plot accuracy by length.")
+@options.page
 @options.seed
-@json_flag
-@loads(machines=True, networks=True)
-def audit(
-    sources: tuple[str, ...], machine_order: bool, as_json: bool, load: Loader, **choices: Any
-) -> None:
+def audit(sources: tuple[str, ...], machine_order: bool, load: Loader, **choices: Any) -> None:
     """Measure how far models keep to a known machine.
 
     It gives the accuracy by length, a shortest failing word, and where the model first goes wrong.
     Several networks, such as the checkpoints of one training, give one table and one plot. The
     exit status is 0 whatever the figures are.
     """
-    files = {name: path for name in ("draw", "plot", "report") if (path := choices.pop(name))}
-    names, machine = _sources(sources, load)
-    if "draw" in files:
-        from neuromata.automata.drawing.picture import drawing_suffix
-
-        drawing_suffix(files["draw"])
-        if len(names) > 1:
-            raise click.UsageError("--draw marks the mistakes of one network")
-    load = _in_machine_order(load, machine) if machine_order else load
-
-    def audited(network: "Network", name: str) -> "Audit":
-        with progress_bar(f"auditing {name}" if len(names) > 1 else "auditing") as progress:
-            return nm.audit(network, machine, progress=progress, limits=load.limits, **choices)
-
-    audits: dict[str, Audit] = {}
-    errors: dict[str, str] = {}
+    draw, plot, page = (choices.pop(name) for name in ("draw", "plot", "page"))
+    names, machine = _networks_and_machine(sources, load)
+    several = len(names) > 1
+    if draw and several:
+        raise click.UsageError("--draw marks the mistakes of one network")
+    if machine_order:
+        load = _in_machine_order(load, machine)
+    audits: dict[str, nm.Audit] = {}
+    data = []
     for name in names:
         try:
-            audits[name] = audited(load.network(name), name)
+            network = load.network(name)
+            with output.progress_bar(f"auditing {name}" if several else "auditing") as update:
+                found = nm.audit(network, machine, progress=update, limits=load.limits, **choices)
         except nm.NeuromataError as error:
-            if len(names) == 1:
+            if not several:
                 raise
-            errors[name] = str(error)
             notice(f"error: {error}" if name in str(error) else f"error: {name}: {error}")
-    data = [
-        {"network": n} | (_data(audits[n]) if n in audits else {"error": errors[n]}) for n in names
-    ]
-    report(as_json, data if len(names) > 1 else data[0], _lines(audits, len(names) > 1))
-    for path in _pictures(files, audits, load) if audits else ():
-        report(False, None, [] if as_json else [f"wrote {path}"])
-    if errors:
-        click.get_current_context().exit(BAD_INPUT)
+            data.append({"network": name, "error": str(error)})
+        else:
+            audits[name] = found
+            data.append({"network": name} | _data(found))
+    if several:
+        output.report(data, _table(audits) if audits else [])
+    else:
+        output.report(data[0], str(found).split("\n"))
+    if plot and audits:
+        nm.plot_audits(audits).save(plot)
+        add_lines([wrote(plot)])
+    if draw:
+        nm.draw_audit(found, limits=load.limits).save(draw)
+        add_lines([wrote(draw)])
+    if page and audits:
+        title = next(iter(audits)) if len(audits) == 1 else None
+        nm.audit_page(audits, title, limits=load.limits).save(page)
+        add_lines([wrote(page)])
+    output.exit_unless_zero(0 if len(audits) == len(names) else output.BAD_INPUT)
 
 
-def _sources(sources: tuple[str, ...], load: Loader) -> tuple[list[str], "Machine"]:
-    """The machine comes last, unless it is a pattern or the only one that is no network."""
-    others = [source for source in sources if not load.is_network(source)]
-    patterns = [source for source in others if source.startswith(REGEX)]
-    machine = (patterns or others or sources)[-1]
+def _networks_and_machine(sources: tuple[str, ...], load: Loader) -> tuple[list[str], "nm.Machine"]:
+    """Split the sources. The machine is a pattern, or else the last that is no network."""
+    others = [source for source in sources if not is_network(source)]
+    machine = (list(filter(is_pattern, others)) or others or sources)[-1]
     if not (names := list(dict.fromkeys(source for source in sources if source != machine))):
         raise click.UsageError("give at least one network, and then the machine")
     return names, load.machine(machine)
 
 
-def _in_machine_order(load: Loader, machine: "Machine") -> Loader:
-    from neuromata.automata.alphabet import OTHER, quote_symbol
+def _in_machine_order(load: Loader, machine: "nm.Machine") -> Loader:
+    """Return a loader that names a model's tokens and classes after the machine's symbols."""
+    from neuromata.automata.alphabet import OTHER
 
     if load.inputs or load.network_options["outputs"]:
         raise click.UsageError("--machine-order takes the place of --inputs and --outputs")
-    outputs = ",".join(map(quote_symbol, machine.outputs)) or None
-    own = load.network_options | {"outputs": outputs}
     inputs = tuple(symbol for symbol in machine.inputs if symbol != OTHER)
-    return replace(load, inputs=inputs, network_options=own)
+    named = load.network_options | {"outputs": machine.outputs or None}
+    return replace(load, inputs=inputs, network_options=named)
 
 
-def _lines(audits: dict[str, "Audit"], several: bool) -> list[str]:
+def _table(audits: dict[str, "nm.Audit"]) -> list[str]:
+    """Return the lines for several models, and give each model's caveats as notices."""
     from neuromata.audits import text_rows
 
-    if not several:
-        return [line for each in audits.values() for line in str(each).split("\n")]
     for name, each in audits.items():
         for caveat in each.caveats():
             notice(f"{name}: {caveat}")
-    theory = dict.fromkeys(each.prospect.text for each in audits.values() if each.prospect)
-    heading = ["Can these kinds of model hold the machine at all?"] * bool(theory)
-    return [*aligned(text_rows(audits)), *heading, *(f"  {t}" for t in theory)] if audits else []
+    lines = aligned(text_rows(audits))
+    if theory := dict.fromkeys(each.prospect.text for each in audits.values() if each.prospect):
+        lines.append("Can these kinds of model hold the machine at all?")
+        lines += [f"  {sentence}" for sentence in theory]
+    return lines
 
 
-def _data(found: "Audit") -> dict[str, Any]:
+def _data(found: "nm.Audit") -> dict[str, Any]:
     derived = "accuracy_by_length", "shortest", "legal_rate", "compression", "distinction"
     data = vars(found) | {name: getattr(found, name) for name in derived}
     del data["machine"]
-    return data | {
-        "accuracy": {length: asdict(tally) for length, tally in found.accuracy.items()},
-        "world": {test: asdict(tally) for test, tally in found.world.items()},
-        "wrong_transitions": [[*step, count] for step, count in found.wrong_transitions.items()],
-        "prospect": found.prospect and asdict(found.prospect),
-    }
-
-
-def _pictures(files: dict[str, str], audits: dict[str, "Audit"], load: Loader) -> Iterator[str]:
-    """Each path, once it is written."""
-    (name, first), *others = audits.items()
-    makers: dict[str, Callable[[], nm.Plot | nm.Drawing | nm.Page]] = {
-        "plot": lambda: nm.plot_audits(audits),
-        "draw": lambda: nm.draw_audit(first, limits=load.limits),
-        "report": lambda: nm.audit_page(audits, None if others else name, limits=load.limits),
-    }
-    for kind, make in makers.items():
-        if kind in files:
-            make().save(files[kind])
-            yield files[kind]
+    data["wrong_transitions"] = [[*step, count] for step, count in found.wrong_transitions.items()]
+    return data
 
 
 COMMANDS = (audit,)

@@ -1,4 +1,4 @@
-"""Commands that hold a machine against others, against a rule, or against an implementation."""
+"""Commands that compare a machine with others, check it against a rule, or make tests from it."""
 
 import os
 from collections import defaultdict
@@ -10,37 +10,33 @@ import click
 
 import neuromata as nm
 from neuromata.automata.errors import counted
-from neuromata.cli.destinations import Destination
-from neuromata.cli.options import (
-    Loader,
-    MachineCommand,
-    json_flag,
-    loads,
-    output,
-    shown,
+from neuromata.cli import options
+from neuromata.cli.destinations import DRAWING, Destination
+from neuromata.cli.loading import SYNTAXES, Loader, display_name, is_network, is_pattern
+from neuromata.cli.output import (
+    BAD_INPUT,
+    NO,
+    answers_data,
+    exit_unless_zero,
+    notice,
+    report,
+    save_table,
+    wrote,
 )
-from neuromata.cli.output import BAD_INPUT, NO, answer_data, notice, report
 
 if TYPE_CHECKING:
     from neuromata.automata.algorithms.diff import Difference
     from neuromata.automata.algorithms.grading import Grade
-    from neuromata.automata.alphabet import Word
+    from neuromata.automata.algorithms.properties import TraceCheck
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("a")
 @click.argument("others", metavar="B...", nargs=-1, required=True)
-@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
-@click.option("--csv", metavar="FILE", callback=Destination(".csv"), help="Write the table here.")
-@json_flag
-@loads(machines=True)
+@options.ignore_empty
+@options.csv
 def compare(
-    a: str,
-    others: tuple[str, ...],
-    ignore_empty: bool,
-    csv: str | None,
-    as_json: bool,
-    load: Loader,
+    a: str, others: tuple[str, ...], ignore_empty: bool, csv: str | None, load: Loader
 ) -> None:
     """Say whether machines are equivalent, or where they differ.
 
@@ -50,36 +46,34 @@ def compare(
     from neuromata.automata.algorithms.divergence import TOLERANCE
 
     reference = load.machine(a)
-    files = tuple(file for source in others for file in _files_in(source, a, csv, load))
+    files = tuple(file for source in others for file in _files_to_grade(source, a, csv))
     if len(others) > 1 or csv or files != others:
         grades = nm.grade(
             reference, files, ignore_empty=ignore_empty, load=load.machine, limits=load.limits
         )
-        return _report_grades(list(grades), reference.inputs, csv, as_json)
+        return _report_grades(list(grades), reference.inputs, csv)
     other = load.machine(others[0])
     result = nm.compare(reference, other, ignore_empty, limits=load.limits)
-    weighted = [isinstance(machine, nm.ProbabilisticDFA) for machine in (reference, other)]
     data, lines = _comparison_data(result), ["equivalent"]
-    if all(weighted):
+    if both_probabilistic := reference.is_probabilistic and other.is_probabilistic:
         data["tolerance"] = TOLERANCE
         lines.append(f"each step's probabilities agree to a relative tolerance of {TOLERANCE:g}")
-    elif any(weighted):
+    elif reference.is_probabilistic or other.is_probabilistic:
         notice("only one machine has probabilities, so only their languages were compared")
     if (word := result.counterexample) is not None and result.answers is not None:
         lines = [f"they differ on: {_spelled(word, (*reference.inputs, *other.inputs))}"]
         answers = zip((a, *others), result.answers, strict=True)
-        lines += [f"  {shown(name)}: {answer}" for name, answer in answers]
-        lines += _about_others([word])
-        if all(weighted):
-            divergence = nm.divergence(reference, other, limits=load.limits)
-            lines += str(divergence).splitlines()
-            data["divergence"] = vars(divergence)
-    return report(as_json, data, lines, 0 if result else NO)
+        lines += [f"  {display_name(source)}: {answer}" for source, answer in answers]
+        lines += _wildcard_note([word])
+        if both_probabilistic:
+            data["divergence"] = nm.divergence(reference, other, limits=load.limits)
+            lines += str(data["divergence"]).splitlines()
+    return report(data, lines, 0 if result else NO)
 
 
-def _files_in(source: str, reference: str, csv: str | None, load: Loader) -> list[str]:
-    """A folder's answers: not the reference, hidden files or symbol tables. A file is itself."""
-    if shown(source) != source or not Path(source).is_dir() or load.is_network(source):
+def _files_to_grade(source: str, reference: str, csv: str | None) -> list[str]:
+    """Return a folder's files but the reference, hidden ones and symbol tables, or one source."""
+    if is_pattern(source) or not Path(source).is_dir() or is_network(source):
         return [source]
     if csv and Path(csv).resolve().is_relative_to(Path(source).resolve()):
         raise nm.NeuromataError(f"{csv}: it would be graded next time; write it outside {source}")
@@ -95,56 +89,56 @@ def _files_in(source: str, reference: str, csv: str | None, load: Loader) -> lis
     return files
 
 
-def _spelled(word: "Word", alphabet: "Word") -> str:
+def _spelled(word: Sequence[str], alphabet: Sequence[str]) -> str:
     from neuromata.automata.alphabet import format_word
 
-    return format_word(word, alphabet) + " (the empty word)" * (not word)
+    return format_word(word, alphabet) if word else "ε (the empty word)"
 
 
-def _about_others(words: "Iterable[Word]") -> list[str]:
+def _wildcard_note(words: Iterable[Sequence[str]]) -> Iterator[str]:
+    """Yield a line that explains the symbol for all other letters, if some word has it."""
     from neuromata.automata.alphabet import OTHER
 
-    line = f"{OTHER} is any letter that no operand names; --inputs fixes a pattern's alphabet"
-    return [line] * any(OTHER in word for word in words)
+    if any(OTHER in word for word in words):
+        yield f"{OTHER} is any letter that no operand names; --inputs fixes a pattern's alphabet"
 
 
 def _comparison_data(result: "nm.Comparison") -> dict[str, Any]:
     data = {"equivalent": result.equivalent, "counterexample": result.counterexample}
-    return data | ({"answers": list(map(answer_data, result.answers))} if result.answers else {})
+    return data | {"answers": answers_data(result.answers)} if result.answers else data
 
 
-def _report_grades(grades: "list[Grade]", inputs: "Word", csv: str | None, as_json: bool) -> None:
+def _report_grades(grades: "list[Grade]", inputs: Sequence[str], csv: str | None) -> None:
     from neuromata.automata.alphabet import format_word
-    from neuromata.automata.files import write_file
-    from neuromata.automata.formats.cells import write_rows
 
     rows, data = [("file", "result", "states", "deterministic", "details")], []
     for grade in grades:
-        result, details, found = "error", grade.problem or "", grade.comparison
-        if found is not None:
-            result = "equivalent" if found else "differs"
-            if found.answers:
-                word = format_word(found.counterexample or (), inputs)
-                details = f"on {word}: {found.answers[1]}, not {found.answers[0]}"
-                details += f"; {grade.remark}" * bool(grade.remark)
+        name, found = display_name(grade.file), grade.comparison
+        entry: dict[str, Any] = {"file": name, "states": grade.states}
+        entry["deterministic"] = grade.deterministic
+        entry |= {"error": grade.problem} if found is None else _comparison_data(found)
+        if found is None:
+            result, details = "error", grade.problem or ""
+        elif found.answers is None:
+            result, details = "equivalent", ""
+        else:
+            word = format_word(found.counterexample or (), inputs)
+            result, details = "differs", f"on {word}: {found.answers[1]}, not {found.answers[0]}"
+        if grade.remark:
+            entry["remark"] = grade.remark
+            details += f"; {grade.remark}"
         deterministic = {True: "yes", False: "no", None: ""}[grade.deterministic]
-        rows.append((shown(grade.file), result, str(grade.states or ""), deterministic, details))
-        data.append(
-            {
-                "file": shown(grade.file),
-                "states": grade.states,
-                "deterministic": grade.deterministic,
-            }
-            | ({"error": grade.problem} if found is None else _comparison_data(found))
-            | ({"remark": grade.remark} if grade.remark else {})
-        )
+        rows.append((name, result, str(grade.states or ""), deterministic, details))
+        data.append(entry)
     if csv:
-        write_file(csv, write_rows(rows, ","))
-    right = sum(bool(grade.comparison) for grade in grades)
-    words = [g.comparison.counterexample or () for g in grades if g.comparison is not None]
-    lines = [*_columns(rows), *_about_others(words), f"{right:,} of {len(grades):,} equivalent"]
-    failed = any(grade.comparison is None for grade in grades)
-    report(as_json, data, lines, BAD_INPUT if failed else NO * (right < len(grades)))
+        save_table(rows, csv)
+    compared = [grade.comparison for grade in grades if grade.comparison is not None]
+    right = sum(map(bool, compared))
+    note = _wildcard_note(each.counterexample or () for each in compared)
+    report(data, [*_columns(rows), *note, f"{right:,} of {len(grades):,} equivalent"])
+    if len(compared) < len(grades):
+        exit_unless_zero(BAD_INPUT)
+    exit_unless_zero(0 if all(compared) else NO)
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -152,54 +146,47 @@ def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("a")
 @click.argument("b")
 @click.option("--shared-inputs", is_flag=True, help="Read only the symbols that both know.")
 @click.option("--ignore-punctuation", is_flag=True, help="Compare outputs by letters and digits.")
-@click.option("--draw", metavar="FILE", callback=Destination(".svg"), help="Draw both as one.")
-@json_flag
-@loads(machines=True)
-def diff(a: str, b: str, draw: str | None, as_json: bool, load: Loader, **choices: bool) -> None:
+@click.option("--draw", type=DRAWING, help="Draw both as one.")
+def diff(a: str, b: str, draw: str | None, load: Loader, **choices: bool) -> None:
     """List every difference between two machines.
 
     They are grouped by the pair of states, with a shortest word that leads there.
     """
-    from neuromata.automata.drawing.picture import drawing_suffix
-
-    if draw:
-        drawing_suffix(draw)
     first, second = (load.machine(source, state_labels=True) for source in (a, b))
     result = nm.diff(first, second, limits=load.limits, **choices)
-    data = {
-        "equivalent": result.equivalent,
-        "inputs": result.inputs,
-        "differences": [
-            {
-                "states": found.states,
-                "word": found.word,
-                "answers": found.answers and list(map(answer_data, found.answers)),
-                "steps": [{"input": step.input, "outputs": step.outputs} for step in found.steps],
-            }
-            for found in result.differences
-        ],
-    }
-    lines = [f"- {shown(a)}", f"+ {shown(b)}"] * (not result.equivalent)
-    lines += [
-        line for found in result.differences for line in _difference_lines(found, result.inputs)
+    differences = [
+        {
+            "states": found.states,
+            "word": found.word,
+            "answers": answers_data(found.answers),
+            "steps": [{"input": step.input, "outputs": step.outputs} for step in found.steps],
+        }
+        for found in result.differences
     ]
-    lines += _about_others(found.word for found in result.differences)
-    pairs = f"{len(result.differences):,} of {counted(len(result.pairs), 'pair')} of states"
-    verdict = ["equivalent"] if result.equivalent else ["", f"they differ in {pairs}"]
-    verdict[-1] += f", on {counted(len(result.inputs), 'shared input')}" * choices["shared_inputs"]
+    lines = ["equivalent"]
+    if not result.equivalent:
+        lines = [f"- {display_name(a)}", f"+ {display_name(b)}"]
+        for found in result.differences:
+            lines += _difference_lines(found, result.inputs)
+        lines += _wildcard_note(found.word for found in result.differences)
+        pairs = counted(len(result.pairs), "pair")
+        lines += ["", f"they differ in {len(differences):,} of {pairs} of states"]
+    if choices["shared_inputs"]:
+        lines[-1] += f", on {counted(len(result.inputs), 'shared input')}"
+    data = {"equivalent": result.equivalent, "inputs": result.inputs, "differences": differences}
     # The list comes first, as it stands even if the picture is too large.
-    report(as_json, data, [*lines, *verdict])
+    report(data, lines)
     if draw:
         nm.draw(result, limits=load.limits).save(draw)
-    click.get_current_context().exit(0 if result.equivalent else NO)
+    exit_unless_zero(0 if result.equivalent else NO)
 
 
-def _difference_lines(difference: "Difference", alphabet: "Word") -> Iterator[str]:
+def _difference_lines(difference: "Difference", alphabet: Sequence[str]) -> Iterator[str]:
     from neuromata.automata.alphabet import format_word
 
     states = " | ".join("∅" if state is None else state for state in difference.states)
@@ -215,7 +202,7 @@ def _difference_lines(difference: "Difference", alphabet: "Word") -> Iterator[st
             yield f"    {sign} {'(no transition)' if written is None else format_word(written)}"
 
 
-@click.command("check-traces", cls=MachineCommand)
+@options.command("check-traces", machines=True)
 @click.argument("machine")
 @click.option(
     "--never", metavar="PATTERN", multiple=True, help="This may occur nowhere in a trace."
@@ -223,11 +210,7 @@ def _difference_lines(difference: "Difference", alphabet: "Word") -> Iterator[st
 @click.option(
     "--always", metavar="PATTERN", multiple=True, help="Every trace must match this as a whole."
 )
-@json_flag
-@loads(machines=True)
-def check_traces(
-    machine: str, never: tuple[str, ...], always: tuple[str, ...], as_json: bool, load: Loader
-) -> None:
+def check_traces(machine: str, never: Sequence[str], always: Sequence[str], load: Loader) -> None:
     """Find a shortest trace that breaks a rule.
 
     A pattern is a regular expression over whole symbols. A step is INPUT or INPUT/OUTPUT; . is any
@@ -242,73 +225,67 @@ def check_traces(
         raise click.UsageError("give a rule, with --never or --always")
     loaded = load.machine(machine, state_labels=True)
     results = [nm.check_traces(loaded, **{way: text}, limits=load.limits) for way, text in rules]
-    result, (way, text) = min(zip(results, rules, strict=True), key=lambda pair: bool(pair[0]))
-    trace, scope = result.violation, []
-    data: dict[str, object] = {"holds": trace is None}
+    first_broken = next((number for number, holds in enumerate(results) if not holds), 0)
+    result, (way, text) = results[first_broken], rules[first_broken]
+    data: dict[str, object] = {"holds": bool(result)}
     subject = "the rule"
     if len(rules) > 1:
-        subject = "every rule" if trace is None else f"--{way} {text!r}"
-        data["rule"] = None if trace is None else {way: text}
-    data["violation"] = trace and [step._asdict() for step in trace]
+        subject = "every rule" if result else f"--{way} {text!r}"
+        data["rule"] = None if result else {way: text}
+    data["violation"] = result.violation and [step._asdict() for step in result.violation]
+    lines = [f"{subject} holds"]
+    if (trace := result.violation) is not None:
+        word = _spelled([step.input for step in trace if step.input], loaded.inputs)
+        lines = [f"{subject} is broken by: {word}", *_columns(_trace_rows(loaded, result))]
+        if way == "never" and not trace:
+            lines.append("the pattern needs no step to match, since * or ? lets each be left out")
+        if result.counts:
+            rarest = f"its rarest step was seen {min(result.counts):,}×"
+            lines.append(f"{rarest}, though perhaps no one session took the whole trace")
     if result.sessions is not None:
         data |= {"sessions": result.sessions, "counts": result.counts}
-        scope = [f"judged on the steps and ends seen in {counted(result.sessions, 'session')}"]
-    if trace is None:
-        return report(as_json, data, [f"{subject} holds", *scope])
-    rows: list[tuple[str, ...]] = [
-        ("", s.source, s.input or "ε", f"/ {s.output or 'ε'}", f"→ {s.target}") for s in trace
-    ]
-    rows = [row[:3] + row[4:] if loaded.is_acceptor else row for row in rows]
+        lines.append(f"judged on the steps and ends seen in {counted(result.sessions, 'session')}")
+    report(data, lines, 0 if result else NO)
+
+
+def _trace_rows(machine: "nm.Machine", result: "TraceCheck") -> list[list[str]]:
+    """Return a row for each step of a violation, with how often it was seen if that is known."""
+    rows, trace = [], result.violation or ()
+    for step in trace:
+        output = [] if machine.is_acceptor else [f"/ {step.output or 'ε'}"]
+        rows.append(["", step.source, step.input or "ε", *output, f"→ {step.target}"])
     if result.counts:
-        rows.append(("", trace[-1].target if trace else loaded.starts[0], "(end)", ""))
-        rows = [(*row, f"seen {n:,}×") for row, n in zip(rows, result.counts, strict=True)]
-        rarest = f"its rarest step was seen {min(result.counts):,}×"
-        scope.insert(0, f"{rarest}, though perhaps no one session took the whole trace")
-    if way == "never" and not trace:
-        scope.insert(0, "the pattern needs no step to match, since * or ? lets each be left out")
-    word = _spelled(tuple(step.input for step in trace if step.input), loaded.inputs)
-    return report(as_json, data, [f"{subject} is broken by: {word}", *_columns(rows), *scope], NO)
+        rows.append(["", trace[-1].target if trace else machine.starts[0], "(end)", ""])
+        rows = [[*row, f"seen {n:,}×"] for row, n in zip(rows, result.counts, strict=True)]
+    return rows
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
-@output("The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.", ".tsv")
-@click.option(
-    "--extra-states",
-    type=click.IntRange(min=0),
-    default=0,
-    show_default=True,
-    help="How many more states an implementation may have.",
+@options.output(
+    Destination(".tsv"),
+    "The sample to write: CSV if *.csv, Abbadingo if *.dat, and else tab-separated.",
 )
-@json_flag
-@loads(machines=True)
-def suite(machine: str, output: str, extra_states: int, as_json: bool, load: Loader) -> None:
+@options.integer("--extra-states", 0, "How many more states an implementation may have.")
+def suite(machine: str, output: str, extra_states: int, load: Loader) -> None:
     """Write tests that every faulty implementation fails."""
     made = nm.conformance_suite(load.machine(machine), extra_states, limits=load.limits)
     nm.save_sample(made, output)
     symbols = sum(map(len, made.words))
     data = {"path": output, "kind": made.kind, "size": len(made), "symbols": symbols}
-    report(
-        as_json,
-        data,
-        [f"wrote {output}: {counted(len(made), 'test')}, {counted(symbols, 'symbol')}"],
-    )
+    report(data, [wrote(output, f"{counted(len(made), 'test')}, {counted(symbols, 'symbol')}")])
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
 @click.option(
-    "--to-syntax",
-    type=click.Choice(["python", "textbook", "named"]),
-    help="The syntax to write; by default that of --syntax.",
+    "--to-syntax", type=SYNTAXES, help="The syntax to write; by default that of --syntax."
 )
-@json_flag
-@loads(machines=True)
-def regex(machine: str, to_syntax: str | None, as_json: bool, load: Loader) -> None:
+def regex(machine: str, to_syntax: str | None, load: Loader) -> None:
     """Write an acceptor as a regular expression."""
-    syntax = to_syntax or load.syntax or "python"
+    syntax = to_syntax or load.machine_options["syntax"] or "python"
     pattern = nm.to_regex(load.machine(machine), syntax=syntax, limits=load.limits)
-    report(as_json, {"pattern": pattern, "syntax": syntax}, [pattern])
+    report({"pattern": pattern, "syntax": syntax}, [pattern])
 
 
 COMMANDS = compare, diff, check_traces, suite, regex

@@ -1,74 +1,71 @@
 """The command that finds a network's machine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, fields
+from dataclasses import astuple, fields
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import neuromata as nm
 from neuromata.automata.errors import counted
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.text_tables import aligned
 from neuromata.cli import options
-from neuromata.cli.destinations import Destination
-from neuromata.cli.options import Loader, json_flag, loads
-from neuromata.cli.output import BAD_INPUT, UNKNOWN, notice, progress_bar, report
-
-if TYPE_CHECKING:
-    from neuromata import Extraction, Network, Sample, Status
-
-_PICTURES = ("draw", "plot", "report", "hidden")
-
-
-@click.command()
-@click.argument("networks", metavar="NETWORK...", nargs=-1, required=True)
-@click.option(
-    "-o", "--output", metavar="FILE", callback=Destination(".dot"), help="The machine to write."
+from neuromata.cli.destinations import DRAWING, MACHINE, PLOT, Destination
+from neuromata.cli.loading import Loader
+from neuromata.cli.output import (
+    BAD_INPUT,
+    UNKNOWN,
+    notice,
+    progress_bar,
+    report,
+    save_machine,
+    save_table,
+    wrote,
 )
+
+_LISTED_LOWEST = 4
+"""How many answers of the lowest fidelity, and states of the least support, are listed."""
+
+
+def _check_vectors_name(path: str) -> None:
+    from neuromata.compile.extraction.probing import check_vectors_path
+
+    check_vectors_path(path)
+
+
+@options.command(networks=True, samples=True)
+@click.argument("networks", metavar="NETWORK...", nargs=-1, required=True)
+@click.option("-o", "--output", type=MACHINE, help="The machine to write.")
 @click.option(
     "--sample", metavar="FILE", help="Extract on most of these words, measure on the rest."
 )
-@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@options.ignore_empty
 @click.option("--states", type=int, help="Write the candidate of this size, not the chosen one.")
 @click.option("--max-states", type=int, default=20_000, show_default=True)
 @click.option("--max-steps", type=int, help="Symbols to run, or words to ask of a function.")
 @click.option(
     "--cache",
-    metavar="FILE",
-    callback=Destination(".jsonl"),
+    type=Destination(".jsonl"),
     help="Keep each answer here as it arrives; a later run asks none again.",
 )
 @click.option(
     "--method", type=click.Choice(["auto", "kmeans", "grid", "forgy", "gmm"]), default="auto"
 )
 @click.option("--clusters", type=int, help="For the classic methods: clusters, or grid levels.")
-@click.option("--draw", metavar="FILE", callback=Destination(".svg"), help="Draw the machine.")
-@click.option(
-    "--plot", metavar="FILE", callback=options.plot_destination, help="Plot the hidden space."
-)
-@click.option(
-    "--report", metavar="FILE", callback=options.page_destination, help="Write a page to explore."
-)
+@click.option("--draw", type=DRAWING, help="Draw the machine.")
+@click.option("--plot", type=PLOT, help="Plot the hidden space.")
+@options.page
 @click.option(
     "--hidden",
-    metavar="FILE",
-    callback=Destination(".csv"),
+    type=Destination(".csv", _check_vectors_name),
     help="Save hidden vectors with their states, as .npz or .csv.",
 )
-@click.option("--csv", metavar="FILE", callback=Destination(".csv"), help="Write the table here.")
+@options.csv
 @options.seed
-@json_flag
-@loads(networks=True, samples=True)
-def extract(
-    networks: tuple[str, ...],
-    output: str | None,
-    sample: str | None,
-    csv: str | None,
-    as_json: bool,
-    load: Loader,
-    **choices: Any,
-) -> None:
+def extract(networks: tuple[str, ...], output: str | None, load: Loader, **choices: Any) -> None:
     """Find the machine in a network, and say how far to trust it.
 
     The pictures show the path of a word on which they differ. The exit status is 3 if the
@@ -76,18 +73,23 @@ def extract(
     checkpoints of one training, give a table.
     """
     from neuromata.automata.formats.registry import check_keeps_probabilities
-    from neuromata.automata.kind_traits import kind_of
 
-    files = {name: path for name in _PICTURES if (path := choices.pop(name))}
+    sample, csv = choices.pop("sample"), choices.pop("csv")
+    files = {
+        name: path for name in ("draw", "plot", "page", "hidden") if (path := choices.pop(name))
+    }
     samples: dict[tuple[str, ...], nm.Sample] = {}  # read once for each alphabet
 
-    def extracted(network: "Network") -> "Extraction":
-        if sample is not None and tuple(network.inputs) not in samples:
-            samples[tuple(network.inputs)] = load.sample(sample, network)
-        words = samples.get(tuple(network.inputs))
+    def sample_for(network: "nm.Network") -> "nm.Sample | None":
+        if (inputs := tuple(network.inputs)) not in samples and sample is not None:
+            samples[inputs] = load.sample(sample, network)
+        return samples.get(inputs)
+
+    def extracted(network: "nm.Network") -> "nm.Extraction":
+        words = sample_for(network)
         with progress_bar("extracting") as update:
 
-            def show(status: "Status") -> None:
+            def show(status: "nm.Status") -> None:
                 update(status.steps, status.most_steps, str(status))
 
             return nm.extract(network, sample=words, status=show, **choices)
@@ -99,106 +101,75 @@ def extract(
             )
         if choices["cache"] and len(networks) > 1:
             raise click.UsageError("a cache holds the answers of one model")
-        return _table(networks, lambda name: extracted(load.network(name)), csv or output, as_json)
-    _check_suffixes(output, files)
+        return _report_table(networks, lambda name: extracted(load.network(name)), csv or output)
     network = load.network(networks[0])
-    if output is not None and kind_of(network).predicts:
+    if output and kind_of(network).predicts:
         check_keeps_probabilities(output)
     result = extracted(network)
-    machine = result.machine
-    if output is not None:
-        nm.save_machine(machine, output)
+    machine, word, lines = result.machine, result.counterexample, result.lines()
+    if result.fresh_words:
+        lines += _figure_lines(result)
+    if output:
+        lines.append(save_machine(machine, output, load.limits)[1])
     if result.error is not None:
         for name in sorted(files.keys() - {"draw"}):
             notice(f"{files.pop(name)} is not written, as that would run the model again")
-    words = samples.get(tuple(network.inputs))
-    _write_pictures(files, network, Path(networks[0]).name, result, words, load)
-    data = vars(result) | {
-        "machine": output,
-        "states": machine.state_count,
-        "candidates": [
-            {"states": c.machine.state_count, "fidelity": c.fidelity, "divergence": c.divergence}
-            for c in result.candidates
-        ],
-        "probabilities": result.probabilities
-        and [[*edge, p] for edge, p in result.probabilities.items()],
-    }
-    wrote = [f"wrote {output}: {machine.kind}, {counted(machine.state_count, 'state')}"] * bool(
-        output
-    )
-    lines = [*_trust(result), *wrote, *(f"wrote {path}" for path in files.values())]
-    return report(as_json, data, lines, UNKNOWN if result.verdict == "approximate" else 0)
-
-
-def _check_suffixes(output: str | None, files: dict[str, str]) -> None:
-    """Now, and not after the work."""
-    from neuromata.automata.drawing.picture import drawing_suffix
-    from neuromata.automata.files import naming
-    from neuromata.automata.formats.registry import format_of
-    from neuromata.compile.extraction.probing import check_vectors_path
-
-    if output is not None:
-        with naming(output):
-            format_of(output)
-    if "draw" in files:
-        drawing_suffix(files["draw"])
     if "hidden" in files:
-        check_vectors_path(files["hidden"])
-
-
-def _write_pictures(
-    files: dict[str, str],
-    network: "Network",
-    title: str,
-    result: "Extraction",
-    sample: "Sample | None",
-    load: Loader,
-) -> None:
-    machine, word = result.machine, result.counterexample
-    if "hidden" in files:
-        nm.hidden_states(network, machine, sample).save(files["hidden"])
+        nm.hidden_states(network, machine, sample_for(network)).save(files["hidden"])
     if "plot" in files:
         nm.plot_hidden(network, machine, word).save(files["plot"])
-    if "report" in files:
-        nm.extraction_page(network, result, title, limits=load.limits).save(files["report"])
+    if "page" in files:
+        title = Path(networks[0]).name
+        nm.extraction_page(network, result, title, limits=load.limits).save(files["page"])
     if "draw" in files:
         colors = nm.state_colors(machine) if "plot" in files else None
         nm.draw(machine, word, colors=colors, limits=load.limits).save(files["draw"])
+    lines += map(wrote, files.values())
+    return report(_data(result, output), lines, UNKNOWN if result.verdict == "approximate" else 0)
 
 
-def _trust(result: "Extraction") -> Iterator[str]:
+def _data(result: "nm.Extraction", path: str | None) -> dict[str, Any]:
+    data = vars(result) | {"machine": path, "states": result.machine.state_count}
+    data["candidates"] = [
+        {"states": c.machine.state_count, "fidelity": c.fidelity, "divergence": c.divergence}
+        for c in result.candidates
+    ]
+    if result.probabilities:
+        data["probabilities"] = [[*edge, p] for edge, p in result.probabilities.items()]
+    return data
+
+
+def _figure_lines(result: "nm.Extraction") -> Iterator[str]:
+    """Yield the figures that follow the verdict: the fidelity, and the machines of other sizes."""
+
     def listing(values: dict[Any, Any], form: str = ".3f") -> str:
         return ", ".join(f"{key}: {value:{form}}" for key, value in values.items())
 
-    yield from result.lines()
-    if not result.fresh_words:
-        return
-    by_size = {each.machine.state_count: each for each in result.candidates}
+    def lowest(values: dict[str, Any]) -> dict[str, Any]:
+        return dict(sorted(values.items(), key=itemgetter(1))[:_LISTED_LOWEST])
+
     if result.divergence is not None:
-        divergences = {size: each.divergence for size, each in by_size.items()}
+        divergences = {each.machine.state_count: each.divergence for each in result.candidates}
         yield f"KL per token by size (choose with --states): {listing(divergences, '.4f')}"
         return
     lengths = listing(result.fidelity_by_length)
     fidelity = f"fidelity: {result.fidelity:.4f} on {counted(result.fresh_words, 'fresh word')}"
-    yield fidelity + (f"; by length {lengths}" if lengths else "")
+    yield f"{fidelity}; by length {lengths}" if lengths else fidelity
     if result.verdict in ("drifts", "approximate"):
-        worst = sorted(result.fidelity_by_answer.items(), key=lambda item: item[1])[:4]
-        rarest = sorted(result.support.items(), key=lambda item: item[1])[:4]
-        if worst:
-            yield f"fidelity by answer, lowest first: {listing(dict(worst))}"
-        yield f"least support: {listing(dict(rarest), ',')}"
+        if result.fidelity_by_answer:
+            yield f"fidelity by answer, lowest first: {listing(lowest(result.fidelity_by_answer))}"
+        yield f"least support: {listing(lowest(result.support), ',')}"
     if result.states_by_depth:
         yield f"states by depth: {listing(result.states_by_depth, ',')}"
-    if len(by_size) > 1:
-        fidelities = {size: each.fidelity for size, each in by_size.items()}
+    fidelities = {each.machine.state_count: each.fidelity for each in result.candidates}
+    if len(fidelities) > 1:
         yield f"fidelity by size (choose with --states): {listing(fidelities)}"
 
 
-def _table(
-    names: tuple[str, ...], extracted: Callable[[str], "Extraction"], csv: str | None, as_json: bool
+def _report_table(
+    names: tuple[str, ...], extracted: Callable[[str], "nm.Extraction"], csv: str | None
 ) -> None:
-    from neuromata.automata.files import write_file
-    from neuromata.automata.formats.cells import write_rows
+    """Extract from each network, and report a row for each."""
     from neuromata.compile.extraction.checkpoints import Checkpoint, checkpoints
 
     found: list[Checkpoint] = []
@@ -207,12 +178,13 @@ def _table(
         found.append(each)
         rows.append(["" if value is None else str(value) for value in astuple(each)])
         if csv:  # after each, so that Ctrl-C loses nothing
-            write_file(csv, write_rows(rows, ","))
+            save_table(rows, csv)
     for note in dict.fromkeys(each.note for each in found if each.note):
         notice(note)
     verdicts = {each.verdict for each in found}
-    status = BAD_INPUT if "error" in verdicts else UNKNOWN if "approximate" in verdicts else 0
-    report(as_json, list(map(asdict, found)), aligned(row[:-2] for row in rows), status)
+    status = UNKNOWN if "approximate" in verdicts else 0
+    # The last two columns, the counterexample and the note, are too wide for a terminal.
+    report(found, aligned(row[:-2] for row in rows), BAD_INPUT if "error" in verdicts else status)
 
 
 COMMANDS = (extract,)

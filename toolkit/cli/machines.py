@@ -12,54 +12,50 @@ import click
 import neuromata as nm
 from neuromata.automata.errors import counted
 from neuromata.cli import options
-from neuromata.cli.options import Loader, MachineCommand, json_flag, loads, output
-from neuromata.cli.output import report, written
+from neuromata.cli.destinations import Destination
+from neuromata.cli.loading import KINDS, Loader
+from neuromata.cli.output import report, save_machine, wrote
 
 _UNARY = ("complement", "star", "reverse", "complete", "trim")
 _BINARY = ("union", "intersection", "difference", "concatenate", "compose")
+_IN_PLACE = Destination(".dot", in_place=True)
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True, networks=True, samples=True)
 @click.argument("file")
-@json_flag
-@loads(machines=True, networks=True, samples=True)
-def info(file: str, as_json: bool, load: Loader) -> None:
+def info(file: str, load: Loader) -> None:
     """Describe a machine, a network, or a sample as it was read."""
+    subject = load.sample(file) if load.is_sample(file) else load.machine_or_network(file)
+    facts = nm.describe(subject)
+    report(facts, [line for name, value in facts.items() for line in _fact_lines(name, value)])
+
+
+def _fact_lines(name: str, value: Any) -> list[str]:
     from neuromata.automata.alphabet import listed
-    from neuromata.automata.sample import sample_facts
 
-    facts = (
-        sample_facts(load.sample(file)) if load.is_sample(file) else nm.describe(load.either(file))
-    )
-
-    def text(value: object) -> str:
-        if isinstance(value, list):
-            return f"{len(value):,} ({listed(value)})" if value else "none"
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-    lines = []
-    for name, value in facts.items():
-        if name == "first" and isinstance(value, list):
-            lines += ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in value)]
-        elif (name, value) == ("network", "function"):
-            lines.append("model: function")
-        elif name == "assumptions" and isinstance(value, list):
-            lines += [f"assuming {sentence}" for sentence in value]
-        else:
-            lines.append(f"{name.replace('_', ' ')}: {text(value)}")
-    report(as_json, facts, lines)
+    if name == "first":
+        return ["first:", *(f"  {shorten(row, 200, placeholder=' …')}" for row in value)]
+    if name == "assumptions":
+        return [f"assuming {sentence}" for sentence in value]
+    if (name, value) == ("network", "function"):
+        name = "model"
+    elif isinstance(value, list):
+        value = f"{len(value):,} ({listed(value)})" if value else "none"
+    elif isinstance(value, bool):
+        value = "yes" if value else "no"
+    elif isinstance(value, float):
+        value = f"{value:.6g}"
+    return [f"{name.replace('_', ' ')}: {value}"]
 
 
-def _check_in_place(
-    operands: "dict[str, nm.Machine]",
+def _write_result(
     result: "nm.Machine",
+    operands: "dict[str, nm.Machine]",
     output: str,
     load: Loader,
     format: str | None = None,
 ) -> None:
-    """The output may replace an operand's file, provided that it holds nothing but the machine."""
+    """Save and report a machine. It replaces an operand's file only if nothing else is lost."""
     from neuromata.automata.alphabet import listed
     from neuromata.automata.formats.leftovers import leftovers
     from neuromata.automata.formats.registry import FORMATS, format_of
@@ -67,72 +63,54 @@ def _check_in_place(
     for source, machine in operands.items():
         if not (all(map(os.path.exists, (source, output))) and Path(source).samefile(output)):
             continue
-        lost = leftovers(source, machine, load.machine_options["format"], load.limits)
-        had, has = (isinstance(each, nm.ProbabilisticDFA) for each in (machine, result))
-        if lost or (had and not (has and FORMATS[format_of(output, format)].holds_probabilities)):
-            what = (
-                f"what it holds beside the machine ({listed(lost, 4)})"
-                if lost
-                else "its probabilities"
-            )
-            raise nm.NeuromataError(
-                f"{output}: writing there would destroy {what}; choose another name"
-            )
+        if notes := leftovers(source, machine, load.machine_options["format"], load.limits):
+            lost = f"what it holds beside the machine ({listed(notes, 4)})"
+        elif machine.is_probabilistic and not (
+            result.is_probabilistic and FORMATS[format_of(output, format)].holds_probabilities
+        ):
+            lost = "its probabilities"
+        else:
+            continue
+        raise nm.NeuromataError(
+            f"{output}: writing there would destroy {lost}; choose another name"
+        )
+    data, line = save_machine(result, output, load.limits, format)
+    report(data, [line])
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
-@output("The machine to write; its suffix gives the format.", in_place=True)
-@click.option("--to", "to_kind", metavar="KIND", help=f"Convert to {options.KINDS}.")
+@options.output(_IN_PLACE, "The machine to write; its suffix gives the format.")
+@click.option("--to", metavar="KIND", help=f"Convert to {KINDS}.")
 @click.option("--to-format", metavar="FORMAT", help="The format to write, whatever the suffix.")
-@json_flag
-@loads(machines=True)
-def convert(
-    machine: str,
-    output: str,
-    to_kind: str | None,
-    to_format: str | None,
-    as_json: bool,
-    load: Loader,
-) -> None:
+def convert(machine: str, output: str, to: str | None, to_format: str | None, load: Loader) -> None:
     """Write a machine in another format, or as another kind."""
     loaded = load.machine(machine)
-    result = nm.convert(loaded, to_kind or loaded.kind, limits=load.limits)
-    _check_in_place({machine: loaded}, result, output, load, to_format)
-    written(result, output, as_json, to_format)
+    result = nm.convert(loaded, to or loaded.kind, limits=load.limits)
+    _write_result(result, {machine: loaded}, output, load, to_format)
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
-@output("The machine to write.", in_place=True)
-@json_flag
-@loads(machines=True)
-def minimize(machine: str, output: str, as_json: bool, load: Loader) -> None:
+@options.output(_IN_PLACE, "The machine to write.")
+def minimize(machine: str, output: str, load: Loader) -> None:
     """Merge equivalent states and drop useless ones.
 
     An extended Mealy machine keeps each output on its edge, so a smaller one may exist.
     """
-    result = nm.minimize(loaded := load.machine(machine), limits=load.limits)
-    _check_in_place({machine: loaded}, result, output, load)
-    written(result, output, as_json)
+    loaded = load.machine(machine)
+    _write_result(nm.minimize(loaded, limits=load.limits), {machine: loaded}, output, load)
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("operation", type=click.Choice(_BINARY + _UNARY), metavar="OPERATION")
 @click.argument("machines", nargs=-1, required=True)
-@output("The machine to write.", in_place=True)
+@options.output(_IN_PLACE, "The machine to write.")
 @click.option(
     "--missing-output", metavar="SYMBOL", help="complete: what a transducer's new edges write."
 )
-@json_flag
-@loads(machines=True)
 def combine(
-    operation: str,
-    machines: tuple[str, ...],
-    output: str,
-    missing_output: str | None,
-    as_json: bool,
-    load: Loader,
+    operation: str, machines: tuple[str, ...], output: str, missing_output: str | None, load: Loader
 ) -> None:
     """Make a machine from one or two others.
 
@@ -144,19 +122,16 @@ def combine(
     extra = {"output": missing_output} if operation == "complete" else {}
     operands = {source: load.machine(source) for source in machines}
     result = getattr(nm, operation)(*map(operands.get, machines), limits=load.limits, **extra)
-    _check_in_place(operands, result, output, load)
-    written(result, output, as_json)
+    _write_result(result, operands, output, load)
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
 @click.option(
     "--count", "length", type=click.IntRange(min=0), help="Only count those of this length."
 )
 @click.option("-n", "--number", type=click.IntRange(min=0), default=20, show_default=True)
-@json_flag
-@loads(machines=True)
-def words(machine: str, length: int | None, number: int, as_json: bool, load: Loader) -> None:
+def words(machine: str, length: int | None, number: int, load: Loader) -> None:
     """List the first accepted words, or count those of one length."""
     from neuromata.automata.alphabet import format_word
 
@@ -164,16 +139,16 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
     if length is not None:
         sys.set_int_max_str_digits(0)
         count = nm.count_words(loaded, length, limits=load.limits)
-        return report(as_json, {"length": length, "count": count}, [str(count)])
+        return report({"length": length, "count": count}, [str(count)])
     found = list(islice(nm.enumerate_words(loaded, limits=load.limits), number))
-    return report(as_json, found, (format_word(word, loaded.inputs) for word in found))
+    return report(found, (format_word(word, loaded.inputs) for word in found))
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True)
 @click.argument("machine")
-@output(
+@options.output(
+    Destination(".tsv"),
     "The sample to write: arrays if *.npz, CSV if *.csv, Abbadingo if *.dat, else tab-separated.",
-    ".tsv",
 )
 @click.option(
     "-n", "--size", type=int, default=1000, show_default=True, help="The number of words."
@@ -190,11 +165,7 @@ def words(machine: str, length: int | None, number: int, as_json: bool, load: Lo
 @click.option("--noise", type=float, default=0.0, help="The share of labels or outputs to change.")
 @click.option("--to-format", type=click.Choice(["tsv", "csv", "abbadingo"]))
 @options.seed
-@json_flag
-@loads(machines=True)
-def sample(
-    machine: str, output: str, to_format: str | None, as_json: bool, load: Loader, **choices: Any
-) -> None:
+def sample(machine: str, output: str, to_format: str | None, load: Loader, **choices: Any) -> None:
     """Write example words or traces of a machine.
 
     An acceptor gives balanced labelled words, a transducer traces, and a probabilistic machine
@@ -204,13 +175,14 @@ def sample(
     as_arrays = output.lower().endswith(".npz")
     if as_arrays and (to_format or choices["noise"]):
         raise click.UsageError("arrays hold the machine's answers, with no --noise or --to-format")
-    made = nm.make_sample(loaded := load.machine(machine), limits=load.limits, **choices)
+    loaded = load.machine(machine)
+    made = nm.make_sample(loaded, limits=load.limits, **choices)
     if as_arrays:
         nm.to_arrays(loaded, made, limits=load.limits).save(output)
     else:
         nm.save_sample(made, output, format=to_format)
     data = {"path": output, "kind": made.kind, "size": len(made)}
-    report(as_json, data, [f"wrote {output}: {len(made):,} {made.kind}"])
+    report(data, [wrote(output, f"{len(made):,} {made.kind}")])
 
 
 COMMANDS = info, convert, minimize, combine, words, sample

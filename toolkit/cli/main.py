@@ -19,7 +19,6 @@ from neuromata.cli import (
     auditing,
     comparing,
     compiling,
-    decomposing,
     drawing,
     experiments,
     extracting,
@@ -30,13 +29,12 @@ from neuromata.cli import (
     scoring,
     sweeping,
 )
-from neuromata.cli.destinations import guarded
 from neuromata.cli.output import BAD_INPUT, notice
 
-_JOBS = {
+_SECTIONS = {
     "Work with machines": (machines, running, comparing, drawing),
     "Learn from examples": (learning, scoring, sweeping),
-    "Go between machines and networks": (decomposing, compiling, extracting, auditing, proving),
+    "Go between machines and networks": (compiling, extracting, auditing, proving),
     "See it at work": (experiments,),
 }
 """The sections of the help. Each lists the `COMMANDS` of its modules."""
@@ -56,17 +54,15 @@ _PLAIN_SPELLINGS = {
 
 
 class _Group(click.Group):
+    """Lists the commands by section, and reports every warning and error as a line on stderr."""
+
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
-        for job, modules in _JOBS.items():
-            with formatter.section(job):
-                formatter.write_dl(
-                    [
-                        (command.name.ljust(width), command.get_short_help_str(200))
-                        for module in modules
-                        for command in module.COMMANDS
-                    ]
-                )
+        for title, modules in _SECTIONS.items():
+            commands = [command for module in modules for command in module.COMMANDS]
+            rows = [(each.name.ljust(width), each.get_short_help_str(200)) for each in commands]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
     def invoke(self, context: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -100,7 +96,9 @@ class _Group(click.Group):
 
 
 @click.group(
-    cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_Group,
+    commands=[c for modules in _SECTIONS.values() for module in modules for c in module.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="neuromata")
 def cli() -> None:
@@ -111,28 +109,15 @@ def cli() -> None:
     """
 
 
-def _guard(command: click.Command) -> click.Command:
-    if command.callback:
-        command.callback = guarded(command.callback)
-    for subcommand in getattr(command, "commands", {}).values():
-        _guard(subcommand)
-    return command
-
-
-for _modules in _JOBS.values():
-    for _module in _modules:
-        for _command in _module.COMMANDS:
-            cli.add_command(_guard(_command))
-
-
 def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
-    """Stand in for what the console's encoding lacks."""
+    """Replace a character that the console's encoding lacks by a spelling in ASCII."""
     assert isinstance(error, UnicodeEncodeError)
     letter = error.object[error.start]
     return _PLAIN_SPELLINGS.get(letter, ascii(letter)[1:-1]), error.start + 1
 
 
 def main() -> None:
+    """Set up the process for one command, and run it."""
     # Importing numba makes many objects that stay. Searching them for garbage, again and
     # again and at exit, would take much of a short command's time.
     gc.set_threshold(100_000)

@@ -4,25 +4,57 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import Any
 
 import click
 
+import neuromata as nm
 from neuromata.automata.errors import counted
-
-if TYPE_CHECKING:
-    from neuromata import Answer, Machine
+from neuromata.automata.files import write_file
 
 NO, BAD_INPUT, UNKNOWN = 1, 2, 3
-STDOUT_FILE = "neuromata.stdout_file"
-"""The key, in a click context's `meta`, of the file that stands in for the output `-`."""
+"""The exit statuses other than 0."""
+
+JSON_WANTED, STDOUT_FILE = "neuromata.json_wanted", "neuromata.stdout_file"
+"""Keys in a click context's `meta`: the flag `--json`, and the file that stands in for `-`."""
 
 _QUIET_SECONDS = 10  # about when someone starts to wonder whether a silent command has hung
 
 
-def _safe(text: str) -> str:
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta[JSON_WANTED])
+
+
+def notice(text: str) -> None:
+    click.echo(_for_terminal(text), err=True)
+
+
+def report(data: object, lines: Iterable[str], status: int = 0) -> None:
+    """Print a result, as `data` with `--json` and else as `lines`. Exit if there is a status."""
+    if wants_json():
+        click.echo(json.dumps(_finite(data), default=lambda record: _finite(asdict(record))))
+    else:
+        add_lines(lines)
+    exit_unless_zero(status)
+
+
+def add_lines(lines: Iterable[str]) -> None:
+    """Print text that the JSON form of the result does not have."""
+    if not wants_json():
+        for line in lines:
+            click.echo(_for_terminal(line))
+
+
+def exit_unless_zero(status: int) -> None:
+    if status:
+        click.get_current_context().exit(status)
+
+
+def _for_terminal(text: str) -> str:
+    """Spell out control characters, and call the file that stands in for `-` by that name."""
     from neuromata.automata.alphabet import printable
 
     context = click.get_current_context(silent=True)
@@ -31,19 +63,8 @@ def _safe(text: str) -> str:
     return printable(text)
 
 
-def notice(text: str) -> None:
-    click.echo(_safe(text), err=True)
-
-
-def report(as_json: bool, data: object, lines: Iterable[str], status: int = 0) -> None:
-    for line in [json.dumps(_finite(data))] if as_json else map(_safe, lines):
-        click.echo(line)
-    if status:
-        click.get_current_context().exit(status)
-
-
 def _finite(value: object) -> object:
-    """JSON has neither infinity nor NaN, so they become null."""
+    """Replace infinity and NaN, which JSON lacks, by None."""
     if isinstance(value, dict):
         return {name: _finite(part) for name, part in value.items()}
     if isinstance(value, list | tuple):
@@ -51,23 +72,36 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def answer_data(answer: "Answer") -> dict[str, Any]:
-    return {name: value for name, value in vars(answer).items() if value is not None}
+def answers_data(answers: "Sequence[nm.Answer] | None") -> list[dict[str, Any]] | None:
+    """Return answers for JSON, each with only the fields that it has."""
+    if answers is None:
+        return None
+    return [{k: v for k, v in vars(answer).items() if v is not None} for answer in answers]
 
 
-def written(machine: "Machine", path: str, as_json: bool, format: str | None = None) -> None:
-    """Save a command's machine, and say so."""
-    from neuromata import Limits, save_machine
+def wrote(path: str, summary: str | None = None) -> str:
+    """Return the line that reports a written file."""
+    return f"wrote {path}: {summary}" if summary else f"wrote {path}"
 
-    limits = click.get_current_context().params.get("limits", Limits())
-    save_machine(machine, path, format=format, limits=limits)
-    line = f"wrote {path}: {machine.kind}, {counted(machine.state_count, 'state')}"
-    report(as_json, {"path": path, "kind": machine.kind, "states": machine.state_count}, [line])
+
+def save_machine(
+    machine: "nm.Machine", path: str, limits: "nm.Limits", format: str | None = None
+) -> tuple[dict[str, Any], str]:
+    """Save a command's machine, and return what reports that: the JSON fields, and the line."""
+    nm.save_machine(machine, path, format=format, limits=limits)
+    data = {"path": path, "kind": machine.kind, "states": machine.state_count}
+    return data, wrote(path, f"{machine.kind}, {counted(machine.state_count, 'state')}")
+
+
+def save_table(rows: Iterable[Sequence[str]], path: str) -> None:
+    from neuromata.automata.formats.cells import write_rows
+
+    write_file(path, write_rows(list(rows), ","))
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    """Yields `update(done, total, text)`: a bar on a terminal, and else a line now and then."""
+    """Yield `update(done, total, text)`, which moves a bar or, when piped, prints a rare line."""
     if not sys.stderr.isatty():
         yield _progress_lines(title)
         return

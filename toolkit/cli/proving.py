@@ -1,31 +1,28 @@
 """Commands that decide whether a network is a machine."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import neuromata as nm
 from neuromata.cli import options
-from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import NO, UNKNOWN, answer_data, progress_bar, report
-
-if TYPE_CHECKING:
-    from neuromata import Machine, Network
+from neuromata.cli.destinations import Destination
+from neuromata.cli.loading import Loader, is_network, is_pattern
+from neuromata.cli.output import NO, UNKNOWN, answers_data, progress_bar, report, wrote
 
 
-def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine"]:
-    if load.is_network(machine) or network.startswith(REGEX):
+def _load_pair(load: Loader, network: str, machine: str) -> tuple["nm.Network", "nm.Machine"]:
+    """Load a network and a machine, whichever was given first."""
+    if is_network(machine) or is_pattern(network):
         network, machine = machine, network
     return load.network(network), load.machine(machine)
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True, networks=True)
 @click.argument("network")
 @click.argument("machine")
-@click.option(
-    "--certificate", metavar="FILE", callback=options.Destination(".json"), help="Save the proof."
-)
-@click.option("--ignore-empty", is_flag=True, help="Leave the empty word out.")
+@click.option("--certificate", type=Destination(".json"), help="Save the proof.")
+@options.ignore_empty
 @click.option(
     "--up-to",
     type=click.IntRange(min=0),
@@ -33,59 +30,43 @@ def _pair(load: Loader, network: str, machine: str) -> tuple["Network", "Machine
     help="Short of a proof, try every word up to this length; by default a million words, or "
     "fewer for a large model.",
 )
-@click.option(
-    "--search-steps",
-    type=click.IntRange(min=0),
-    default=2_000_000,
-    show_default=True,
-    help="For the search along long words.",
-)
-@click.option(
-    "--proof-steps",
-    type=click.IntRange(min=0),
-    default=12_000,
-    show_default=True,
-    help="For each attempt at a proof.",
-)
+@options.integer("--search-steps", 2_000_000, "The budget of the search along long words.")
+@options.integer("--proof-steps", 12_000, "The budget of each attempt at a proof.")
 @options.seed
-@json_flag
-@loads(machines=True, networks=True)
 def verify(
-    network: str, machine: str, certificate: str | None, as_json: bool, load: Loader, **choices: Any
+    network: str, machine: str, certificate: str | None, load: Loader, **choices: Any
 ) -> None:
     """Prove or refute that a network is a machine.
 
     Exits with 0 if they agree on every word, and 1 with a word on which they differ. Otherwise
     it exits with 3, and says up to what length they agree.
     """
-    pair = _pair(load, network, machine)
-    with progress_bar("trying all words") as progress:
-        verdict = nm.verify(*pair, progress=progress, limits=load.limits, **choices)
+    pair = _load_pair(load, network, machine)
+    with progress_bar("trying all words") as update:
+        verdict = nm.verify(*pair, progress=update, limits=load.limits, **choices)
     lines = str(verdict).split("\n")
     if certificate and verdict.certificate is not None:
         verdict.certificate.save(certificate)
-        lines.append(f"wrote {certificate}")
+        lines.append(wrote(certificate))
     data = vars(verdict) | {
-        "answers": verdict.answers and list(map(answer_data, verdict.answers)),
+        "answers": answers_data(verdict.answers),
         "certificate": certificate if verdict else None,
         "shortest": verdict.shortest,
     }
-    report(as_json, data, lines, {"proved": 0, "refuted": NO, "unknown": UNKNOWN}[verdict.status])
+    report(data, lines, {"proved": 0, "refuted": NO, "unknown": UNKNOWN}[verdict.status])
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True, networks=True)
 @click.argument("certificate")
 @click.argument("network")
 @click.argument("machine")
-@json_flag
-@loads(machines=True, networks=True)
-def check(certificate: str, network: str, machine: str, as_json: bool, load: Loader) -> None:
+def check(certificate: str, network: str, machine: str, load: Loader) -> None:
     """Check a certificate from verify again, without any search."""
-    if certificate.startswith(REGEX):
+    if is_pattern(certificate):
         certificate, network, machine = network, machine, certificate
-    result = nm.check_certificate(certificate, *_pair(load, network, machine), limits=load.limits)
-    data = {"valid": bool(result), **vars(result)}
-    report(as_json, data, str(result).split("\n"), 0 if result else NO)
+    pair = _load_pair(load, network, machine)
+    result = nm.check_certificate(certificate, *pair, limits=load.limits)
+    report({"valid": bool(result), **vars(result)}, str(result).split("\n"), 0 if result else NO)
 
 
 COMMANDS = verify, check

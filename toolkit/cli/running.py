@@ -5,43 +5,37 @@ import functools
 import io
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import neuromata as nm
-from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import notice
+from neuromata.automata.files import naming
+from neuromata.cli import options
+from neuromata.cli.loading import Loader, patterns_first
+from neuromata.cli.output import notice, wants_json
 
-if TYPE_CHECKING:
-    from neuromata import Machine, Network
-    from neuromata.automata.alphabet import Word
+_Word = tuple[str, ...]
 
 _BYTES_AT_ONCE = 2**18
-"""Thousands of lines, which hides the cost of a batch."""
+"""One read takes thousands of lines, so that a batch's fixed cost does not matter."""
 
 
-@click.command(cls=MachineCommand)
+@options.command(machines=True, networks=True)
 @click.argument("file")
 @click.argument("words", nargs=-1)
 @click.option("--input", "stream", type=click.File("rb"), help="A word per line; - for stdin.")
-@json_flag
-@loads(machines=True, networks=True)
-def run(
-    file: str, words: tuple[str, ...], stream: io.BufferedReader | None, as_json: bool, load: Loader
-) -> None:
+def run(file: str, words: tuple[str, ...], stream: io.BufferedReader | None, load: Loader) -> None:
     """Print the answer of a machine or a network to each word.
 
     Put blanks between a word's symbols, unless they are single letters. "" is the empty word.
     """
-    from neuromata.automata.files import naming
-
-    file, *texts = sorted((file, *words), key=lambda argument: not argument.startswith(REGEX))
+    file, *texts = patterns_first(file, *words)
     if not texts and stream is None:
         raise click.UsageError("give at least one WORD, or --input FILE")
-    printer = _Printer(load.either(file), as_json)
+    printer = _Printer(load.machine_or_network(file), wants_json())
     printer.answer(texts)
     name = getattr(stream, "name", "stdin")
     for lines in _arriving_lines(stream, name) if stream else ():
@@ -50,32 +44,31 @@ def run(
         except nm.NeuromataError:
             with naming(f"{name}, line {printer.count - len(texts) + 1}"):
                 raise
-    if as_json:
+    if wants_json():
         click.echo("]" if printer.count else "[]")
 
 
 def _arriving_lines(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
-    """The whole lines that have arrived, so that a pipe gets its answers without waiting."""
-    from neuromata.automata.files import naming
-
+    """Yield the whole lines that each read brings, so that a pipe is answered without delay."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), True)
-    begun, data = list[str](), b"..."
-    while data:
+    unfinished, at_end = list[str](), False
+    while not at_end:
         with naming(name):
             data = stream.read1(_BYTES_AT_ONCE)
-            *lines, rest = decoder.decode(data, final=not data).split("\n")
+            at_end = not data
+            *lines, rest = decoder.decode(data, final=at_end).split("\n")
         if lines:
-            lines[0], begun = "".join([*begun, lines[0]]), []
+            lines[0], unfinished = "".join([*unfinished, lines[0]]), []
             yield lines
-        begun.append(rest)
-    if last := "".join(begun):
+        unfinished.append(rest)
+    if last := "".join(unfinished):
         yield [last]
 
 
 class _Printer:
-    """Prints a line for each word, up to the first that has no answer."""
+    """Prints a line for each word, and counts them. It raises at a word that has no answer."""
 
-    def __init__(self, subject: "Machine | Network", as_json: bool) -> None:
+    def __init__(self, subject: "nm.Machine | nm.Network", as_json: bool) -> None:
         from neuromata.automata.alphabet import OTHER, format_word, printable
 
         self.count = 0
@@ -89,10 +82,11 @@ class _Printer:
             notice(f"accept stands for the label {label!r}")
 
     def answer(self, texts: list[str]) -> None:
+        """Parse typed words, and print their answers."""
         from neuromata.automata.alphabet import parse_word
 
         # Known symbols between blanks, as programs write them, need no closer look.
-        words: list[Word] = list(map(tuple, map(str.split, texts)))
+        words: list[_Word] = list(map(tuple, map(str.split, texts)))
         if self._plain_inputs and self._alphabet.issuperset(chain.from_iterable(words)):
             self._print(words)
             return
@@ -102,7 +96,7 @@ class _Printer:
         finally:
             self._print(words)
 
-    def _print(self, words: "list[Word]") -> None:
+    def _print(self, words: list[_Word]) -> None:
         lines: list[str] = []
         try:
             found = _answers(self._subject, words)
@@ -115,14 +109,14 @@ class _Printer:
             sys.stdout.flush()
             self.count += len(lines)
 
-    def _text(self, word: "Word", answer: "bool | Word") -> str:
+    def _text(self, word: _Word, answer: bool | _Word) -> str:
         if isinstance(answer, tuple):
             return " ".join(map(self._shown, answer)) or "ε"
         if answer and self._log_probability:
             return f"accept (log-probability {self._log_probability(word):.4g})"
         return "accept" if answer else "reject"
 
-    def _json(self, word: "Word", answer: "bool | Word") -> str:
+    def _json(self, word: _Word, answer: bool | _Word) -> str:
         if isinstance(answer, tuple):
             return json.dumps({"word": word, "accepted": True, "output": answer})
         data: dict[str, Any] = {"word": word, "accepted": answer}
@@ -131,12 +125,9 @@ class _Printer:
         return json.dumps(data)
 
 
-def _answers(subject: Any, words: "list[Word]") -> "Iterable[bool | Word]":
+def _answers(subject: Any, words: list[_Word]) -> Iterable[bool | _Word]:
+    alone = subject.accepts if subject.is_acceptor else subject.run
     if isinstance(subject, nm.Machine):
-        transducer: Any = subject
-        alone: Callable[[Word], bool | Word] = (
-            subject.accepts if subject.is_acceptor else transducer.run
-        )
         return map(alone, words)
     from neuromata.neural.answering import answers
 

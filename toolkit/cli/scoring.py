@@ -1,37 +1,34 @@
 """The command that judges a machine or a network on a sample."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import neuromata as nm
-from neuromata.cli.options import REGEX, Loader, MachineCommand, json_flag, loads
-from neuromata.cli.output import NO, report
+from neuromata.cli import options
+from neuromata.cli.loading import Loader, patterns_first
+from neuromata.cli.output import NO, report, wants_json
 
-if TYPE_CHECKING:
-    from neuromata import Score
-
-
-def _bars(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, float]]:
-    """The figure and its least value in each `[FIGURE=]VALUE`. The main figure is unnamed."""
-    bars = []
-    for text in texts:
-        name, _equals, value = text.rpartition("=")
-        if math.isnan(least := click.FLOAT(value)):
-            raise click.BadParameter("expected a number")
-        bars.append((name.lower().replace("-", "_"), least))
-    return bars
+_LISTED_SESSIONS = 10
 
 
-@click.command(cls=MachineCommand)
+def _figure_and_least(text: str) -> tuple[str, float]:
+    """Parse `[FIGURE=]VALUE`. An empty name stands for the main figure."""
+    name, _, value = text.rpartition("=")
+    if math.isnan(least := click.FLOAT(value)):
+        raise click.BadParameter("expected a number")
+    return name.lower().replace("-", "_"), least
+
+
+@options.command(machines=True, networks=True, samples=True)
 @click.argument("machine")
 @click.argument("sample")
 @click.option(
     "--top",
     type=click.IntRange(min=0),
     metavar="N",
-    help="List N failures or sessions.  [default: every failure, and 10 sessions]",
+    help=f"List N failures or sessions.  [default: every failure, and {_LISTED_SESSIONS} sessions]",
 )
 @click.option(
     "--false-alarms",
@@ -41,21 +38,17 @@ def _bars(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list
 )
 @click.option(
     "--at-least",
-    "bars",
     metavar="[FIGURE=]VALUE",
     multiple=True,
-    callback=_bars,
+    type=_figure_and_least,
     help="Exit with 1 if the main figure, or one such as recall, is lower.",
 )
-@json_flag
-@loads(machines=True, networks=True, samples=True)
 def score(
     machine: str,
     sample: str,
     top: int | None,
     false_alarms: float | None,
-    bars: list[tuple[str, float]],
-    as_json: bool,
+    at_least: tuple[tuple[str, float], ...],
     load: Loader,
 ) -> None:
     """Judge a machine or a network on a sample or a log.
@@ -64,31 +57,32 @@ def score(
     probabilities gives the perplexity, and ranks the sessions. A machine that learn made from a
     log also flags the odd ones.
     """
-    machine, sample = sorted((machine, sample), key=lambda source: not source.startswith(REGEX))
-    subject = load.either(machine)
+    machine, sample = patterns_first(machine, sample)
+    subject = load.machine_or_network(machine)
     examples = load.sample(sample, subject)
     result = nm.score(subject, examples, false_alarms=false_alarms, limits=load.limits)
-    checks = [_check(result, *bar) for bar in bars]
-    lines = result.lines(None, 10) if top is None else result.lines(top, top)
+    checks = [_check_at_least(result, name, least) for name, least in at_least]
+    lines = result.lines(top, _LISTED_SESSIONS if top is None else top)
     verdicts = [
         f"{c['figure']} {c['value']:.6g} is {'at least' if c['passed'] else 'below'} {c['least']:g}"
         for c in checks
     ]
-    data = as_json and _data(result, top) | {"checks": checks}
-    report(as_json, data, [*lines, *verdicts], 0 if all(c["passed"] for c in checks) else NO)
+    # The data lists every session of a log, which is too much work to do for nothing.
+    data = _data(result, top) | {"checks": checks} if wants_json() else None
+    report(data, [*lines, *verdicts], 0 if all(c["passed"] for c in checks) else NO)
 
 
-def _check(result: "Score", name: str, least: float) -> dict[str, Any]:
+def _check_at_least(result: "nm.Score", name: str, least: float) -> dict[str, Any]:
     figures = result.figures()
     name = name or result.main_figure or ""
     if name not in figures:
         raise click.UsageError(f"--at-least takes FIGURE=VALUE here, with {' or '.join(figures)}")
-    # A share that is exactly the bar must not fall short of it by rounding.
+    # A share that is exactly the least value must not fall short of it by rounding.
     passed = round(figures[name], 12) >= least
     return {"figure": name, "value": figures[name], "least": least, "passed": passed}
 
 
-def _data(result: "Score", top: int | None) -> dict[str, Any]:
+def _data(result: "nm.Score", top: int | None) -> dict[str, Any]:
     data = vars(result) | {"unflagged": result.unflagged}
     data["confusion"] = [
         {"expected": expected, "given": given, "count": count}

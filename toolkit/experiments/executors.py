@@ -20,7 +20,7 @@ _WATCH_SECONDS = 5  # between two looks at whether a cluster has workers
 
 @contextmanager
 def open_executor(scheduler: str | None = None, workers: int | None = None) -> Iterator[Executor]:
-    """Local processes, or the Dask cluster at `scheduler`. No process outlives the block.
+    """Yield local processes, or the Dask cluster at `scheduler`. No process outlives the block.
 
     Raises:
         NeuromataError: the scheduler cannot be reached, or a worker dies in the block.
@@ -32,7 +32,7 @@ def open_executor(scheduler: str | None = None, workers: int | None = None) -> I
 @contextmanager
 def _processes(workers: int | None) -> Iterator[Executor]:
     others, spawn = multiprocessing.active_children(), multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers or core_count(), spawn, _serve_parent) as pool:
+    with ProcessPoolExecutor(workers or core_count(), spawn, _start_worker) as pool:
         try:
             yield pool
         except BaseException as error:
@@ -44,8 +44,8 @@ def _processes(workers: int | None) -> Iterator[Executor]:
             raise
 
 
-def _serve_parent() -> None:
-    """Ctrl-C is for the parent to handle. Should the parent be killed, its workers end too."""
+def _start_worker() -> None:
+    """Make a worker leave Ctrl-C to its parent, and end when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow() -> None:
@@ -64,7 +64,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise NeuromataError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     finished = threading.Event()
-    threading.Thread(target=_watch, args=(client, address, finished), daemon=True).start()
+    threading.Thread(target=_watch_workers, args=(client, address, finished), daemon=True).start()
     try:
         yield client.get_executor(pure=False)
     except distributed.KilledWorker:
@@ -76,8 +76,8 @@ def _cluster(address: str) -> Iterator[Executor]:
         client.close()
 
 
-def _watch(client: Any, address: str, finished: threading.Event) -> None:
-    """Dask waits for workers in silence, and for ever. Say so, once each time."""
+def _watch_workers(client: Any, address: str, finished: threading.Event) -> None:
+    """Warn whenever the cluster runs out of workers, as Dask would wait for one in silence."""
     had_workers = True
     with suppress(Exception):  # a lost scheduler is for the jobs to report
         while True:

@@ -1,5 +1,6 @@
 """Figure 1 of Ñeco et al.: the smallest gain H(L) that is right on all words up to length L."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -20,12 +21,14 @@ from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.plots import PALETTE, Plot, canvas
 
 SIZES = (3, 4, 7, 10)
+"""The machines' numbers of states."""
 _HUNDREDTHS = 100
+"""Gains are searched in whole hundredths."""
 
 
 @dataclass(frozen=True)
 class GainCurve:
-    """The highest over the machines of one size, as in the paper. Ratios are to its bound."""
+    """The greatest H(L) among the random machines of one size, divided by the paper's bound."""
 
     states: int
     forbidden_interval: bool
@@ -39,6 +42,7 @@ class GainCurve:
 def gain_curves(
     executor: Executor, machines: int, length: int, seed: int, progress: Callable[[int, int], None]
 ) -> list[GainCurve]:
+    """Return a curve for each size and each ε₀, from this many `machines`, up to L = `length`."""
     jobs = list(product((True, False), SIZES, range(seed * machines, (seed + 1) * machines)))
     rows = []
     for row in executor.map(partial(_gains, length), jobs):
@@ -52,6 +56,7 @@ def gain_curves(
 
 
 def _gains(length: int, job: tuple[bool, int, int]) -> list[float]:
+    """Return one machine's H(L) for L = 1, 2, … and ∞, each divided by the bound."""
     banded, states, seed = job
     machine = determinize(random_machine("extended_mealy", states, seed=seed))
     bound, epsilon0 = weight_bound(states)
@@ -64,14 +69,11 @@ def _gains(length: int, job: tuple[bool, int, int]) -> list[float]:
 
 
 def _least(passes: Callable[[int], bool], low: int) -> int:
-    """The least number from `low` up that passes. It is usually near, so gallop and then bisect."""
+    """Return the least number from `low` up that passes. It is usually near, so gallop first."""
     high, stride = low, 1
     while not passes(high):
         low, high, stride = high + 1, high + stride, 2 * stride
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if passes(middle) else (middle + 1, high)
-    return high
+    return bisect_left(range(high), True, low, key=passes)
 
 
 def _is_right(machine: Deterministic, bands: tuple[float, float], length: int, gain: int) -> bool:
@@ -82,7 +84,8 @@ def _is_right(machine: Deterministic, bands: tuple[float, float], length: int, g
 def plot_gain(curves: list[GainCurve]) -> Plot:
     with canvas(1, 2, (10, 4.5), sharey=True) as (plot, axes):
         for curve in curves:
-            axis, color = axes[1 - curve.forbidden_interval], PALETTE[SIZES.index(curve.states)]
+            axis = axes[0 if curve.forbidden_interval else 1]
+            color = PALETTE[SIZES.index(curve.states)]
             lengths = range(1, len(curve.ratios) + 1)
             axis.plot(lengths, curve.ratios, ".-", color=color, label=f"{curve.states} states")
             axis.axhline(curve.proved, color=color, linestyle="--", linewidth=1)

@@ -1,4 +1,8 @@
-"""Training over samples, methods, settings and seeds, with results that survive a stop."""
+"""Training over samples, methods, settings and seeds, with results that survive a stop.
+
+Each trial appends a JSON line to the results file when it finishes. The line's key is a digest of
+all that the result depends on, so a later sweep can tell which trials it need not run.
+"""
 
 import hashlib
 import json
@@ -25,8 +29,8 @@ from neuromata.compile.training import method_named, train
 from neuromata.experiments.executors import WORKER_DIED
 from neuromata.neural.training.settings import TrainingSettings
 
-_OPENING = b'{"key": "'
-_OUTCOME: dict[str, Any] = {
+_LINE_START = b'{"key": "'
+_OUTCOME_TYPES: dict[str, Any] = {
     "converged": bool,
     "errors": int | None,
     "states": int | None,
@@ -37,7 +41,7 @@ _OUTCOME: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Trial:
-    """One line of a sweep's results. `key` stands for all that the result depends on.
+    """One training of a sweep, with its result. `key` is a digest of all that this depends on.
 
     >>> Trial("0f", "words.txt", "dolce", {"units": 16}, seed=0).converged
     False
@@ -47,14 +51,16 @@ class Trial:
     sample: str
     method: str
     settings: dict[str, Any]
-    """Those that differ from the defaults."""
+    """The settings that differ from the defaults."""
     seed: int
     converged: bool = False
     errors: int | None = None
+    """How many of the sample's examples the network gets wrong."""
     states: int | None = None
     exact: bool | None = None
     """Whether the extracted machine is the target, if there is one."""
     problem: str | None = None
+    """The message of the error that ended the trial, if one did."""
 
 
 def sweep(
@@ -134,7 +140,7 @@ def _digest(value: object) -> str:
 
 
 def _lock(log: IO[bytes]) -> None:
-    """The system lifts the lock when the process ends, however it ends."""
+    """Lock the results file against other sweeps, until it is closed or the process ends."""
     with suppress(ImportError, OSError):  # Windows and some network drives have no such locks
         import fcntl
 
@@ -145,53 +151,45 @@ def _lock(log: IO[bytes]) -> None:
 
 
 def _resume(log: IO[bytes]) -> dict[str, dict[str, Any]]:
-    """The outcomes on file. A last line that a stop cut short is removed, and nothing else is."""
+    """Return the file's outcomes by key, and remove a last line that a stop cut short."""
     log.seek(0)
     lines, trials = log.readlines(), []
     for number, line in enumerate(lines, 1):
-        if (trial := _trial(line)) is not None:
+        if (trial := _parse_trial(line)) is not None:
             trials.append(trial)
-            log.write(b"" if line.endswith(b"\n") else b"\n")
-        elif _OPENING.startswith(line[: len(_OPENING)]) and not line.endswith(b"\n"):
+            if not line.endswith(b"\n"):
+                log.write(b"\n")
+        elif _LINE_START.startswith(line[: len(_LINE_START)]) and not line.endswith(b"\n"):
             log.truncate(log.seek(-len(line), os.SEEK_END))
         elif line.strip():
             raise NeuromataError(f"line {number} holds something other than a sweep's result")
     return {
-        trial.key: {name: getattr(trial, name) for name in _OUTCOME}
+        trial.key: {name: getattr(trial, name) for name in _OUTCOME_TYPES}
         for trial in trials
         if not _hit_a_limit(trial.problem)
     }
 
 
-def _trial(line: bytes) -> Trial | None:
+def _parse_trial(line: bytes) -> Trial | None:
     try:
         trial = Trial(**json.loads(line))
     except (ValueError, TypeError, RecursionError):
         return None
-    types = {"key": str, **_OUTCOME}
+    types = {"key": str, **_OUTCOME_TYPES}
     return trial if all(isinstance(getattr(trial, n), types[n]) for n in types) else None
 
 
 def _run(trial: Trial, sample: Sample, target: Machine | None, limits: Limits) -> Trial:
+    """Train and extract, and return the trial with its outcome."""
     try:
-        settings = TrainingSettings(**trial.settings)
+        settings, method, seed = TrainingSettings(**trial.settings), trial.method, trial.seed
         training = train(
-            sample,
-            trial.method,
-            trial.seed,
-            settings=settings,
-            threads=1,
-            fallback=False,
-            limits=limits,
+            sample, method, seed, settings=settings, threads=1, fallback=False, limits=limits
         )
-        machine = extract(training.network, trial.seed).machine
+        machine = extract(training.network, seed).machine
         target = target and within(target, sample.inputs, limits)
-        result: dict[str, Any] = {
-            "converged": training.converged,
-            "errors": len(training.mislabelled),
-            "states": machine.state_count,
-            "exact": compare(machine, target, limits=limits).equivalent if target else None,
-        }
+        exact = compare(machine, target, limits=limits).equivalent if target else None
     except NeuromataError as error:
-        result = {"problem": str(error)}
-    return Trial(**asdict(trial) | result)
+        return replace(trial, problem=str(error))
+    errors, states = len(training.mislabelled), machine.state_count
+    return replace(trial, converged=training.converged, errors=errors, states=states, exact=exact)

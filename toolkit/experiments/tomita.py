@@ -33,16 +33,19 @@ PROTOCOL = {
 """The number of training words and their greatest length. The paper gives only the ranges."""
 
 COLUMNS = ("NC", "RQ", "LQ", "DF", "DG", "default")
+"""The paper's names for its five methods, and our own default."""
 TEST_WORDS = 3000
 _TEST_LENGTH = 30
 
 
 @dataclass(frozen=True)
 class TomitaCell:
+    """The results of one method on one language."""
+
     language: str
     method: str
     errors: list[int]
-    """On the unseen words, for each replication."""
+    """For each replication, the number of unseen words that its network gets wrong."""
     converged: int
 
 
@@ -57,7 +60,7 @@ def training_sample(language: str, seed: int) -> Sample:
 
 @cache
 def _test_words(language: str, seed: int) -> Ints:
-    """Unseen words, the accepted half first. They may repeat, as 1* has only one of each length."""
+    """Return unseen words, the accepted half first. They may repeat, as 1* has so few."""
     machine, seen = named_machine(language), set(training_sample(language, seed).words)
     generator, words = random.Random(seed), list[Ints]()
     for census, goal in (
@@ -72,6 +75,7 @@ def _test_words(language: str, seed: int) -> Ints:
 
 
 def _replicate(base: TrainingSettings, seed: int, job: tuple[str, str, int]) -> tuple[int, bool]:
+    """Train one network, and return its errors on the test words and whether it converged."""
     language, column, replication = job
     # The paper's five are compared alike: no repair, and the first run that converges counts.
     method, settings = column, replace(base, repair=False, fits=1)
@@ -90,7 +94,7 @@ def tomita_table(
     seed: int,
     progress: Callable[[int, int], None],
 ) -> list[TomitaCell]:
-    """One sample per language, as in the paper; the replications differ in their first weights."""
+    """Train each method on one sample per language. Replications differ in their first weights."""
     jobs = list(product(PROTOCOL, COLUMNS, range(replications)))
     results = []
     for result in executor.map(partial(_replicate, settings, seed), jobs):
