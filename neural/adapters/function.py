@@ -14,9 +14,8 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural.adapters.function_calls import call, plain_number, plain_outputs
 from neuromata.neural.adapters.scores import LOGITS, Scale
-from neuromata.neural.adapters.vocabulary import checked_max_length
 from neuromata.neural.decoding import Decoder
-from neuromata.neural.network import Network
+from neuromata.neural.network import Network, checked_max_length
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 

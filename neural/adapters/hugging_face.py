@@ -20,8 +20,8 @@ from neuromata.automata.files import PathLike, read_text
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters.hugging_face_heads import CAUSAL, MASKED, NOT_CAUSAL, head_of
 from neuromata.neural.adapters.roles import WAY_IN
-from neuromata.neural.adapters.state_dict import cast_note
 from neuromata.neural.adapters.vocabulary import Interface, checked_tokens
+from neuromata.neural.architectures.fixed import cast_note
 
 _WEIGHTS = "model*.safetensors"
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}

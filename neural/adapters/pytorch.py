@@ -8,13 +8,9 @@ from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.neural.adapters import hugging_face_heads
 from neuromata.neural.adapters.architecture import architecture_of
 from neuromata.neural.adapters.runner import CallError
-from neuromata.neural.adapters.state_dict import (
-    as_array,
-    cast_note,
-    default_inputs,
-    from_state_dict,
-)
+from neuromata.neural.adapters.state_dict import as_array, default_inputs, from_state_dict
 from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
+from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 

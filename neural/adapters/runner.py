@@ -185,11 +185,3 @@ def padding_in(table: Array) -> tuple[int, int] | None:
     """As `Runner.padding`, where only the weights are known: training leaves that row zero."""
     zeros = np.flatnonzero(~table.any(axis=1))
     return (int(zeros[0]), len(table)) if len(zeros) == 1 < table.shape[1] else None
-
-
-def chances_of(logits: Floats) -> Floats:
-    """The softmax. A lone logit stands against 0."""
-    pair = logits if logits.shape[-1] > 1 else np.concatenate([0 * logits, logits], axis=-1)
-    weights: Floats = np.exp(pair - pair.max(axis=-1, keepdims=True))
-    weights /= np.einsum("...i->...", weights)[..., None]
-    return weights

@@ -16,7 +16,7 @@ from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.neural.adapters.roles import WAY_IN, head_and_embedding
 from neuromata.neural.adapters.vocabulary import Names, named_tokens
-from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
+from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork, chosen_cell
 
 ZERO_STATE = "the empty word's answer is the head's on the zero state"
 
@@ -97,24 +97,6 @@ def assembled(layers: Sequence[Layer], embedding: Array | None, **rest: Any) -> 
 def default_inputs(count: int) -> tuple[str, ...]:
     warn(f"the inputs are called 0 to {count - 1}; name them in order with --inputs (inputs=)")
     return tuple(map(str, range(count)))
-
-
-def chosen_cell(gates: int, nonlinearity: str | None) -> str:
-    """The cell with so many gates. Only a plain RNN has a choice of nonlinearity."""
-    if nonlinearity not in (None, "tanh", "relu"):
-        raise NeuromataError(f"the nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
-    cell = next(name for name, count in GATES.items() if count == gates)
-    if nonlinearity == "relu" and gates > 1:
-        raise NeuromataError(f"this is a {cell.upper()}, which has no choice of nonlinearity")
-    return "relu" if nonlinearity == "relu" else cell
-
-
-def cast_note(*types: str) -> list[str]:
-    """The assumption for weights of these types, if any is a float other than float32."""
-    others = sorted(
-        {name.removeprefix("torch.") for name in types if "float" in name} - {"float32"}
-    )
-    return [f"it is run in float32, though its weights are {' and '.join(others)}"] * bool(others)
 
 
 def as_array(tensor: Any) -> Array:

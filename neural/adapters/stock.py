@@ -17,12 +17,13 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.neural.adapters import probing, traced
 from neuromata.neural.adapters.recording import Recorder
-from neuromata.neural.adapters.runner import chances_of
-from neuromata.neural.adapters.state_dict import ZERO_STATE, as_array, assembled, cast_note
+from neuromata.neural.adapters.state_dict import ZERO_STATE, as_array, assembled
 from neuromata.neural.adapters.token_model import TokenModel
 from neuromata.neural.adapters.torch_copy import evaluating
 from neuromata.neural.adapters.torch_runner import TorchRunner, result_arrays
+from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.architectures.recurrent import Layer, RecurrentNetwork
+from neuromata.neural.decoding import chances_of
 from neuromata.neural.readouts import start_states, traits_of
 
 _CELLS = {"RNN_TANH": "tanh", "RNN_RELU": "relu", "GRU": "gru", "LSTM": "lstm"}

@@ -12,9 +12,10 @@ from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import END
 from neuromata.neural.adapters import probing
 from neuromata.neural.adapters.hugging_face_heads import NOT_CAUSAL, TOKEN
-from neuromata.neural.adapters.runner import CallError, Layout, Runner, chances_of
-from neuromata.neural.adapters.vocabulary import Interface, checked_max_length, named_tokens
-from neuromata.neural.decoding import Decoder, output_scores
+from neuromata.neural.adapters.runner import CallError, Layout, Runner
+from neuromata.neural.adapters.vocabulary import Interface, named_tokens
+from neuromata.neural.decoding import Decoder, chances_of, output_scores
+from neuromata.neural.network import checked_max_length
 from neuromata.neural.readouts import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
 

@@ -126,19 +126,15 @@ def named_tokens(names: Names, what: str) -> tuple[Word, tuple[int, ...]]:
 
 
 def checked_tokens(tokens: Any, what: str) -> tuple[int, ...]:
+    """Return no token, one token or several as a tuple of Python integers."""
     if tokens is None:
         return ()
-    tokens = tokens.tolist() if hasattr(tokens, "tolist") else tokens
+    if hasattr(tokens, "tolist"):
+        tokens = tokens.tolist()
     several = isinstance(tokens, Iterable) and not isinstance(tokens, str)
-    return tuple(_whole(token, what, 0) for token in (tokens if several else [tokens]))
-
-
-def checked_max_length(max_length: int | None) -> int | None:
-    return None if max_length is None else _whole(max_length, "max_length", 1)
-
-
-def _whole(value: Any, what: str, least: int) -> int:
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if not whole or not least <= value <= np.iinfo(np.int64).max:
-        raise NeuromataError(f"{what} must be a whole number from {least} up, not {value!r:.40}")
-    return int(value)
+    given = list(tokens) if several else [tokens]
+    for token in given:
+        whole = isinstance(token, int | np.integer) and not isinstance(token, bool)
+        if not whole or not 0 <= token <= np.iinfo(np.int64).max:
+            raise NeuromataError(f"{what} must be a whole number from 0 up, not {token!r:.40}")
+    return tuple(map(int, given))
