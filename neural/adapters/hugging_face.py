@@ -18,8 +18,9 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError, cause_of, import_extra
 from neuromata.automata.files import PathLike, read_text
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.neural.adapters.hugging_face_heads import CAUSAL, MASKED, NOT_CAUSAL, head_of
-from neuromata.neural.adapters.roles import WAY_IN
+from neuromata.neural.adapters.hugging_face_heads import CAUSAL, MASKED, head_of
+from neuromata.neural.adapters.state_dict import unsupported
+from neuromata.neural.adapters.token_model import NOT_CAUSAL
 from neuromata.neural.adapters.vocabulary import Interface, checked_tokens
 from neuromata.neural.architectures.fixed import cast_note
 
@@ -28,7 +29,7 @@ _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 
 def is_hub_name(source: PathLike) -> bool:
-    """Whether it has the form owner/model, and cannot be a mistyped path."""
+    """Return whether a source has the form owner/model, and cannot be a mistyped path."""
     if not isinstance(source, str) or not re.fullmatch(r"\w[\w-]*/\w[\w.-]*", source):
         return False
     has_suffix = re.search(r"\.[A-Za-z]\w*$", source)
@@ -36,12 +37,12 @@ def is_hub_name(source: PathLike) -> bool:
 
 
 def is_model_folder(path: PathLike) -> bool:
-    """`PyTorchModelHubMixin` writes a config.json too, but for no model that has a type."""
+    """Return whether a folder is from `transformers`. Others' config.json has no model_type."""
     return Path(path, "config.json").is_file() and "model_type" in _settings(Path(path))
 
 
 def read_model(source: PathLike, interface: Interface, limits: Limits) -> tuple[Any, Interface]:
-    """The module in a folder or on the hub, and the interface with its tokenizer's tokens."""
+    """Return the module in a folder or on the hub, and the interface with its tokens filled in."""
     fetched = not Path(source).is_dir()
     if fetched and interface.inputs is None:
         raise NeuromataError(
@@ -50,29 +51,29 @@ def read_model(source: PathLike, interface: Interface, limits: Limits) -> tuple[
     library = import_extra("transformers", "hf")
     folder = _fetch(str(source)) if fetched else Path(source)
     with _opening(library):
-        module, head = _module(library, folder, limits)
+        stored = _settings(folder)
+        module = _module(library, folder, stored, limits)
         if hasattr(module.config, "automaton"):  # we compiled it, so it names its own tokens
             return module, interface
         if interface.inputs is None:
             raise NeuromataError("name the tokens that words consist of, with --inputs (inputs=)")
-        stored = _settings(folder)
         notes = cast_note(str(stored.get("dtype") or stored.get("torch_dtype")))
         tokenizer = _tokenizer(library, source, folder, module.config)
         if tokenizer is None and not isinstance(interface.inputs, Mapping):
             notes.append("the inputs are the tokens 0, 1, 2, …, as it has no tokenizer")
-        predicts = interface.language_model or head == CAUSAL
+        predicts = interface.language_model or head_of(stored["architectures"][0]) == CAUSAL
         interface = replace(interface, notes=tuple(notes), language_model=predicts)
-        return module, _tokenized(interface, tokenizer, predicts) if tokenizer else interface
+        return module, _tokenized(interface, tokenizer) if tokenizer else interface
 
 
 def causal_model(settings: Mapping[str, Any], tensors: Mapping[str, Floats]) -> Any:
-    """The language model that has these entries in its config.json, and these weights."""
+    """Build the language model that has these entries in its config.json, and these weights."""
     library, torch = import_extra("transformers", "hf"), import_extra("torch", "hf")
     if (name := settings["model_type"]) not in library.CONFIG_MAPPING:
         raise NeuromataError(f"transformers {library.__version__} has no {name}; upgrade it")
     with _opening(library):
         build = library.MODEL_FOR_CAUSAL_LM_MAPPING[library.CONFIG_MAPPING[name]]
-        # Those entries can make it fetch a kernel, and eager attention is quadratic in memory.
+        # The entries left out can make it fetch a kernel. Eager attention is quadratic in memory.
         public = {k: v for k, v in settings.items() if not k.startswith(("_", "quantization"))}
         public["attn_implementation"] = "sdpa" if build._supports_sdpa else "eager"
         weights = {key: torch.tensor(values) for key, values in tensors.items()}
@@ -84,7 +85,7 @@ def causal_model(settings: Mapping[str, Any], tensors: Mapping[str, Floats]) -> 
 
 
 def _fetch(name: str) -> Path:
-    """The settings and the weights. The tokenizer fetches its own files."""
+    """Download a model's settings and weights. Its tokenizer fetches its own files."""
     hub = import_extra("huggingface_hub", "hf")
     try:
         return Path(hub.snapshot_download(name, allow_patterns=["*config.json", f"{_WEIGHTS}*"]))
@@ -102,16 +103,14 @@ def _settings(folder: Path) -> dict[str, Any]:
     return settings if isinstance(settings, dict) else {}
 
 
-def _module(library: Any, folder: Path, limits: Limits) -> tuple[Any, str]:
-    """The model, and its kind of head."""
-    settings = _settings(folder)
+def _module(library: Any, folder: Path, settings: dict[str, Any], limits: Limits) -> Any:
     name = (settings.get("architectures") or ["model of no stated architecture"])[0]
     if "auto_map" in settings and not hasattr(library, name):
-        raise NeuromataError(f"a {name} needs its own code, which loading never runs; {WAY_IN}")
+        raise unsupported(f"a {name} needs its own code, which loading never runs")
     if (head := head_of(name)) == MASKED:
         raise NeuromataError(NOT_CAUSAL)
     if head is None:
-        raise NeuromataError(f"a {name} is no classifier or causal language model; {WAY_IN}")
+        raise unsupported(f"a {name} is no classifier or causal language model")
     size = sum(file.stat().st_size for file in folder.glob(_WEIGHTS))
     if not size:
         raise NeuromataError(
@@ -120,11 +119,11 @@ def _module(library: Any, folder: Path, limits: Limits) -> tuple[Any, str]:
         )
     limits.check("file_bytes", size, f"the weights have {size:,} bytes")
     config = library.AutoConfig.from_pretrained(folder, attn_implementation="eager", **_LOCAL)
-    return _filled(getattr(library, name), config, size, folder, use_safetensors=True), head
+    return _filled(getattr(library, name), config, size, folder, use_safetensors=True)
 
 
 def _filled(build: Any, config: Any, size: int, folder: Path | None, **source: Any) -> Any:
-    """The model in float32, with every weight from a source of `size` bytes."""
+    """Build the model in float32, and raise unless a source of `size` bytes fills every weight."""
     torch = import_extra("torch", "hf")
     with torch.device("meta"):  # so that a damaged configuration costs no memory
         count = build(config).num_parameters()
@@ -145,7 +144,7 @@ def _filled(build: Any, config: Any, size: int, folder: Path | None, **source: A
 
 @contextmanager
 def _opening(library: Any) -> Iterator[None]:
-    """With our own errors, and without transformers' log and progress bar until it ends."""
+    """Silence the log and progress bars of `transformers`, and turn its errors into ours."""
     logging = library.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity(logging.CRITICAL)
@@ -164,7 +163,8 @@ def _opening(library: Any) -> Iterator[None]:
 
 
 def _tokenizer(library: Any, source: PathLike, folder: Path, config: Any) -> Any:
-    """Its tokenizer, or None. Without files, `transformers` fails or makes an empty one."""
+    """Return the model's tokenizer, or None if it has none. A damaged one is an error."""
+    # Without a tokenizer's files, `transformers` either fails or makes an empty one.
     try:
         tokenizer = library.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     except Exception:
@@ -177,8 +177,8 @@ def _tokenizer(library: Any, source: PathLike, folder: Path, config: Any) -> Any
     return tokenizer if len(tokenizer) > len(set(tokenizer.all_special_ids)) + 1 else None
 
 
-def _tokenized(interface: Interface, tokenizer: Any, predicts: bool) -> Interface:
-    """Inputs are named as text, and a word gets the tokens that the tokenizer puts around text."""
+def _tokenized(interface: Interface, tokenizer: Any) -> Interface:
+    """Fill in the tokens of the inputs and the prompt, and those that go around any text."""
     inputs, notes = interface.inputs or (), interface.notes
     if not isinstance(inputs, Mapping):
         found = {name: _token_of_text(tokenizer, name) for name in checked_names(inputs, "input")}
@@ -192,9 +192,9 @@ def _tokenized(interface: Interface, tokenizer: Any, predicts: bool) -> Interfac
     bos, eos = tokens[: special.index(0)], tokens[len(tokens) - special[::-1].index(0) :]
     if interface.bos is not None:
         bos = list(checked_tokens(interface.bos, "bos"))
-    if interface.eos is not None or predicts:
+    if interface.eos is not None or interface.language_model:
         eos = interface.eos
-    given = bos + prompt or interface.bos
+    given = bos + prompt or interface.bos  # None lets a language model's own settings supply it
     return replace(interface, inputs=inputs, bos=given, eos=eos, prompt=None, notes=notes)
 
 
@@ -205,10 +205,10 @@ def _token_of_text(tokenizer: Any, text: str) -> int | None:
 
 
 def _entry(tokenizer: Any, name: str) -> int:
-    """A piece such as ##ing. A byte-level vocabulary's þ is no letter, but half of another one."""
+    """Return the token of a vocabulary entry such as ##ing, or raise if there is none."""
     token = tokenizer.convert_tokens_to_ids(name)
     if token is not None and tokenizer.convert_ids_to_tokens(token) == name:
-        text = tokenizer.decode([token])
+        text = tokenizer.decode([token])  # a byte-level vocabulary's þ is a byte of another letter
         if len(name) > 1 or text.strip() in (name, ""):
             return int(token)
     pieces = listed(tokenizer.tokenize(name)) or "nothing"

@@ -7,40 +7,38 @@ from typing import Any
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.neural.adapters.scores import LOGITS
+from neuromata.neural.adapters.token_model import NOT_CAUSAL
 from neuromata.neural.adapters.vocabulary import Interface, checked_tokens, named_tokens
 
-SEQUENCE, TOKEN, CAUSAL, MASKED = HEADS = (
-    "SEQUENCE_CLASSIFICATION",
-    "TOKEN_CLASSIFICATION",
-    "CAUSAL_LM",
-    "MASKED_LM",
-)
-"""As `transformers` names its tables of model classes."""
-
-NOT_CAUSAL = (
-    "it sees later tokens, as a masked language model does, so its logits are not for the next one"
-)
+SEQUENCE, TOKEN = "SEQUENCE_CLASSIFICATION", "TOKEN_CLASSIFICATION"
+CAUSAL, MASKED = "CAUSAL_LM", "MASKED_LM"
+"""The kinds of head, as `transformers` names its tables of model classes."""
 
 
 def head_of(class_name: str) -> str | None:
+    """Return the kind of head of a class of `transformers`, or None if it has none of the four."""
     tables = vars(import_extra("transformers.models.auto.modeling_auto", "hf"))
-    return next(
-        (h for h in HEADS if class_name in tables[f"MODEL_FOR_{h}_MAPPING_NAMES"].values()), None
-    )
+    for head in (SEQUENCE, TOKEN, CAUSAL, MASKED):
+        if class_name in tables[f"MODEL_FOR_{head}_MAPPING_NAMES"].values():
+            return head
+    return None
 
 
 def configured(interface: Interface, module: Any) -> Interface:
-    """With what a Hugging Face model says of itself. Any other module adds nothing."""
+    """Add to the interface what a module's configuration says, if it is a Hugging Face model."""
     config = getattr(module, "config", None)
     if config is None or not hasattr(config, "model_type"):
         return interface
-    stock = next(
-        (c for c in type(module).__mro__ if c.__module__.startswith("transformers.")), None
-    )
+    base = next((c for c in type(module).__mro__ if c.__module__.startswith("transformers.")), None)
     # A subclass with a forward of its own may do anything with the logits.
-    is_stock = stock is not None and getattr(stock, "forward", None) is type(module).forward
-    head = head_of(stock.__name__) if stock and is_stock else None
-    interface = replace(interface, positions=_positions(module), head=head)
+    is_unchanged = getattr(base, "forward", None) is type(module).forward
+    head = head_of(base.__name__) if base and is_unchanged else None
+    interface = replace(
+        interface,
+        positions=_positions(module),
+        has_known_head=bool(head),
+        tags_symbols=head == TOKEN,
+    )
     if (automaton := getattr(config, "automaton", None)) is not None:
         try:
             interface = _of_automaton(interface, automaton, config.bos_token_id)
@@ -58,7 +56,7 @@ def configured(interface: Interface, module: Any) -> Interface:
 
 
 def allow_batches(module: Any) -> None:
-    """A causal classifier refuses several words unless it has a padding token, though none pads."""
+    """Give a causal classifier a dummy padding token, without which it refuses several words."""
     config = getattr(module, "config", None)
     classifies = type(module).__name__.endswith("ForSequenceClassification")
     if classifies and config is not None and getattr(config, "pad_token_id", 0) is None:
@@ -66,7 +64,7 @@ def allow_batches(module: Any) -> None:
 
 
 def _positions(module: Any) -> int | None:
-    """The most tokens that it takes. RoBERTa and its like count places from after the padding's."""
+    """Return the most tokens that the model takes, if its configuration states that."""
     positions = getattr(module.config, "max_position_embeddings", None)
     if not isinstance(positions, int) or positions <= 0:
         return None
@@ -75,13 +73,14 @@ def _positions(module: Any) -> int | None:
         # Past this length it computes all places anew, so earlier ones depend on later tokens.
         short = "original_max_position_embeddings"
         return int(rope.get(short) or getattr(module.config, short, positions))
+    # RoBERTa and its like number the places from after the padding token.
     tables = (part for name, part in module.named_modules() if name.endswith("position_embeddings"))
     padding = getattr(next(tables, None), "padding_idx", None)
     return positions if padding is None else positions - int(padding) - 1
 
 
 def _generating(interface: Interface, module: Any) -> Interface:
-    """With the first token and the end tokens that `generate` would use."""
+    """Add the first token and the end tokens that `generate` would use, unless they are given."""
     assert interface.inputs is not None
     sources = getattr(module, "generation_config", None), module.config
     size = getattr(module.config.get_text_config(), "vocab_size", 0)
@@ -101,7 +100,7 @@ def _generating(interface: Interface, module: Any) -> Interface:
 
 
 def _classifying(interface: Interface, config: Any) -> Interface:
-    """The labels as outputs, or one of them as what accepts, read as `pipeline` reads them."""
+    """Add a classifier's labels as the outputs, or one as what accepts, as `pipeline` has it."""
     labels = [str(label) for _, label in sorted(config.id2label.items())]
     problem, given = getattr(config, "problem_type", None), interface.outputs
     if problem == "regression" and (interface.scores is None or len(labels) > 1):
@@ -119,24 +118,26 @@ def _classifying(interface: Interface, config: Any) -> Interface:
             )
         return _accepting(interface, labels, [chosen])
     if chosen is not None and len(labels) <= 2:
-        return _accepting(interface, labels, sorted(labels, key=chosen.__eq__))
+        return _accepting(
+            interface, labels, [*(label for label in labels if label != chosen), chosen]
+        )
     if sorted(named) == sorted(labels):
         return replace(interface, outputs={label: labels.index(label) for label in named})
     if given is not None:
         return interface
-    if len(labels) > (1 if interface.head == TOKEN else 2):
+    if len(labels) > (1 if interface.tags_symbols else 2):
         return replace(interface, outputs=labels)
     return _accepting(interface, labels, labels)
 
 
 def _accepting(interface: Interface, labels: list[str], read: list[str]) -> Interface:
-    """An acceptor of the last of the labels that are `read`."""
+    """Make it an acceptor that looks at the labels in `read`, and accepts for the last of them."""
     outputs = {label: labels.index(label) for label in read}
     return replace(interface, outputs=outputs, kind="dfa", accepting_label=read[-1])
 
 
 def _of_automaton(interface: Interface, automaton: Any, bos: int) -> Interface:
-    """A model that we compiled answers with a token at each place."""
+    """Add the tokens that a model which we compiled lists in its `config.automaton`."""
     known = dict(sorted(automaton["inputs"].items(), key=lambda item: item[1]))
     inputs = known if interface.inputs is None else interface.inputs
     if not isinstance(inputs, Mapping):

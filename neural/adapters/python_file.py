@@ -1,4 +1,7 @@
-"""A model that a user's Python file builds. It runs the file, so it takes an explicit flag."""
+"""Running a user's Python file to get the model that it defines, for `--run-python`.
+
+Whatever the file or its function prints goes to stderr, since a command's results go to stdout.
+"""
 
 import contextlib
 import importlib.util
@@ -20,13 +23,11 @@ _USUAL_NAMES = "network", "model"
 
 
 def run_python_file(source: str, interface: Interface) -> Network:
-    """`source` is FILE.py, which defines `network` or `model`, or FILE.py:NAME.
+    """Run FILE.py and return its `network` or `model` as a network; FILE.py:NAME picks another.
 
-    That is a `Network`, a PyTorch module, or a function as `from_function` takes it.
+    That may be a `Network`, a PyTorch module, or a function as `from_function` takes it.
     """
-    file, _, name = (
-        source.rpartition(":") if not source.lower().endswith(".py") else (source, "", "")
-    )
+    file, name = (source, "") if source.lower().endswith(".py") else source.rsplit(":", 1)
     with naming(file):
         names = vars(_executed(Path(file)))
         found = next((names[n] for n in ([name] if name else _USUAL_NAMES) if n in names), None)
@@ -37,7 +38,7 @@ def run_python_file(source: str, interface: Interface) -> Network:
 
 
 def _executed(path: Path) -> Any:
-    """As an import would run it, so that its `__main__` part stays out. It prints to stderr."""
+    """Import the file, so that its `__main__` part is not run, and return the module."""
     name, folder = f"_neuromata_{path.stem}", str(path.resolve(strict=True).parent)
     spec: Any = importlib.util.spec_from_file_location(name, path)
     sys.path.insert(0, folder)  # as for a script, so that it finds its neighbours
@@ -71,7 +72,6 @@ def _as_network(found: Any, interface: Interface) -> Network:
         raise NeuromataError("name the function's inputs with --inputs")
 
     def quiet(words: Any) -> Any:
-        # A command's results go to stdout, which the function's own prints would spoil.
         with contextlib.redirect_stdout(sys.stderr):
             answers = found(words)
         return _quietly(answers) if isinstance(answers, Iterator) else answers
@@ -81,7 +81,7 @@ def _as_network(found: Any, interface: Interface) -> Network:
 
 
 def _quietly(answers: Iterator[Any]) -> Iterator[Any]:
-    """A generator runs only as its answers are taken."""
+    """Yield a generator's answers, with stdout redirected only while it computes each."""
     while True:
         with contextlib.redirect_stdout(sys.stderr):
             taken = list(islice(answers, 1))

@@ -1,4 +1,8 @@
-"""PyTorch modules as networks. A module's `forward` is the truth."""
+"""PyTorch modules as networks.
+
+A module is run by its own `forward`, unless that is shown to be a stock network, which runs in our
+kernels. Only a module without a `forward` is read from its weights.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,13 +10,20 @@ from typing import Any
 
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.neural.adapters import hugging_face_heads
-from neuromata.neural.adapters.architecture import architecture_of
 from neuromata.neural.adapters.runner import CallError
-from neuromata.neural.adapters.state_dict import as_array, default_inputs, from_state_dict
-from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
+from neuromata.neural.adapters.state_dict import as_array, from_state_dict
+from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens, numbered_names
 from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
+
+_MODEL_TYPES = {
+    "mamba": "mamba mamba2 falcon_mamba",
+    "transformer": "albert bert bloom deberta deberta-v2 distilbert electra falcon gemma gemma2 "
+    "gpt2 gpt_neo gpt_neox gptj llama mistral modernbert olmo olmo2 opt phi phi3 qwen2 qwen3 "
+    "roberta xlm-roberta",
+}
+"""The `model_type`s of each architecture in `transformers`. Its other models may be hybrids."""
 
 
 def from_torch(
@@ -27,7 +38,7 @@ def from_torch(
     scores: str | None = None,
     device: str | None = None,
 ) -> Network:
-    """A network that answers as a copy of the module does in evaluation mode.
+    """Return a network that answers as a copy of the module does in evaluation mode.
 
     `forward` takes int64 tokens (batch, length) or one-hot floats, and gives logits for the word
     (batch, ...) or for each step (batch, length, ...). A plain RNN, GRU or LSTM with a linear head
@@ -68,10 +79,9 @@ def from_torch(
 def from_module(
     module: Any, interface: Interface, nonlinearity: str | None = None, shared: bool = True
 ) -> Network:
-    """As `from_torch`. A module that is not `shared` with the user needs no copy."""
+    """Do as `from_torch` does. A module that is not `shared` with the user needs no copy."""
     torch = import_extra("torch", "torch")
     from neuromata.neural.adapters import torch_copy
-    from neuromata.neural.adapters.fillers import WithFillers
     from neuromata.neural.exports.torch_module import is_our_module
 
     if not isinstance(module, torch.nn.Module):
@@ -86,35 +96,46 @@ def from_module(
     if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         return _from_weights(module, interface, nonlinearity)
     interface = hugging_face_heads.configured(interface, module)
-    interface = replace(interface, architecture=architecture_of(module))
+    interface = replace(interface, architecture=_mixing_layers(module))
 
     def build(runnable: Any) -> Network:
         if is_ours := runnable is not module or not shared:
             hugging_face_heads.allow_batches(runnable)
         if interface.device is not None:
             torch_copy.move(runnable, interface.device, is_ours)
-        if interface.fillers:
-            runnable = WithFillers(runnable, interface.fillers, len(interface.vocabulary.bos))
         return _from_forward(runnable, interface)
 
     return torch_copy.with_copy(module, build) if shared else build(module)
 
 
-def _from_forward(module: Any, interface: Interface) -> Network:
-    from neuromata.neural.adapters import stock, torch_runner
-    from neuromata.neural.adapters.resuming_model import ResumingModel
+def _mixing_layers(module: Any) -> str | None:
+    """Return "rnn", "transformer" or "mamba" if all layers that mix places are of that kind."""
+    nn, found = import_extra("torch", "torch").nn, set()
+    for part in module.modules():
+        stated = getattr(getattr(part, "config", None), "model_type", None)
+        found |= {name for name, types in _MODEL_TYPES.items() if stated in types.split()}
+        if isinstance(part, nn.RNNBase | nn.RNNCellBase):
+            found.add("rnn")
+        elif isinstance(part, nn.MultiheadAttention):
+            found.add("transformer")
+    return found.pop() if len(found) == 1 else None
 
-    if interface.inputs is None:
-        widths = torch_runner.input_widths(module)
-        if not widths or interface.language_model:
-            raise NeuromataError("name the model's tokens with --inputs (inputs=)")
-        interface = replace(interface, inputs=default_inputs(widths[0]))
-    # A table is only looked up, so its size costs no time.
+
+def _from_forward(module: Any, interface: Interface) -> Network:
+    from neuromata.neural.adapters import prefix_cache, stock, torch_runner
+
+    widths = torch_runner.input_widths(module)
+    if interface.inputs is None and widths and not interface.language_model:
+        interface = replace(interface, inputs=numbered_names(widths[0], "inputs"))
+    vocabulary = interface.vocabulary
+    if interface.fillers:
+        module = torch_runner.WithFillers(module, interface.fillers, len(vocabulary.bos))
+    # An embedding is only looked up, so its size costs no time.
     computing = (part for part in module.modules() if not hasattr(part, "num_embeddings"))
     size = sum(weight.numel() for part in computing for weight in part.parameters(recurse=False))
-    runners = torch_runner.runners(module, interface.vocabulary, size)
+    runners = torch_runner.runners(module, vocabulary, size)
     try:
-        model = ResumingModel(runners, interface, "PyTorch module", size)
+        model = prefix_cache.CachingModel(runners, interface, "PyTorch module", size)
     except CallError as failure:
         raise NeuromataError(
             f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "
@@ -127,7 +148,20 @@ def _from_forward(module: Any, interface: Interface) -> Network:
 
 
 def _from_weights(module: Any, interface: Interface, nonlinearity: str | None) -> Network:
+    """Read a module without a `forward`. Its layers' classes settle what a file leaves open."""
     interface.check_plain("a module without a forward")
+    nn, embeddings = import_extra("torch", "torch").nn, []
+    for name, part in module.named_modules():
+        family = type(part).__module__.rpartition(".")[2]
+        keeps_answers = isinstance(part, nn.Sigmoid | nn.Softmax | nn.LogSoftmax)
+        if family in ("activation", "pooling", "normalization") and not keeps_answers:
+            raise NeuromataError(f"only a forward can show where {name!r} acts; give it one")
+        if isinstance(part, nn.Embedding):
+            if part.max_norm is not None:
+                raise NeuromataError(
+                    "an embedding has a max_norm; give the module a forward to run"
+                )
+            embeddings.append(f"{name}.weight")
     tensors = {name: t for name, t in module.state_dict().items() if hasattr(t, "dtype")}
     own = (part.nonlinearity for part in module.modules() if hasattr(part, "nonlinearity"))
     return from_state_dict(
@@ -136,23 +170,5 @@ def _from_weights(module: Any, interface: Interface, nonlinearity: str | None) -
         interface.outputs,
         next(own, nonlinearity),
         cast_note(*(str(tensor.dtype) for tensor in tensors.values())),
-        _declared_embeddings(module),
+        embeddings,
     )
-
-
-def _declared_embeddings(module: Any) -> list[str]:
-    """A module's classes settle what a file leaves to guesses."""
-    torch = import_extra("torch", "torch")
-    parts = list(module.named_modules())
-    squashes = torch.nn.Sigmoid, torch.nn.Softmax, torch.nn.LogSoftmax  # at the end, no matter
-    for name, part in parts:
-        if type(part).__module__.rpartition(".")[2] in (
-            "activation",
-            "pooling",
-            "normalization",
-        ) and not isinstance(part, squashes):
-            raise NeuromataError(f"only a forward can show where {name!r} acts; give it one")
-    found = {name: part for name, part in parts if isinstance(part, torch.nn.Embedding)}
-    if any(part.max_norm is not None for part in found.values()):
-        raise NeuromataError("an embedding has a max_norm; give the module a forward to run")
-    return [f"{name}.weight" for name in found]

@@ -3,8 +3,8 @@
 Logits on a few words cannot tell: a clamp or a branch may act only on words that nobody tried. So
 every operation on something that derives from the word must be a lookup of the tokens, the one
 recurrent layer, the one linear layer, or a mere rearrangement. And the word's length is handed out
-as a `Length`, which stops the run if anything is computed from it. A run that gets through takes
-the same path on every word but the empty one.
+as a `_WordLength`, which stops the run if anything is computed from it. A run that gets through
+takes the same path on every word but the empty one.
 """
 
 import inspect
@@ -22,7 +22,7 @@ _REARRANGEMENTS = {
     "dropout",
 }
 _ZEROS = {"zeros", "new_zeros", "zeros_like"}
-_SQUASHES = {"sigmoid", "log_sigmoid", "softmax", "log_softmax"}
+_FINAL_ACTIVATIONS = {"sigmoid", "log_sigmoid", "softmax", "log_softmax"}
 _SIZES = {"shape", "size", "numel", "__len__"}
 _HARMLESS = {"dim", "ndim", "dtype", "device", "is_cuda", "is_floating_point", "requires_grad"}
 
@@ -31,47 +31,47 @@ class NotStock(Exception):
     """`forward` did something that a stock network does not."""
 
 
-class Length:
-    """A size that varies with the word. It may shape a tensor, or be compared with 0."""
+class _WordLength:
+    """A size that varies with the word. It may only shape a tensor or be tested for being 0."""
 
     def __init__(self, value: int, recorder: "Recorder", derived: bool = False) -> None:
         self.value, self._recorder, self._derived = value, recorder, derived
 
     @classmethod
     def __torch_function__(cls, *_: Any, **__: Any) -> NoReturn:
-        """Having this lets it stand for an int until the recorder sees the call."""
+        """PyTorch takes an object with this method in place of an int, and calls the recorder."""
         raise NotStock
 
     def _refuse(self, *_: Any) -> NoReturn:
-        self._recorder.refuse("computes with the word's length")
+        self._recorder.refuse()
 
-    def _sign_against(self, other: Any, *harmless: int) -> None:
-        if self._derived or type(other) is not int or other not in harmless:
+    def _allow_only(self, other: Any, harmless: int) -> None:
+        if self._derived or type(other) is not int or other != harmless:
             self._refuse()
 
     def __eq__(self, other: Any) -> bool:
-        self._sign_against(other, 0)
+        self._allow_only(other, 0)
         return False
 
     def __gt__(self, other: Any) -> bool:
-        self._sign_against(other, 0)
+        self._allow_only(other, 0)
         return True
 
     def __lt__(self, other: Any) -> bool:
-        self._sign_against(other, 1)
+        self._allow_only(other, 1)
         return False
 
     def __bool__(self) -> bool:
         return self > 0
 
-    def __sub__(self, other: Any) -> "Length":
-        self._sign_against(other, 1)
-        return Length(self.value - 1, self._recorder, derived=True)
+    def __sub__(self, other: Any) -> "_WordLength":
+        self._allow_only(other, 1)
+        return _WordLength(self.value - 1, self._recorder, derived=True)
 
-    def __mul__(self, other: Any) -> "Length":
+    def __mul__(self, other: Any) -> "_WordLength":
         if type(other) is not int:
             self._refuse()
-        return Length(self.value * other, self._recorder, derived=True)
+        return _WordLength(self.value * other, self._recorder, derived=True)
 
     __rmul__ = __mul__
     # It has no __index__, so `range` and the like raise a TypeError.
@@ -79,28 +79,32 @@ class Length:
 
 
 class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """One run. Sizes that differ from those of an `earlier` run, on shorter words, are lengths.
+    """Checks each PyTorch operation of one run, through the stages input, recurrence and output.
 
-    The recurrent layer's stand-in calls `note_recurrence`. `head` takes the linear layer's place.
+    A size that differs from that in an `earlier` run, on shorter words, is the word's length. The
+    recurrent layer's stand-in calls `note_recurrence`, and `head` takes the linear layer's place.
     """
 
     def __init__(self, head: Callable[[Any, Any, Any], Any], earlier: "Recorder | None") -> None:
         super().__init__()
         self.sizes: list[tuple[int, ...]] = []
-        self.refusal: str | None = None
+        self._refused = False
         self._head, self._earlier = head, earlier
         self._stage, self._paused = "input", False
         self._derived: dict[int, Any] = {}
-        """By the address of their storage, which views share. Holding them keeps it unique."""
+        """The tensors that depend on the word, by the address of the storage that views share.
 
-    def refuse(self, reason: str) -> NoReturn:
-        """The refusal is also kept, as `forward` may catch the exception."""
-        self.refusal = reason
-        raise NotStock(reason)
+        They are held so that no address is used again."""
+
+    def refuse(self) -> NoReturn:
+        """Stop the run. The refusal is also remembered, as `forward` may catch the exception."""
+        self._refused = True
+        raise NotStock
 
     @property
     def finished(self) -> bool:
-        return self.refusal is None and self._stage == "output"
+        """Whether the run reached the linear layer without a refusal."""
+        return not self._refused and self._stage == "output"
 
     def derive(self, value: Any) -> None:
         """Note that the tensors in `value` depend on the word."""
@@ -114,9 +118,9 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     @contextmanager
     def note_recurrence(self) -> Iterator[None]:
-        """What happens inside is not judged."""
+        """Mark the one run of the recurrent layer. Operations inside it are not checked."""
         if self._stage != "input":
-            self.refuse("runs a recurrent layer more than once")
+            self.refuse()
         self._stage, self._paused = "recurrence", True
         yield
         self._paused = False
@@ -128,13 +132,13 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if self._paused:
             return function(*args, **kwargs)
         name = function.__self__.__name__ if function.__name__ == "__get__" else function.__name__
-        sized = any(isinstance(leaf, Length) for leaf in _leaves((args, kwargs)))
+        sized = any(isinstance(leaf, _WordLength) for leaf in _leaves((args, kwargs)))
         if name in _HARMLESS or not (sized or self.is_derived((args, kwargs))):
             return function(*args, **kwargs)
         if name == "linear" and self._stage == "recurrence":
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             if self.is_derived([given["weight"], given.get("bias")]):
-                self.refuse("computes the head's weights from the word")
+                self.refuse()
             self._stage, result = "output", self._head(*map(given.get, ("input", "weight", "bias")))
         elif _called_by_packing():
             result = function(*args, **kwargs)
@@ -143,13 +147,13 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         else:
             result = function(*_plain(args), **_plain(kwargs))
             if not self._allowed(name, args, kwargs, result):
-                self.refuse(f"uses {name}")
+                self.refuse()
         if sized or name not in ("zeros", "new_zeros"):
             self.derive(result)
         return result
 
     def _allowed(self, name: str, args: Any, kwargs: dict[str, Any], result: Any) -> bool:
-        if name in _ZEROS or (name in _SQUASHES and self._stage == "output"):
+        if name in _ZEROS or (name in _FINAL_ACTIVATIONS and self._stage == "output"):
             return True
         if name == "__getitem__" and not all(map(_is_plain_index, _leaves(args[1]))):
             return False
@@ -160,36 +164,35 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         source = next(filter(torch.is_tensor, _leaves((args, kwargs))), None)
         if name not in _REARRANGEMENTS or kwargs.get("training") or not torch.is_tensor(result):
             return False
-        wider = source is not None and torch.promote_types(source.dtype, result.dtype)
-        return bool(wider == result.dtype)
+        # A cast may widen the type, but not narrow it.
+        return (
+            source is not None and torch.promote_types(source.dtype, result.dtype) == result.dtype
+        )
 
     def _size(self, name: str, tensor: Any, dim: int | None = None) -> Any:
+        """Return a tensor's size, with a `_WordLength` where it varies with the word."""
         self.sizes.append(tuple(tensor.shape))
         before = (self._earlier or self).sizes[len(self.sizes) - 1]
         pairs = zip(tensor.shape, before, strict=True)
-        shape = tuple(size if size == other else Length(size, self) for size, other in pairs)
+        shape = tuple(size if size == other else _WordLength(size, self) for size, other in pairs)
         if name == "numel":
-            return tensor.numel() if tensor.shape == before else Length(tensor.numel(), self)
+            return tensor.numel() if tensor.shape == before else _WordLength(tensor.numel(), self)
         if name == "__len__":
             return int(shape[0])
         return shape if dim is None else shape[dim]
 
 
 def _is_plain_index(index: Any) -> bool:
-    """A slice such as `[-100:]` would cut only words that are longer than those tried."""
+    """Return False for a slice such as `[-100:]`, which cuts only words longer than the probes."""
     if not isinstance(index, slice):
         return True
     return index.step is None and all(end in (None, 0, 1, -1) for end in (index.start, index.stop))
 
 
 def _called_by_packing() -> bool:
-    """PyTorch's own `pack_padded_sequence` and its inverse sort and count, but change nothing."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__") in (
-        __name__,
-        "torch.overrides",
-        "torch._tensor",
-    ):
+    """Return whether the caller is PyTorch's packing, which only sorts and counts."""
+    frame, dispatchers = inspect.currentframe(), (__name__, "torch.overrides", "torch._tensor")
+    while frame and frame.f_globals.get("__name__") in dispatchers:
         frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") == "torch.nn.utils.rnn"
 
@@ -203,9 +206,9 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _plain(value: Any) -> Any:
-    """With an int in place of each `Length`."""
+    """Return the value with an int in place of each `_WordLength`."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if type(value) in (tuple, list):
         return type(value)(map(_plain, value))
-    return value.value if isinstance(value, Length) else value
+    return value.value if isinstance(value, _WordLength) else value

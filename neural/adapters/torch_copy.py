@@ -1,23 +1,22 @@
-"""Leaving the user's module as it was: we run a copy, or else put back what a run changes."""
+"""Running a user's PyTorch module without changing it: as a copy, or else by undoing each run."""
 
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import torch
 
 from neuromata.automata.errors import NeuromataError, cause_of
-
-Result = TypeVar("Result")
+from neuromata.neural.network import Network
 
 
 class _ReachesOriginal(BaseException):
-    """No `Exception`, so that it passes the handlers of a failing model."""
+    """The copy called the original. It is no `Exception`, so handlers of failures let it pass."""
 
 
 def unwrapped(module: Any) -> Any:
-    """The module inside `DataParallel` and `torch.compile`, which change only how it is run."""
+    """Return the module inside `DataParallel` or `torch.compile`, which only change how it runs."""
     while True:
         if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
             module = module.module
@@ -27,29 +26,28 @@ def unwrapped(module: Any) -> Any:
             return module
 
 
-def with_copy(module: Any, use: Callable[[Any], Result]) -> Result:
-    """`use` a copy in evaluation mode, which later training does not change.
+def with_copy(module: Any, build: Callable[[Any], Network]) -> Network:
+    """Build a network from a copy of the module, which later training does not change.
 
-    If the module cannot be copied, or a closure leads from the copy back to it, `use` the module.
+    The module itself is used if it cannot be copied, or if a closure leads from the copy to it.
     """
 
     def stop(*_: Any) -> NoReturn:
         raise _ReachesOriginal
 
-    twin = copied(module)
-    if twin is not None:
+    if (duplicate := copied(module)) is not None:
         try:
             with ExitStack() as hooks:
                 for part in _python_modules(module):
                     hooks.enter_context(part.register_forward_pre_hook(stop, prepend=True))
-                return use(twin)
+                return build(duplicate)
         except _ReachesOriginal:
             pass
-    return use(module)
+    return build(module)
 
 
 def move(module: Any, device: str, is_ours: bool) -> None:
-    """Put a module on a device, unless it is the user's own and is elsewhere."""
+    """Move a module of ours to a device. The user's own must be there already."""
     try:
         target = torch.zeros(1, device=device).device
         torch.zeros(1, device=target).item()
@@ -63,7 +61,7 @@ def move(module: Any, device: str, is_ours: bool) -> None:
 
 @contextmanager
 def evaluating(module: Any) -> Iterator[None]:
-    """Evaluation mode for one run. Modes, embeddings and the random state are then put back."""
+    """Set evaluation mode for one run, then restore modes, embeddings and the random state."""
     parts = list(module.modules())
     training = [part for part in parts if part.training]
     renormalised = [part.weight for part in parts if getattr(part, "max_norm", None) is not None]
@@ -85,7 +83,7 @@ def _python_modules(module: Any) -> list[Any]:
 
 
 def copied(module: Any) -> Any:
-    """A copy in evaluation mode, on the same device, or None."""
+    """Return a copy in evaluation mode on the same device, or None if none can be made."""
     memo: dict[int, Any] = {}
     try:
         for part in _python_modules(module):
@@ -96,10 +94,10 @@ def copied(module: Any) -> Any:
                     elif not torch.is_tensor(item) and not _can_be_copied(item):  # such as a lock
                         memo[id(item)] = item
         with torch.inference_mode(False):
-            twin = copy.deepcopy(module, memo)
+            duplicate = copy.deepcopy(module, memo)
     except Exception:  # an attribute may refuse in any way
         return None
-    return twin.eval()
+    return duplicate.eval()
 
 
 def _can_be_copied(value: Any) -> bool:

@@ -82,7 +82,7 @@ def test_memory_is_bounded_and_the_answers_stay(name, monkeypatch):
         ours, due = (each.evaluate_all(words, True, hidden=True) for each in (tight, roomy))
         np.testing.assert_allclose(ours.scores, whole_runs(module, words), atol=1e-4)
         np.testing.assert_allclose(ours.hidden, due.hidden, atol=1e-4)
-    whole = np.vstack([roomy._prefix_scores(w[None, w >= 0], hidden=True)[1] for w in words])
+    whole = np.vstack([roomy._prefix_scores(w[None, w >= 0], hidden=True).hidden for w in words])
     np.testing.assert_allclose(ours.hidden, whole, atol=1e-4)
 
 
