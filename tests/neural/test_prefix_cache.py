@@ -8,6 +8,7 @@ from torch_models import Custom, tiny
 import neuromata as nm
 from neuromata.automata.learning.paths import cut
 from neuromata.neural.adapters import prefix_cache
+from neuromata.neural.readouts import traits_of
 
 TOKENS, PROMPT = {"a": 5, "b": 6, "c": 7}, [3, 4, 8, 4, 3]
 LARGE = {"max_position_embeddings": 40, "num_hidden_layers": 2, "initializer_range": 0.5}
@@ -100,6 +101,18 @@ def test_a_causal_classifier_is_extended_too():
     due = torch.cat([module(torch.tensor(5 + word[word >= 0])[None]).logits for word in words])
     assert network.extends
     np.testing.assert_allclose(network.evaluate_all(words).scores, due.detach(), atol=1e-4)
+
+
+def test_a_cached_classifier_is_assumed_to_be_causal():
+    network = nm.from_torch(tiny("GPT2ForSequenceClassification", **LARGE), TOKENS)
+    assert "is causal on all words" in " ".join(traits_of(network).assumptions)
+
+
+@pytest.mark.parametrize("name", ["GPT-2", "an LSTM"])
+def test_a_cached_prompt_adds_nothing_to_the_cost_of_a_step(name):
+    module = MODELS[name]()
+    bare = nm.from_torch(module, TOKENS, bos=3, eos=2, language_model=True)
+    assert traits_of(predictor(module)).step_cost == traits_of(bare).step_cost
 
 
 def test_an_extraction_runs_no_more_tokens_than_its_steps_and_the_prompt_once():
