@@ -1,1 +1,1 @@
-"""Networks, kernels, training, clustering and network files."""
+"""Networks that read symbols: how they are run, trained, imported, exported and stored."""

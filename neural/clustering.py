@@ -1,4 +1,4 @@
-"""Clustering hidden vectors."""
+"""Clustering hidden vectors by Forgy's algorithm, which training and extraction share."""
 
 import numpy as np
 
@@ -6,20 +6,21 @@ from neuromata.automata.arrays import Floats, Ints
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """Return the squared distance from each point to each centre, as (points, centres)."""
     norms = np.einsum("ij,ij->i", points, points)[:, None] + np.einsum("ij,ij->i", centres, centres)
     result: Floats = np.maximum(norms - 2 * points @ centres.T, 0)
     return result
 
 
-def means(points: Floats, members: Ints, fallback: Floats) -> Floats:
-    """Each cluster's mean, or its row of `fallback` if it has no members."""
+def _means(points: Floats, members: Ints, fallback: Floats) -> Floats:
+    """Return each cluster's mean, or its row of `fallback` if it has no members."""
     belongs = (members == np.arange(len(fallback))[:, None]).astype(points.dtype)
     sizes = belongs.sum(axis=1, keepdims=True)
     return np.where(sizes > 0, belongs @ points / np.maximum(sizes, 1), fallback)
 
 
-def farthest_points(points: Floats, most: int, radius: float = 0.0) -> Floats:
-    """From the first point on, add the farthest while it lies beyond `radius` from all others.
+def _farthest_points(points: Floats, most: int, radius: float) -> Floats:
+    """Choose the first point, and then the farthest from all chosen while it is beyond `radius`.
 
     Unlike k-means++, this does not miss a state that few words visit.
     """
@@ -31,10 +32,10 @@ def farthest_points(points: Floats, most: int, radius: float = 0.0) -> Floats:
 
 
 def forgy(points: Floats, most: int, radius: float = 0.0, passes: int = 10) -> Floats:
-    """Forgy's algorithm: `radius` sets the number of centres, which then move to their means."""
-    centres = farthest_points(points, most, radius)
+    """Return up to `most` centres, which start over `radius` apart and move to their means."""
+    centres = _farthest_points(points, most, radius)
     for _ in range(passes):
-        moved = means(points, squared_distances(points, centres).argmin(axis=1), centres)
+        moved = _means(points, squared_distances(points, centres).argmin(axis=1), centres)
         if np.array_equal(moved, centres):
             break
         centres = moved

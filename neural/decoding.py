@@ -1,4 +1,8 @@
-"""What a network's readout units say."""
+"""Turning the scores of a network's readout units into its answer.
+
+The readout has a unit for each output, or an acceptor's one or two logits, and then any control
+units. A `Decoder` knows the thresholds. It gives the index of an output, or a negative code.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,11 +11,14 @@ import numpy as np
 
 from neuromata.automata.arrays import Bools, Floats, Ints
 
-# In place of an output index:
 SILENT = -1
+"""The step writes no output. The codes below this one end the run."""
 UNDEFINED = -2
+"""The machine has no such transition."""
 FORBIDDEN = -3
+"""A unit is neither low nor high, or not exactly one output is high."""
 RUNAWAY = -4
+"""The network makes ε-moves without end."""
 
 CONTROLS = ("advance", "write", "accepting", "defined")
 """Optional units after the outputs, each high in the ordinary case.
@@ -30,7 +37,11 @@ def chances_of(logits: Floats) -> Floats:
 
 
 def output_scores(logits: Floats, outputs: list[int], undefined: int | None) -> Floats:
-    """The logits of some tokens and, given one that means no answer, the control "defined"."""
+    """Return the readout units of a model that has a logit for each token.
+
+    They are the logits of the `outputs`. If the token `undefined` stands for a missing transition,
+    the control "defined" follows, which is the lead of the best output over that token.
+    """
     scores = logits[..., outputs]
     if undefined is None:
         return scores
@@ -40,22 +51,24 @@ def output_scores(logits: Floats, outputs: list[int], undefined: int | None) -> 
 
 @dataclass(frozen=True)
 class Reading:
-    """For each of a batch of states. An acceptor's output is 1 to accept and 0 to reject."""
+    """A network's answer in each of a batch of states."""
 
     output: Ints
+    """An index into the outputs, or a negative code. An acceptor's is 1 or 0."""
     accepting: Bools
     advance: Bools
+    """Whether the next step reads a symbol, and is no ε-move."""
 
     @classmethod
     def of(cls, labels: Ints) -> "Reading":
+        """Return the reading that has these `labels`."""
         return cls(labels // 4, labels % 2 == 1, labels % 4 >= 2)
 
     @property
     def labels(self) -> Ints:
-        """One number for all that was said, so that readings compare at once."""
-        return (
-            np.where(self.output < SILENT, 0, self.accepting + 2 * self.advance) + 4 * self.output
-        )
+        """Each answer as one number, so that two readings compare in one operation."""
+        flags = np.where(self.output < SILENT, 0, self.accepting + 2 * self.advance)
+        return 4 * self.output + flags
 
 
 class Layout(NamedTuple):
@@ -76,7 +89,7 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Decoder:
-    """A unit is low up to `low` and high above `high`. Anything between is forbidden."""
+    """Reads scores. A unit is low up to `low` and high above `high`; between, it is forbidden."""
 
     acceptor: bool
     controls: tuple[str, ...] = ()
@@ -86,6 +99,7 @@ class Decoder:
     """Whether exactly one output unit must be high. If not, the largest wins."""
 
     def read(self, scores: Floats) -> Reading:
+        """Return the answer for each row of scores."""
         count = scores.shape[1] - len(self.controls)
         high, low = scores > np.float32(self.high), scores <= np.float32(self.low)
         output: Ints
@@ -108,33 +122,28 @@ class Decoder:
         return Reading(output, accepting & on["advance"], on["advance"])
 
     def margin(self, scores: Floats) -> Floats:
-        """How far each readout is from saying something else."""
+        """Return how far each row of scores is from giving another answer."""
         count = scores.shape[1] - len(self.controls)
         if self.exclusive or count < 2:
             nearest: Floats = np.abs(scores - (self.low + self.high) / 2).min(axis=1)
             return nearest
-        runners = np.partition(scores[:, :count], -2, axis=1)
-        return runners[:, -1] - runners[:, -2]
+        ranked = np.partition(scores[:, :count], -2, axis=1)
+        return ranked[:, -1] - ranked[:, -2]
+
+    def why_forbidden(self, scores: Floats) -> str:
+        """Return, for a message, why one state's scores spell no answer."""
+        unclear = scores[~((scores <= self.low) | (scores > self.high))]
+        if not unclear.size:
+            return "not exactly one output unit is high, which is forbidden"
+        interval = f"({self.low:.4g}, {self.high:.4g})"
+        return f"an output unit is {unclear[0]:.4g}, in the forbidden interval {interval}"
 
     def layout(self, units: int, epsilon: int, patience: int) -> Layout:
+        """Return this decoder for a kernel, given the number of readout units and the ε line."""
         count = units - len(self.controls)
         places = {name: count + place for place, name in enumerate(self.controls)}
         advance, write, defined = (places.get(name, -1) for name in ("advance", "write", "defined"))
-        binary, low, high = (
-            self.acceptor and count == 1,
-            np.float32(self.low),
-            np.float32(self.high),
-        )
+        binary, bands = self.acceptor and count == 1, (np.float32(self.low), np.float32(self.high))
         return Layout(
-            count,
-            units,
-            binary,
-            self.exclusive,
-            low,
-            high,
-            advance,
-            write,
-            defined,
-            epsilon,
-            patience,
+            count, units, binary, self.exclusive, *bands, advance, write, defined, epsilon, patience
         )

@@ -1,57 +1,30 @@
-"""Network files: ours, and other people's. Loading one never runs code."""
+"""Saving and loading networks. Loading one never runs code.
+
+A network saves itself. To load one, `load_network` recognises what it is given: a folder or a file
+of ours goes to its architecture in `registry.py`, and anything else to an adapter.
+"""
 
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import safetensors.numpy
 
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.files import PathLike, check_size, naming, write_file
+from neuromata.automata.files import PathLike, check_size, naming
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters import hugging_face, onnx, pytorch
 from neuromata.neural.adapters.checkpoint import NONLINEARITY, StoredWeights
 from neuromata.neural.adapters.state_dict import from_state_dict
 from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
 from neuromata.neural.adapters.weight_files import read_weights
-from neuromata.neural.architectures.fixed import cast_note
+from neuromata.neural.architectures.fixed import cast_note, contents_of, settings_in
+from neuromata.neural.architectures.fixed import check_network_path as check_network_path
 from neuromata.neural.architectures.recurrent import GATES, chosen_cell
-from neuromata.neural.architectures.registry import ARCHITECTURES, architecture_of
-from neuromata.neural.checkpoints.base import Checkpoint
-from neuromata.neural.checkpoints.folder import (
-    is_compiled_folder,
-    read_folder,
-    write_folder,
-)
-from neuromata.neural.network import Network, checked_max_length
-from neuromata.neural.readouts import traits_of
-from neuromata.neural.sigmoids import SIGMOIDS
+from neuromata.neural.checkpoints.folder import WEIGHTS_FILE, compiled_config
+from neuromata.neural.network import Network, check_type, checked_max_length
+from neuromata.neural.registry import IN_FILES, IN_FOLDERS
 
-VERSION = 1
-
-_NOTES = ("assumptions", "ground_truth")
-"""Optional metadata beside the settings, so that it changes neither the version nor a digest."""
-
-_FOLDER_WEIGHTS = "model.safetensors"
-
-
-def describe(network: Network) -> tuple[dict[str, Any], dict[str, Array]]:
-    """All that defines a network: its settings, fit for JSON, and its tensors."""
-    architecture = architecture_of(network)
-    if architecture is None:
-        raise NeuromataError(f"neuromata knows only the answers of {network!r}, and no weights")
-    settings, tensors = architecture.contents(network)
-    return {"version": VERSION, "type": architecture.name} | settings, tensors
-
-
-def check_network_path(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in (".safetensors", ""):
-        raise NeuromataError(
-            f"{path}: networks are saved as safetensors; name the file *.safetensors"
-        )
+describe = contents_of
 
 
 def save_network(network: Network, path: PathLike) -> None:
@@ -68,21 +41,8 @@ def save_network(network: Network, path: PathLike) -> None:
     ...     os.listdir(folder)
     ['n.safetensors']
     """
-    if isinstance(network, Checkpoint):
-        write_folder(network, path)
-        return
-    check_network_path(path)
-    with naming(path):
-        settings, tensors = describe(network)
-        if (sigmoid := getattr(network, "sigmoid", None)) and SIGMOIDS.get(sigmoid.name) != sigmoid:
-            raise NeuromataError(
-                f"a file holds no code, so it cannot hold your sigmoid {sigmoid.name!r}"
-            )
-    fields = {"neuromata": settings, "inputs": network.inputs, "outputs": network.outputs}
-    metadata = {name: json.dumps(value) for name, value in fields.items()}
-    notes = traits_of(network).assumptions, getattr(network, "ground_truth", None)
-    metadata |= {name: json.dumps(note) for name, note in zip(_NOTES, notes, strict=True) if note}
-    write_file(path, safetensors.numpy.save(tensors, metadata))
+    check_type(network)
+    network._save_weights(path)
 
 
 def load_network(
@@ -138,63 +98,61 @@ def load_network(
     if hasattr(path, "state_dict"):
         return pytorch.from_module(path, interface, nonlinearity)
     is_folder = Path(path).is_dir()
-    if is_folder and interface == Interface(max_length=max_length) and is_compiled_folder(path):
-        network, longest = read_folder(path, limits), checked_max_length(interface.max_length)
-        is_shorter = longest is not None and longest < (network.max_length or math.inf)
-        return network.shortened(longest) if longest and is_shorter else network
+    if is_folder and interface == Interface(max_length=max_length):
+        config = compiled_config(Path(path))
+        for architecture in IN_FOLDERS:
+            if architecture._computation.items() <= config.items():
+                longest = checked_max_length(max_length)
+                return architecture._load(Path(path), config, longest, limits)
     with naming(path):
         if hugging_face.is_hub_name(path) or (is_folder and hugging_face.is_model_folder(path)):
             module, interface = hugging_face.read_model(path, interface, limits)
             return pytorch.from_module(module, interface, shared=False)
-        if is_folder and not Path(path, _FOLDER_WEIGHTS).is_file():
-            raise NeuromataError(f"the folder has no {_FOLDER_WEIGHTS}, so it holds no network")
-        file = Path(path, _FOLDER_WEIGHTS) if is_folder else Path(path)
+        if is_folder and not Path(path, WEIGHTS_FILE).is_file():
+            raise NeuromataError(f"the folder has no {WEIGHTS_FILE}, so it holds no network")
+        file = Path(path, WEIGHTS_FILE) if is_folder else Path(path)
         check_size(file, limits)
         if file.suffix.lower() == ".onnx":
             return onnx.read_onnx(file, interface, limits)
         stored = read_weights(file, limits)
         interface.check_plain("weights alone")
         try:
-            return _assemble(stored, interface, nonlinearity, embedding)
+            return _from_weights(stored, interface, nonlinearity, embedding)
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise NeuromataError(f"the network's description is damaged: {error!r}") from None
 
 
-def _is_elman(tensors: Mapping[str, Array]) -> bool:
-    """A script may keep a nonlinearity among its arguments even where it trains a GRU."""
-    return any("weight_hh" in name and len(set(t.shape)) == 1 for name, t in tensors.items())
-
-
-def _assemble(
+def _from_weights(
     stored: StoredWeights, interface: Interface, nonlinearity: str | None, embedding: str | None
 ) -> Network:
+    """Return the network in a file of weights, which is either ours or a plain state dict."""
     metadata, tensors = stored.metadata, stored.tensors
     inputs, outputs = (
         json.loads(metadata.get(name, "null")) if given is None else given
         for name, given in (("inputs", interface.inputs), ("outputs", interface.outputs))
     )
     if "neuromata" not in metadata:
-        stated = metadata.get(NONLINEARITY, "").strip('"').lower()
-        nonlinearity = nonlinearity or (stated if _is_elman(tensors) else None) or None
-        tables = None if embedding is None else [embedding] * (embedding != "none")
+        # A script may keep a nonlinearity among its arguments even where it trains a GRU.
+        if not nonlinearity and _is_elman(tensors):
+            nonlinearity = metadata.get(NONLINEARITY, "").strip('"').lower()
+        tables = None
+        if embedding is not None:
+            tables = [] if embedding == "none" else [embedding]
         notes = cast_note(*stored.types)
-        return from_state_dict(tensors, inputs, outputs, nonlinearity, notes, tables)
+        return from_state_dict(tensors, inputs, outputs, nonlinearity or None, notes, tables)
     if isinstance(inputs, Mapping):
         raise NeuromataError("a network of ours takes its inputs as names in order, without tokens")
     inputs, count = tuple(inputs), len(json.loads(metadata["inputs"]))
     if len(inputs) != count:
         raise NeuromataError(f"the network reads {count} symbols, but {len(inputs)} are named")
-    settings = json.loads(metadata["neuromata"])
-    if (version := settings.pop("version")) != VERSION:
-        raise NeuromataError(
-            f"format version {version!r} is newer than or unknown to this release, which reads "
-            f"version {VERSION}; upgrade neuromata"
-        )
-    architecture = ARCHITECTURES[settings.pop("type")]
+    settings = settings_in(metadata)
+    architecture = {each._type: each for each in IN_FILES}[settings.pop("type")]
     if nonlinearity is not None and "cell" in settings:
         settings["cell"] = chosen_cell(GATES[settings["cell"]], nonlinearity)
-    settings |= {name: json.loads(metadata[name]) for name in _NOTES if name in metadata}
-    network: Network = architecture.network_class(
-        inputs=inputs, outputs=outputs, **settings, **architecture.arguments(tensors)
-    )
-    return network
+    arguments = architecture._arguments_from(tensors)
+    return architecture(inputs=inputs, outputs=outputs, **settings, **arguments)
+
+
+def _is_elman(tensors: Mapping[str, Array]) -> bool:
+    """Say whether a recurrent weight is square, as it is only in a cell without gates."""
+    return any("weight_hh" in name and len(set(t.shape)) == 1 for name, t in tensors.items())

@@ -14,4 +14,4 @@ UNDERFLOW = 1e-25
 TANH_ABSOLUTE = 2 * SIGMOID_ABSOLUTE + ROUNDOFF
 
 WIDE_UNITS = 4096
-"""A structured network with more state units than this adds them up in float64."""
+"""A `CompiledNetwork` with more state units than this adds them up in float64."""

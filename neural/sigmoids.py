@@ -11,7 +11,7 @@ from neuromata.automata.errors import NeuromataError
 
 _NEAR = np.linspace(-50, 50, 1001)
 _FAR = np.geomspace(50, 3.4e38, 400)
-"""Out to the largest float32."""
+"""The arguments on which a function is tried, out to the largest float32."""
 _SLACK = 1e-12
 """What float64 rounding may do to a function that is right on paper."""
 
@@ -48,7 +48,7 @@ class Sigmoid:
             )
 
     def __call__(self, z: Floats | float) -> Floats:
-        """Clipped, so that proofs can rely on the range where it was not tried."""
+        """Apply the function and clip it, so that proofs can rely on its range everywhere."""
         with np.errstate(over="ignore"):
             return np.clip(self.function(np.asarray(z, np.float64)), self.floor, self.ceiling)
 
@@ -66,6 +66,7 @@ SIGMOIDS = {"logistic": LOGISTIC, "gompertz": Sigmoid("gompertz", _gompertz)}
 
 
 def sigmoid_named(sigmoid: str | Sigmoid) -> Sigmoid:
+    """Return the sigmoid of this name. A `Sigmoid` is returned as it is."""
     if isinstance(sigmoid, Sigmoid):
         return sigmoid
     if sigmoid not in SIGMOIDS:

@@ -1,9 +1,16 @@
-"""A model that is known only by its answers to whole words, such as a transformer or a function."""
+"""A model that is known only by its answers to whole words, such as a transformer or a function.
+
+Such a model has no state of its own, so the prefix read so far serves as one. A step appends a
+symbol, and a readout runs the model. That makes it a `Network`, but code that can ask whole words
+calls `evaluate`, which is quicker.
+"""
 
 import sys
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +20,7 @@ from neuromata.automata.errors import WordError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.neural.decoding import SILENT, UNDEFINED
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.traits import Traits
 
 CALL_COST = 2000
 """Nanoseconds per token that a framework takes even for a tiny model."""
@@ -34,11 +41,12 @@ class Evaluation:
 
 
 class WordModel(Network):
-    """Its state is the prefix itself, so a step is free and a readout runs the model."""
+    """A network whose state is the prefix itself. A subclass defines `_evaluate_batch`."""
 
     stepwise: bool = False
     """Whether one run on a word also gives the answers to its prefixes."""
     has_hidden: bool = False
+    """Whether it gives hidden vectors beside its scores."""
     extends: bool = False
     """Whether it keeps what it has computed for a prefix, and runs only the symbols after it."""
     shares_prefixes: bool = False
@@ -52,20 +60,25 @@ class WordModel(Network):
 
     @abstractmethod
     def _evaluate_batch(self, words: Ints, hidden: bool) -> Evaluation:
-        """As `evaluate`, for at least one word, of a length that the model takes."""
+        """Run the model on one batch: at least one word, of a length that the model takes."""
 
     def expect_words(self, words: Iterable[Word]) -> None:
-        """Told what it will be asked, for a model that needs an answer to know its own kind."""
+        """Announce the words to come, so that a model that finds its kind by asking uses one."""
 
     def expect_outputs(self, names: Iterable[str]) -> None:
-        """Told of outputs, for a model whose own are found only as they appear."""
+        """Add these outputs, if the model's own are found only as they appear."""
 
     def most_words(self, length: int) -> int:
-        """How many words of this length it can extend side by side, without running them again."""
+        """Return how many words of this length it can keep at once, to extend them later."""
         return sys.maxsize
 
     def _batch_size(self, length: int) -> int:
+        """Return how many words of this length go into one batch."""
         return SYMBOLS_PER_BATCH // (length + 1)
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return super()._traits
 
     @property
     def _score_count(self) -> int:
@@ -79,7 +92,7 @@ class WordModel(Network):
         count, length = words.shape
         self._check_length(length)
         hidden = hidden and self.has_hidden
-        if not count or not (length or traits_of(self).answers_empty):
+        if not count or not (length or self._traits.answers_empty):
             places = length + 1 if self.stepwise else 1
             scores = np.full((count, places, self._score_count), np.nan, np.float32)
             return Evaluation(scores, self._no_vectors(count) if hidden else None)
@@ -90,14 +103,14 @@ class WordModel(Network):
         return Evaluation(scores, np.concatenate(vectors) if vectors else None)
 
     def evaluate_all(self, words: Ints, along: bool = False, hidden: bool = False) -> Evaluation:
-        """As `evaluate`, for words of any lengths that are padded with −1.
+        """Run the model on words of any lengths, padded with −1, reusing prefixes if it keeps any.
 
-        The scores have a row for each word or, `along` a stepwise model's, for each symbol.
+        The scores have a row for each word. With `along`, a stepwise model's have one per symbol.
         """
         return self.evaluate_afresh(words, along, hidden)
 
     def evaluate_afresh(self, words: Ints, along: bool, hidden: bool) -> Evaluation:
-        """The same by whole runs, which are quicker for words that share no long prefixes."""
+        """Do as `evaluate_all` by whole runs, which is quicker if words share no long prefixes."""
         lengths = np.count_nonzero(words >= 0, axis=1)
         groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         found = [self.evaluate(words[rows, : lengths[rows[0]]], hidden) for rows in groups]
@@ -111,20 +124,12 @@ class WordModel(Network):
         )
 
     def _no_vectors(self, count: int) -> Floats:
-        """Zeros in place of hidden vectors that the model does not give."""
+        """Return zeros in place of hidden vectors that the model does not give."""
         sample = self._evaluate_batch(np.zeros((1, 1), np.int64), True).hidden
         return np.zeros((count, 0 if sample is None else sample.shape[1]), np.float32)
 
     def _check(self) -> None:
-        """An adapter checks each answer as it comes, so no word is spent on a trial."""
-
-    def _check_length(self, length: int) -> None:
-        limit = traits_of(self).max_length
-        if limit is not None and length > limit:
-            raise WordError(
-                f"the word has {length:,} symbols, but the {self.source} takes at most {limit:,} "
-                "(max_length)"
-            )
+        """Spend no word on a trial, since an adapter checks each answer as it comes."""
 
     def start(self) -> Array:
         return _as_states([()])[:, 0]
@@ -140,20 +145,20 @@ class WordModel(Network):
         return self._after(states[:, 0].tolist(), hidden=False)
 
     def hidden(self, states: Array) -> Floats:
-        """The model's own vectors, or else its scores; zeros where it has no answer."""
+        """Return the model's own vectors, or else its scores; zeros where it has no answer."""
         return np.nan_to_num(self._after(states[:, 0].tolist(), self.has_hidden))
 
     def accepts(self, word: Iterable[str]) -> bool:
-        """As `Network.accepts`. It asks the model one word."""
+        """Do as `Network.accepts`, but ask an acceptor only the word, and not its prefixes."""
+        if not self.is_acceptor:
+            return super().accepts(word)
         indices = encode_word(word, self._input_numbers)
-        if self.is_acceptor:
-            if not (len(indices) or traits_of(self).answers_empty):
-                raise WordError(f"the {self.source} has no answer for the empty word")
-            reading = traits_of(self).decoder.read(self.evaluate(indices[None]).scores[:, -1])
-            if reading.output[0] < SILENT:
-                raise WordError(f"the {self.source} gives NaN for this word")
-            return bool(reading.accepting[0])
-        return super().accepts(map(self.inputs.__getitem__, indices))
+        if not (len(indices) or self._traits.answers_empty):
+            raise WordError(f"the {self.source} has no answer for the empty word")
+        reading = self._traits.decoder.read(self.evaluate(indices[None]).scores[:, -1])
+        if reading.output[0] < SILENT:
+            raise WordError(f"the {self.source} gives NaN for this word")
+        return bool(reading.accepting[0])
 
     def _drive(
         self, words: Ints, lengths: Ints, states: Array, threads: int | None
@@ -170,30 +175,33 @@ class WordModel(Network):
                 codes = codes[: troubles[0]]
             outputs[row, : len(codes)] = codes
             states[row, 0] = wholes[row][: len(starts[row]) + read[row]]
-            if self.is_acceptor and not (wholes[row] or traits_of(self).answers_empty):
+            if self.is_acceptor and not (wholes[row] or self._traits.answers_empty):
                 stops[row] = UNDEFINED
         return outputs, read, stops
 
     def _outputs_along(self, words: list[tuple[int, ...]], counts: list[int]) -> list[Ints]:
-        """For each word, the outputs after its last `count` symbols."""
-        found: list[Ints] = [np.zeros(0, int)] * len(words)
-        decoder = traits_of(self).decoder
-        asked = [row for row, count in enumerate(counts) if count]
+        """Return, for each word, the output after each of its last `count` symbols."""
+        read, asked = self._traits.decoder.read, [row for row, count in enumerate(counts) if count]
         if self.stepwise:
-            for rows, alike in _by_length([words[row] for row in asked]):
+            found: list[Ints] = [np.zeros(0, int)] * len(words)
+            by_length = defaultdict(list)
+            for row in asked:
+                by_length[len(words[row])].append(row)
+            for rows in by_length.values():
+                alike = np.array([words[row] for row in rows], np.int64)
                 for row, scores in zip(rows, self.evaluate(alike).scores, strict=True):
-                    found[asked[row]] = decoder.read(scores[-counts[asked[row]] :]).output
+                    found[row] = read(scores[-counts[row] :]).output
             return found
         # Place by place, since all prefixes of all words at once would be quadratic in memory.
         table = np.zeros((len(words), max(counts, default=0)), int)
         for place in range(table.shape[1]):
             asked = [row for row in asked if counts[row] > place]
             prefixes = [words[row][: len(words[row]) - counts[row] + place + 1] for row in asked]
-            table[asked, place] = decoder.read(self._after(prefixes, hidden=False)).output
+            table[asked, place] = read(self._after(prefixes, hidden=False)).output
         return [codes[:count] for codes, count in zip(table, counts, strict=True)]
 
     def _after(self, words: list[tuple[int, ...]], hidden: bool) -> Floats:
-        """The scores or hidden vectors after words of any lengths, each distinct one run once."""
+        """Return the scores or hidden vectors after each word. Each distinct word is run once."""
         distinct = {word: row for row, word in enumerate(dict.fromkeys(words))}
         if not distinct:
             return self._no_vectors(0) if hidden else np.zeros((0, self._score_count), np.float32)
@@ -201,9 +209,8 @@ class WordModel(Network):
         values = found.scores if found.hidden is None else found.hidden
         return values[[distinct[word] for word in words]]
 
-    def facts(self) -> dict[str, object]:
-        """What `describe` says of it."""
-        traits = traits_of(self)
+    def _facts(self) -> dict[str, object]:
+        traits = self._traits
         facts: dict[str, object] = {"network": self.source, "stepwise": self.stepwise}
         if traits.max_length is not None:
             facts["max_length"] = traits.max_length
@@ -216,20 +223,14 @@ class WordModel(Network):
 
 
 def _joined(parts: list[Floats]) -> Floats:
-    """Scores one below the other. An output that appeared later has a 0 in the earlier ones."""
+    """Stack batches of scores. An output that appeared later gets a 0 in the earlier ones."""
     width = max(part.shape[-1] for part in parts)
-    gaps = ([(0, 0)] * (part.ndim - 1) + [(0, width - part.shape[-1])] for part in parts)
-    return np.concatenate(
-        [np.pad(p, g) if g[-1][1] else p for p, g in zip(parts, gaps, strict=True)]
-    )
 
+    def widened(part: Floats) -> Floats:
+        missing = width - part.shape[-1]
+        return np.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, missing)]) if missing else part
 
-def _by_length(words: Sequence[tuple[int, ...]]) -> list[tuple[list[int], Ints]]:
-    """The words of each length as an array, with their positions among all."""
-    groups: dict[int, list[int]] = {}
-    for row, word in enumerate(words):
-        groups.setdefault(len(word), []).append(row)
-    return [(rows, np.array([words[row] for row in rows], np.int64)) for rows in groups.values()]
+    return np.concatenate([widened(part) for part in parts])
 
 
 def _as_states(prefixes: list[tuple[int, ...]]) -> Array:

@@ -11,7 +11,7 @@ from neuromata.automata.kind_traits import END, kind_of
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.targets.function_codes import bit_count, bits_of
 from neuromata.compile.targets.steps import Steps, answer_names, state_names
-from neuromata.neural.checkpoints.base import Vocabulary
+from neuromata.neural.checkpoints.tokens import TokenTable
 
 _LOGIT_GAP = 32.0
 """The answer's logit leads by this, so the others' probabilities vanish in float32."""
@@ -29,7 +29,7 @@ HOLDS = {
 class Answers:
     """How the last layer writes what the machine says, and how the head reads it."""
 
-    vocabulary: Vocabulary
+    vocabulary: TokenTable
     of_step: Ints
     """The row of `codes` for each state and input, and in a last column for any other token."""
     size: int
@@ -48,7 +48,7 @@ class Answers:
         first, undefined = fresh_name("<start>", names), fresh_name("<undefined>", names)
         partial = not (machine.is_acceptor or machine.is_complete)
         token = numbered([*names, first, *[undefined] * partial])
-        vocabulary = Vocabulary(
+        vocabulary = TokenTable(
             kind="predictor" if predicts else machine.kind,
             tokens=tuple(token),
             inputs={name: token[name] for name in machine.inputs},

@@ -23,7 +23,7 @@ from neuromata.compile.targets.cascade_plan import GAIN, CascadePlan, binary
 from neuromata.compile.targets.features import NORM_GAIN
 from neuromata.compile.targets.function_codes import bit_count
 from neuromata.compile.targets.options import Options
-from neuromata.neural.checkpoints.state_space import StateSpaceModel
+from neuromata.neural.checkpoints.state_space import DeltaNet
 
 TAKES: set[str] = set()
 
@@ -37,7 +37,7 @@ _ATTENTION_SIZE = 8
 _Tensors = dict[str, Floats]
 
 
-def build(machine: Deterministic, options: Options) -> StateSpaceModel:
+def build(machine: Deterministic, options: Options) -> DeltaNet:
     plan = CascadePlan(decompose(machine, limits=options.limits), options, registers_in_stream=True)
     shape, tokens = _Shape.of(plan), len(plan.answers.vocabulary.tokens)
     count = 2 * len(plan.gates) - (plan.stride > 1)
@@ -77,7 +77,7 @@ def build(machine: Deterministic, options: Options) -> StateSpaceModel:
         "tie_word_embeddings": False,
     }
     truth = plan.ground_truth(layers)
-    return StateSpaceModel(tensors, settings, plan.answers.vocabulary, longest, truth)
+    return DeltaNet(tensors, settings, plan.answers.vocabulary, longest, truth)
 
 
 @dataclass(frozen=True)

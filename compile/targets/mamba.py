@@ -15,7 +15,7 @@ from neuromata.automata.machine import Deterministic
 from neuromata.compile.targets.cascade_plan import GAIN, CascadePlan
 from neuromata.compile.targets.features import NORM_GAIN
 from neuromata.compile.targets.options import Options
-from neuromata.neural.checkpoints.state_space import StateSpaceModel
+from neuromata.neural.checkpoints.state_space import Mamba
 
 TAKES: set[str] = set()
 
@@ -23,7 +23,7 @@ _ONE, _RESET = -1, -2
 """The last two channels are no gates. Δ, B and C are read from them."""
 
 
-def build(machine: Deterministic, options: Options) -> StateSpaceModel:
+def build(machine: Deterministic, options: Options) -> Mamba:
     cascade = decompose(machine, limits=options.limits)
     if not cascade.counter_free:
         raise NeuromataError(
@@ -65,7 +65,7 @@ def build(machine: Deterministic, options: Options) -> StateSpaceModel:
         for height, gates in plan.gates.items()
     ]
     truth = plan.ground_truth(layers)
-    return StateSpaceModel(tensors, settings, plan.answers.vocabulary, None, truth)
+    return Mamba(tensors, settings, plan.answers.vocabulary, None, truth)
 
 
 def _layer(plan: CascadePlan, height: int, channels: int) -> dict[str, Floats]:

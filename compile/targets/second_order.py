@@ -3,11 +3,11 @@
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA, dropping_probabilities
-from neuromata.compile.targets.bound import MARGIN, solve
 from neuromata.compile.targets.h_scheme import encode, unit_count
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.predictor import compile_predictor
 from neuromata.compile.targets.second_order_codes import widened_network
+from neuromata.neural.bound import MARGIN, gain_and_bands
 from neuromata.neural.network import Network
 
 TAKES = {"gain", "tight gain", "sigmoid", "epsilon0"}
@@ -30,7 +30,7 @@ def build(machine: Deterministic, options: Options) -> Network:
     gain, g, epsilon0 = options.gain, options.sigmoid, options.epsilon0
     units = unit_count(machine)
     # Below three units the bound's bands all but touch, so those of three serve by default.
-    least, safe = solve(units, g), solve(max(units, 3), g)
+    least, safe = gain_and_bands(units, g), gain_and_bands(max(units, 3), g)
     default = safe[0] * MARGIN
     _, low, high = least if isinstance(gain, float) and gain < safe[0] else safe
     bands = low + _BAND_TOLERANCE, high - _BAND_TOLERANCE

@@ -11,11 +11,11 @@ import numpy as np
 from neuromata.automata.arrays import Bools, Floats
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.targets.bound import MARGIN, weight_bound
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.steps import as_digits, state_names
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
+from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.rounding import ROUNDOFF, SIGMOID_ABSOLUTE
 from neuromata.neural.sigmoids import LOGISTIC
 

@@ -16,11 +16,11 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import dropping_probabilities
-from neuromata.compile.targets.bound import MARGIN, weight_bound
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.step_codes import Code, StepKinds, mixed_code, plain_code
 from neuromata.compile.targets.steps import Steps, answer_names, as_digits, state_names
 from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
+from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.rounding import ROUNDOFF, TANH_ABSOLUTE
 
 SATURATED = 32.0

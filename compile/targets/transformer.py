@@ -91,7 +91,8 @@ def build(machine: Deterministic, options: Options) -> Transformer:
     truth = plan.ground_truth(machine) | {"mixed": options.mix}
     if options.mix:
         truth["basis"] = basis.reading.tolist()
-    return Transformer(tensors, answers.vocabulary, NORM_GAIN**2, truth)
+    settings = {"n_layer": len(mlps), "layer_norm_epsilon": NORM_GAIN**2}
+    return Transformer(tensors, settings, answers.vocabulary, length, truth)
 
 
 def _tokens(plan: Plan, random: np.random.Generator) -> Floats:

@@ -1,1 +1,1 @@
-"""The networks whose weights we hold, a module for each."""
+"""The recurrent networks whose weights we hold and run in our own kernels."""

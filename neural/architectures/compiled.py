@@ -1,6 +1,7 @@
 """A second-order network whose weights are all +H or −H, stored as where the +H ones are."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,20 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.threads import over_rows
 from neuromata.neural import kernels
+from neuromata.neural.architectures.fixed import Settings, Tensors
+from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
 from neuromata.neural.architectures.summing import lane_plan, summing_plan
+from neuromata.neural.bound import weight_bound
 from neuromata.neural.decoding import SILENT
 from neuromata.neural.kernels.memory import aligned_zeros, padded
 from neuromata.neural.rounding import WIDE_UNITS
 from neuromata.neural.sigmoids import LOGISTIC
 
-MAX_GAIN = 1e6
-_REGISTER_READOUTS = 1024
+_MAX_GAIN = 1e6
+_MOST_DENSE_READOUTS = 1024
+"""With more readout units than this, over all input lines, the dense kernel is the slower."""
 
 
 class CompiledNetwork(SigmoidNetwork):
@@ -40,17 +45,19 @@ class CompiledNetwork(SigmoidNetwork):
         NeuromataError: if `feeds` has the wrong shape, or names a unit that does not exist.
     """
 
+    _type = "compiled"
+
     def __init__(self, *, feeds: ArrayLike, gain: float, **interface: Any) -> None:
         super().__init__(**interface)
-        if not 0 < gain <= MAX_GAIN:
-            raise NeuromataError(f"the gain must be above 0 and at most {MAX_GAIN:g}, not {gain}")
+        if not 0 < gain <= _MAX_GAIN:
+            raise NeuromataError(f"the gain must be above 0 and at most {_MAX_GAIN:g}, not {gain}")
         if self.bands is None:
             raise NeuromataError("a compiled network needs bands")
         self.gain = float(gain)
         table, shape = np.asarray(feeds), (self._lines, 2 + len(self.controls), self.units)
         if table.shape != shape or table.dtype.kind != "i":
             raise NeuromataError(f"feeds must be an integer array of the shape {shape}")
-        for layer, (first, stop) in enumerate(zip(self._edges[:-1], self._edges[1:], strict=True)):
+        for layer, (first, stop) in enumerate(pairwise(self._edges)):
             row = table[:, layer]
             if ((row != -1) & ((row < first) | (row >= stop))).any():
                 raise NeuromataError(
@@ -69,28 +76,50 @@ class CompiledNetwork(SigmoidNetwork):
         end = self.units + self._readouts
         return [0, self.units, *range(end - len(self.controls), end + 1)]
 
-    @property
-    def _cost_of_step(self) -> int:
+    def _contents(self) -> tuple[Settings, Tensors]:
+        settings, tensors = super()._contents()
+        return settings | {"gain": self.gain}, tensors | {"feeds": self.feeds}
+
+    def _facts(self) -> dict[str, object]:
+        facts = {"network": "compiled second-order", "units": self.units, "gain": self.gain}
+        return facts | super()._facts() | {"bound": weight_bound(self.units, self.sigmoid).gain}
+
+    @cached_property
+    def _step_cost(self) -> int:
         return self.units
 
     def dense(self, *, limits: Limits = DEFAULT_LIMITS) -> SecondOrderNetwork:
-        """The same network with the paper's full weight tensors, unless it is over the limits.
+        """Return the same network with the paper's full weight tensors, if the limits allow.
 
         >>> import neuromata as nm
         >>> nm.compile_machine(nm.named_machine("parity")).dense().state_weights.shape
         (2, 2, 2)
         """
+        return SecondOrderNetwork(**self._dense_arguments(limits))
+
+    def _dense_arguments(self, limits: Limits) -> dict[str, Any]:
         shape = self.units + self._readouts, self.units, self._lines
         size = int(np.prod(shape))
         limits.check("dense_weights", size, f"the dense form has {size:,} weights")
         weights = np.full(shape, -self.gain, np.float32)
         k, layer, j = np.nonzero(self.feeds >= 0)
         weights[self.feeds[k, layer, j], j, k] = self.gain
-        return SecondOrderNetwork(
-            state_weights=weights[: self.units],
-            output_weights=weights[self.units :],
-            **self._interface,
-        )
+        into_states, into_readouts = np.split(weights, [self.units])
+        return self._interface | {"state_weights": into_states, "output_weights": into_readouts}
+
+    def _onnx_step(self, graph: Graph) -> tuple[str, str]:
+        """Write g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])) as a scatter, with a last slot for −1."""
+        lines, layers, units = self.feeds.shape
+        end, wide = units + self._readouts, units > WIDE_UNITS
+        real = np.float64 if wide else np.float32
+        x = graph.cast("x", real) if wide else "x"
+        feeds = graph("Gather", np.where(self.feeds < 0, end, self.feeds).reshape(lines, -1), "k")
+        against = graph("Mul", graph("ReduceSum", x, [1]), real(-0.5))
+        sums, sources = graph("Expand", against, [1, end + 1]), graph("Tile", x, [1, layers])
+        sums = graph("ScatterElements", sums, feeds, sources, axis=1, reduction="add")
+        y = graph.activate(self.sigmoid, graph("Mul", sums, real(2 * self.gain)))
+        y = graph.cast(y, np.float32) if wide else y
+        return graph.columns(y, 0, units), graph.columns(y, units, end)
 
     @property
     def state_weights(self) -> Floats:
@@ -104,7 +133,7 @@ class CompiledNetwork(SigmoidNetwork):
     def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense":
         # Where the state fits two vector registers, the plain sum beats any indexing.
         few = self.units <= (32 if kernels.vectors.NATIVE else 16)
-        if few and self._lines * self._readouts <= _REGISTER_READOUTS:
+        if few and self._lines * self._readouts <= _MOST_DENSE_READOUTS:
             return self.dense()._weights
         edge = padded(self.units)
         half = edge + padded(self._readouts)
@@ -129,7 +158,11 @@ class CompiledNetwork(SigmoidNetwork):
         return lane_plan(self.feeds, self.units + self._readouts, self.gain)
 
     def _lanes_pay(self, lengths: Ints) -> bool:
-        """Compare rough cycle counts: lanes cost more per transition, and may idle."""
+        """Say whether to run many words side by side, one in each lane of the vector registers.
+
+        This compares rough counts of CPU cycles. Lanes cost more for each transition, and idle
+        once their word has ended.
+        """
         if kind_of(self).epsilon_moves or self.sigmoid != LOGISTIC or self.units > WIDE_UNITS:
             return False
         alone = lengths.sum() * (3 * self.units + 4 * self._readouts + 100)
@@ -160,7 +193,7 @@ class CompiledNetwork(SigmoidNetwork):
             lanes.run_lanes(feeders, self._layout, *arrays, scratch)
 
         over_rows(work, len(words), self._threads(words, threads), lanes.LANES)
-        # Words in trouble go again alone, to stop where it happens.
+        # Lanes only flag trouble. Those words are run again alone, to find where they stop.
         if (again := np.flatnonzero(stops)).size:
             restarted = states[again]
             result = super()._drive(words[again], lengths[again], restarted, threads)

@@ -1,22 +1,28 @@
 """PyTorch's RNN, GRU and LSTM with a linear head, run without PyTorch."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from neuromata.automata.alphabet import checked_names
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import FixedNetwork, checked_array, checked_step
+from neuromata.neural.architectures.fixed import (
+    FixedNetwork,
+    Settings,
+    Tensors,
+    checked_array,
+    checked_step,
+)
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
-from neuromata.neural.readouts import Traits
+from neuromata.neural.traits import Traits
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
+"""The number of blocks of rows in each cell's weights. The kernel numbers cells in this order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +46,10 @@ def chosen_cell(gates: int, nonlinearity: str | None) -> str:
 
 
 class RecurrentNetwork(FixedNetwork):
-    """Starts from zero. A state holds each layer's h and then, in an LSTM, each layer's c.
+    """A stock RNN, GRU or LSTM that starts from zero, with a linear head on its last layer.
 
-    An embedding is folded into the first layer, whose input is then one-hot.
+    A state holds each layer's h and then, in an LSTM, each layer's c. An embedding is folded into
+    the first layer, whose input is then one-hot.
 
     Args:
         partial: whether a step at which no logit is above 0 is a missing transition.
@@ -58,6 +65,8 @@ class RecurrentNetwork(FixedNetwork):
     >>> RecurrentNetwork(cell="tanh", layers=[last], inputs="ab", **head).accepts("ba")
     True
     """
+
+    _type = "recurrent"
 
     def __init__(
         self,
@@ -75,10 +84,9 @@ class RecurrentNetwork(FixedNetwork):
         ground_truth: Mapping[str, Any] | None = None,
         assumptions: Iterable[str] = (),
     ) -> None:
-        self.partial, self.ground_truth = bool(partial), ground_truth
-        self._assumptions = checked_names(assumptions, "assumption")
-        self.cell, self.gain = cell, None if gain is None else float(gain)
-        self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
+        super().__init__(inputs, outputs, assumptions, ground_truth)
+        self.cell, self.partial = cell, bool(partial)
+        self.gain = None if gain is None else float(gain)
         self._kind = kind or super().kind
         if self._kind not in (("mealy", "moore") if self.outputs else ("dfa",)):
             raise NeuromataError(f"a network with {len(self.outputs)} outputs cannot be a {kind}")
@@ -118,19 +126,49 @@ class RecurrentNetwork(FixedNetwork):
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        names = "cell", "layers", "head_weight", "head_bias", "inputs", "outputs", "kind", "gain"
-        extras = "partial", "unfolded", "ground_truth"
-        arguments = {name: getattr(self, name) for name in names + extras}
-        return arguments | {"assumptions": self._assumptions}
+        names = "cell layers head_weight head_bias inputs outputs kind gain partial unfolded"
+        return {name: getattr(self, name) for name in names.split()}
+
+    def _contents(self) -> tuple[Settings, Tensors]:
+        """The tensors are the state dict of a module with the attributes `rnn` and `head`."""
+        tensors = {
+            f"rnn.{name}_l{number}": values
+            for number, layer in enumerate(self.layers)
+            for name, values in vars(layer).items()
+        }
+        tensors |= {"head.weight": self.head_weight, "head.bias": self.head_bias}
+        settings: Settings = {"kind": self.kind, "cell": self.cell, "gain": self.gain}
+        if self.partial:
+            settings["partial"] = True
+        return settings, tensors
+
+    @classmethod
+    def _arguments_from(cls, tensors: Tensors) -> dict[str, Any]:
+        rest, layers = dict(tensors), list[Layer]()
+        while not layers or f"rnn.weight_hh_l{len(layers)}" in rest:
+            layers.append(Layer(*(rest.pop(f"rnn.{f.name}_l{len(layers)}") for f in fields(Layer))))
+        head = {"head_weight": rest.pop("head.weight"), "head_bias": rest.pop("head.bias")}
+        if rest:
+            raise NeuromataError(f"the tensor {next(iter(rest))!r} is no part of the network")
+        return {"layers": layers, **head}
+
+    def _facts(self) -> dict[str, object]:
+        facts = {"network": self.cell, "layers": len(self.layers), "units": self.units}
+        return facts | {"gain": self.gain} if self.gain else facts
 
     @cached_property
     def _traits(self) -> Traits:
-        decoder = Decoder(self.is_acceptor, ("defined",) if self.partial else ())
-        own = super()._traits
-        return replace(own, decoder=decoder, architecture="rnn", assumptions=self._assumptions)
+        return Traits(
+            decoder=Decoder(self.is_acceptor, ("defined",) if self.partial else ()),
+            step_cost=self._step_cost,
+            architecture="rnn",
+            assumptions=self._assumptions,
+        )
 
     @cached_property
     def _stack(self) -> "kernels.recurrent.Stack":
+        """The weights as the kernel reads them: transposed, with each gate padded to vectors."""
+
         def by_gate(values: Floats) -> Floats:
             gates = aligned(values.reshape(*values.shape[:-1], GATES[self.cell], self.units))
             rows = gates.reshape(*values.shape[:-1], GATES[self.cell] * padded(self.units))
@@ -174,7 +212,7 @@ class RecurrentNetwork(FixedNetwork):
         return np.hstack([logits, logits.max(axis=1, keepdims=True)]) if self.partial else logits
 
     def hidden(self, states: Floats) -> Floats:
-        """An LSTM's c is unbounded, so it counts as tanh(c), which is all that the cell shows."""
+        """Return the states. An LSTM's c is unbounded, so it counts as the tanh(c) that h shows."""
         if self.cell != "lstm":
             return states
         return np.hstack([states[:, : self._size // 2], np.tanh(states[:, self._size // 2 :])])

@@ -1,7 +1,7 @@
 """Second-order networks with any weights: the paper's, perturbed ones and trained ones."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,20 +11,22 @@ from numpy.typing import ArrayLike
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.limits import Limits
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import checked_array
+from neuromata.neural.architectures.fixed import Settings, Tensors, checked_array
+from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
 from neuromata.neural.clustering import squared_distances
 from neuromata.neural.kernels.memory import aligned
-from neuromata.neural.readouts import Traits
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 
 WEIGHTS = ("state_weights", "state_bias", "output_weights", "output_bias")
+CODEBOOK = ("centres", "precisions", "offsets")
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """Replaces h by the centre with the largest `offset − precision·|h − centre|²`.
+    """A quantiser. It replaces h by the centre with the largest `offset − precision·|h − centre|²`.
 
     >>> Codebook.plain(np.array([[0.0], [1.0]])).nearest(np.array([[0.2], [0.9]])).tolist()
     [0, 1]
@@ -36,13 +38,15 @@ class Codebook:
 
     @classmethod
     def plain(cls, centres: Floats) -> "Codebook":
-        """The codebook in which the nearest centre wins."""
+        """Return the codebook in which the nearest centre wins."""
         return cls(centres, np.ones(len(centres)), np.zeros(len(centres)))
 
     def merits(self, points: Floats) -> Floats:
+        """Return that figure for each point and centre."""
         return self.offsets - self.precisions * squared_distances(points, self.centres)
 
     def nearest(self, points: Floats) -> Ints:
+        """Return the number of the centre that replaces each point."""
         return np.asarray(self.merits(points).argmax(axis=1))
 
 
@@ -73,6 +77,8 @@ class SecondOrderNetwork(SigmoidNetwork):
         NeuromataError: if the shapes do not fit each other, or a weight is not finite.
     """
 
+    _type = "dense"
+
     def __init__(
         self,
         *,
@@ -94,7 +100,6 @@ class SecondOrderNetwork(SigmoidNetwork):
         assumptions: Iterable[str] = (),
         ground_truth: Mapping[str, Any] | None = None,
     ) -> None:
-        self._assumptions, self.ground_truth = tuple(assumptions), ground_truth
         super().__init__(
             inputs=inputs,
             outputs=outputs,
@@ -105,6 +110,8 @@ class SecondOrderNetwork(SigmoidNetwork):
             bands=bands,
             sigmoid=sigmoid,
             unit_names=unit_names,
+            assumptions=assumptions,
+            ground_truth=ground_truth,
         )
         units, lines, readouts = self.units, self._lines, self._readouts
         self.state_weights = checked_array(state_weights, "state_weights", (units, units, lines))
@@ -138,22 +145,64 @@ class SecondOrderNetwork(SigmoidNetwork):
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        own = {n: getattr(self, n) for n in (*WEIGHTS, "codebook", "corners", "ground_truth")}
-        return self._interface | own | {"assumptions": self._assumptions}
+        names = *WEIGHTS, "codebook", "corners"
+        return self._interface | {name: getattr(self, name) for name in names}
 
-    @cached_property
-    def _traits(self) -> Traits:
-        return replace(super()._traits, assumptions=self._assumptions)
+    def _dense_arguments(self, limits: Limits) -> dict[str, Any]:
+        return self._arguments
+
+    def _contents(self) -> tuple[Settings, Tensors]:
+        settings, tensors = super()._contents()
+        tensors |= {name: getattr(self, name) for name in WEIGHTS}
+        tensors |= vars(self.codebook) if self.codebook else {}
+        return settings | {"corners": self.corners}, tensors
+
+    @classmethod
+    def _arguments_from(cls, tensors: Tensors) -> dict[str, Any]:
+        arguments: dict[str, Any] = dict(tensors)
+        if "centres" in arguments:
+            arguments["codebook"] = Codebook(*map(arguments.pop, CODEBOOK))
+        return arguments
+
+    def _facts(self) -> dict[str, object]:
+        facts: dict[str, object] = {"network": "second-order", "units": self.units}
+        if self.codebook is not None:
+            facts["centres"] = len(self.codebook.centres)
+        return facts | super()._facts()
 
     def replace(self, **changes: Any) -> "SecondOrderNetwork":
-        """A copy with some of the constructor's arguments changed. It raises what that does.
+        """Return a copy with some of the constructor's arguments changed, checked as it would.
 
         >>> import neuromata as nm
         >>> dense = nm.compile_machine(nm.named_machine("parity")).dense()
         >>> dense.replace(state_weights=2 * dense.state_weights).accepts("11")
         True
         """
-        return SecondOrderNetwork(**self._arguments | changes)
+        return SecondOrderNetwork(**self._arguments | self._notes | changes)
+
+    def _onnx_step(self, graph: Graph) -> tuple[str, str]:
+        one_hot = graph("OneHot", "k", np.int64(self._lines), np.array([0, 1], np.float32))
+        # u ⊗ x, so that the second-order sum is one matrix product.
+        products = graph("Mul", graph("Unsqueeze", one_hot, [2]), graph("Unsqueeze", "x", [1]))
+        pairs = graph("Flatten", products)
+
+        def layer(weights: Floats, bias: Floats) -> str:
+            by_pair = weights.T.reshape(-1, len(weights))
+            sums = graph("Gemm", pairs, by_pair, graph("Gather", bias.T, "k"))
+            return graph.activate(self.sigmoid, sums)
+
+        state = layer(self.state_weights, self.state_bias)
+        if book := self.codebook:
+            offsets = graph("Sub", graph("Unsqueeze", state, [1]), book.centres)
+            distances = graph("ReduceSumSquare", offsets, axes=[2], keepdims=0)
+            merits = graph("Sub", book.offsets, graph("Mul", distances, book.precisions))
+            state = graph("Gather", book.centres, graph("ArgMax", merits, axis=1, keepdims=0))
+        if self.corners:
+            state = graph.cast(graph("Greater", state, np.float32(0.5)), np.float32)
+        if self.output_weights.ndim == 3:
+            return state, layer(self.output_weights, self.output_bias)
+        sums = graph("Gemm", state, self.output_weights.T, self.output_bias)
+        return state, graph("Sigmoid", sums)
 
     @cached_property
     def _weights(self) -> "kernels.second_order.Dense":

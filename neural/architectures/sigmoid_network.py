@@ -1,37 +1,45 @@
-"""What structured and dense second-order networks share: their interface and their kernels."""
+"""What `CompiledNetwork` and `SecondOrderNetwork` share, which is all but their weights.
+
+Both are the paper's second-order network: on each input, every state unit and every readout unit
+is a sigmoid of a weighted sum of the state units. The same kernels run both.
+"""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromata.automata.alphabet import Word, checked_names, listed
+from neuromata.automata.alphabet import checked_names, listed
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import PathLike
 from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.limits import Limits
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import FixedNetwork, checked_array, checked_step
+from neuromata.neural.architectures.fixed import (
+    FixedNetwork,
+    Settings,
+    Tensors,
+    checked_array,
+    checked_step,
+)
+from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.decoding import CONTROLS, SILENT, Decoder, Layout
-from neuromata.neural.driving import fitted
 from neuromata.neural.kernels.memory import WIDTH, aligned_zeros, padded
-from neuromata.neural.readouts import Traits, traits_of
-from neuromata.neural.sigmoids import LOGISTIC, Sigmoid, sigmoid_named
+from neuromata.neural.sigmoids import LOGISTIC, SIGMOIDS, Sigmoid, sigmoid_named
+from neuromata.neural.traits import Traits
 
 _KINDS = ("dfa", "mealy", "moore", "extended_mealy", "predictor")
-_WORK_PER_THREAD = 2_000_000
-
-
-def interface_of(network: "SigmoidNetwork") -> dict[str, Any]:
-    """The constructor's arguments other than weights."""
-    return network._interface
+_UNIT_STEPS_PER_THREAD = 2_000_000
+"""A thread is worth starting for about this many steps of one unit."""
 
 
 class SigmoidNetwork(FixedNetwork):
-    """A state vector holds the state units x, and then the readout units y of the same cycle."""
+    """A second-order network. A state holds the state units x, and then that step's readout y."""
 
     def __init__(
         self,
@@ -45,9 +53,10 @@ class SigmoidNetwork(FixedNetwork):
         bands: tuple[float, float] | None,
         sigmoid: str | Sigmoid,
         unit_names: Iterable[str] | None,
+        assumptions: Iterable[str] = (),
+        ground_truth: Mapping[str, Any] | None = None,
     ) -> None:
-        self.inputs = checked_names(inputs, "input")
-        self.outputs = checked_names(() if outputs is None else outputs, "output")
+        super().__init__(inputs, () if outputs is None else outputs, assumptions, ground_truth)
         self.controls = checked_names(controls, "control")
         if not set(self.controls) <= set(CONTROLS):
             raise NeuromataError(f"controls must be among {listed(CONTROLS)}")
@@ -59,12 +68,9 @@ class SigmoidNetwork(FixedNetwork):
             raise NeuromataError("an extended Mealy network needs the controls advance and write")
         if self.is_acceptor and (self.outputs or self.controls):
             raise NeuromataError("an acceptor has no named outputs and no controls")
-        self.sigmoid = sigmoid_named(sigmoid)
+        self.sigmoid = g = sigmoid_named(sigmoid)
         self.bands = None if bands is None else (float(bands[0]), float(bands[1]))
-        if (
-            self.bands
-            and not self.sigmoid.floor <= self.bands[0] <= self.bands[1] < self.sigmoid.ceiling
-        ):
+        if self.bands and not g.floor <= self.bands[0] <= self.bands[1] < g.ceiling:
             raise NeuromataError(
                 f"the bands {bands} must be ordered and within the sigmoid's range"
             )
@@ -72,17 +78,14 @@ class SigmoidNetwork(FixedNetwork):
         self.units = len(self.initial_state)
         if not self.units:
             raise NeuromataError("a network needs at least one state unit")
-        self._readouts = (len(self.outputs) or self.is_acceptor) + len(self.controls)
+        output_units = 1 if self.is_acceptor else len(self.outputs)
+        self._readouts = output_units + len(self.controls)
         if initial_scores is None:
-            raised = [False] * (self._readouts - len(self.controls))
-            raised += [name != "write" for name in self.controls]
-            initial_scores = np.where(raised, self.sigmoid.ceiling, self.sigmoid.floor)
+            high = [False] * output_units + [name != "write" for name in self.controls]
+            initial_scores = np.where(high, g.ceiling, g.floor)
         self.initial_scores = checked_array(initial_scores, "initial_scores", (self._readouts,))
-        self.unit_names: Word | None = None if unit_names is None else tuple(unit_names)
-        if (
-            self.unit_names is not None
-            and len(checked_names(self.unit_names, "unit")) != self.units
-        ):
+        self.unit_names = None if unit_names is None else checked_names(unit_names, "unit")
+        if self.unit_names is not None and len(self.unit_names) != self.units:
             raise NeuromataError(f"unit_names must name {self.units} units")
 
     @property
@@ -91,7 +94,7 @@ class SigmoidNetwork(FixedNetwork):
 
     @property
     def _lines(self) -> int:
-        """ε has an input line of its own, after those of the symbols."""
+        """The number of input lines: one for each symbol, and a last one for ε if it is needed."""
         return len(self.inputs) + ("advance" in self.controls)
 
     @property
@@ -106,29 +109,51 @@ class SigmoidNetwork(FixedNetwork):
         low, high = self.bands or (middle, middle)
         return Traits(
             decoder=Decoder(self.is_acceptor, self.controls, low, high, self.bands is not None),
-            step_cost=self._cost_of_step,
+            step_cost=self._step_cost,
             memory=self.units,
             architecture="rnn",
             patience=max(1000, self.units + self._readouts),
+            assumptions=self._assumptions,
         )
 
-    @property
-    def _cost_of_step(self) -> int:
-        size = self.units + self._readouts
-        return size + size**2 // 16
+    def _contents(self) -> tuple[Settings, Tensors]:
+        names = "kind", "controls", "bands", "unit_names"
+        settings = {name: getattr(self, name) for name in names} | {"sigmoid": self.sigmoid.name}
+        return settings, {name: getattr(self, name) for name in ("initial_state", "initial_scores")}
 
-    @cached_property
-    def _layout(self) -> Layout:
-        return traits_of(self).decoder.layout(
-            self._readouts, len(self.inputs), traits_of(self).patience
-        )
+    def _save_weights(self, path: PathLike) -> None:
+        if SIGMOIDS.get(name := self.sigmoid.name) != self.sigmoid:
+            raise NeuromataError(
+                f"{path}: a file holds no code, so it cannot hold your sigmoid {name!r}"
+            )
+        super()._save_weights(path)
+
+    def _facts(self) -> dict[str, object]:
+        facts: dict[str, object] = {}
+        if self.bands:
+            facts["epsilon0"], facts["epsilon1"] = self.bands
+        facts["sigmoid"] = self.sigmoid.name
+        return facts | {"controls": list(self.controls)} if self.controls else facts
+
+    @abstractmethod
+    def _dense_arguments(self, limits: Limits) -> dict[str, Any]:
+        """Return the arguments for the same network as a `SecondOrderNetwork`."""
+
+    @abstractmethod
+    def _onnx_step(self, graph: Graph) -> tuple[str, str]:
+        """Write one step from the state units "x" on the lines "k". Name the next x, and y."""
 
     @property
     @abstractmethod
-    def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense": ...
+    def _weights(self) -> "kernels.second_order.Structure | kernels.second_order.Dense":
+        """The weights as the kernels read them."""
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return self._traits.decoder.layout(self._readouts, len(self.inputs), self._traits.patience)
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
-        """The working vector, its sums with room for a copy of it, and float64 sums."""
+        """Return a kernel's working vector, its sums with room for a copy, and any float64 sums."""
         size = padded(self.units) + padded(self._readouts)
         return aligned_zeros(size), aligned_zeros(2 * size + WIDTH), None
 
@@ -149,7 +174,8 @@ class SigmoidNetwork(FixedNetwork):
         return states[:, : self.units]
 
     def _threads(self, words: Ints, threads: int | None) -> int:
-        return min(threads or core_count(), words.size * (self.units + 32) // _WORK_PER_THREAD)
+        unit_steps = words.size * (self.units + 32)
+        return min(threads or core_count(), unit_steps // _UNIT_STEPS_PER_THREAD)
 
     def _drive(
         self, words: Ints, lengths: Ints, states: Floats, threads: int | None
@@ -157,10 +183,9 @@ class SigmoidNetwork(FixedNetwork):
         if self.sigmoid != LOGISTIC:
             return super()._drive(words, lengths, states, threads)
         report = np.zeros((len(words), 3), np.int64)
-        extended = kind_of(self).epsilon_moves
-        before = states.copy() if extended else states
+        read, written, stops = report.T
 
-        def attempt(room: int) -> Ints:
+        def run(room: int) -> Ints:
             outputs = np.full((len(words), room), SILENT, np.int32)
 
             def work(rows: slice) -> None:
@@ -172,8 +197,12 @@ class SigmoidNetwork(FixedNetwork):
             over_rows(work, len(words), self._threads(words, threads))
             return outputs
 
-        outputs = attempt(2 * words.shape[1] + 8 if extended else words.shape[1])
-        if (needed := report[:, 1].max(initial=0)) > outputs.shape[1]:
+        if not kind_of(self).epsilon_moves:
+            return run(words.shape[1]), read, stops
+        # With ε-moves a word may write any number of outputs. If the guess is too low, run again.
+        before = states.copy()
+        outputs = run(2 * words.shape[1] + 8)
+        if (needed := written.max(initial=0)) > outputs.shape[1]:
             states[:] = before
-            outputs = attempt(needed)
-        return fitted(self, outputs, report[:, 1]), report[:, 0], report[:, 2]
+            outputs = run(needed)
+        return outputs[:, :needed], read, stops

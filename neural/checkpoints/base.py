@@ -1,96 +1,79 @@
-"""What the compiled transformer, Mamba and DeltaNet share: their tokens, and how they answer."""
+"""What the compiled transformer, Mamba and DeltaNet share: how they answer, and their folder.
 
+Each is a stock causal language model. Its likeliest token at a symbol's place is the machine's
+answer there. A subclass says how it is run, and what its model card says of it.
+"""
+
+import json
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import safetensors.numpy
 
 from neuromata.automata.alphabet import checked_names
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import PathLike, naming, read_text
 from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.limits import Limits
+from neuromata.neural.architectures.fixed import checked_array
+from neuromata.neural.checkpoints.card import About, model_card
+from neuromata.neural.checkpoints.folder import WEIGHTS_FILE, read_tensors, write_folder
+from neuromata.neural.checkpoints.tokens import (
+    TokenTable,
+    generation_config,
+    tokenizer,
+    tokenizer_config,
+)
 from neuromata.neural.decoding import Decoder, chances_of, output_scores
-from neuromata.neural.readouts import Traits
+from neuromata.neural.network import checked_max_length
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 
-
-@dataclass(frozen=True, kw_only=True)
-class Vocabulary:
-    """What the tokens mean. An input and an output of the same name share one."""
-
-    kind: str
-    tokens: tuple[str, ...]
-    inputs: Mapping[str, int]
-    outputs: Mapping[str, int]
-    """An acceptor's are "reject" and "accept". A language model's are its inputs and the end."""
-    first: int
-    undefined: int | None = None
-    """What a transducer says once a transition was missing."""
-    fillers: tuple[int, ...] = ()
-    """These follow each symbol, and the answer stands at the last of them."""
-
-    def __post_init__(self) -> None:
-        used = [*self.inputs.values(), *self.outputs.values(), self.first, self.undefined or 0]
-        if not all(
-            isinstance(n, int) and 0 <= n < len(self.tokens) for n in (*used, *self.fillers)
-        ):
-            raise NeuromataError(f"the tokens must be numbered from 0 to {len(self.tokens) - 1}")
-
-    @property
-    def end(self) -> int | None:
-        """A language model's last token."""
-        return list(self.outputs.values())[-1] if kind_of(self).predicts else None
-
-    @property
-    def special(self) -> dict[str, int | None]:
-        """As `config.json` names them."""
-        padding = self.first if self.end is None else self.end
-        return {"bos_token_id": self.first, "eos_token_id": self.end, "pad_token_id": padding}
-
-    @property
-    def stride(self) -> int:
-        """The tokens that one symbol takes."""
-        return 1 + len(self.fillers)
-
-    def encode(self, words: Ints) -> Ints:
-        """The tokens for (words, length) indices into `inputs`."""
-        rows = np.array([(token, *self.fillers) for token in self.inputs.values()], np.int64)
-        tokens = rows[words].reshape(len(words), words.shape[1] * self.stride)
-        return np.insert(tokens, 0, self.first, axis=1)
+_TRUTH_FILE = "ground_truth.json"
+_DAMAGE = KeyError, TypeError, ValueError, AttributeError, RecursionError, OverflowError
 
 
 class Checkpoint(WordModel):
-    """Its `tensors` are named and shaped as in the `transformers` class that `settings` names."""
+    """A compiled model that `transformers` can load.
+
+    `settings` are the entries of `config.json` that define its computation. `tensors` are named and
+    shaped as in the `transformers` class that those name.
+    """
 
     stepwise = has_hidden = True
 
-    tensors: Mapping[str, Floats]
-    settings: Mapping[str, Any]
-    """The entries of `config.json` that define its computation."""
+    _computation: ClassVar[Mapping[str, Any]]
+    """What `config.json` must say. A folder that says otherwise is opened as anyone's model."""
+    _about: ClassVar[About]
+    _most_sampled = 10_000
+    """The number of symbols at which `generate` stops by default, as a word need never end."""
     units: int
     layers: int
-    max_length: int | None
 
-    def __init__(self, vocabulary: Vocabulary, ground_truth: Mapping[str, Any] | None) -> None:
-        self.vocabulary, self.ground_truth = vocabulary, ground_truth
+    def __init__(
+        self,
+        tensors: Mapping[str, Array],
+        settings: Mapping[str, Any],
+        vocabulary: TokenTable,
+        max_length: int | None,
+        ground_truth: Mapping[str, Any] | None,
+    ) -> None:
+        checked = {name: checked_array(each, name, each.shape) for name, each in tensors.items()}
+        self.tensors: Mapping[str, Floats] = MappingProxyType(checked)
+        self.settings, self.vocabulary, self.ground_truth = settings, vocabulary, ground_truth
+        self.max_length = checked_max_length(max_length)
         self.inputs = checked_names(vocabulary.inputs, "input")
         self.outputs = () if self.is_acceptor else checked_names(vocabulary.outputs, "output")
 
     @abstractmethod
-    def shortened(self, max_length: int) -> "Checkpoint":
-        """The same network for words of at most this length, which is less than its own."""
-
-    @abstractmethod
     def _run(self, tokens: Ints, hidden: bool) -> Evaluation:
-        """The `_scores` at the first token and after each symbol, and the last hidden vectors."""
-
-    @property
-    @abstractmethod
-    def _step_cost(self) -> int:
-        """Roughly the nanoseconds that one symbol takes in a batch."""
+        """Return the `_scores` at the first token and after each symbol, and the last vectors."""
 
     @property
     def kind(self) -> str:
@@ -100,7 +83,44 @@ class Checkpoint(WordModel):
     def parameters(self) -> int:
         return sum(tensor.size for tensor in self.tensors.values())
 
-    def facts(self) -> dict[str, object]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = self.settings, self.vocabulary, self.max_length, self.ground_truth
+        return type(self), (dict(self.tensors), *parts)
+
+    @classmethod
+    def _load(
+        cls, folder: Path, config: dict[str, Any], max_length: int | None, limits: Limits
+    ) -> Self:
+        """Read a folder that has this `config`. A `max_length` can only lower the model's own."""
+        tensors, truth_file = read_tensors(folder, limits), folder / _TRUTH_FILE
+        with naming(folder):
+            try:
+                truth = json.loads(read_text(truth_file, limits)) if truth_file.exists() else None
+                vocabulary = TokenTable.from_config(config)
+                own = checked_max_length(config.pop("automaton")["max_length"])
+                longest = min((n for n in (own, max_length) if n is not None), default=None)
+                return cls(tensors, config, vocabulary, longest, truth)
+            except _DAMAGE as error:
+                raise NeuromataError(f"the model's description is damaged: {error!r}") from None
+
+    def _save_weights(self, path: PathLike) -> None:
+        vocabulary, longest = self.vocabulary, self.max_length
+        config = {**self.settings, "torch_dtype": "float32", **vocabulary.as_config(longest)}
+        documents = {
+            "config.json": config,
+            "generation_config.json": generation_config(vocabulary, self._most_sampled),
+            "tokenizer.json": tokenizer(vocabulary),
+            "tokenizer_config.json": tokenizer_config(vocabulary, longest),
+        }
+        files: dict[str, str | bytes] = {
+            **{name: json.dumps(document, indent=2) + "\n" for name, document in documents.items()},
+            _TRUTH_FILE: json.dumps(self.ground_truth) + "\n",
+            "README.md": model_card(self._about, vocabulary, self._facts(), self.ground_truth),
+            WEIGHTS_FILE: safetensors.numpy.save(dict(self.tensors), {"format": "pt"}),
+        }
+        write_folder(path, files, self.source)
+
+    def _facts(self) -> dict[str, object]:
         sizes = {"layers": self.layers, "units": self.units, "parameters": self.parameters}
         optional = {"fillers": len(self.vocabulary.fillers), "max_length": self.max_length}
         return {"network": self.source, **sizes, **{k: v for k, v in optional.items() if v}}
@@ -127,7 +147,7 @@ class Checkpoint(WordModel):
         return found
 
     def _scores(self, logits: Floats) -> Floats:
-        """The readout units for logits that have the tokens on their last axis."""
+        """Return the readout units for logits that have the tokens on their last axis."""
         vocabulary = self.vocabulary
         logits = chances_of(logits) if kind_of(self).predicts else logits
         return output_scores(logits, list(vocabulary.outputs.values()), vocabulary.undefined)

@@ -1,1 +1,1 @@
-"""Our networks, for other frameworks."""
+"""Exporting our second-order networks to ONNX and PyTorch."""

@@ -1,16 +1,16 @@
-"""Second-order networks into PyTorch."""
+"""Exporting a second-order network to PyTorch."""
 
 from typing import Any
 
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.neural.architectures.compiled import CompiledNetwork
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
+from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
 from neuromata.neural.network import Network
 
 
 def to_torch(network: Network, *, limits: Limits = DEFAULT_LIMITS) -> Any:
-    """A second-order network as a differentiable `torch.nn.Module`.
+    """Return a second-order network as a differentiable `torch.nn.Module`.
 
     It maps int64 symbols (batch, length) to scores (batch, length, readout units), and
     `from_torch` brings it back.
@@ -27,11 +27,9 @@ def to_torch(network: Network, *, limits: Limits = DEFAULT_LIMITS) -> Any:
     import_extra("torch", "torch")
     from neuromata.neural.exports.torch_module import SecondOrderModule
 
-    if isinstance(network, CompiledNetwork):
-        network = network.dense(limits=limits)
-    if not isinstance(network, SecondOrderNetwork):
+    if not isinstance(network, SigmoidNetwork):
         raise NeuromataError(
             "only second-order networks convert; the file that save_network writes for an RNN, "
             "GRU or LSTM already is a state dict"
         )
-    return SecondOrderModule(network)
+    return SecondOrderModule(SecondOrderNetwork(**network._dense_arguments(limits)))

@@ -1,4 +1,4 @@
-"""A second-order network as a PyTorch module."""
+"""The module that `to_torch` returns. It has a file of its own, as it imports PyTorch."""
 
 from typing import Any
 
@@ -6,8 +6,12 @@ import torch
 
 from neuromata.automata.errors import NeuromataError, WordError
 from neuromata.neural.architectures.fixed import cast_note
-from neuromata.neural.architectures.second_order import WEIGHTS, Codebook, SecondOrderNetwork
-from neuromata.neural.architectures.sigmoid_network import interface_of
+from neuromata.neural.architectures.second_order import (
+    CODEBOOK,
+    WEIGHTS,
+    Codebook,
+    SecondOrderNetwork,
+)
 from neuromata.neural.sigmoids import SIGMOIDS
 
 _FUNCTIONS = {
@@ -28,14 +32,13 @@ class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
         if network.sigmoid not in _FUNCTIONS:
             raise NeuromataError(f"the sigmoid {network.sigmoid.name!r} has no PyTorch form")
         self.inputs, self.outputs = network.inputs, network.outputs
-        self._interface, self._corners = interface_of(network), network.corners
+        self._interface, self._corners = network._interface, network.corners
         for name in WEIGHTS:
             setattr(self, name, torch.nn.Parameter(torch.tensor(getattr(network, name))))
         self.register_buffer("initial_state", torch.tensor(network.initial_state))
-        for name in ("centres", "precisions", "offsets"):
-            self.register_buffer(
-                name, network.codebook and torch.tensor(vars(network.codebook)[name])
-            )
+        book = network.codebook
+        for name in CODEBOOK:
+            self.register_buffer(name, torch.tensor(getattr(book, name)) if book else None)
 
     def _layer(self, weights: Any, bias: Any, state: Any, symbols: Any) -> Any:
         function = _FUNCTIONS[self._interface["sigmoid"]]
@@ -45,7 +48,7 @@ class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
         return function(every[torch.arange(len(symbols)), symbols])
 
     def step(self, state: Any, symbols: Any) -> tuple[Any, Any]:
-        """The next state and its scores, for one symbol per row."""
+        """Return the next state and its scores, for one symbol per row."""
         lines = self.state_bias.shape[1]
         # A compiled graph cannot branch on data.
         if not torch.compiler.is_compiling() and ((symbols < 0) | (symbols >= lines)).any():
@@ -74,21 +77,21 @@ class SecondOrderModule(torch.nn.Module):  # type: ignore[misc]
         return torch.cat(scores, 1)
 
     def to_network(self) -> SecondOrderNetwork:
-        """The network with today's weights. Its largest output wins, as training assumes."""
+        """Return a network with the present weights. Its largest output wins, as in training."""
 
         def array(name: str) -> Any:
             return getattr(self, name).detach().cpu().float().numpy()
 
         arrays = {name: array(name) for name in (*WEIGHTS, "initial_state")}
         if self.centres is not None:
-            arrays["codebook"] = Codebook(*map(array, ("centres", "precisions", "offsets")))
+            arrays["codebook"] = Codebook(*map(array, CODEBOOK))
         arguments: dict[str, Any] = self._interface | arrays | {"bands": None}
         arguments["assumptions"] = cast_note(str(self.state_weights.dtype))
         return SecondOrderNetwork(**arguments, corners=self._corners)
 
 
 def is_our_module(module: Any) -> bool:
-    """Whether it is one from `to_torch` that still computes as it did: no override, no hook."""
+    """Say whether a module came from `to_torch`, and has gained no override and no hook."""
     if not isinstance(module, SecondOrderModule) or module._forward_hooks:
         return False
     names = "forward", "step", "_layer"

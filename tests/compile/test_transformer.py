@@ -15,7 +15,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 import neuromata as nm
 from neuromata.neural.checkpoints import transformer_forward
-from neuromata.neural.checkpoints.folder import read_folder, write_folder
 
 
 def compiled(machine, max_length, **options):
@@ -23,7 +22,7 @@ def compiled(machine, max_length, **options):
 
 
 def stock(machine, folder, max_length, **options):
-    write_folder(compiled(machine, max_length, **options), folder)
+    nm.save_network(compiled(machine, max_length, **options), folder)
     model, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
     assert not any(report.values())
     return model
@@ -49,7 +48,7 @@ def test_random_machines_in_stock_transformers(kind, states, length, mix, tmp_pa
     model = stock(machine, tmp_path, length, mix=mix)
     check_every_place(model, machine)
     assert model.config.n_layer <= np.log2(length) + 2
-    assert model.num_parameters() == read_folder(tmp_path).parameters
+    assert model.num_parameters() == nm.load_network(tmp_path).parameters
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -64,7 +63,7 @@ def test_parity_and_the_symmetric_group(dtype, tmp_path):
 def test_the_cheaper_code_is_chosen(tmp_path):
     group = symmetric_group(on_itself=True)
     check_every_place(stock(group, tmp_path, 8), group)
-    assert read_folder(tmp_path).ground_truth["window_code"]["name"] == "monoid"
+    assert nm.load_network(tmp_path).ground_truth["window_code"]["name"] == "monoid"
     on_points = compiled(symmetric_group(on_itself=False), 8)
     assert on_points.ground_truth["window_code"]["name"] == "function"
 
@@ -93,7 +92,7 @@ def test_our_forward_is_that_of_transformers_on_any_weights(tmp_path):
     model.config.layer_norm_epsilon = 1e-5
     model.save_pretrained(tmp_path)
     words = np.random.default_rng(0).integers(3, size=(5, 20))
-    network, model = read_folder(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
+    network, model = nm.load_network(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
     theirs = run_stock(model, words).logits[..., list(network.vocabulary.outputs.values())]
     assert network.evaluate(words).scores == pytest.approx(theirs.numpy(), abs=1e-3)
 
@@ -108,7 +107,7 @@ def test_words_that_share_prefixes_get_what_each_gets_alone(numbers, share, tmp_
         parameter.data = 0.3 * torch.randn(parameter.shape) * kept
     model.config.layer_norm_epsilon = 1e-5
     model.save_pretrained(tmp_path)
-    network, model = read_folder(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
+    network, model = nm.load_network(tmp_path), AutoModelForCausalLM.from_pretrained(tmp_path)
     random = np.random.default_rng(0)
     words = random.integers(3, size=(40, 70))
     for row in range(1, 40):
@@ -164,9 +163,9 @@ def test_the_tokenizer_and_a_missing_transition(tmp_path):
     with pytest.raises(Exception, match="UNK"):
         tokenizer("a z")
     with pytest.raises(nm.WordError, match="no transition on 'a', at position 2"):
-        read_folder(tmp_path).run(["SYN ACK", "a"])
+        nm.load_network(tmp_path).run(["SYN ACK", "a"])
     with pytest.raises(nm.WordError, match="at most 8"):
-        read_folder(tmp_path).run(["a"] * 9)
+        nm.load_network(tmp_path).run(["a"] * 9)
 
 
 @pytest.mark.parametrize("mix", [False, True])
@@ -181,7 +180,7 @@ def test_a_probabilistic_machine_becomes_a_language_model(mix, tmp_path):
     chances = run_stock(model, [[1, 0, 1, 0]]).logits.softmax(-1)[0, :, :3].numpy()
     wanted = [list(machine.next_probabilities("baba"[:n]).values()) for n in range(5)]
     assert chances == pytest.approx(np.array(wanted), abs=1e-5)
-    ours = read_folder(tmp_path).evaluate(np.array([[1, 0, 1, 0]])).scores[0]
+    ours = nm.load_network(tmp_path).evaluate(np.array([[1, 0, 1, 0]])).scores[0]
     assert ours == pytest.approx(chances, abs=1e-5)
     torch.manual_seed(0)
     drawn = model.generate(num_return_sequences=1000)
@@ -197,7 +196,7 @@ def test_the_pipeline_samples_the_machines_own_probabilities(tmp_path):
     machine = nm.ProbabilisticDFA(
         {"p": {"bad": ("p", 0.1), "good": ("q", 0.7)}, "q": {"get": ("p", 0.2)}}
     )
-    write_folder(compiled(machine, 24), tmp_path)
+    nm.save_network(compiled(machine, 24), tmp_path)
     generator, prompts = pipeline("text-generation", tmp_path), ["", "bad bad good", "good get"]
     torch.manual_seed(0)
     batched = generator(prompts, batch_size=3, num_return_sequences=1000)
@@ -213,7 +212,7 @@ def test_the_pipeline_samples_the_machines_own_probabilities(tmp_path):
 
 def test_sampling_keeps_rare_symbols_and_fills_all_places(tmp_path):
     row = {f"s{number}": ("p", (1 - 1e-9) / 60) for number in range(60)}
-    write_folder(compiled(nm.ProbabilisticDFA({"p": row}), 300), tmp_path)
+    nm.save_network(compiled(nm.ProbabilisticDFA({"p": row}), 300), tmp_path)
     torch.manual_seed(0)
     drawn = pipeline("text-generation", tmp_path)("s0", num_return_sequences=4)
     words = [each["generated_text"].split() for each in drawn]
@@ -267,11 +266,11 @@ def test_nothing_else_is_overwritten(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
     for path, cause in [("", "other files"), ("config.json", "names a file"), ("a/b", "not exist")]:
         with pytest.raises(nm.NeuromataError, match=cause):
-            write_folder(network, tmp_path / path)
-    write_folder(network, tmp_path / "ours")
+            nm.save_network(network, tmp_path / path)
+    nm.save_network(network, tmp_path / "ours")
     (tmp_path / "ours" / "notes.txt").write_text("mine")
-    write_folder(compiled(nm.named_machine("parity"), 9), tmp_path / "ours")
-    assert read_folder(tmp_path / "ours").max_length == 9
+    nm.save_network(compiled(nm.named_machine("parity"), 9), tmp_path / "ours")
+    assert nm.load_network(tmp_path / "ours").max_length == 9
     assert (tmp_path / "ours" / "notes.txt").read_text() == "mine"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "ours"]
 
@@ -282,11 +281,11 @@ def test_the_first_folder_format_still_opens():
 
 
 def test_a_damaged_folder(tmp_path):
-    write_folder(compiled(nm.named_machine("parity"), 4), tmp_path)
+    nm.save_network(compiled(nm.named_machine("parity"), 4), tmp_path)
     config = tmp_path / "config.json"
     config.write_text(config.read_text().replace('"bos_token_id": 4', '"bos_token_id": 40'))
     with pytest.raises(nm.NeuromataError, match="numbered from 0 to 4"):
-        read_folder(tmp_path)
+        nm.load_network(tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"\0" * 20)
     with pytest.raises(nm.NeuromataError, match="truncated"):
-        read_folder(tmp_path)
+        nm.load_network(tmp_path)

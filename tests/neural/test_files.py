@@ -11,7 +11,7 @@ from hypothesis import given
 from torch_models import Model
 
 import neuromata as nm
-from neuromata.neural.readouts import start_states
+from neuromata.neural.network import start_states
 
 
 @given(machines())
