@@ -9,7 +9,6 @@ new batch can be put together from any slots.
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,8 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.neural.adapters.runner import calling, vectors_at
 from neuromata.neural.adapters.torch_runner import TorchRunner
 
-_SHAPES = (7, 3), (5, 4)
-"""The (words, tokens) of the two runs. All four sizes differ, so each identifies its axis."""
+_WORDS, _TOKENS = (7, 5), (3, 4)
+"""The words and tokens of the two runs. All four sizes differ, so each identifies its axis."""
 
 
 def resumers(runner: TorchRunner, token: int) -> Iterator["Resumer"]:
@@ -42,29 +41,40 @@ def resumers(runner: TorchRunner, token: int) -> Iterator["Resumer"]:
             yield resumer
 
 
-@dataclass(frozen=True)
-class _LeafShape:
-    """How one leaf of a state depends on the batch."""
+class _Leaf:
+    """One leaf of a state, from its values in the two runs, with the pool that holds its slots."""
 
-    axes: tuple[int, ...] = ()
-    """Its axis of words, and then any axis of tokens. A leaf with neither is shared by all."""
-    counts_tokens: bool = False
-
-    @classmethod
-    def of(cls, first: Any, second: Any) -> "_LeafShape":
+    def __init__(self, first: Any, second: Any) -> None:
         first, second = torch.as_tensor(first), torch.as_tensor(second)
         sizes = list(zip(first.shape, second.shape, strict=True))
-        if varying := [size for size in sizes if size[0] != size[1]]:
-            due = list(zip(*_SHAPES, strict=True))[: len(varying)]
-            return cls(tuple(sizes.index(size) for size, _ in zip(due, varying, strict=True)))
-        if torch.equal(first, second):
-            return cls()
-        if (int(first), int(second)) != (_SHAPES[0][1], _SHAPES[1][1]):
-            raise ValueError("a number changes in an unknown way")
-        return cls(counts_tokens=True)
+        varying = sum(one != other for one, other in sizes)
+        self.axes = tuple(sizes.index(pair) for pair in (_WORDS, _TOKENS)[:varying])
+        """Its axis of words, and then any axis of tokens. A leaf with neither is shared by all."""
+        self._counts_tokens = not varying and not torch.equal(first, second)
+        if varying > 2 or (self._counts_tokens and (int(first), int(second)) != _TOKENS):
+            raise ValueError("a part of the state changes in an unknown way")
+        self.one_slot = first.movedim(self.axes, tuple(range(varying)))[(0,) * varying]
 
-    def by_slot(self, leaf: Any) -> Any:
-        return leaf.movedim(self.axes, tuple(range(len(self.axes))))
+    def reserve(self, slots: int) -> None:
+        self.pool = self.one_slot.new_empty(slots, *self.one_slot.shape)
+
+    def store(self, value: Any, slots: Ints) -> None:
+        """Keep this leaf's `value` after a run in the (words, new tokens) slots."""
+        if len(self.axes) == 2:
+            self.pool[slots] = value.movedim(self.axes, (0, 1))[:, -slots.shape[1] :]
+        elif self.axes:
+            self.pool[slots[:, -1]] = value.movedim(self.axes[0], 0)
+
+    def gather(self, template: Any, slots: Any) -> Any:
+        """Return this leaf's value for a batch whose pasts are in the (words, tokens) slots."""
+        if len(self.axes) == 2:
+            kept = self.pool.index_select(0, slots.ravel())
+            return kept.unflatten(0, slots.shape).movedim((0, 1), self.axes)
+        if self.axes:
+            return self.pool[slots[:, -1]].movedim(0, self.axes[0]).contiguous()
+        if self._counts_tokens:
+            return template * 0 + slots.shape[1]  # an int or a tensor, as the template is
+        return copy.deepcopy(template)
 
 
 class Resumer:
@@ -83,30 +93,28 @@ class Resumer:
     def __init__(self, runner: TorchRunner, start: Callable[[], Any], token: int) -> None:
         self._runner, self._start = runner, start
         self._takes = list(inspect.signature(runner.module.forward).parameters)
-        # The state is the second argument and result, or has the same name as both.
+        # The state comes second among the arguments and the results, or has one name in both.
         self._name = self._takes[1]
         self._key: int | str = 1
         self._always = {"use_cache": True} if "use_cache" in self._takes else {}
-        result = runner.call(np.full(_SHAPES[0], token), self._always, watched=False)[0]
+        batches = [np.full(shape, token) for shape in zip(_WORDS, _TOKENS, strict=True)]
+        result = runner.call(batches[0], self._always, watched=False)[0]
         if isinstance(result, Mapping):
             (self._name,) = (key for key in result if key in self._takes[1:])
             self._key = self._name
-        self._template, other = (self._call(np.full(shape, token))[0] for shape in _SHAPES)
-        leaves = _leaves(self._template)
-        self._parts = [_LeafShape.of(*pair) for pair in zip(leaves, _leaves(other), strict=True)]
-        self._examples = {
-            number: part.by_slot(leaf)[(0,) * len(part.axes)]
-            for number, (leaf, part) in enumerate(zip(leaves, self._parts, strict=True))
-            if part.axes
-        }
-        ranks = {len(self._parts[number].axes) for number in self._examples}
+        self._template, other = (self._call(tokens)[0] for tokens in batches)
+        pairs = zip(_values_in(self._template), _values_in(other), strict=True)
+        self._leaves = [_Leaf(first, second) for first, second in pairs]
+        self._pooled = [leaf for leaf in self._leaves if leaf.axes]
+        ranks = {len(leaf.axes) for leaf in self._pooled}
         self.needs_whole_past = max(ranks) == 2
         self.takes_one_token = 1 in ranks or runner.layout.extra_places is None
         self.pads_past = ranks == {2} and "attention_mask" in self._takes
-        self.slot_bytes = sum(example.nbytes for example in self._examples.values())
+        self.slot_bytes = sum(leaf.one_slot.nbytes for leaf in self._pooled)
 
     def reserve(self, slots: int) -> None:
-        self._pools = {n: each.new_empty(slots, *each.shape) for n, each in self._examples.items()}
+        for leaf in self._pooled:
+            leaf.reserve(slots)
 
     def resume(self, tokens: Ints, past: Ints, new: Ints) -> tuple[Floats, Floats]:
         """Return the model's numbers and hidden vectors after each of (words, length) tokens.
@@ -116,11 +124,8 @@ class Resumer:
         """
         with calling(tokens):
             state, logits, vectors = self._call(tokens, past if past.size else None)
-            for number, (leaf, part) in enumerate(zip(_leaves(state), self._parts, strict=True)):
-                if len(part.axes) == 2:
-                    self._pools[number][new] = part.by_slot(leaf)[:, -new.shape[1] :]
-                elif part.axes:
-                    self._pools[number][new[:, -1]] = part.by_slot(leaf)
+            for leaf, value in zip(self._leaves, _values_in(state), strict=True):
+                leaf.store(value, new)
         return logits, vectors
 
     def _call(self, tokens: Ints, past: Ints | None = None) -> tuple[Any, Floats, Floats]:
@@ -137,28 +142,20 @@ class Resumer:
 
     def _arguments(self, past: Ints, length: int) -> dict[str, Any]:
         """Return the state in these slots, with the mask and positions that `generate` passes."""
+        device = self._pooled[0].pool.device
         # Padding is masked, but must be finite, so it repeats the last token.
-        device, parts = next(iter(self._pools.values())).device, iter(enumerate(self._parts))
         slots = torch.from_numpy(np.where(past < 0, past[:, -1:], past)).to(device)
-
-        def filled(leaf: Any) -> Any:
-            number, part = next(parts)
-            if not part.axes:
-                return leaf * 0 + past.shape[1] if part.counts_tokens else copy.deepcopy(leaf)
-            if len(part.axes) == 2:
-                kept = self._pools[number].index_select(0, slots.ravel())
-                return kept.unflatten(0, slots.shape).movedim((0, 1), part.axes)
-            return self._pools[number][slots[:, -1]].movedim(0, part.axes[0]).contiguous()
-
         shown = np.pad(past >= 0, ((0, 0), (0, length)), constant_values=True).astype(np.int64)
         places = {"cache_position": past.shape[1] + np.arange(length)}
         if self.pads_past:
             places |= {"attention_mask": shown, "position_ids": shown.cumsum(1)[:, -length:] - 1}
         given = {k: torch.from_numpy(v).to(device) for k, v in places.items() if k in self._takes}
-        return given | {self._name: _mapped(self._template, filled)}
+        leaves = iter(self._leaves)
+        state = _mapped(self._template, lambda value: next(leaves).gather(value, slots))
+        return given | {self._name: state}
 
 
-def _leaves(state: Any) -> list[Any]:
+def _values_in(state: Any) -> list[Any]:
     found: list[Any] = []
     _mapped(state, found.append)
     return found

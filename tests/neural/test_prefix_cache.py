@@ -77,7 +77,7 @@ def test_memory_is_bounded_and_the_answers_stay(name, monkeypatch):
     monkeypatch.setattr(prefix_cache, "_MOST_BYTES", 130 * roomy._cache._resumer.slot_bytes)
     monkeypatch.setattr(prefix_cache, "_MOST_NODES", 600)
     tight = predictor(module)
-    assert tight.extends and max(map(len, tight._cache._resumer._pools.values())) <= 130
+    assert tight.extends and max(len(leaf.pool) for leaf in tight._cache._resumer._pooled) <= 130
     for _ in range(8):
         words = ragged(generator)
         ours, due = (each.evaluate_all(words, True, hidden=True) for each in (tight, roomy))
