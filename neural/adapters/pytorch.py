@@ -8,11 +8,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.neural.adapters import hugging_face_heads
 from neuromata.neural.adapters.runner import CallError
 from neuromata.neural.adapters.state_dict import as_array, from_state_dict
-from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens, numbered_names
+from neuromata.neural.adapters.vocabulary import (
+    Interface,
+    Names,
+    Tokens,
+    named_tokens,
+    numbered_names,
+)
 from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
@@ -91,8 +98,7 @@ def from_module(
         )
     module = torch_copy.unwrapped(module)
     if is_our_module(module) and interface.is_plain:
-        network: Network = module.to_network()
-        return network
+        return _with_same_names(module.to_network(), interface)
     if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         return _from_weights(module, interface, nonlinearity)
     interface = hugging_face_heads.configured(interface, module)
@@ -106,6 +112,15 @@ def from_module(
         return _from_forward(runnable, interface)
 
     return torch_copy.with_copy(module, build) if shared else build(module)
+
+
+def _with_same_names(network: Network, interface: Interface) -> Network:
+    """Return the network of a module from `to_torch`, or raise if other names were given."""
+    for what in ("input", "output"):
+        given, own = getattr(interface, f"{what}s"), getattr(network, f"{what}s")
+        if given is not None and named_tokens(given, what) != named_tokens(own, what):
+            raise NeuromataError(f"the module names its own {what}s: {listed(own) or 'none'}")
+    return network
 
 
 def _mixing_layers(module: Any) -> str | None:

@@ -242,6 +242,14 @@ def test_a_language_model_keeps_what_falls_outside_its_inputs():
     assert not endless.evaluate(np.array([[1, 0]])).scores[..., -1].any()
 
 
+@pytest.mark.parametrize("names", [["10"], ["xy"], [{"0": 1, "1": 0}], ["01", "xy"]])
+def test_other_names_for_a_module_of_ours_are_not_ignored(names):
+    module = nm.to_torch(nm.compile_machine(nm.named_machine("parity")))
+    assert nm.from_torch(module, {"0": 0, "1": 1}).accepts("101")
+    with pytest.raises(nm.NeuromataError, match="names its own"):
+        nm.from_torch(module, *names)
+
+
 @pytest.mark.parametrize(
     ("module", "arguments", "message"),
     [
