@@ -85,10 +85,10 @@ class FunctionModel(WordModel):
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
         if not self.inputs:
             raise NeuromataError("name at least one input")
-        self._call, self._max_length = partial(_call, function), checked_max_length(max_length)
+        self._call, self.max_length = partial(_call, function), checked_max_length(max_length)
         self._numbers, self.finds_outputs = numbered(self.outputs), not self.outputs
         self._kind = None if self.finds_outputs else "mealy"
-        self.first_word: Word = self.inputs[:1] * min(2, self._max_length or 2)
+        self.first_word: Word = self.inputs[:1] * min(2, self.max_length or 2)
         """The word that is asked to find the kind. One symbol would not do: [1] may be a logit."""
         self._first_answer: dict[Word, Any] = {}
         self._reader = ScoreReader(scores, default=LOGITS)
@@ -111,7 +111,7 @@ class FunctionModel(WordModel):
         return not self.is_acceptor
 
     def expect_words(self, words: Iterable[Word]) -> None:
-        longest = self._max_length or math.inf
+        longest = self.max_length or math.inf
         usable = (w for w in words if 1 < len(w) <= longest and set(w) <= set(self.inputs))
         if self._kind is None and (word := next(usable, None)):
             self._find_kind(word)
@@ -138,7 +138,7 @@ class FunctionModel(WordModel):
         return Traits(
             decoder=Decoder(self.is_acceptor),
             step_cost=_STEP_COST,
-            max_length=self._max_length,
+            max_length=self.max_length,
             answers_empty=self.is_acceptor,
             subject="system",
             assumptions=(REPEATABLE, causal) if self.stepwise else (REPEATABLE,),

@@ -153,7 +153,7 @@ class CachingModel(TokenModel):
         layout = self.runner.layout
         # A module that answers once for the word may be causal too, which only the test can show.
         may_be_causal = layout.extra_places is None or (self.stepwise and not layout.extra_places)
-        is_short = self._max_length is not None and self._max_length <= SHORT_PROBE_LENGTH
+        is_short = self.max_length is not None and self.max_length <= SHORT_PROBE_LENGTH
         if self.vocabulary.eos or self.runner.singly or is_short or not may_be_causal:
             return
         batch = min(SYMBOLS_PER_BATCH, NUMBERS_PER_BATCH // layout.width)

@@ -56,7 +56,7 @@ class TokenModel(WordModel):
         if self._predicts:  # its end token is something to predict, and not to read
             vocabulary = replace(vocabulary, eos=())
         self.vocabulary = vocabulary
-        self._max_length = self._stated_limit()
+        self.max_length = self._stated_limit()
         self._empty_scores: Floats | None = None
         self._choose_outputs()
         if interface.has_known_head:  # it treats all prompts alike, so the probes get a short one
@@ -94,10 +94,10 @@ class TokenModel(WordModel):
         self.runner = probing.working_runner(runners, vocabulary, length, self._fits)
         self._check_padding()
         self._choose_kind()
-        if self._max_length is None and self.runner.survives_failure:
-            self._max_length = probing.find_length_limit(self._runs_on, length)
+        if self.max_length is None and self.runner.survives_failure:
+            self.max_length = probing.find_length_limit(self._runs_on, length)
         self.reader = probing.score_reader(
-            self.runner, vocabulary, self._max_length, self._interface
+            self.runner, vocabulary, self.max_length, self._interface
         )
         self._answers_empty = not self._tags and (self._runs_on(0) or self._find_empty_scores())
         if self._predicts and not self._answers_empty:
@@ -111,7 +111,7 @@ class TokenModel(WordModel):
         self.has_hidden = self._shows_hidden()
 
     def _capped(self, length: int) -> int:
-        return min(length, self._max_length or length)
+        return min(length, self.max_length or length)
 
     def _fits(self, width: int) -> bool:
         """Return whether this many logits suit the outputs that were named."""
@@ -236,7 +236,7 @@ class TokenModel(WordModel):
         return Traits(
             decoder=Decoder(self.is_acceptor, self._controls),
             step_cost=int((CALL_COST + self._weights // 16) * tokens_per_symbol),
-            max_length=self._max_length,
+            max_length=self.max_length,
             answers_empty=self._answers_empty,
             has_end=bool(self._ends),
             architecture=self._interface.architecture,
