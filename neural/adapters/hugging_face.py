@@ -104,6 +104,7 @@ def _settings(folder: Path) -> dict[str, Any]:
 
 
 def _module(library: Any, folder: Path, settings: dict[str, Any], limits: Limits) -> Any:
+    """Load the model in a folder, or raise if that would run its code or read a pickle."""
     name = (settings.get("architectures") or ["model of no stated architecture"])[0]
     if "auto_map" in settings and not hasattr(library, name):
         raise unsupported(f"a {name} needs its own code, which loading never runs")

@@ -131,7 +131,7 @@ def _classifying(interface: Interface, config: Any) -> Interface:
 
 
 def _accepting(interface: Interface, labels: list[str], read: list[str]) -> Interface:
-    """Make it an acceptor that looks at the labels in `read`, and accepts for the last of them."""
+    """Return an acceptor's interface, which compares the labels in `read` and accepts the last."""
     outputs = {label: labels.index(label) for label in read}
     return replace(interface, outputs=outputs, kind="dfa", accepting_label=read[-1])
 

@@ -90,6 +90,7 @@ def _session(model: Any) -> Any:
 
 
 def _meaning(given: Any) -> str | None:
+    """Return what an input is to be given, if its name suggests that it is not the tokens."""
     return next((m for key, m in _EXTRAS.items() if re.search(key, given.name.lower())), None)
 
 
@@ -120,6 +121,8 @@ def _one_hot_width(shape: list[Any], tokens: int) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class OnnxRunner(Runner):
+    """Calls an ONNX session. `results` names the graph's outputs, and `hidden` its head's input."""
+
     model: Any
     session: Any
     results: list[str]

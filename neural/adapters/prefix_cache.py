@@ -165,6 +165,7 @@ class CachingModel(TokenModel):
                     return
 
     def _agrees_with_whole_runs(self, cache: PrefixCache) -> bool:
+        """Return whether words that are resumed from pasts of mixed lengths get the same scores."""
         words = self._long_probe[0]
         count, longest = words.shape
         if not cache.most_words(len(self.vocabulary.bos) + longest):

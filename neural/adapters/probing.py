@@ -98,7 +98,7 @@ def _check_repeatable(runner: Runner, tokens: Ints) -> None:
 
 
 def _with_masks_right(runner: Runner, vocabulary: InputVocabulary, words: Ints) -> Runner:
-    """Flip the masks if only then the last symbol, once hidden, has no effect on the answer."""
+    """Return the runner whose masks work: a symbol that they hide has no effect on the answer."""
     changed, last = words.copy(), len(vocabulary.bos) + words.shape[1] - 1
     changed[:, -1] = (words[:, -1] + 1) % len(vocabulary.names)
     batches = vocabulary.encode(words), vocabulary.encode(changed)

@@ -137,6 +137,7 @@ def _mixing_layers(module: Any) -> str | None:
 
 
 def _from_forward(module: Any, interface: Interface) -> Network:
+    """Return the stock network that the module is, or else a network that runs the module."""
     from neuromata.neural.adapters import prefix_cache, stock, torch_runner
 
     widths = torch_runner.input_widths(module)

@@ -153,6 +153,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
     def _allowed(self, name: str, args: Any, kwargs: dict[str, Any], result: Any) -> bool:
+        """Return whether a stock network may apply this operation to the word at this stage."""
         if name in _ZEROS or (name in _FINAL_ACTIVATIONS and self._stage == "output"):
             return True
         if name == "__getitem__" and not all(map(_is_plain_index, _leaves(args[1]))):

@@ -182,6 +182,7 @@ def _read_graph(model: CachingModel) -> tuple[str, StockWeights]:
 
 
 def _is_stock_node(name: str, node: Any) -> bool:
+    """Return whether a stock network's graph may have this node, with these arguments."""
     inputs = list(node.inputs())
     if name == "Constant":
         return bool(node.output().type().kind() != "TensorType")

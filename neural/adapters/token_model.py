@@ -44,7 +44,10 @@ _USUAL_LENGTH = 8
 
 
 class TokenModel(WordModel):
-    """A network that runs the model for every answer, by the first of `runners` that works."""
+    """A network that runs the model for every answer, by the first of `runners` that works.
+
+    `source` names the model in messages, and its number of `weights` gives the cost of a step.
+    """
 
     def __init__(
         self, runners: Iterable[Runner], interface: Interface, source: str, weights: int

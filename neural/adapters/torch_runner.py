@@ -63,6 +63,8 @@ class Activations(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TorchRunner(Runner):
+    """Calls a PyTorch module in evaluation mode, and reads hidden vectors through hooks."""
+
     module: Any
     threads: int | None
     """If given, it runs on so many even within a search, which holds all libraries to one."""

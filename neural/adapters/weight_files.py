@@ -135,6 +135,8 @@ class _Tensor:
 
 
 class _Unpickler(pickle.Unpickler):
+    """Loads a pickle with a `_Tensor` for each tensor, and an `_Inert` for any other object."""
+
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, encoding="latin1")
         self.types: dict[str, str] = {}
