@@ -19,7 +19,7 @@ from neuromata.automata.errors import ModelError, NeuromataError, cause_of
 from neuromata.neural.adapters.scores import LOGITS, ScoreReader
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.network import Network, checked_max_length
-from neuromata.neural.readouts import Traits
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 
 Said: TypeAlias = bool | float | list[str]

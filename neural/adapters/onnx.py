@@ -35,7 +35,7 @@ from neuromata.neural.adapters.token_model import TokenModel
 from neuromata.neural.adapters.vocabulary import Interface
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import Traits
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
 
 _POSITIONS, _ZEROS = "0, 1, 2, …", "all zeros"

@@ -22,7 +22,6 @@ from neuromata.neural.adapters.vocabulary import (
 )
 from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
 
 _MODEL_TYPES = {
     "mamba": "mamba mamba2 falcon_mamba",
@@ -157,8 +156,11 @@ def _from_forward(module: Any, interface: Interface) -> Network:
             f"{failure}; check inputs=, or wrap the module so that it takes int64 tokens "
             "(batch, length)"
         ) from failure
-    unbounded = traits_of(model).max_length is None
-    if unbounded and interface.is_plain and not isinstance(interface.outputs, Mapping):
+    if (
+        model.max_length is None
+        and interface.is_plain
+        and not isinstance(interface.outputs, Mapping)
+    ):
         return stock.stock_network(model) or model
     return model
 

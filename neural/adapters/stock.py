@@ -27,7 +27,7 @@ from neuromata.neural.adapters.torch_runner import TorchRunner
 from neuromata.neural.architectures.fixed import cast_note
 from neuromata.neural.architectures.recurrent import Layer, RecurrentNetwork
 from neuromata.neural.decoding import chances_of
-from neuromata.neural.readouts import start_states, traits_of
+from neuromata.neural.network import start_states, traits_of
 
 _CELLS = {"rnn_tanh": "tanh", "rnn_relu": "relu", "gru": "gru", "lstm": "lstm"}
 _STOCK_FORWARDS = torch.nn.RNN.forward, torch.nn.GRU.forward, torch.nn.LSTM.forward

@@ -20,7 +20,7 @@ from neuromata.neural.adapters.runner import Runner
 from neuromata.neural.adapters.vocabulary import Interface, named_tokens, numbered_names
 from neuromata.neural.decoding import Decoder, chances_of, output_scores
 from neuromata.neural.network import checked_max_length
-from neuromata.neural.readouts import Traits
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import CALL_COST, Evaluation, WordModel
 
 NOT_CAUSAL = (

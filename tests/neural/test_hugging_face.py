@@ -12,7 +12,7 @@ from torch_models import scores_after, tiny
 
 import neuromata as nm
 from neuromata.cli.main import cli
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 WORDS = np.random.default_rng(0).integers(3, size=(5, 6))
 

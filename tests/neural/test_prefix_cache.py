@@ -8,7 +8,7 @@ from torch_models import Custom, tiny
 import neuromata as nm
 from neuromata.automata.learning.paths import cut
 from neuromata.neural.adapters import prefix_cache
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 TOKENS, PROMPT = {"a": 5, "b": 6, "c": 7}, [3, 4, 8, 4, 3]
 LARGE = {"max_position_embeddings": 40, "num_hidden_layers": 2, "initializer_range": 0.5}

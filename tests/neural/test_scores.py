@@ -9,7 +9,7 @@ from torch.nn.functional import log_softmax, logsigmoid, softplus
 from torch_models import Custom, exported, scores_after
 
 import neuromata as nm
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 WORDS = np.random.default_rng(0).integers(3, size=(60, 5))
 HALF, LOG_HALF = 0.5, math.log(0.5)

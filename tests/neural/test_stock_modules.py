@@ -9,7 +9,7 @@ from torch.nn.functional import one_hot
 from torch_models import WORDS, Custom, Model, assert_answers
 
 import neuromata as nm
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 
 def with_zero_row(m, x):

@@ -17,7 +17,7 @@ from torch import nn
 from torch_models import Custom, Model, scores_after
 
 import neuromata as nm
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 WORDS = np.random.default_rng(0).integers(3, size=(5, 9))
 
