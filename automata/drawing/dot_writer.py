@@ -19,7 +19,7 @@ from neuromata.automata.drawing.labels import (
 )
 from neuromata.automata.drawing.placement import ARROWHEAD
 from neuromata.automata.formats.dot import DRAWING_COMMENT
-from neuromata.automata.formats.dot_syntax import wrapped as within_graphviz_limit
+from neuromata.automata.formats.dot_syntax import continued
 
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
 FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": str(FONT_SIZE)}
@@ -83,7 +83,7 @@ def dot_source(
         if number in turned:
             ends, style["dir"] = ends[::-1], "back"
         graph.edge(*ends, literal(*arrow.lines), id=f"e{number}", labeltooltip=tip, **style)
-    return "".join(map(within_graphviz_limit, graph))
+    return "".join(map(continued, graph))
 
 
 def _add_entry(graph: graphviz.Digraph, state: int, layout: Layout | None, circle: bool) -> None:

@@ -1,1 +1,1 @@
-"""File formats: one module each, joined by `registry`."""
+"""Reading and writing machines. Each format has a module, and `registry` lists them."""

@@ -1,7 +1,10 @@
-"""AT&T text, as OpenFst, foma, HFST and lttoolbox write it.
+"""AT&T text, the format of OpenFst, foma, HFST and lttoolbox.
 
-Symbol tables lie beside the file as `.isyms` and `.osyms` (or one `.syms`), and the states'
-names as `.ssyms`. Weights are read as probabilities, −ln p, where those of each state sum to 1.
+A line is an arc, `source target input [output] [weight]`, or a final state, `state [weight]`.
+Weights are read as probabilities, −ln p, where those of each state sum to 1.
+
+What we write means the same machine to all these tools: the start is both state 0 and on the
+first line, ε is `@0@`, and no weight is infinite.
 """
 
 import functools
@@ -10,41 +13,62 @@ import re
 from decimal import Context, Decimal, InvalidOperation
 from pathlib import Path
 
-from neuromata.automata.alphabet import EPSILON, Word, listed
+from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.files import PathLike, naming, read_text
-from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.kind_traits import KIND_TRAITS
+from neuromata.automata.files import read_text
+from neuromata.automata.formats.att_symbols import (
+    EPSILONS,
+    escaped,
+    read_symbols,
+    read_table,
+    state_numbers,
+)
+from neuromata.automata.formats.att_symbols import companions as companions
+from neuromata.automata.formats.cells import first_lines
+from neuromata.automata.formats.registry import Match, ReadOptions
+from neuromata.automata.kind_traits import KIND_TRAITS, kind_of
+from neuromata.automata.machine import Machine
 
-EPSILONS = {"<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@", "ε"}
-ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", ":": "@_COLON_@"}
-WILDCARD = re.compile(r"@_(IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\.[^@]+@")
-EXACT = Context(prec=21, traps=[InvalidOperation])
-"""Digits enough for a float to survive the way to its logarithm and back."""
-
+_WILDCARD = re.compile(r"@_(IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\.[^@]+@")
+_EXACT = Context(prec=21, traps=[InvalidOperation])
+"""Has enough digits for a float to survive the way to its logarithm and back."""
+_IDLE = "0\t0\t@0@\t@0@\n"
+"""An arc that changes nothing. As the first line, it only names the start."""
 _SUM_TOLERANCE = 1e-4  # OpenFst keeps weights in single precision
 _NUMBER = re.compile(r"-?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|Infinity")
 _Row = tuple[int, list[str]]
+"""A line's number and its fields."""
 _Weights = dict[tuple[str, str | None], Decimal]
-"""By state and input, which is None for the end."""
+"""The weight for each state and input. The input is None for a final state's weight."""
+
+
+def recognise(text: str, path: Path, options: ReadOptions) -> Match:
+    """Tell arcs from a sample's words by the states' numbers, which have no leading zeros."""
+    lines = [line.split() for line in first_lines(text) if not line.startswith("#")]
+    numbered = [fields for fields in lines if re.fullmatch(r"0|[1-9]\d*", fields[0])]
+    has_arcs = any(len(fields) > 2 and fields[1].isdecimal() for fields in numbered)
+    if has_arcs and 2 * len(numbered) > len(lines) and max(map(len, numbered)) <= 5:
+        return Match.LIKELY
+    return Match.POSSIBLE
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
     rows = _rows(read_text(path, options.limits))
     arcs = [fields for _, fields in rows if len(fields) > 2]
-    input_table = _table(options.input_symbols, path, (".isyms", ".syms"), options)
-    output_table = _table(options.output_symbols, path, (".osyms", ".syms"), options) or input_table
+    input_table = read_table(options.input_symbols, path, (".isyms", ".syms"), options)
+    output_table = read_table(options.output_symbols, path, (".osyms", ".syms"), options)
+    output_table = output_table or input_table
     width = _width(arcs, output_table, options)
-    reads, inputs = _labels({fields[2] for fields in arcs}, input_table, options)
-    writes, outputs = (
-        (reads, None) if width == 3 else _labels({f[3] for f in arcs}, output_table, options)
-    )
+    reads, inputs = read_symbols({fields[2] for fields in arcs}, input_table, options)
+    writes, outputs = reads, None
+    if width == 4:
+        writes, outputs = read_symbols({fields[3] for fields in arcs}, output_table, options)
     copies = all(reads[fields[2]] == writes[fields[width - 1]] for fields in arcs)
     asked = options.kind is not None and KIND_TRAITS[options.kind].outputs_on_edges
     transducer = not copies or (width == 4 and asked)
 
-    named = {number: name for name, number in _table(None, path, (".ssyms",), options).items()}
+    named = {number: name for name, number in read_table(None, path, (".ssyms",), options).items()}
     accepting: set[str] = set()
     blueprint = Blueprint(accepting=accepting, inputs=inputs, transducer=transducer)
     blueprint.outputs = outputs if transducer else None
@@ -52,36 +76,31 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         start = _start(rows, bool(input_table), options)
         blueprint.starts = [named.get(start, start)]
     weights: _Weights = {}
-    weighted = []
+    weighted_lines = {}
     for line, fields in rows:
         is_arc = len(fields) > 2
         source, *target = (named.get(field, field) for field in fields[: 2 if is_arc else 1])
         blueprint.add_states(source, *target)
-        weight = _weight(fields[width if is_arc else 1 :], line)
+        weight = _read_weight(fields[width if is_arc else 1 :], line)
         if weight.is_infinite():  # how OpenFst writes what does not exist
             continue
-        weights[source, reads[fields[2]] if is_arc else None] = weight
         if weight or weight.is_signed():
-            weighted.append((line, weight))
+            weighted_lines[line] = weight
         if not is_arc:
             accepting.add(source)
-        elif line != rows[0][0] or fields[:4] != ["0", "0", "@0@", "@0@"]:  # see the writer
+            weights[source, None] = weight
+        elif line != rows[0][0] or fields[:4] != _IDLE.split():
             output = writes[fields[width - 1]] if transducer else EPSILON
             blueprint.add(source, reads[fields[2]], target[0], (output,) if output else ())
-        else:
-            del weights[source, reads[fields[2]]]
+            weights[source, reads[fields[2]]] = weight
     blueprint.add_states(*named.values())
-    if weighted and not options.ignore_weights and not _read_probabilities(weights, blueprint):
-        for line, weight in filter(lambda entry: entry[1], weighted):
-            raise NeuromataError(
-                f"line {line}: a machine cannot hold the weight {weight}, unless all are −ln of a "
-                "DFA's probabilities; drop them with --ignore-weights (ignore_weights=True)"
-            )
+    if weighted_lines and not options.ignore_weights:
+        _read_probabilities(weights, weighted_lines, blueprint)
     if transducer:
         _check_final_states(blueprint, accepting)
     if not accepting and not blueprint.is_probabilistic():
         warn("no state is final, so the machine accepts nothing")
-    special = sorted(filter(WILDCARD.fullmatch, (*reads.values(), *writes.values())))
+    special = sorted(filter(_WILDCARD.fullmatch, (*reads.values(), *writes.values())))
     # To OpenFst, whose files have a symbol table, these are symbols like any other.
     if special and not input_table and options.labels != "whole":
         raise NeuromataError(
@@ -92,7 +111,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
 
 def _width(arcs: list[list[str]], output_table: dict[str, str], options: ReadOptions) -> int:
-    """The fields of an arc before its weight: 3 in an acceptor's short form, and else 4."""
+    """Return how many fields come before an arc's weight: 3 if it has no output, and else 4."""
     widths = set(map(len, arcs))
     if {3, 5} <= widths:
         raise NeuromataError("arcs have both 3 and 5 fields; is it an acceptor or a transducer?")
@@ -114,7 +133,7 @@ def _width(arcs: list[list[str]], output_table: dict[str, str], options: ReadOpt
 
 
 def _start(rows: list[_Row], has_table: bool, options: ReadOptions) -> str:
-    """OpenFst starts at the first line's state, but HFST and foma at state 0."""
+    """Return the start state: the first line's as in OpenFst, or 0 as in HFST and foma."""
     first = rows[0][1][0]
     fields = {field for _, found in rows for field in found[2:4]}
     from_hfst = not has_table and any(re.search(r"@0@|@_\w+_@", field) for field in fields)
@@ -125,31 +144,31 @@ def _start(rows: list[_Row], has_table: bool, options: ReadOptions) -> str:
     return "0"
 
 
-def _weight(fields: list[str], line: int) -> Decimal:
+def _read_weight(fields: list[str], line: int) -> Decimal:
     text = fields[0].replace("inf", "Infinity") if fields else "0"
     if not _NUMBER.fullmatch(text.removeprefix("+")):
         raise NeuromataError(f"line {line}: expected a weight but found {fields[0]!r}")
-    # As a float, a huge exponent is infinite or zero.
-    return (
-        Decimal(text)
-        if 0 < abs(float(text)) < math.inf
-        else Decimal(abs(float(text)) or float(text))
-    )
+    # An exponent that overflows a float may overflow a decimal too. Zero keeps its sign.
+    value = float(text)
+    return Decimal(value) if value == 0 or math.isinf(value) else Decimal(text)
 
 
-def _read_probabilities(weights: _Weights, blueprint: Blueprint) -> bool:
-    """Take the weights as probabilities, if they are those of a DFA."""
-    exp = functools.cache(lambda weight: float(EXACT.exp(weight.copy_negate())))
+def _read_probabilities(weights: _Weights, lines: dict[int, Decimal], blueprint: Blueprint) -> None:
+    """Take the weights as a DFA's probabilities, or else refuse the first that is not zero."""
+    exp = functools.cache(lambda weight: float(_EXACT.exp(weight.copy_negate())))
     chances = {key: exp(weight) for key, weight in weights.items()}
     totals = dict.fromkeys(blueprint.states, 0.0)
     for (state, _), chance in chances.items():
         totals[state] += chance
     normalised = all(abs(total - 1) <= _SUM_TOLERANCE for total in totals.values())
-    if blueprint.transducer or not blueprint.is_deterministic() or not normalised:
-        return False
-    blueprint.probabilities = {(q, s): p for (q, s), p in chances.items() if s is not None}
-    blueprint.end_probabilities = {q: p for (q, s), p in chances.items() if s is None}
-    return True
+    if normalised and not blueprint.transducer and blueprint.is_deterministic():
+        blueprint.probabilities = {(q, s): p for (q, s), p in chances.items() if s is not None}
+        blueprint.end_probabilities = {q: p for (q, s), p in chances.items() if s is None}
+    elif line := next((line for line, weight in lines.items() if weight), None):
+        raise NeuromataError(
+            f"line {line}: a machine cannot hold the weight {lines[line]}, unless all are −ln of "
+            "a DFA's probabilities; drop them with --ignore-weights (ignore_weights=True)"
+        )
 
 
 def _rows(text: str) -> list[_Row]:
@@ -180,54 +199,49 @@ def _rows(text: str) -> list[_Row]:
     return rows
 
 
-def _table(
-    given: PathLike | None, path: Path, suffixes: Word, options: ReadOptions
-) -> dict[str, str]:
-    """A symbol table as {name: number}, empty if there is none."""
-    source = given or next(filter(Path.exists, map(path.with_suffix, suffixes)), None)
-    if source is None:
-        return {}
-    table = {}
-    with naming(source):
-        for number, line in enumerate(read_text(source, options.limits).split("\n"), 1):
-            if found := re.fullmatch(r"[ \t]*(.+?)[ \t]+(\d+)[ \t]*", line):
-                table[_unescaped(found[1])] = found[2]
-            elif line.strip():
-                raise NeuromataError(f"line {number}: expected a symbol and its number")
-    return table
-
-
-def _labels(
-    fields: set[str], table: dict[str, str], options: ReadOptions
-) -> tuple[dict[str, str], list[str] | None]:
-    """The symbol for each field, and the whole alphabet if a table gives it."""
-    names = {field: _unescaped(field) for field in fields}
-    epsilons = EPSILONS if options.epsilon is None else {options.epsilon}
-    numeric = all(map(str.isdecimal, fields))
-    if table:
-        if options.epsilon is None:
-            epsilons = epsilons | {name for name, number in table.items() if number == "0"}
-        if numeric and not table.keys() >= fields:
-            by_number = {number: name for name, number in table.items()}
-            names = {field: by_number.get(field, field) for field in fields}
-        if strays := sorted(set(names.values()) - table.keys() - epsilons):
-            raise NeuromataError(f"not in the symbol table: {listed(strays)}")
-    elif numeric and "0" in fields and options.epsilon is None:
-        raise NeuromataError(
-            "the labels are numbers and there is no symbol table, so 0 may be ε or a symbol; "
-            "say --epsilon 0, or --epsilon '<eps>' to keep it (epsilon=)"
-        )
-    symbols = {field: EPSILON if name in epsilons else name for field, name in names.items()}
-    return symbols, [name for name in table if name not in epsilons] if table else None
-
-
 def _check_final_states(blueprint: Blueprint, accepting: set[str]) -> None:
     for source, symbol, _, _ in blueprint.edges:
         if symbol == EPSILON and source in accepting:
             raise NeuromataError(f"nondeterministic: the final state {source!r} has an ε-move")
 
 
-def _unescaped(field: str) -> str:
-    for letter, spelling in ESCAPES.items():
-        field = field.replace(spelling, letter)
-    return field
+def write(machine: Machine) -> str:
+    _check(machine)
+    numbers = state_numbers(machine)
+    spelled = {s: escaped(s) for s in (*machine.inputs, *machine.outputs)} | {EPSILON: "@0@"}
+    weight = functools.cache(_written_weight)
+    on_edges = {edge: weight(p) for edge, p in machine.probabilities.items()}
+    on_ends = {state: weight(p) for state, p in machine.end_probabilities.items() if p}
+    rows: dict[str, list[str]] = {state: [] for state in (*machine.starts, *machine.states)}
+    for source, symbol, output, target in machine.transitions():
+        labels = f"{spelled[symbol]}\t{spelled[symbol if machine.is_acceptor else output]}"
+        arc = f"{numbers[source]}\t{numbers[target]}\t{labels}"
+        rows[source].append(f"{arc}{on_edges.get((source, symbol), '')}\n")
+    for state in machine.accepting:
+        rows[state].append(f"{numbers[state]}{on_ends.get(state, '')}\n")
+    opening = rows[machine.starts[0]]
+    if not opening or opening[0] == _IDLE:
+        opening.insert(0, _IDLE)
+    return "".join(line for lines in rows.values() for line in lines)
+
+
+def _check(machine: Machine) -> None:
+    if kind_of(machine).outputs_on_states:
+        raise NeuromataError("AT&T text cannot hold an initial output; convert to a Mealy machine")
+    if len(machine.starts) > 1:
+        raise NeuromataError("AT&T text cannot hold several start states; convert to a DFA first")
+    symbols = (*machine.inputs, *machine.outputs)
+    if reserved := [s for s in symbols if s in EPSILONS or "@0@" in s]:
+        raise NeuromataError(f"AT&T text cannot hold the symbol {listed(reserved)}: it means ε")
+    if not machine.is_acceptor and all(t.input == t.output for t in machine.transitions()):
+        raise NeuromataError("AT&T text cannot tell a transducer that only copies from an acceptor")
+    if special := list(filter(_WILDCARD.fullmatch, symbols)):
+        warn(f"to HFST and foma, {listed(special, 3)} is a wildcard or a flag")
+    if blank := [symbol for symbol in symbols if symbol != escaped(symbol)]:
+        warn(f"{blank[0]!r} is written as {escaped(blank[0])}, which only HFST turns back")
+
+
+def _written_weight(probability: float) -> str:
+    if probability == 1:  # the sign shows that even a machine without choices is probabilistic
+        return "\t-0.0"
+    return f"\t{_EXACT.ln(Decimal(probability)).copy_negate():f}"

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from neuromata.automata.errors import NeuromataError
 
 SPREADSHEET_DAMAGE = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
-TELLING_LINES = 1000  # enough to outvote any titles, and quick on a log of millions
+"""What a spreadsheet leaves of a long number, or of text that it ran as a formula."""
+SAMPLED_LINES = 1000
+"""A file's layout is guessed from this many lines, which are enough to outvote any titles."""
 
 _FORMULA = r"[=+\-@]"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -32,7 +34,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
-    """The cells of each column that is in use, and the line of each row."""
+    """The cells of each column in use, the line of each row, and whether there was a header."""
 
     cells: dict[str, list[str]]
     lines: list[int]
@@ -44,18 +46,19 @@ class Columns:
 
 
 def nearly_all(count: int, total: int) -> bool:
-    """Whether the rest are few enough to be slips: a tenth, or one among four or more."""
-    return count > 0 and total - count <= max(total // 10, total > 3)
+    """Return whether `count` falls short of `total` by at most a tenth, or by one among four."""
+    exceptions = max(total // 10, 1) if total >= 4 else 0
+    return count > 0 and total - count <= exceptions
 
 
 def first_lines(text: str) -> list[str]:
-    """Enough whole lines, none of them blank, to tell a file's layout by."""
+    """Return the first `SAMPLED_LINES` lines that are not blank."""
     lines = (found[0] for found in re.finditer(".+", text) if not found[0].isspace())
-    return list(islice(lines, TELLING_LINES))
+    return list(islice(lines, SAMPLED_LINES))
 
 
 def find_delimiter(text: str, candidates: Sequence[str]) -> str | None:
-    """The candidate that stands outside quotes on most lines, and on at least half of them."""
+    """Return the candidate that most lines have outside quotes, if at least half of them do."""
     lines = re.sub(r'"[^"]*"', "x", "\n".join(first_lines(text))).split("\n")
     counts = {candidate: sum(candidate in line for line in lines) for candidate in candidates}
     best = max(counts, key=counts.__getitem__)
@@ -63,7 +66,7 @@ def find_delimiter(text: str, candidates: Sequence[str]) -> str | None:
 
 
 def split_rows(text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything, with their cells stripped."""
+    """Yield the rows that hold data, without blanks around cells or `write_rows`' apostrophes."""
     guarded = "'" in text
     for line, raw in _records(text, delimiter):
         cells = list(map(str.strip, raw))
@@ -74,7 +77,11 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Python's csv refuses long cells, unless a setting of the whole process is changed."""
+    """Yield the line and the cells of each CSV record.
+
+    Python's csv module takes no delimiter of several letters and no blanks after a closing quote,
+    and it refuses long words unless a setting of the whole process is changed.
+    """
     end = rf"{re.escape(delimiter)}|\n|\Z"
     blanks = "" if delimiter == " " else " *+"
     cell = re.compile(rf' *+(?:"((?:[^"]++|"")*+)"{blanks}|(?!")(.*?))({end})')
@@ -100,14 +107,14 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def is_decoration(cells: list[str]) -> bool:
-    """An empty row, a ruled line, Excel's `sep=` line or a code fence."""
+    """Return whether a row is empty, a ruled line, Excel's `sep=` line or a code fence."""
     if cells and cells[0][:1].isalnum():
         return cells[0].startswith(("sep=", "Sep=", "SEP="))
     return all(map(_RULE.fullmatch, cells)) or cells[0].startswith("```")
 
 
 def squared(rows: Iterable[Row]) -> list[Row]:
-    """The rows padded to one width, without the columns that are empty."""
+    """Return the rows padded to one width, without the columns that are empty."""
     rows = list(rows)
     used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     if len(used) * len(rows) > 100 * sum(len(row.cells) for row in rows):
@@ -117,13 +124,13 @@ def squared(rows: Iterable[Row]) -> list[Row]:
 
 
 def named_lines(lines: Sequence[int]) -> str:
-    """For a message: `line 3`, or `lines 3, 5, 8 and 2 more`."""
+    """Return `line 3`, or `lines 3, 5, 8 and 2 more`, for a message."""
     more = f" and {len(lines) - 3:,} more" if len(lines) > 3 else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:3]))}{more}"
+    return f"{'lines' if len(lines) > 1 else 'line'} {', '.join(map(str, lines[:3]))}{more}"
 
 
 def is_converted(cell: str) -> bool:
-    """Whether a spreadsheet would change this text, as it turns `001` into 1.
+    """Return whether a spreadsheet would change this text, as it turns `001` into 1.
 
     >>> [is_converted(cell) for cell in ("001", "100", "1e5", "0 0 1")]
     [True, False, True, False]
@@ -132,9 +139,9 @@ def is_converted(cell: str) -> bool:
 
 
 def write_rows(rows: Iterable[Iterable[str]], delimiter: str, converting: bool = False) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula.
+    """Return the rows as text, with an apostrophe before what a spreadsheet would run as a formula.
 
-    With `converting`, it also marks the cells that a spreadsheet would convert.
+    With `converting`, the cells that it would turn into numbers or dates get one too.
     """
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")

@@ -1,4 +1,4 @@
-"""The label styles that people use in DOT.
+"""Splitting the labels of a DOT file into inputs and outputs, and spelling them for our own.
 
 Labels are split first and unescaped last, so a character reference such as `&#47;` is the one
 way to keep a separator inside a symbol. Graphviz draws it as the character.
@@ -7,7 +7,6 @@ way to keep a separator inside a symbol. Graphviz draws it as the character.
 import html
 import re
 import sys
-from collections.abc import Callable
 
 from neuromata.automata.alphabet import EPSILON, EPSILON_SPELLINGS, EPSILON_WORDS
 from neuromata.automata.formats.dot_syntax import HTML
@@ -23,6 +22,7 @@ _EVERYTHING = {"Σ", "else", "otherwise"}
 
 
 def escape(text: str, separators: str = "") -> str:
+    """Replace the `separators`, and whatever DOT would act on, by character references."""
     pattern = _ALWAYS_ESCAPED + (f"|[{re.escape(separators)}]" if separators else "")
     return re.sub(pattern, lambda found: f"&#{ord(found[0])};", text)
 
@@ -38,7 +38,7 @@ def unescape(text: str) -> str:
 
 
 def lines(label: str) -> list[str]:
-    """The lines that Graphviz would show, still escaped."""
+    """Return the lines that Graphviz would show for a label, still escaped."""
     if label.startswith(HTML):
         text = re.sub(r"\s+", " ", label[1:])
         text = re.sub(r"<br\b[^>]*>|</tr>", "\n", text, flags=re.IGNORECASE)
@@ -59,8 +59,11 @@ def items(text: str, separators: str = ",;|") -> list[str]:
             return list(letters[::2])
     depth, cuts = 0, [-1]
     for found in re.finditer(rf"&#?\w+;|'.'|[][(){{}}{separators}]", text):
-        depth += (found[0] in "([{") - (found[0] in ")]}")
-        if found[0] in separators and depth == 0:
+        if found[0] in "([{":
+            depth += 1
+        elif found[0] in ")]}":
+            depth -= 1
+        elif found[0] in separators and depth == 0:
             cuts.append(found.start())
     parts = [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)]
     if all(parts):
@@ -69,7 +72,7 @@ def items(text: str, separators: str = ",;|") -> list[str]:
 
 
 def members(symbol: str) -> list[str]:
-    """The symbols of a range or a set, such as `[0-2]`, `a-z` or `{a,b}`."""
+    """Return the symbols of a range or a set, such as `[0-2]`, `a-z` or `{a,b}`."""
     if _CLASS.fullmatch(symbol) and "^" not in symbol:
         inner = symbol[1:-1]
         parts = items(inner) if "," in inner else re.findall(r"\w-\w|\S", inner)
@@ -79,8 +82,10 @@ def members(symbol: str) -> list[str]:
     return [symbol]
 
 
-def doubt(text: str, in_acceptor: bool) -> str | None:
-    """Why these inputs, still escaped, have two readings, and how to choose."""
+def ambiguity(line: str, style: str) -> str | None:
+    """Return an error message if the inputs on a label's line have two readings."""
+    in_acceptor = style == "plain"
+    text = line if in_acceptor else line.partition(style)[0]
     parts, whole = items(text.strip()), "--labels whole (labels=) keeps it as one symbol"
     for part in parts:
         if _CLASS.fullmatch(part) or len(members(part)) > 1:
@@ -95,7 +100,7 @@ def doubt(text: str, in_acceptor: bool) -> str | None:
 
 
 def is_epsilon(symbol: str, in_acceptor: bool) -> bool:
-    """Words such as `epsilon` count only in acceptors: protocols use them as plain outputs."""
+    """Return whether a symbol spells ε. Outside acceptors, a word like `epsilon` is a symbol."""
     word = symbol.strip("$").removeprefix("\\").removeprefix("var").lower()
     return symbol in EPSILON_SPELLINGS or (in_acceptor and word in EPSILON_WORDS)
 
@@ -105,57 +110,58 @@ def _symbol(text: str, in_acceptor: bool = False) -> str:
     return EPSILON if is_epsilon(symbol, in_acceptor) else symbol
 
 
-def plain_moves(label: list[str], whole: bool) -> list[Move]:
-    """`a`, or several inputs on lines of their own or between commas or bars."""
-    parts = [" ".join(label)] if whole else [item for line in label for item in items(line)]
-    return [(_symbol(part, in_acceptor=True), None) for part in parts]
+def moves(label: list[str], style: str, whole: bool = False) -> list[Move]:
+    """Return the moves on a label's lines. Unless `whole`, its inputs may be lists.
 
-
-def paired_moves(separator: str) -> Callable[[list[str], bool], list[Move]]:
-    """`in/out`, split at the first separator; also `a, b/out`, and several such pairs."""
-
-    def moves(label: list[str], whole: bool) -> list[Move]:
-        pairs = label if all(separator in line for line in label) else [" ".join(label)]
-        found: list[Move] = []
-        for line in pairs:
-            for pair in [line] if whole else _pairs(line, separator):
-                reads, _, writes = pair.partition(separator)
-                if not reads and writes.lstrip().startswith(separator):  # the separator as input
-                    reads, writes = separator, writes.lstrip()[1:]
-                inputs = [reads] if whole else items(reads)
-                found += [(_symbol(symbol), _symbol(writes)) for symbol in inputs]
-        return found
-
-    return moves
+    In the style "plain" a label has only inputs. In "stacked" it has a line of inputs above an
+    output. In "/" and ":" it has pairs such as `a/x` or `a, b/x`, split at the first such sign.
+    """
+    if style == "plain":
+        parts = [" ".join(label)] if whole else [item for line in label for item in items(line)]
+        return [(_symbol(part, in_acceptor=True), None) for part in parts]
+    if style == "stacked":
+        pairs = [(label[0], label[1])]
+    else:
+        texts = label if all(style in line for line in label) else [" ".join(label)]
+        if not whole:
+            texts = [pair for line in texts for pair in _pairs(line, style)]
+        pairs = [_sides(text, style) for text in texts]
+    return [
+        (_symbol(symbol), _symbol(output))
+        for inputs, output in pairs
+        for symbol in ([inputs] if whole else items(inputs))
+    ]
 
 
 def _pairs(line: str, separator: str) -> list[str]:
+    """Split a line such as `a/x, b/y` into its pairs."""
     for parts in (items(line, ","), items(line, ";"), items(line, "|"), line.split()):
         if len(parts) > 1 and all(separator in part.strip(separator) for part in parts):
             return parts
     return [line]
 
 
+def _sides(pair: str, separator: str) -> tuple[str, str]:
+    inputs, _, output = pair.partition(separator)
+    if not inputs and output.lstrip().startswith(separator):  # the separator is the input
+        return separator, output.lstrip()[1:]
+    return inputs, output
+
+
 def spelled(symbol: str, output: str | None) -> str:
-    """The label for one move, with its separators escaped only if it would read back otherwise."""
+    """Return the label for one move, with no more escapes than it needs to read back the same."""
+    style = "plain" if output is None else "/"
     for separators in ("", ",;| ", ",;| []{}-–.…Σe"):
         label = escape(symbol, separators + ("/:" if output is None else "/")) or "ε"
         if output is not None:
             label += "/" + (escape(output, separators) or "ε")
-        read = plain_moves if output is None else paired_moves("/")
-        plain = output is None
-        if read([label], False) == [(symbol, output)] and not doubt(label.partition("/")[0], plain):
+        if moves([label], style) == [(symbol, output)] and not ambiguity(label, style):
             break
     return label
 
 
-def stacked_moves(label: list[str], whole: bool) -> list[Move]:
-    """Inputs on the first line, and the output on the second."""
-    return [(_symbol(s), _symbol(label[1])) for s in ([label[0]] if whole else items(label[0]))]
-
-
 def name_and_output(text: str, node: str, is_record: bool) -> tuple[str, str | None]:
-    """The parts of a state's label: a record's fields, `name|output` or `name/output`."""
+    """Split a state's label, which may be a record's fields, `name|output` or `name/output`."""
     if "|" in text and (is_record or (text.startswith("{") and text.endswith("}"))):
         # Braces only turn a record's layout, and <port> only names a field.
         name, *fields = map(unescape, re.sub(r"<[^<>|]*>|[{}]", "", text).split("|"))

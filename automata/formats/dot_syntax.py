@@ -18,7 +18,7 @@ from neuromata.automata.errors import NeuromataError, ScratchError, warn
 HTML = "\x01"
 """Put before an HTML-like value, because pygraphviz returns it like any other string."""
 
-LONGEST_RUN = 4000
+LONGEST_STRING = 4000
 """Graphviz reads at most 16,384 bytes of a string at once, and a letter takes up to four."""
 
 _EDGE_ATTRIBUTES = b"label xlabel style dir arrowhead arrowtail probability count".split()
@@ -104,29 +104,25 @@ def parse(text: str) -> DotGraph:
 
 
 def _as_drawn(tail: str, head: str, data: dict[str, str]) -> list[Edge]:
+    """Return an edge for each arrowhead that is drawn, so none, one or two."""
     label, direction = data.get("label") or data.get("xlabel", ""), data.get("dir")
     if not label and "invis" in data.get("style", ""):
         return []  # it is there for the layout
     forward = Edge(tail, head, label, data.get("probability", ""), data.get("count", ""))
-    if direction == "back" or (
-        direction == "both" and label and data.get("arrowtail", "") in _ARROWS
-    ):
-        backward = forward._replace(tail=head, head=tail)
-        return (
-            [backward]
-            if direction == "back" or data.get("arrowhead") == "none"
-            else [forward, backward]
-        )
-    return [forward]
+    is_two_way = direction == "both" and label and data.get("arrowtail", "") in _ARROWS
+    if direction != "back" and not is_two_way:
+        return [forward]
+    backward = forward._replace(tail=head, head=tail)
+    return [forward, backward] if is_two_way and data.get("arrowhead") != "none" else [backward]
 
 
-def wrapped(line: str) -> str:
-    """A line of DOT whose long strings are continued over several lines, for Graphviz's sake."""
+def continued(line: str) -> str:
+    """Return a line of DOT with each string that is too long for Graphviz split over lines."""
 
     def wrap(string: re.Match[str]) -> str:
-        return "\\\n".join(re.findall(rf"(?:\\.|.){{1,{LONGEST_RUN}}}", string[0], re.DOTALL))
+        return "\\\n".join(re.findall(rf"(?:\\.|.){{1,{LONGEST_STRING}}}", string[0], re.DOTALL))
 
-    return line if len(line) <= LONGEST_RUN else re.sub(r'"(?:[^"\\]|\\.)*+"', wrap, line)
+    return line if len(line) <= LONGEST_STRING else re.sub(r'"(?:[^"\\]|\\.)*+"', wrap, line)
 
 
 def _name(node: Any) -> str:
@@ -147,15 +143,17 @@ def _parse(text: str) -> Any:
 
 
 def _scan(text: str, drop_strict: bool = False) -> tuple[str, bool]:
-    """Mark HTML-like values, and refuse what the parser would pass over in silence."""
+    """Return the text with its HTML-like values marked, and whether the graph is strict.
+
+    Deep nesting is refused here, and so is text after the graph, which Graphviz would ignore.
+    """
     depth, strict, end = 0, False, None
 
     def visit(token: re.Match[str]) -> str:
         nonlocal depth, strict, end
-        if token.lastgroup == "html" and text[
-            max(0, token.start() - 80) : token.start()
-        ].rstrip().endswith("="):
-            return f"<{HTML}{token[0][1:]}"
+        if token.lastgroup == "html":
+            before = text[max(0, token.start() - 80) : token.start()]
+            return f"<{HTML}{token[0][1:]}" if before.rstrip().endswith("=") else token[0]
         if token.lastgroup == "strict" and depth == 0:
             strict = True
             return "" if drop_strict else token[0]

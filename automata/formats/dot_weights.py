@@ -9,21 +9,22 @@ from collections.abc import Mapping, Sequence
 
 _DECIMAL = r"[-+]?(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d+[eE]-\d+|[\d.]+ ?%|(?<=[(\[])\d+/\d+)"
 _BEFORE = r"(?P<mark>^|\s*(?:[,:|/@=→(\[{<]|(?<!\d);|(?<= )- )\s*|\s+)(?:(?:p|pr|prob|w) ?= ?)?"
-_WEIGHTS = (
+_DECIMAL_WEIGHTS = (
     re.compile(rf"{_BEFORE}(?P<number>{_DECIMAL})[)\]}}>]?(?=$|[,;\n])"),
     re.compile(rf"^[(\[]?(?P<number>{_DECIMAL})(?P<mark>[)\]]\s*|\s*[,:]\s*|\s+)", re.MULTILINE),
-    re.compile(rf"{_BEFORE}(?P<number>\d+)[)\]}}>]?$"),
 )
-"""The first that fits a label is taken. A whole number is a weight only among decimal ones."""
+"""A weight after its symbols, and one before them. `mark` is what sets it apart from them."""
+_WHOLE_NUMBER = re.compile(rf"{_BEFORE}(?P<number>\d+)[)\]}}>]?$")
+"""This is a weight only in a file that has decimal ones too."""
 _SUM_TOLERANCE = 0.03  # drawings round to two digits
-_LONGEST = 300
+_LONGEST_LABEL = 300
 """A longer label is no symbol with a weight, and would be slow to search."""
 
 
 def without_weights(
     edges: Sequence[tuple[str, str]], texts: Mapping[str, list[str]], slash_writes: bool
 ) -> dict[str, list[str]] | None:
-    """Each label's lines without its weights, or None if the file's numbers are symbols.
+    """Return each label's lines without its weights, or None if the file's numbers are symbols.
 
     They are weights if those that leave each state sum to 1, or if most labels set one apart
     from their symbols.
@@ -35,16 +36,19 @@ def without_weights(
     >>> without_weights([("p", "x"), ("p", "y")], {"x": ["a 0.7"], "y": ["b 0.3"]}, True)
     {'x': ['a'], 'y': ['b']}
     """
-    short = {k: text for k, lines in texts.items() if len(text := "\n".join(lines)) <= _LONGEST}
+    short = {
+        k: text for k, lines in texts.items() if len(text := "\n".join(lines)) <= _LONGEST_LABEL
+    }
     if not any(re.search(_DECIMAL, text) for text in short.values()):
         return None
     found: dict[str, list[re.Match[str]]] = {label: [] for label in texts}
     bare, decimal = dict(texts), set()
     for label, text in short.items():
-        pattern = next((p for p in _WEIGHTS if p.search(text)), _WEIGHTS[-1])
+        pattern = next((p for p in _DECIMAL_WEIGHTS if p.search(text)), _WHOLE_NUMBER)
         found[label], rest = list(pattern.finditer(text)), pattern.sub("", text)
         bare[label] = list(filter(None, rest.split("\n")))
-        decimal |= {label} if pattern is not _WEIGHTS[-1] else set()
+        if pattern is not _WHOLE_NUMBER:
+            decimal.add(label)
 
     def is_set_apart(label: str) -> bool:
         rest, marks = "".join(bare[label]), {m["mark"].strip(" ") for m in found[label]}
@@ -64,9 +68,9 @@ def without_weights(
     )
     # Where no label has a choice, the sums are 1 by default and show nothing.
     has_choice = any(_value(m) < 1 for matches in found.values() for m in matches)
-    is_plain = has_choice or all(found.values())
+    sums_count = has_choice or all(found.values())
     apart = set(filter(is_set_apart, texts))
-    are_weights = (sum_to_one and is_plain) or apart == texts.keys()
+    are_weights = (sum_to_one and sums_count) or apart == texts.keys()
     return bare if decimal and (are_weights or 2 * len(apart & decimal) > len(texts)) else None
 
 

@@ -16,12 +16,13 @@ from neuromata.automata.alphabet import EPSILON, Word, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import check_size
-from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.formats.implied import alphabets_to_state, needs_accepting_marks
+from neuromata.automata.formats.registry import ReadOptions
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.machine import Machine
+from neuromata.automata.machine import Machine, Transition
 
-_SPACING = 140
-_COLUMN_HEIGHT = 8
+_STATE_SPACING = 140  # pixels
+_STATES_PER_COLUMN = 8
 _LAST_MOVES = "JFLAP stops at the last input symbol, but we also write what λ-moves write after it"
 
 
@@ -48,8 +49,18 @@ def read(path: Path, options: ReadOptions) -> Blueprint | Machine:
     if len(blueprint.starts) > 1 and options.start is None:
         warn(f"JFLAP keeps only the last of several initial states, {blueprint.starts[-1]!r}")
         del blueprint.starts[:-1]
-    style = options.labels or root.get("labels")
-    spelled: dict[tuple[str, str], str] = {}
+    _read_transitions(body, kind, names, options.labels or root.get("labels"), blueprint)
+    for name in ("inputs", "outputs"):
+        if declared := root.get(name):
+            setattr(blueprint, name, _alphabet(declared))
+    return blueprint
+
+
+def _read_transitions(
+    body: ET.Element, kind: str, names: dict[str, str], style: str | None, blueprint: Blueprint
+) -> None:
+    """Add the transitions. One that reads several letters becomes a chain through new states."""
+    links: dict[tuple[str, str], str] = {}
     for transition in body.findall("transition"):
         ends = [(transition.findtext(end) or "").strip() for end in ("from", "to")]
         if strays := [end for end in ends if end not in names]:
@@ -63,13 +74,13 @@ def read(path: Path, options: ReadOptions) -> Blueprint | Machine:
                 )
             source = names[ends[0]]
             for letter in word[:-1]:
-                if (source, letter) not in spelled:
-                    spelled[source, letter] = blueprint.new_state(f"{source}.{letter}")
-                    blueprint.add(source, letter, spelled[source, letter])
-                source = spelled[source, letter]
+                if (source, letter) not in links:
+                    links[source, letter] = blueprint.new_state(f"{source}.{letter}")
+                    blueprint.add(source, letter, links[source, letter])
+                source = links[source, letter]
             last = word[-1] if word else EPSILON
             blueprint.add(source, last, names[ends[1]], (output,) if output else ())
-    if spelled:
+    if links:
         warn(
             "reads of several letters are taken letter by letter, as JFLAP does; --labels whole "
             "makes each one symbol, and --labels list splits it at commas (labels=)"
@@ -78,14 +89,10 @@ def read(path: Path, options: ReadOptions) -> Blueprint | Machine:
             blueprint.accepting = set(names.values())
     if kind == "mealy" and any(not symbol and output for _, symbol, output, _ in blueprint.edges):
         warn(_LAST_MOVES)
-    for name in ("inputs", "outputs"):
-        if declared := root.get(name):
-            setattr(blueprint, name, _alphabet(declared))
-    return blueprint
 
 
 def _read_expression(text: str | None, options: ReadOptions) -> Machine:
-    """JFLAP's syntax is the textbook's, with ! or nothing for the empty word, and no escapes."""
+    """Read a pattern in textbook syntax, with ! or nothing for the empty word, and no escapes."""
     if text is None:
         raise NeuromataError("the file has no <expression>")
     spellings = {"!": "ε"} | {sign: "\\" + sign for sign in PYTHON_ONLY}
@@ -103,7 +110,10 @@ def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str,
         key, name = element.get("id", "").strip(), element.get("name")
         if key in names:
             raise NeuromataError(f"two states have the id {key!r}")
-        name = f"q{key}" if not name else name if uses[name] == 1 else f"{name}#{key}"
+        if not name:
+            name = f"q{key}"
+        elif uses[name] > 1:
+            name = f"{name}#{key}"
         names[key] = name = blueprint.new_state(name)
         if element.find("initial") is not None:
             initial.append((len(key), key, name))
@@ -119,7 +129,7 @@ def _read_states(body: ET.Element, kind: str, blueprint: Blueprint) -> dict[str,
 
 
 def _words(read: str, style: str | None, kind: str) -> list[Word]:
-    """The alternatives that one <read> stands for."""
+    """Return the words that one <read> stands for. `style` is the option `labels`."""
     if style == "whole":
         return [(read,) if read else ()]
     if style == "list" and read.strip(","):
@@ -143,21 +153,16 @@ def _alphabet(text: str) -> list[str]:
         raise NeuromataError("the alphabets on <structure> must be JSON lists") from None
 
 
-def write(machine: Machine) -> str:
-    transitions = list(machine.transitions())
-    traits = kind_of(machine)
-    if traits.outputs_on_edges:
-        resting = set(machine.states) - {t.source for t in transitions if not t.input}
-        if machine.accepting != resting:
-            raise NeuromataError("JFLAP's Mealy machines cannot hold states that do not accept")
+def _check(machine: Machine, transitions: list[Transition]) -> None:
+    """Refuse what the file cannot hold, and warn where JFLAP would compute something else."""
+    if not machine.is_acceptor and needs_accepting_marks(machine, transitions):
+        raise NeuromataError("JFLAP's Mealy machines cannot hold states that do not accept")
     if len(machine.starts) > 1:
         raise NeuromataError("JFLAP cannot hold several start states; convert to a DFA first")
     names = (*machine.states, *machine.inputs, *machine.outputs)
     if unfit := [name for name in names if re.search("[\0-\x1f\ud800-\udfff\ufffe\uffff]", name)]:
         raise NeuromataError(f"XML cannot hold the control character in {listed(unfit)}")
-
-    bracketed = [symbol for symbol in machine.inputs if "[" in symbol and machine.is_acceptor]
-    if bracketed:
+    if bracketed := _bracketed(machine):
         warn(f"JFLAP takes a bracket as the start of a range, so it will misread {bracketed[0]!r}")
     if any(not t.input and t.output for t in transitions):
         warn(_LAST_MOVES)
@@ -166,18 +171,25 @@ def write(machine: Machine) -> str:
             warn(f"JFLAP reads letter by letter, so it may take {long!r} to begin with {short!r}")
             break
 
+
+def _bracketed(machine: Machine) -> list[str]:
+    """Return the inputs that JFLAP would take for ranges, as it does only in acceptors."""
+    return [symbol for symbol in machine.inputs if "[" in symbol and machine.is_acceptor]
+
+
+def write(machine: Machine) -> str:
+    transitions, traits = list(machine.transitions()), kind_of(machine)
+    _check(machine, transitions)
     # JFLAP passes over attributes that it does not know, so these keep what it has no place for.
     root = ET.Element("structure")
     if traits.epsilon_moves:
         root.set("kind", machine.kind)
-    if bracketed or any(len(symbol) > 1 for symbol in machine.inputs):
+    if _bracketed(machine) or any(len(symbol) > 1 for symbol in machine.inputs):
         root.set("labels", "whole")
-    if machine.inputs != tuple(sorted({t.input for t in transitions} - {EPSILON})):
-        root.set("inputs", json.dumps(machine.inputs))
-    if machine.outputs != tuple(sorted({t.output for t in transitions} - {EPSILON})):
-        root.set("outputs", json.dumps(machine.outputs))
-    kind = "fa" if machine.is_acceptor else "mealy" if traits.outputs_on_edges else "moore"
-    ET.SubElement(root, "type").text = kind
+    for name, alphabet in alphabets_to_state(machine, transitions).items():
+        root.set(name, json.dumps(alphabet))
+    transducer_type = "mealy" if traits.outputs_on_edges else "moore"
+    _children(root, type="fa" if machine.is_acceptor else transducer_type)
     body = ET.SubElement(root, "automaton")
     ids = {state: str(number) for number, state in enumerate(machine.states)}
     shown, places = machine.state_outputs, _layout(machine)
@@ -205,7 +217,7 @@ def _children(parent: ET.Element, **texts: str) -> None:
 
 
 def _layout(machine: Machine) -> dict[str, tuple[float, float]]:
-    """Columns by distance from the start, staggered so that edges seldom run through a state."""
+    """Place states in columns by distance from the start, staggered so that edges miss them."""
     successors = defaultdict(list)
     for transition in machine.transitions():
         successors[transition.source].append(transition.target)
@@ -217,12 +229,12 @@ def _layout(machine: Machine) -> dict[str, tuple[float, float]]:
         layers.append(layer)
     layers.append([state for state in machine.states if state not in seen])
     columns = [
-        layer[top : top + _COLUMN_HEIGHT]
+        layer[top : top + _STATES_PER_COLUMN]
         for layer in layers
-        for top in range(0, len(layer), _COLUMN_HEIGHT)
+        for top in range(0, len(layer), _STATES_PER_COLUMN)
     ]
     return {
-        state: (_SPACING * (x + 0.6 + y % 2 / 4), _SPACING * (y + 0.6 + x % 2 / 2))
+        state: (_STATE_SPACING * (x + 0.6 + y % 2 / 4), _STATE_SPACING * (y + 0.6 + x % 2 / 2))
         for x, column in enumerate(columns)
         for y, state in enumerate(column)
     }

@@ -1,4 +1,8 @@
-"""KISS2 state tables. An input is a whole bit string, and an output is its field as written."""
+"""KISS2, the state tables of logic synthesis, as Mealy machines.
+
+A row is `cube present following output`. The cube is a string of input bits, in which `-` stands
+for both values. An input is a whole bit string, and an output is its field as written.
+"""
 
 import re
 from itertools import product
@@ -11,7 +15,8 @@ from neuromata.automata.alphabet import listed, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.formats.registry import ReadOptions
+from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import Mealy
 from neuromata.automata.machine import Machine
 from neuromata.automata.tables import NONE, Tables
@@ -27,13 +32,17 @@ class _Row(NamedTuple):
     following: str
     output: str
 
+    @property
+    def move(self) -> tuple[str, str]:
+        return self.following, self.output
+
 
 def read(path: Path, options: ReadOptions) -> Machine:
     header, rows = _sections(read_text(path, options.limits))
     if not rows:
         raise NeuromataError("the table has no rows")
-    bits, output_bits = len(rows[0][1]), len(rows[0][4])
-    bits, output_bits = _count(header, ".i", bits), _count(header, ".o", output_bits)
+    bits = _count(header, ".i", len(rows[0].cube))
+    output_bits = _count(header, ".o", len(rows[0].output))
     options.limits.check("kiss2_bits", bits, f"the machine is too wide: it has {bits} input bits")
     for line, cube, _, _, output in rows:
         if (len(cube), len(output)) != (bits, output_bits) or (cube + output).strip("01-"):
@@ -41,7 +50,9 @@ def read(path: Path, options: ReadOptions) -> Machine:
                 f"line {line}: expected {bits} input and {output_bits} output bits, "
                 f"but found {cube!r} and {output!r}"
             )
-    states = numbered(dict.fromkeys(s for row in rows for s in row[2:4] if s not in _ANY))
+    states = numbered(
+        dict.fromkeys(s for row in rows for s in (row.present, row.following) if s not in _ANY)
+    )
     if _count(header, ".p", 0) > len(rows) and _ENDS.isdisjoint(header):
         raise NeuromataError(
             f"the header announces {header['.p']} rows but there are {len(rows)}, so the file "
@@ -63,7 +74,7 @@ def read(path: Path, options: ReadOptions) -> Machine:
     cells = max(covered, len(states) * 2**bits)
     options.limits.check("table_cells", cells, f"the rows expand to {cells:,} cells")
     outputs = numbered(sorted({row.output for row in rows}))
-    moves = {m: n for n, m in enumerate(dict.fromkeys(row[3:] for row in rows))}
+    moves = {m: n for n, m in enumerate(dict.fromkeys(row.move for row in rows))}
     table = _filled(rows, states, moves, bits)
     # The extra last entry is what NONE, as an index, picks.
     small = np.min_scalar_type(-len(states) - len(outputs))
@@ -76,12 +87,15 @@ def read(path: Path, options: ReadOptions) -> Machine:
 def _filled(
     rows: list[_Row], states: dict[str, int], moves: dict[tuple[str, str], int], bits: int
 ) -> Ints:
-    """The number of each cell's move. With an axis for each bit, a row is one slice."""
+    """Return the number of the move for each state and input, or `NONE`.
+
+    While it is filled, the table has an axis for each bit, so that a cube is one slice of it.
+    """
     table = np.full((len(states), *[2] * bits), NONE, np.min_scalar_type(-len(moves) - 1))
     for row in rows:
         state = slice(None) if row.present in _ANY else states[row.present]
         cube = (slice(None) if bit == "-" else int(bit) for bit in row.cube)
-        cells, move = table[(state, *cube, ...)], moves[row[3:]]
+        cells, move = table[(state, *cube, ...)], moves[row.move]
         if ((cells != NONE) & (cells != move)).any():
             first = next(other for other in rows if _disagree(other, row))
             raise NeuromataError(
@@ -95,7 +109,7 @@ def _filled(
 def _disagree(a: _Row, b: _Row) -> bool:
     same_state = a.present == b.present or a.present in _ANY or b.present in _ANY
     same_input = all(x == y or "-" in (x, y) for x, y in zip(a.cube, b.cube, strict=True))
-    return same_state and same_input and a[3:] != b[3:]
+    return same_state and same_input and a.move != b.move
 
 
 def _sections(text: str) -> tuple[dict[str, str], list[_Row]]:
@@ -127,7 +141,9 @@ def _count(header: dict[str, str], name: str, default: int) -> int:
 
 
 def write(machine: Machine) -> str:
-    if not isinstance(machine, Mealy) or not (machine.inputs and machine.outputs):
+    traits = kind_of(machine)
+    writes_once_a_step = traits.outputs_on_edges and not traits.epsilon_moves
+    if not (writes_once_a_step and machine.inputs and machine.outputs):
         raise NeuromataError("KISS2 holds only Mealy machines with inputs and outputs")
     for alphabet, digits in ((machine.inputs, "01"), (machine.outputs, "01-")):
         for symbol in alphabet:

@@ -1,15 +1,18 @@
-"""What a machine's file holds beside the machine, and would lose by being written again."""
+"""What a machine's file holds beside the machine, and would lose by being written again.
+
+A command may replace the file that it read only if nothing is lost. To find out, the machine is
+written again in memory, and the words and comments of the two texts are compared.
+"""
 
 import re
+import warnings
 from pathlib import Path
 
 from neuromata.automata.alphabet import EPSILON_WORDS
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, read_text
 from neuromata.automata.formats.dot_states import MARKER_NAMES
-from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.formats.pattern import is_pattern
-from neuromata.automata.formats.registry import format_of, text_for
+from neuromata.automata.formats.registry import FORMATS, ReadOptions, format_to_read
 from neuromata.automata.formats.table_marks import TITLE_WORDS
 from neuromata.automata.limits import Limits
 from neuromata.automata.machine import Machine
@@ -22,26 +25,27 @@ _SYNTAX = re.compile(
     | ^\.([iopsre]|end)\b.* | ^sep=.""",
     re.VERBOSE | re.MULTILINE,
 )
-"""What only says, in another way than we do, what the machine is."""
-_FILLERS = {
+"""Other tools' spellings of what our own text says too, and which therefore may go."""
+_KEYWORDS = {
     *EPSILON_WORDS,
     *MARKER_NAMES,
     *TITLE_WORDS,
     *["yes", "no", "true", "false", "ε", "λ", "0", "1"],
 }
-_PIECE = re.compile(r"(?<!\S)(?://|/\*|#\s|<!--).*|\w+(?:\.\w+)*")
-"""A comment, or a word."""
+_COMMENT_OR_WORD = re.compile(r"(?<!\S)(?://|/\*|#\s|<!--).*|\w+(?:\.\w+)*")
 
 
 def leftovers(path: PathLike, machine: Machine, format: str | None, limits: Limits) -> list[str]:
-    """The file's comments and words that our text for the machine lacks, as notes and positions."""
+    """Return the file's comments and words that are missing once its machine is written again."""
     text = read_text(path, limits)
+    format = format_to_read(Path(path), format, ReadOptions(limits=limits))
+    if format == "regex":
+        return [text.strip()]  # no machine's text has the pattern in it
     try:
-        ours = text_for(machine, format_of(path, format))
+        with warnings.catch_warnings(action="ignore"):
+            ours = FORMATS[format].write(machine)
     except NeuromataError:
         ours = ""
-    if Path(path).suffix.lower() == ".txt" and is_pattern(Path(path), ReadOptions(limits=limits)):
-        return [text.strip()]
-    kept = _FILLERS | set(_PIECE.findall(ours.lower()))
-    pieces = dict.fromkeys(_PIECE.findall(_SYNTAX.sub(" ", text)))
+    kept = _KEYWORDS | set(_COMMENT_OR_WORD.findall(ours.lower()))
+    pieces = dict.fromkeys(_COMMENT_OR_WORD.findall(_SYNTAX.sub(" ", text)))
     return [piece for piece in pieces if piece.lower() not in kept]

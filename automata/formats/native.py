@@ -5,18 +5,18 @@ lowest version that holds it, so that as many releases as possible read it.
 """
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.kind_traits import KIND_TRAITS, kind_of
+from neuromata.automata.formats.registry import Match, ReadOptions
+from neuromata.automata.kind_traits import KIND_TRAITS, KindTraits, kind_of
 from neuromata.automata.kinds import KINDS, kind_named
 from neuromata.automata.machine import Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA
 
 FORMAT = "neuromata-machine"
 VERSION = 3
@@ -34,25 +34,37 @@ def write(machine: Machine) -> str:
     traits = kind_of(machine)
     if traits.outputs_on_states:
         fields["state_outputs"] = machine.state_outputs
-    if traits.rejecting_states:
-        fields["accepting"] = [state for state in machine.states if state in machine.accepting]
-    rows: Iterable[tuple[object, ...]] = machine.transitions()
-    if isinstance(machine, ProbabilisticDFA):
-        del fields["accepting"]
+    if machine.is_probabilistic:
         fields |= {"version": 2, "end_probabilities": dict(machine.end_probabilities)}
-        chances = machine.probabilities
-        rows = ((s, read, target, chances[s, read]) for s, read, _, target in machine.transitions())
-        if machine.end_counts and (counts := machine.counts) is not None:
-            fields |= {"version": 3, "end_counts": dict(machine.end_counts)}
-            rows = ((*row, count) for row, count in zip(rows, counts.values(), strict=True))
-        if machine.calibration:
-            fields["calibration"] = machine.calibration.to_document()
-    elif not traits.outputs_on_edges:
-        rows = ((t.source, t.input, t.target) for t in machine.transitions())
+    elif traits.rejecting_states:
+        fields["accepting"] = [state for state in machine.states if state in machine.accepting]
+    if machine.end_counts:
+        fields |= {"version": 3, "end_counts": dict(machine.end_counts)}
+    if machine.calibration:
+        fields["calibration"] = machine.calibration.to_document()
     encode = json.JSONEncoder(ensure_ascii=False).encode
     head = "".join(f"  {encode(key)}: {encode(value)},\n" for key, value in fields.items())
-    body = ",".join(f"\n    {encode(row)}" for row in rows)
+    body = ",".join(f"\n    {encode(row)}" for row in _rows(machine))
     return f'{{\n{head}  "transitions": [{body}\n  ]\n}}\n'
+
+
+def _rows(machine: Machine) -> Iterator[tuple[object, ...]]:
+    """Yield each transition as it is stored: with its output, or its probability and count."""
+    has_outputs = kind_of(machine).outputs_on_edges
+    numbers = [column for column in (machine.probabilities, machine.counts) if column]
+    for source, symbol, output, target in machine.transitions():
+        row: tuple[object, ...] = (
+            (source, symbol, output, target) if has_outputs else (source, symbol, target)
+        )
+        for column in numbers:
+            row += (column[source, symbol],)
+        yield row
+
+
+def recognise(text: str, path: Path, options: ReadOptions) -> Match:
+    """Tell one JSON object from a sample's records, which are an array or one on each line."""
+    has_records = re.match(r"\s*(\[|\{.*\} *\n)\s*\{", text)
+    return Match.NO if has_records else Match.LIKELY
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
@@ -66,6 +78,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
 
 def from_document(document: Any) -> Blueprint:
+    """Check parsed JSON of any version, and return the machine that it describes."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise NeuromataError(f'not a neuromata machine: it lacks "format": "{FORMAT}"')
     if document.get("version") not in range(1, VERSION + 1):
@@ -85,11 +98,13 @@ def from_document(document: Any) -> Blueprint:
     if (ends := document.get("end_probabilities")) is not None:
         if not isinstance(ends, dict) or not ends.keys() <= set(states):
             raise NeuromataError("end_probabilities must give states their probabilities")
-        blueprint.end_probabilities = {s: _number(p, f"the end in {s!r}") for s, p in ends.items()}
+        blueprint.end_probabilities = {
+            s: _probability(p, f"the end in {s!r}") for s, p in ends.items()
+        }
         blueprint.accepting = {state for state, chance in ends.items() if chance}
     elif "accepting" in document or KINDS[kind].is_acceptor:
         blueprint.accepting = set(_strings(document.get("accepting"), "accepting"))
-    if counted := "end_counts" in document:
+    if has_counts := "end_counts" in document:
         if ends is None or not isinstance(document["end_counts"], dict):
             raise NeuromataError("end_counts must give states their counts, with end_probabilities")
         blueprint.end_counts = document["end_counts"]
@@ -97,18 +112,25 @@ def from_document(document: Any) -> Blueprint:
     shown = document.get("state_outputs", {})
     _strings(list(shown.values()) if isinstance(shown, dict) else None, "state_outputs' values")
     blueprint.state_outputs = shown
-    rows, width = document.get("transitions"), 3 + KIND_TRAITS[kind].outputs_on_edges
+    _add_transitions(document.get("transitions"), blueprint, KIND_TRAITS[kind], has_counts)
+    return blueprint
+
+
+def _add_transitions(rows: Any, blueprint: Blueprint, traits: KindTraits, has_counts: bool) -> None:
     if not isinstance(rows, list):
         raise NeuromataError("transitions must be a list")
+    width = 4 if traits.outputs_on_edges else 3
+    items = ["source", "input", "target", "probability"]
+    if has_counts:
+        items.append("count")
     declared = len(blueprint.states)
     for number, row in enumerate(rows, 1):
-        if ends is not None:
-            if not isinstance(row, list) or len(row) != 4 + counted:
-                items = "source, input, target, probability" + ", count" * counted
-                raise NeuromataError(f"transition {number} must be [{items}]")
+        if blueprint.end_probabilities is not None:
+            if not isinstance(row, list) or len(row) != len(items):
+                raise NeuromataError(f"transition {number} must be [{', '.join(items)}]")
             source, symbol, _ = _strings(row[:3], f"transition {number}")
-            blueprint.probabilities[source, symbol] = _number(row[3], f"transition {number}")
-            if counted:
+            blueprint.probabilities[source, symbol] = _probability(row[3], f"transition {number}")
+            if has_counts:
                 blueprint.counts[source, symbol] = row[4]
             row = row[:3]
         if len(_strings(row, f"transition {number}")) != width:
@@ -116,7 +138,6 @@ def from_document(document: Any) -> Blueprint:
         blueprint.add(row[0], row[1], row[-1], tuple(filter(None, row[2:-1])))
         if len(blueprint.states) > declared:
             raise NeuromataError(f"transition {number} names a state that is not in states")
-    return blueprint
 
 
 def _strings(value: Any, what: str) -> list[str]:
@@ -125,7 +146,7 @@ def _strings(value: Any, what: str) -> list[str]:
     return value
 
 
-def _number(value: Any, what: str) -> float:
+def _probability(value: Any, what: str) -> float:
     if type(value) not in (int, float) or not 0 <= value <= 1:
         raise NeuromataError(f"{what} needs a probability between 0 and 1")
     return float(value)

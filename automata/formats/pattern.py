@@ -8,7 +8,7 @@ from neuromata.automata.algorithms.patterns import named_symbols, textbook_hint,
 from neuromata.automata.algorithms.regex import from_regex
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.options import ReadOptions
+from neuromata.automata.formats.registry import Match, ReadOptions
 from neuromata.automata.machine import Machine
 
 
@@ -32,18 +32,23 @@ def write(machine: Machine) -> str:
     raise NeuromataError("a pattern's file is only read; the command regex (to_regex) gives one")
 
 
-def is_pattern(path: Path, options: ReadOptions) -> bool:
-    """Whether a `.txt` file holds a pattern, and not AT&T text."""
-    if path.stat().st_size > 4 * options.limits.regex_length or path.with_suffix(".isyms").exists():
-        return False
-    lines = _lines(read_text(path, options.limits))
-    like_att = [line for line in lines if re.fullmatch(r"\d+(\s+-?[\d.]+(\s.*)?)?", line)]
+def recognise(text: str, path: Path, options: ReadOptions) -> Match:
+    """Tell a pattern from AT&T text by its lines, and from a sample's word by its operators."""
+    if len(text) > 4 * options.limits.regex_length or path.with_suffix(".isyms").exists():
+        return Match.NO
+    lines = _lines(text)
+    like_att = any(re.fullmatch(r"\d+(\s+-?[\d.]+(\s.*)?)?", line) for line in lines)
     if len(lines) != 1:
-        return not like_att and any(options.syntax or re.search("[*+|]", line) for line in lines)
+        # This may be a pattern below its author's name, to which `read` has the helpful answer.
+        is_meant = any(options.syntax or re.search("[*+|]", line) for line in lines)
+        return Match.POSSIBLE if is_meant and not like_att else Match.NO
+    if re.search("[*|(]", lines[0]):
+        return Match.LIKELY
     if lines == ["0"] and not options.syntax:
         raise NeuromataError("0 may be a pattern or a state; say --format regex or att (format=)")
     # A lone arc or a lone final state is hardly a machine, so little speaks for AT&T here.
-    return bool(options.syntax or not like_att or re.search(r"^\d+$|[*+|(]", lines[0]))
+    is_arc = like_att and not (options.syntax or lines[0].isdecimal() or "+" in lines[0])
+    return Match.NO if is_arc else Match.POSSIBLE
 
 
 def _lines(text: str) -> list[str]:
@@ -52,7 +57,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _may_be_textbook(pattern: str) -> bool:
-    """Whether it has what the two syntaxes read differently, and is well-formed in a textbook's."""
+    """Return whether a pattern is valid in textbook syntax, and means something else to Python."""
     if re.search(r"[+\s·∘∗⁺Ø]|\^\*", pattern):
         with suppress(NeuromataError):
             translate(pattern, "textbook", named_symbols(pattern, "textbook")[0])

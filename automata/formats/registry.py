@@ -1,208 +1,139 @@
-"""Loading and saving machines in any format.
+"""The table of machine formats, and the choice of one for a file.
 
-A format has a module with `read(path, options)`, which gives a `Blueprint` or a finished machine,
-and one with `write(machine) -> str`. A writer that needs further files beside the main one also
-has `companions(machine) -> {suffix: text}`.
+A format is a line of `FORMATS` and a module, which is imported on first use. The module has:
+
+- `read(path, options)`, which returns a `Blueprint` or a finished machine;
+- `write(machine)`, which returns the text, or refuses what the format cannot hold;
+- `recognise(text, path, options)`, which returns a `Match`. It is needed only if another format
+  has the same suffix, or if that suffix is among `SAMPLE_SUFFIXES`.
+- `companions(machine, path)`, which returns the text of each file that goes beside `path`. It is
+  needed only if the format has `companion_suffixes`.
+
+The command line builds its help from this module, so it must stay quick to import.
 """
 
 import importlib
-import re
-import warnings
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
-from neuromata.automata.algorithms.conversion import convert
-from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, listed, lookalikes
-from neuromata.automata.blueprint import Blueprint
-from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.files import PathLike, naming, write_files
-from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.kinds import build, kind_named
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.files import PathLike, naming, read_text
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA, dropping_probabilities
 
-_LEAST_BYTES_PER_TRANSITION = 8  # two states and the punctuation, beside the input
+if TYPE_CHECKING:
+    from neuromata.automata.machine import Machine
 
 
-class Format(NamedTuple):
-    reader: str
-    writer: str
+@dataclass(frozen=True)
+class Format:
+    """Where a format is implemented, what its files are called, and what they can hold."""
+
+    module_name: str
     suffixes: tuple[str, ...]
+    _: KW_ONLY
     holds_probabilities: bool = False
     holds_counts: bool = False
+    companion_suffixes: tuple[str, ...] = ()
+    write_options: Mapping[str, str] = field(default_factory=dict)
+    """Keyword arguments for `write`, where one module serves several formats."""
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"{__package__}.{self.module_name}")
+
+    def write(self, machine: "Machine") -> str:
+        return str(self.module.write(machine, **self.write_options))
 
 
 FORMATS = {
-    "dot": Format(
-        "dot", "dot_writer", (".dot", ".gv"), holds_probabilities=True, holds_counts=True
+    "dot": Format("dot", (".dot", ".gv"), holds_probabilities=True, holds_counts=True),
+    "json": Format("native", (".json",), holds_probabilities=True, holds_counts=True),
+    "jflap": Format("jflap", (".jff",)),
+    "kiss2": Format("kiss2", (".kiss2", ".kiss")),
+    "att": Format(
+        "att",
+        (".att", ".txt"),
+        holds_probabilities=True,
+        companion_suffixes=(".isyms", ".osyms", ".ssyms"),
     ),
-    "json": Format("native", "native", (".json",), holds_probabilities=True, holds_counts=True),
-    "jflap": Format("jflap", "jflap", (".jff",)),
-    "kiss2": Format("kiss2", "kiss2", (".kiss2", ".kiss")),
-    "att": Format("att", "att_writer", (".att", ".txt"), holds_probabilities=True),
-    "csv": Format("table", "table_writer", (".csv",)),
-    "tsv": Format("table", "table_tsv", (".tsv",)),
-    "regex": Format("pattern", "pattern", (".regex", ".re")),
+    "csv": Format("table", (".csv",)),
+    "tsv": Format("table", (".tsv",), write_options={"delimiter": "\t"}),
+    "regex": Format("pattern", (".regex", ".re", ".txt")),
 }
+"""Of the formats that share a suffix, the first is written, and is read if no other matches."""
+
+SAMPLE_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
+"""The suffixes of machines' files that samples often have too."""
 
 
-def load_machine(
-    path: PathLike,
-    kind: str | None = None,
-    *,
-    format: str | None = None,
-    start: str | None = None,
-    labels: Literal["whole", "list"] | None = None,
-    accepting: str | None = None,
-    state_labels: bool = False,
-    ignore_weights: bool = False,
-    epsilon: str | None = None,
-    input_symbols: PathLike | None = None,
-    output_symbols: PathLike | None = None,
-    syntax: str | None = None,
-    inputs: Iterable[str] | None = None,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Machine:
-    """Read a machine, in the `format` that the suffix implies unless one is given.
+class Match(Enum):
+    """How well a text fits a format."""
 
-    Args:
-        kind: read the file as this kind of machine, converting if need be.
-        start: the start state, in place of the one marked or assumed.
-        labels: DOT, JFLAP and tables: a label is one symbol ("whole") or a "list" of them.
-        accepting: DOT: the attribute that marks accepting states, such as "color=green".
-        state_labels: DOT: name the states by their labels, provided that those are distinct.
-        ignore_weights: drop probabilities, and drop other weights instead of refusing them.
-        epsilon: AT&T: the file's only spelling of ε.
-        input_symbols, output_symbols: AT&T: symbol tables that do not lie beside the file.
-        syntax, inputs: a file that holds a pattern: as for `from_regex`.
+    NO = auto()
+    POSSIBLE = auto()
+    """If the text is a machine, it is in this format. But it may as well be a sample."""
+    LIKELY = auto()
 
-    Raises:
-        NeuromataError: the file cannot be read, is ambiguous, or holds no machine of our kinds.
 
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = (path := Path(folder, "even.csv")).write_text("state,a\\n->*even,odd\\nodd,even")
-    ...     load_machine(path).accepts("aa")
-    True
-    """
-    if labels not in (None, "whole", "list"):
-        raise NeuromataError(f"labels must be 'whole' or 'list', not {labels!r}")
-    options = ReadOptions(
-        kind=None if kind is None else kind_named(kind),
-        start=start,
-        labels=labels,
-        accepting=accepting,
-        state_labels=state_labels,
-        ignore_weights=ignore_weights,
-        epsilon=epsilon,
-        input_symbols=input_symbols,
-        output_symbols=output_symbols,
-        syntax=syntax,
-        inputs=None if inputs is None else tuple(inputs),
-        limits=limits,
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keyword arguments of `load_machine`, which explains them."""
+
+    kind: str | None = None
+    start: str | None = None
+    labels: Literal["whole", "list"] | None = None
+    accepting: str | None = None
+    state_labels: bool = False
+    ignore_weights: bool = False
+    epsilon: str | None = None
+    input_symbols: PathLike | None = None
+    output_symbols: PathLike | None = None
+    syntax: str | None = None
+    inputs: tuple[str, ...] | None = None
+    limits: Limits = DEFAULT_LIMITS
+
+
+def formats_with(suffix: str) -> list[str]:
+    """Return the names of the formats that have this suffix. A format's name counts as one."""
+    return [key for key, each in FORMATS.items() if suffix.lower() in (*each.suffixes, f".{key}")]
+
+
+def format_of(path: PathLike, name: str | None = None) -> str:
+    """Return the key in `FORMATS` for a format's name, or else for the file's suffix."""
+    if found := formats_with(Path(path).suffix if name is None else f".{name}"):
+        return found[0]
+    if name:
+        choices = ", ".join(map(repr, FORMATS))
+        raise NeuromataError(f"no format is called {name!r}; choose from {choices}")
+    suffixes = dict.fromkeys(suffix for each in FORMATS.values() for suffix in each.suffixes)
+    raise NeuromataError(
+        f"a machine's file must end in one of {' '.join(suffixes)}; or give its format with "
+        "--format when reading, or convert --to-format when writing (format=)"
     )
-    with naming(path):
-        is_text = format is None and Path(path).suffix.lower() == ".txt"
-        is_pattern = is_text and _module("pattern").is_pattern(Path(path), options)
-        format = "regex" if is_pattern else format_of(path, format)
-        if accepting is not None and format != "dot":
-            warn("--accepting (accepting=) is for DOT, and is not used here")
-        found = _module(FORMATS[format].reader).read(Path(path), options)
-        machine = found if isinstance(found, Machine) else _built(found, options)
-        if labels is None and isinstance(found, Blueprint) and format != "json":
-            _warn_of_lookalikes(machine)
-        return machine if kind is None else convert(machine, kind, limits=limits)
 
 
-def _built(blueprint: Blueprint, options: ReadOptions) -> Machine:
-    blueprint.limits = options.limits
-    if options.start is not None:
-        blueprint.starts = [options.start]
-    if blueprint.states and not blueprint.starts:
-        raise NeuromataError("no state is marked as the start; name one with --start (start=)")
-    if options.ignore_weights:
-        blueprint = replace(blueprint, probabilities={}, end_probabilities=None)
-    return build(blueprint)
+def format_to_read(path: Path, name: str | None, options: ReadOptions) -> str:
+    """Return what `format_of` does, but let the content decide where formats share a suffix."""
+    if name is None:
+        for rival in formats_with(path.suffix)[1:]:
+            text = read_text(path, options.limits)
+            if FORMATS[rival].module.recognise(text, path, options) is not Match.NO:
+                return rival
+    return format_of(path, name)
 
 
-def _warn_of_lookalikes(machine: Machine) -> None:
-    """Name what is more often a slip of typing than meant."""
-    for what, names in (
-        ("states", machine.states),
-        ("inputs", machine.inputs),
-        ("outputs", machine.outputs),
-    ):
-        if pair := lookalikes(names):
-            warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
-    known = set(machine.inputs)
-    for symbol in machine.inputs:
-        parts = re.split(r"[,;|\s]+", symbol.strip("{}[]"))
-        if len(parts) > 1 and known.issuperset(parts):
-            warn(f"{symbol!r} is read as one symbol, although its parts are symbols too")
-        elif symbol.lower() in EPSILON_SPELLINGS | EPSILON_WORDS:
-            warn(f"{symbol!r} is read as an ordinary symbol here, and not as ε")
-
-
-def save_machine(
-    machine: Machine, path: PathLike, *, format: str | None = None, limits: Limits = DEFAULT_LIMITS
-) -> None:
-    """Write a machine, in the `format` that the suffix implies unless one is given.
-
-    JSON and DOT keep probabilities and counts, and AT&T keeps probabilities. What a format cannot
-    keep of these is left out, with a warning.
-
-    Raises:
-        NeuromataError: the format cannot hold the machine, or the file cannot be written.
-
-    >>> import tempfile
-    >>> from neuromata import named_machine
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save_machine(named_machine("parity"), path := Path(folder, "parity.csv"))
-    ...     path.read_text().split()
-    ['state,0,1', '>*q0,q0,q1', 'q1,q1,q0']
-    """
-    if not isinstance(machine, Machine):
-        raise NeuromataError(f"expected a machine to save, not {type(machine).__name__}")
-    with naming(path):
-        chosen = FORMATS[format := format_of(path, format)]
-        if isinstance(machine, ProbabilisticDFA) and not chosen.holds_probabilities:
-            others = "JSON and DOT" if machine.end_counts else "JSON, DOT and AT&T"
-            machine = dropping_probabilities(machine, f"{format} has none; {others} do")
-        if machine.end_counts and not chosen.holds_counts:
-            warn(f"the counts are left out, as {format} has none; JSON and DOT do")
-        shortest = min(map(len, machine.inputs), default=0)
-        size = machine.transition_count * (shortest + _LEAST_BYTES_PER_TRANSITION)
-        limits.check("file_bytes", size, f"the file would have at least {size:,} bytes")
-        writer = _module(chosen.writer)
-        contents = {Path(path): writer.write(machine)}
-        if hasattr(writer, "companions"):
-            for suffix, text in writer.companions(machine).items():
-                if (companion := Path(path).with_suffix(suffix)) in contents:
-                    raise NeuromataError("a symbol table goes under this name; choose another")
-                _check_companion(Path(path), companion, text)
-                contents[companion] = text
-    write_files(contents)
-
-
-def _check_companion(path: Path, companion: Path, text: str) -> None:
-    """Nobody asked for this file by name, so it replaces only what we wrote beside `path`."""
-    if not companion.is_file() or companion.read_bytes() == text.encode():
-        return
-    inputs, siblings = path.with_suffix(".isyms"), map(path.with_suffix, FORMATS["att"].suffixes)
-    is_ours = inputs.is_file() and inputs.read_bytes().startswith(b"@0@\t0\n")
-    if not (is_ours and path.exists()) or any(s != path and s.exists() for s in siblings):
-        raise NeuromataError(
-            f"its symbol table would replace {companion}, which may serve another file; "
-            "choose another name"
-        )
+def companion_paths(path: Path) -> list[Path]:
+    """Return the files that go with a machine's file of this name, such as symbol tables."""
+    formats = (FORMATS[name] for name in formats_with(path.suffix))
+    return [path.with_suffix(suffix) for each in formats for suffix in each.companion_suffixes]
 
 
 def check_keeps_probabilities(path: PathLike) -> None:
-    """Before the work of making a probabilistic machine, which is worth little without them."""
+    """Refuse a file that cannot hold probabilities, before time is spent on finding them."""
     with naming(path):
         if not FORMATS[format := format_of(path)].holds_probabilities:
             raise NeuromataError(
@@ -211,26 +142,12 @@ def check_keeps_probabilities(path: PathLike) -> None:
             )
 
 
-def text_for(machine: Machine, format: str) -> str:
-    """The main file's text, with no warning of what it leaves out."""
-    with warnings.catch_warnings(action="ignore"):
-        return str(_module(FORMATS[format].writer).write(machine))
+if TYPE_CHECKING:
+    from neuromata.automata.formats.machine_files import load_machine as load_machine
+    from neuromata.automata.formats.machine_files import save_machine as save_machine
 
 
-def format_of(path: PathLike, name: str | None = None) -> str:
-    """The key in `FORMATS` for a format's name, or else for the file's suffix."""
-    suffix = Path(path).suffix.lower() if name is None else "." + name.lower()
-    for key, format in FORMATS.items():
-        if suffix in (*format.suffixes, f".{key}"):
-            return key
-    if name:
-        raise NeuromataError(f"no format is called {name!r}; choose from {listed(FORMATS)}")
-    endings = " ".join(suffix for format in FORMATS.values() for suffix in format.suffixes)
-    raise NeuromataError(
-        f"a machine's file must end in one of {endings}; or give its format with --format when "
-        "reading, or convert --to-format when writing (format=)"
-    )
-
-
-def _module(name: str) -> ModuleType:
-    return importlib.import_module(f"{__package__}.{name}")
+def __getattr__(name: str) -> Any:
+    if name not in ("load_machine", "save_machine"):
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"{__package__}.machine_files"), name)

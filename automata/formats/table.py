@@ -1,4 +1,8 @@
-"""Transition tables as typed into a spreadsheet: a row per state, or a row per transition."""
+"""Transition tables, as typed into a spreadsheet and saved as CSV or TSV.
+
+A table has a row for each transition, which is read here, or a row for each state, which
+`table_grid` reads. We write the second sort.
+"""
 
 import re
 from itertools import product
@@ -8,11 +12,48 @@ from neuromata.automata.alphabet import EPSILON, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import read_text
-from neuromata.automata.formats.cells import Row, find_delimiter, split_rows, squared
-from neuromata.automata.formats.options import ReadOptions
-from neuromata.automata.formats.table_marks import MARKS, NOTHING, read_flag, read_symbol, role_of
+from neuromata.automata.formats.cells import (
+    Row,
+    find_delimiter,
+    first_lines,
+    is_decoration,
+    split_rows,
+    squared,
+    write_rows,
+)
+from neuromata.automata.formats.registry import Match, ReadOptions
+from neuromata.automata.formats.table_grid import read_grid
+from neuromata.automata.formats.table_marks import (
+    NOTHING,
+    add_state,
+    read_inputs,
+    read_symbol,
+    role_of,
+)
+from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.machine import Machine
 
 _WEIGHTS = re.compile(r"p|pr|.*\b(prob|probability|probabilities|weights?)\b.*", re.IGNORECASE)
+
+
+def recognise(text: str, path: Path, options: ReadOptions) -> Match:
+    """Tell a table from a sample by its mark of the start, or else by its titles or its width."""
+    from neuromata.automata.formats.samples import columns, shapes  # reading a table needs neither
+    from neuromata.automata.formats.samples.options import SampleOptions
+    from neuromata.automata.formats.samples.rows import header_of
+
+    delimiter = find_delimiter(text, "\t;,|") or ","
+    rows = [[cell.strip(' "') for cell in line.split(delimiter)] for line in first_lines(text)]
+    titles = {role_of(cell) for row in rows[: columns.HEADER_ROWS] for cell in row}
+    if any(re.match(r"\*? ?(->|→|>) ?\*?\w+\*?(/.*)?$", row[0]) for row in rows):
+        likely = True
+    elif any(map(shapes.shape_of, rows[len(rows) // 2])):
+        likely = False  # it has times, so it is a log whatever its titles
+    elif header_of(text, SampleOptions(is_trial=True)):
+        likely = {"source", "target"} <= titles
+    else:
+        likely = "source" in titles or any(sum(map(bool, row)) > 2 or "*" in row[0] for row in rows)
+    return Match.LIKELY if likely else Match.POSSIBLE
 
 
 def read(path: Path, options: ReadOptions) -> Blueprint:
@@ -23,7 +64,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     if {"source", "input", "target"} <= set(map(role_of, header.cells)):
         _read_transitions(header, rows, blueprint, options)
     else:
-        _read_grid(header, rows, blueprint, options)
+        read_grid(header, rows, blueprint, options)
     if blueprint.transducer or blueprint.state_outputs:
         blueprint.accepting = blueprint.accepting or None
     elif not blueprint.accepting and options.kind is None:
@@ -35,7 +76,7 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
 
 
 def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
-    """The header is the first row that reaches the last column. Any above it are titles."""
+    """Return the header, which is the first row that reaches the last column, and what follows."""
     first = next((n for n, row in enumerate(rows) if row.cells[-1]), len(rows))
     for row in rows[:first]:
         if sum(map(bool, row.cells)) > 2 or re.match(r"(->|→|>) ?\*?\w", rows[first].cells[0]):
@@ -51,43 +92,14 @@ def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
         if [cell.lower().lstrip("\ufeff") for cell in row.cells] != titles
         or (titles[0] and not role_of(titles[0]))
     ]
-    units = body[1:] and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", cell) for cell in body[0].cells)
-    if (
-        units
-        and body[0].cells[0] in NOTHING
-        and all(row.cells[0] not in NOTHING for row in body[1:])
-    ):
+    like_units = body[1:] and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", c) for c in body[0].cells)
+    if like_units and [row for row in body if row.cells[0] in NOTHING] == body[:1]:
         warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
     if not body:
         raise NeuromataError(
             "expected a header with a title for every column, and a row for each state"
         )
     return rows[first], body
-
-
-def _inputs(cell: str, line: int, options: ReadOptions) -> list[str]:
-    parts = [part.strip() for part in cell.split(",")]
-    if len(parts) > 1 and all(parts) and options.labels == "list":
-        return list(map(read_symbol, parts))
-    if len(parts) > 1 and all(parts) and options.labels is None:
-        warn(f"line {line}: {cell!r} is read as one input; --labels list (labels=) splits it")
-    return [read_symbol(cell)]
-
-
-def _state(cell: str, blueprint: Blueprint, line: int) -> str:
-    """Add a state, and note the start and accepting marks around its name."""
-    marks = re.match(MARKS, cell)
-    assert marks is not None
-    assert blueprint.accepting is not None
-    name = cell[marks.end() :].rstrip("* ")
-    if not name:
-        raise NeuromataError(f"line {line}: the row names no state")
-    blueprint.add_states(name)
-    if marks[0].replace("*", "").strip() and name not in blueprint.starts:
-        blueprint.starts.append(name)
-    if "*" in marks[0] or cell.endswith("*"):
-        blueprint.accepting.add(name)
-    return name
 
 
 def _read_transitions(
@@ -116,129 +128,93 @@ def _read_transitions(
     read: dict[str, list[str]] = {}
     blueprint.transducer = "output" in roles
     for line, cells in rows:
-        source, cell = _state(cells[roles["source"]], blueprint, line), cells[roles["target"]]
+        source, cell = add_state(cells[roles["source"]], blueprint, line), cells[roles["target"]]
         names = [] if cell in NOTHING else cell.strip("{}").split(",")
         output = read_symbol(cells[roles["output"]]) if blueprint.transducer else EPSILON
         if (label := cells[roles["input"]]) not in read:
-            read[label] = _inputs(label, line, options)
+            read[label] = read_inputs(label, line, options)
             if not label and names:
                 warn(f"line {line}: an empty input is read as an ε-move; write ε to say so")
         for name, symbol in product(names, read[label]):
-            target = _state(name.strip(), blueprint, line)
+            target = add_state(name.strip(), blueprint, line)
             blueprint.add(source, symbol, target, (output,) if output else ())
 
 
-def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions) -> None:
-    titles = [title.lower() for title in header.cells]
-    if "state" in titles and all(titles) and not all(MARKS.fullmatch(r.cells[0]) for r in rows):
-        # The names may stand further right, so each row is turned to begin with them.
-        turn = titles.index("state")
-        header, *rows = (Row(n, cells[turn:] + cells[:turn]) for n, cells in (header, *rows))
-    # Marks may have a column of their own before the names.
-    first = 0
-    while first < len(header.cells) - 1 and (
-        all(MARKS.fullmatch(row.cells[first]) for row in rows)
-        or role_of(header.cells[first]) in ("start", "accepting")
-    ):
-        first += 1
-    flags = [c for c in range(first) if role_of(header.cells[c]) in ("start", "accepting")]
-    heads = [" ".join(row.cells[c] for c in range(first + 1) if c not in flags) for row in rows]
-    # Textbooks write a Moore machine's rows as A/0.
-    with_outputs = all(re.fullmatch("[^*/]+/[^*]+", head) for head in heads)
-    with_outputs &= not {"accepting", "output"} & set(map(role_of, header.cells))
-    names: list[str] = []
-    for head, (line, _) in zip(heads, rows, strict=True):
-        name, _, output = head.partition("/") if with_outputs else (head, "", "")
-        names.append(_state(name, blueprint, line))
-        if with_outputs:
-            blueprint.state_outputs[names[-1]] = output.strip()
-        if len(blueprint.states) < len(names):
-            raise NeuromataError(f"line {line}: the state {names[-1]!r} has a second row")
-
-    inputs: list[str] = []
-    marks = {"start": bool(blueprint.starts), "accepting": bool(blueprint.accepting)}
-    marks["output"] = marks["accepting"]
-    for column in [*flags, *range(first + 1, len(header.cells))]:
-        title, role = header.cells[column], role_of(header.cells[column])
-        cells = [row.cells[column] for row in rows]
-        if role in marks and not _is_input(title, cells, blueprint, marks[role]):
-            _read_property(role, list(zip(names, rows, cells, strict=True)), blueprint)
-            continue
-        wordy = inputs and len(title) > 1 and set(cells) - NOTHING
-        if (role == "notes" or wordy) and _is_notes(cells, blueprint):
-            if role != "notes":
-                warn(f"the column {title!r} names no state, so it is passed over")
-            continue
-        if not title:
-            raise NeuromataError(f"line {header.line}: column {column + 1} has no input")
-        inputs += (symbols := _inputs(title, header.line, options))
-        for name, row, cell in zip(names, rows, cells, strict=True):
-            for symbol, (target, output) in product(symbols, _moves(cell, blueprint, row.line)):
-                blueprint.add(name, symbol, target, (output,) if output else ())
-    blueprint.inputs = [symbol for symbol in inputs if symbol]
-    touched = {state for edge in blueprint.edges for state in (edge[0], edge[3])}
-    if touched and (idle := [name for name in names if name not in touched]):
-        warn(f"{listed(idle, 3)} is read as a state, although no transition enters or leaves it")
-    if EPSILON in inputs and blueprint.transducer:
-        blueprint.kind = "extended_mealy"
+def write(machine: Machine, delimiter: str = ",") -> str:
+    _check(machine)
+    traits, outputs = kind_of(machine), machine.state_outputs
+    cells: dict[tuple[str, str], list[str]] = {}
+    for source, symbol, output, target in machine.transitions():
+        move = f"{target}/{output or 'ε'}" if traits.outputs_on_edges else target
+        cells.setdefault((source, symbol), []).append(move)
+    columns = list(machine.inputs)
+    # Even an empty column for ε tells an extended Mealy machine from a plain one.
+    if (traits.epsilon_moves and traits.deterministic) or any(s == EPSILON for _, s in cells):
+        columns.append(EPSILON)
+    header = ["state", *(symbol or "ε" for symbol in columns)]
+    rows = [[*header, "output"] if outputs else header]
+    for state in machine.states:
+        start = ">" if state in machine.starts else ""
+        accepting = "*" if traits.rejecting_states and state in machine.accepting else ""
+        row = [start + accepting + state]
+        for symbol in columns:
+            moves = ",".join(cells.get((state, symbol), ()))
+            row.append(f"{{{moves}}}" if moves and not traits.deterministic else moves)
+        rows.append([*row, outputs[state]] if outputs else row)
+    return write_rows(rows, delimiter, converting=delimiter == ",")
 
 
-def _is_notes(cells: list[str], blueprint: Blueprint) -> bool:
-    """Whether no cell is a move, nor even one with a slip in a state's name."""
-    for cell in set(cells) - NOTHING:
-        bare = MARKS.sub("", cell, count=1).strip("{} *")
-        first = re.split(r"\s*[/,;]", bare)[0]
-        slips = {first, first.lower(), first.upper(), first.capitalize()}
-        slips |= {cell, bare, cell.partition("/")[0]}
-        if not blueprint.states.keys().isdisjoint(slips):
-            return False
-    return True
+def _check(machine: Machine) -> None:
+    """Refuse a machine that would read back as something else."""
+    names = (*machine.states, *machine.inputs, *machine.outputs)
+    unfit = [
+        *_unfit_states(machine),
+        *_unfit_inputs(machine),
+        *_unfit_outputs(machine),
+        *(name for name in names if name != name.strip() or re.search("[\0-\x1f;]", name)),
+    ]
+    if unfit:
+        raise NeuromataError(f"a transition table cannot hold the name {listed(unfit, 3)}")
+    has_answers = machine.is_acceptor or (machine.transition_count and machine.accepting)
+    if not (machine.inputs and has_answers):
+        raise NeuromataError(
+            "a transition table cannot hold a machine that reads or writes nothing"
+        )
+    used = {t.output for t in machine.transitions()}.union(machine.state_outputs.values())
+    if not used.issuperset(machine.outputs):
+        warn("a transition table lists no output alphabet, so unused outputs are lost")
 
 
-def _is_input(title: str, cells: list[str], blueprint: Blueprint, marked: bool) -> bool:
-    """An input may be called "start" or "output" too: then its cells name states."""
-    targets = {cell.partition("/")[0].strip() for cell in cells} - NOTHING
-    if not targets or not targets <= blueprint.states.keys():
-        return False
-    if marked or not all(map(str.isdecimal, targets)) or any("/" in cell for cell in cells):
-        return True
-    warn(f"the numbers under {title!r} are not read as states; rename the column if it is an input")
-    return False
+def _unfit_states(machine: Machine) -> list[str]:
+    """Return the states whose names would be taken for marks, outputs or sets."""
+    if machine.is_acceptor and not machine.accepting and all("/" in s for s in machine.states):
+        return list(machine.states)  # they would be a Moore machine's rows
+    traits, marks = kind_of(machine), r"^(->|-->|=>|[→>*])|\*$"
+    if traits.outputs_on_edges:
+        marks += "|/"
+    elif not traits.deterministic:
+        marks += "|[,{}/]"
+    return [s for s in machine.states if s in NOTHING or is_decoration([s]) or re.search(marks, s)]
 
 
-def _read_property(role: str, entries: list[tuple[str, Row, str]], blueprint: Blueprint) -> None:
-    assert blueprint.accepting is not None
-    for name, row, cell in entries:
-        if role == "output":
-            if not cell:
-                raise NeuromataError(f"line {row.line}: the state {name!r} has no output")
-            blueprint.state_outputs[name] = cell
-        elif read_flag(cell, row.line):
-            if role == "accepting":
-                blueprint.accepting.add(name)
-            elif name not in blueprint.starts:
-                blueprint.starts.append(name)
+def _unfit_inputs(machine: Machine) -> list[str]:
+    """Return the inputs whose columns would be read as something else."""
+    roles = {symbol: role_of(symbol) for symbol in machine.inputs}
+    taken = {"start", "accepting", "output"}
+    if {"input", "target"} <= set(roles.values()):
+        taken.add("target")  # with the states' column, they would head a list of transitions
+    used = {transition.input for transition in machine.transitions()}
+    return [
+        symbol
+        for symbol, role in roles.items()
+        if not read_symbol(symbol) or role in taken or (role == "notes" and symbol not in used)
+    ]
 
 
-def _moves(cell: str, blueprint: Blueprint, line: int) -> list[tuple[str, str]]:
-    """The (target, output) pairs in a cell: `q`, `q/x` or `{p, q}`."""
-    if cell in blueprint.states:
-        return [(cell, EPSILON)]
-    if cell in NOTHING:
-        return []
-    if (bare := MARKS.sub("", cell, count=1).rstrip("*")) in blueprint.states:
-        return [(bare, EPSILON)]
-    target, slash, output = (part.strip() for part in cell.partition("/"))
-    if slash and blueprint.state_outputs.get(target) == output:
-        return [(target, EPSILON)]
-    blueprint.transducer |= bool(slash)
-    targets = [target] if slash else re.split(r"\s*[,;]\s*", cell.strip("{} "))
-    for state in targets:
-        if state not in blueprint.states:
-            raise NeuromataError(
-                f"line {line}: {state!r} has no row; states are {listed(blueprint.states, 4)}, and "
-                "every column but start, accepting and output is an input"
-            )
-    if cell.startswith("{") and not slash:
-        blueprint.kind = "nfa"
-    return [(state, read_symbol(output)) for state in targets]
+def _unfit_outputs(machine: Machine) -> list[str]:
+    """Return the outputs that would be taken for ε, or whose column would be taken for an input."""
+    shown = set(machine.state_outputs.values()) - NOTHING
+    targets = {output.partition("/")[0].strip() for output in shown} - NOTHING
+    if targets <= set(machine.states) and not all(map(str.isdecimal, shown)):
+        return sorted(shown)
+    return [output for output in machine.outputs if not read_symbol(output)]

@@ -1,1 +1,1 @@
-"""Reading and writing samples and logs."""
+"""Reading and writing samples and event logs. `reader` explains how the modules fit."""

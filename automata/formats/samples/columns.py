@@ -7,7 +7,7 @@ from itertools import chain, islice, pairwise
 from neuromata.automata.alphabet import listed, numbered
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import (
-    TELLING_LINES,
+    SAMPLED_LINES,
     Columns,
     Row,
     named_lines,
@@ -17,23 +17,23 @@ from neuromata.automata.formats.cells import (
 from neuromata.automata.formats.samples.options import ROLES, SampleOptions
 from neuromata.automata.formats.samples.roles import Roles, find_roles
 from neuromata.automata.formats.samples.shapes import shape_of
-from neuromata.automata.formats.samples.titles import says
+from neuromata.automata.formats.samples.titles import title_means
 from neuromata.automata.sample import LABELS
 
 HEADER_ROWS = 20
 """A header may stand this far down, below titles and an export's details."""
 
-_WIDEST = 500  # titles; a longer row is a word
+_MOST_TITLES = 500  # a longer row is a word
 _INDEX_TITLES = {"id", "index", "no", "unnamed0", "name"}
 _UNIT = re.compile(r"[-+−]|\([\w/ -]+\)|\[[\w/ -]+\]")
-_NAME_THEM = "name the columns with --column ROLE=TITLE (columns=)"
+_ADVICE = "name the columns with --column ROLE=TITLE (columns=)"
 
 
 def read_columns(
     rows: Iterator[Row], options: SampleOptions, has_header: bool = False
 ) -> tuple[Columns, Roles | None]:
     """Return a log's columns by title, with their roles, or another sample's columns by role."""
-    head = list(islice(rows, TELLING_LINES))
+    head = list(islice(rows, SAMPLED_LINES))
     if (found := find_header(head[:HEADER_ROWS], options)) is not None:
         header, head = head[found], head[found + 1 :]
     else:
@@ -55,38 +55,25 @@ def read_columns(
             title if _places(title, header.cells) == [column] else str(column + 1)
             for column, title in enumerate(header.cells)
         ]
-        top = _titled(header, head, numbered(titles), options.quiet)
+        top = _columns_below(header, head, numbered(titles), options.for_trial)
         chosen = {role: tuple(titles[c] for c in places) for role, places in named.items()}
         roles = find_roles(top.cells, chosen, options)
         places = {title: titles.index(title) for title in chain(*chain(*roles.candidates.values()))}
-        return _titled(header, body, places, options), roles
+        return _columns_below(header, body, places, options), roles
     if joined := [role for role, places in named.items() if len(places) > 1]:
         raise NeuromataError(f"the {joined[0]} must be one column")
     places = {role: column for role, (column,) in named.items()}
     if found is None:
-        return _untitled(list(body), places, options), None
-    return _titled(header, body, _word_places(header, places, options), options), None
+        return _columns_without_header(list(body), places, options), None
+    return _columns_below(header, body, _word_places(header, places, options), options), None
 
 
 def find_header(head: Sequence[Row], options: SampleOptions) -> int | None:
-    """Return the first row with the user's titles or telling ones, or else the one above times."""
+    """Return the index of the first row with the user's or known titles, or the one above times."""
     wanted = [name for name in options.named.values() if not name.isdecimal()]
     for number, (_, cells) in enumerate(head):
-        roles = {
-            role
-            for role in (*ROLES, "case", "counter")
-            for cell in cells[:_WIDEST]
-            if says(cell, role)
-        }
-        # One title alone might be a word, unless it comes first and has no label beside it.
-        alone = number == 0 and not any(cell.lower() in LABELS for cell in cells)
-        pair = sum(map(bool, cells)) > 1 and (
-            ("word" in roles and roles & {"label", "output"})
-            or ("event" in roles and (alone or roles & {"session", "time", "counter"}))
-            or (len(cells) > 2 and ({"session", "time"} <= roles or (alone and "case" in roles)))
-        )
-        telling = (pair or (alone and "word" in roles)) and not any(map(shape_of, cells))
-        if all(_places(name, cells) for name in wanted) and (wanted or telling):
+        has_wanted = wanted and all(_places(name, cells) for name in wanted)
+        if has_wanted or (not wanted and _has_known_titles(cells, is_first=number == 0)):
             return number
     for number, (above, below) in enumerate(pairwise(row.cells for row in head)):
         if wanted or any(map(shape_of, above)):
@@ -94,6 +81,19 @@ def find_header(head: Sequence[Row], options: SampleOptions) -> int | None:
         if len(above) == len(below) > 2 and any(map(shape_of, below)):
             return number
     return None
+
+
+def _has_known_titles(cells: list[str], is_first: bool) -> bool:
+    """Return whether a row has enough titles, such as `word` and `label`, to be the header."""
+    meanings = (*ROLES, "case", "counter")
+    roles = {role for role in meanings for cell in cells[:_MOST_TITLES] if title_means(cell, role)}
+    # One title alone might be a word, unless it comes first and has no label beside it.
+    one_is_enough = is_first and not any(cell.lower() in LABELS for cell in cells)
+    of_words = "word" in roles and roles & {"label", "output"}
+    of_events = "event" in roles and (one_is_enough or roles & {"session", "time", "counter"})
+    of_sessions = {"session", "time"} <= roles or (one_is_enough and "case" in roles)
+    of_table = sum(map(bool, cells)) > 1 and (of_words or of_events or (of_sessions and cells[2:]))
+    return bool(of_table or (one_is_enough and "word" in roles)) and not any(map(shape_of, cells))
 
 
 def _plain(title: str) -> str:
@@ -112,13 +112,14 @@ def _places(name: str, titles: Sequence[str]) -> list[int]:
 
 
 def _is_log(titles: Sequence[str], first: Sequence[str], options: SampleOptions) -> bool:
+    """Return whether the options, or else the titles and the first row, show an event log."""
     if options.format is not None or "word" in options.columns:
         return options.format == "log"
     if options.columns.keys() & {"session", "event"}:
         return True
 
     def titled(*meanings: str) -> set[str]:
-        return {_plain(title) for title in titles if says(title, *meanings)}
+        return {_plain(title) for title in titles if title_means(title, *meanings)}
 
     words, timed = titled("word"), titled("time") or any(map(shape_of, first))
     if words == {"input"}:
@@ -135,7 +136,7 @@ def _word_places(header: Row, named: dict[str, int], options: SampleOptions) -> 
     """Return the column of the "word", and of its "label", "output" or untitled "answer"."""
     free = {c: title for c, title in enumerate(header.cells) if c not in named.values()}
     found = {
-        role: [named[role]] if role in named else [c for c in free if says(free[c], role)]
+        role: [named[role]] if role in named else [c for c in free if title_means(free[c], role)]
         for role in ROLES
         if not options.leaves_out(role)
     }
@@ -154,22 +155,23 @@ def _word_places(header: Row, named: dict[str, int], options: SampleOptions) -> 
     if len(words) != 1 or len(answers) > 1:
         raise NeuromataError(
             f"line {header.line}: cannot tell the word and its label or output among "
-            f"{listed(header.cells)}; {_NAME_THEM}"
+            f"{listed(header.cells)}; {_ADVICE}"
         )
     return {"word": words[0], **dict(answers)}
 
 
-def _titled(
+def _columns_below(
     header: Row, rows: Iterable[Row], places: dict[str, int], options: SampleOptions
 ) -> Columns:
-    """Only the columns in use are kept, which is what lets a large log fit in memory."""
+    """Collect only the wanted columns below a header, so that a large log fits in memory."""
     table = Columns({role: [] for role in places}, [], titled=True)
     filling = [(table.cells[role].append, column) for role, column in places.items()]
     titles, width, wide = [cell.lower() for cell in header.cells], len(header.cells), []
     key = min(places.values())
     for line, cells in rows:
         if len(cells) != width:
-            wide += [line] * any(cells[width:])
+            if any(cells[width:]):
+                wide.append(line)
             cells = (cells + [""] * width)[:width]
         if cells[key].lower().lstrip("\ufeff") == titles[key] and all(
             _plain(cell) == _plain(title) for cell, title in zip(cells, titles, strict=True)
@@ -179,12 +181,12 @@ def _titled(
         for append, column in filling:
             append(cells[column])
     if wide and width - 1 in map(places.get, ("word", "event", "output")):
-        options.ambiguous(
+        options.refuse(
             f"{named_lines(wide)}: the cells beyond the header may belong to its last column; "
             "put that cell in quotes, or give them a title"
         )
     elif wide:
-        options.doubt(f"{named_lines(wide)}: cells beyond the header are left out; missing quotes?")
+        options.warn(f"{named_lines(wide)}: cells beyond the header are left out; missing quotes?")
     if "answer" in places and not any(table.cells["answer"]):
         del table.cells["answer"]
     filled = [column for column in table.cells.values() if column and column[0]]
@@ -193,17 +195,18 @@ def _titled(
         and filled
         and all(_UNIT.fullmatch(c[0]) and not any(map(_UNIT.fullmatch, c[1:])) for c in filled)
     ):
-        options.doubt(f"line {table.lines[0]} is taken as a row of units, and left out")
+        options.warn(f"line {table.lines[0]} is taken as a row of units, and left out")
         return table.keeping(range(1, len(table.lines)))
     return table
 
 
-def _untitled(rows: list[Row], places: dict[str, int], options: SampleOptions) -> Columns:
+def _columns_without_header(
+    rows: list[Row], places: dict[str, int], options: SampleOptions
+) -> Columns:
+    """Return the words and answers of rows without a header, by `places` or as two columns."""
     if places:
         if places.keys() not in ({"word"}, {"word", "label"}, {"word", "output"}):
-            raise NeuromataError(
-                f"without a header, {_NAME_THEM}: a word or an event, and the rest"
-            )
+            raise NeuromataError(f"without a header, {_ADVICE}: a word or an event, and the rest")
         cells = {r: ["".join(row.cells[c : c + 1]) for row in rows] for r, c in places.items()}
         return Columns(cells, [row.line for row in rows], titled=False)
     rows = squared(rows)
@@ -211,14 +214,13 @@ def _untitled(rows: list[Row], places: dict[str, int], options: SampleOptions) -
         wide = [row.line for row in rows if any(row.cells[2:])]
         raise NeuromataError(
             f"{named_lines(wide)}: expected two columns, or a header such as word,label or "
-            f"session,event; {_NAME_THEM}, or say --delimiter none if each line is one word"
+            f"session,event; {_ADVICE}, or say --delimiter none if each line is one word"
         )
     columns = [list(column) for column in zip(*(row.cells for row in rows), strict=True)]
     if len(columns) == 2 and options.format != "traces":
         left, right = ([cell.lower() in LABELS for cell in column] for column in columns)
-        if sum(left) > sum(right) and nearly_all(
-            sum(left), len(left) - (len(left) > 2 and not left[0])
-        ):
+        body = left[1:] if len(left) > 2 and not left[0] else left  # the first may be a title
+        if sum(left) > sum(right) and nearly_all(sum(body), len(body)):
             columns.reverse()  # the labels come first
     roles = ("word",) if options.leaves_out("label") else ("word", "answer")
     return Columns(dict(zip(roles, columns, strict=False)), [row.line for row in rows], False)

@@ -16,13 +16,17 @@ from neuromata.automata.formats.samples.options import ROLES, SampleOptions
 from neuromata.automata.formats.samples.order import FILE_ORDER, choices, sort_events
 from neuromata.automata.formats.samples.roles import Candidate, Roles, which_column
 from neuromata.automata.formats.samples.shapes import without_filler
+from neuromata.automata.formats.samples.times import TimeFormat
 from neuromata.automata.formats.samples.words import refuse_damage
 from neuromata.automata.sample import Sample
 
 
 def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
     """Return a word for each session, and log one line that says how it was made."""
-    used = {r: _agreed(r, each, table) for r, each in roles.candidates.items() if r != "time"}
+    time_format = TimeFormat.parse(options.time_format or "")
+    used = {
+        r: _agreed_candidate(r, each, table) for r, each in roles.candidates.items() if r != "time"
+    }
     cells = {role: _joined(titles, table, "+") for role, titles in used.items()}
     cells.setdefault("session", np.full(len(table.lines), "1", object))
     for title in (times := roles.candidates.get("time", [])):
@@ -39,16 +43,14 @@ def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
             # Nothing is gathered, so each input is a whole word.
             words = {"word": list(log["event"]), answers[0]: list(log[answers[0]])}
             return read_answers(Columns(words, list(log["line"]), True), options)
-        options.ambiguous(
-            "each session has one event; name the session with --column session=TITLE"
-        )
+        options.refuse("each session has one event; name the session with --column session=TITLE")
     labels = _labels(log, sessions, options) if "label" in log else None
     log = _with_lifecycle(log.assign(session=sessions), options)
     log = log[log["event"] != ""]
     symbols = log.groupby([r for r in ("event", "output") if r in log], sort=False).ngroup()
     events = log[["session", "line"]].assign(symbol=symbols)
     columns = {"+".join(t) or FILE_ORDER: log["time " + "+".join(t)].to_numpy() for t in times}
-    order, ordering = sort_events(events, columns, options)
+    order, ordering = sort_events(events, columns, time_format)
     _announce(used, ordering, roles, options)
     bounds = np.searchsorted(events["session"].iloc[order], np.arange(len(names) + 1))
 
@@ -75,7 +77,7 @@ def _joined(titles: Candidate, table: Columns, glue: str) -> Any:
     return np.array(columns[0], object)
 
 
-def _agreed(role: str, candidates: list[Candidate], table: Columns) -> Candidate:
+def _agreed_candidate(role: str, candidates: list[Candidate], table: Columns) -> Candidate:
     """Return the first candidate for a role, if the others would give the same sample."""
     if len(candidates) > 1:
         columns = {titles: _joined(titles, table, "+") for titles in candidates}
@@ -91,17 +93,19 @@ def _agreed(role: str, candidates: list[Candidate], table: Columns) -> Candidate
 
 
 def _whole_rows(log: Any, roles: Roles, options: SampleOptions) -> Any:
+    """Return the rows that have both a session and an event, and warn of the others."""
     has_session, has_event = log["session"] != "", log["event"] != ""
     if not (whole := has_session & has_event).any():
         raise NeuromataError("no row has both a session and an event")
     if roles.has_empty_words:
         whole |= has_session & ~log["session"].duplicated(keep=False)
     if gaps := list(log["line"][~whole]):
-        options.doubt(f"{named_lines(gaps)}: left out, for lack of a session or an event")
+        options.warn(f"{named_lines(gaps)}: left out, for lack of a session or an event")
     return log[whole] if gaps else log
 
 
 def _labels(log: Any, sessions: Any, options: SampleOptions) -> list[bool]:
+    """Return each session's label, which all of its rows must share."""
     labels = np.array(read_labels(list(log["label"]), list(log["line"]), options))
     firsts = labels[np.unique(sessions, return_index=True)[1]]
     if odd := list(log["line"][labels != firsts[sessions]]):

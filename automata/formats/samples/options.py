@@ -1,7 +1,6 @@
 """The options that overrule what the sample reader would guess."""
 
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from neuromata.automata.alphabet import listed
@@ -9,20 +8,6 @@ from neuromata.automata.errors import NeuromataError, warn
 
 FORMATS = ("labelled", "traces", "words", "log", "abbadingo", "pautomac")
 ROLES = ("session", "event", "time", "word", "label", "output", "lifecycle")
-READINGS = (
-    ("day-first", "month-first", "year-first", "clock", "decimal-point", "decimal-comma"),
-    ("fraction", "milliseconds"),
-    ("no-rollover", "rollover"),
-    ("one-zone",),
-    ("oldest-first", "newest-first"),
-)
-"""The names by which `time_format` chooses a reading. Those of one row exclude each other."""
-
-_READING = re.compile(rf"(?:^|, ?)({'|'.join(name for row in READINGS for name in row)})(?=,|$)")
-
-
-def _refuse(cause: str) -> None:
-    raise NeuromataError(cause)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +22,8 @@ class SampleOptions:
     lifecycle: str | None = None
     alphabets: Mapping[str, Collection[str]] = field(default_factory=dict)
     """The symbols to expect in a "word" and in an "output", where they are known."""
-    doubt: Callable[[str], None] = warn
-    """Is told each guess that some rows speak against."""
-    ambiguous: Callable[[str], None] = _refuse
-    """Is told where another reading is about as likely as the guess."""
+    is_trial: bool = False
+    """Whether this reading only tests a guess, so that `warn` and `refuse` do nothing."""
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -52,36 +35,31 @@ class SampleOptions:
         for name, text in (("delimiter", self.delimiter), ("separator", self.separator)):
             if text is not None and (not text or set(text) & set('"\n\r')):
                 raise NeuromataError(f"a {name} cannot be {text!r}")
-        if self.time_pattern and "%" not in self.time_pattern:
-            names = ", ".join(name for row in READINGS for name in row)
-            raise NeuromataError(f"a time format is a pattern such as %d.%m.%Y, or among {names}")
-
-    @property
-    def time_pattern(self) -> str:
-        return _READING.sub("", self.time_format or "").strip(", ")
-
-    @property
-    def readings(self) -> list[str]:
-        return _READING.findall(self.time_format or "")
-
-    def allows(self, reading: str) -> bool:
-        """Return whether `time_format` names this reading, or else none of its rivals."""
-        rivals = next(row for row in READINGS if reading in row)
-        return reading in self.readings or set(rivals).isdisjoint(self.readings)
 
     @property
     def named(self) -> dict[str, str]:
+        """The title or number that the user gave for each role."""
         return {role: str(name) for role, name in self.columns.items() if not self.leaves_out(role)}
 
     @property
-    def quiet(self) -> "SampleOptions":
-        """The same options with no objection to a guess, for a trial reading."""
-        return replace(self, doubt=lambda _: None, ambiguous=lambda _: None)
+    def for_trial(self) -> "SampleOptions":
+        return replace(self, is_trial=True)
 
     def leaves_out(self, role: str) -> bool:
+        """Return whether the user said that no column has this role."""
         return self.columns.get(role, "") in (None, "none")
+
+    def warn(self, message: str) -> None:
+        """Report a guess that some rows speak against."""
+        if not self.is_trial:
+            warn(message)
+
+    def refuse(self, message: str) -> None:
+        """Give up, as another reading is about as likely as the guess."""
+        if not self.is_trial:
+            raise NeuromataError(message)
 
 
 def character(name: str) -> str:
-    """A delimiter or separator, of which those that are hard to type have names."""
+    """Return the delimiter or separator that a name such as "tab" stands for, or else the name."""
     return {"tab": "\t", "\\t": "\t", "blank": " ", "space": " "}.get(name, name)

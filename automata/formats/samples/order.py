@@ -1,5 +1,9 @@
 """The order of a log's events, if all the plausible readings of its times agree on it.
 
+Three things may be in doubt: which column is the time, how its cells are meant, and whether events
+of one time are listed oldest or newest first. Each alternative gives an order. If the orders spell
+the same words, the first is taken. If not, the log is refused with the option for each.
+
 Throughout, `events` is a data frame with a row for each event, in the file's order. It has the
 "line", and numbers for the "session" and the "symbol".
 """
@@ -14,47 +18,48 @@ import pandas as pd
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import named_lines, nearly_all
-from neuromata.automata.formats.samples.options import SampleOptions
-from neuromata.automata.formats.samples.times import Names, readings, steps_of
+from neuromata.automata.formats.samples.times import Names, TimeFormat, readings, steps_of
 
 FILE_ORDER = "none"
 """The title that stands for the file's own order, as in `--column time=none`."""
 
-_NEWEST_FIRST = ", with ties reversed as the newest come first"
-_BEYOND_CHANCE = 5  # steps, all of which would have to go one way by accident
+_LEAST_ORDERED_STEPS = 5  # fewer might all go one way by accident
 
 
-def sort_events(events: Any, columns: dict[str, Any], options: SampleOptions) -> tuple[Ints, str]:
+def sort_events(events: Any, columns: dict[str, Any], stated: TimeFormat) -> tuple[Ints, str]:
     """Return the rows of `events` by session and time, and a phrase that says by which times.
 
     `columns` has the cells of each candidate for the time. One candidate breaks another's ties.
     """
     as_written = np.argsort(np.asarray(events["session"]), kind="stable")
-    columns = _usable_columns(events, columns, options)
+    columns = _usable_columns(events, columns, stated)
     if columns.keys() <= {FILE_ORDER}:
         return as_written, "events in the file's order"
-    read = {title: _one_reading(title, cells, events, options) for title, cells in columns.items()}
+    read = {title: _one_reading(title, cells, events, stated) for title, cells in columns.items()}
     orders = {}
     for title, (_, times) in read.items():
-        for _, others in read.values() if len(read) > 1 else ():
-            times = _ranks(times) * len(times) + _ranks(others)
-        orders[title] = _orders(times, events, options)
+        if len(read) > 1:
+            for _, others in read.values():
+                times = _ranks(times) * len(times) + _ranks(others)
+        orders[title] = _orders(times, events, stated)
     firsts = {title: _first(each) for title, each in orders.items()}
     _refuse_rivals(firsts, events, "the time column", "--column time=")
     title = next(iter(orders))
     _refuse_rivals(orders[title], events, f"the direction of ties in {title!r}", "--time-format ")
     direction, order = next(iter(orders[title].items()))
     used = " and ".join(
-        repr(title) + f" ({', '.join(names)})" * (names not in ((), ("decimal-point",)))
+        repr(title) if names in ((), ("decimal-point",)) else f"{title!r} ({', '.join(names)})"
         for title, (names, _) in read.items()
         if title != FILE_ORDER
     )
     if np.array_equal(order, as_written):
         return order, f"events in the file's order, which agrees with {used}"
-    return order, f"events sorted by {used}" + _NEWEST_FIRST * (direction == "newest-first")
+    if direction == "newest-first":
+        used += ", with ties reversed as the newest come first"
+    return order, f"events sorted by {used}"
 
 
-def _usable_columns(events: Any, columns: dict[str, Any], options: SampleOptions) -> dict[str, Any]:
+def _usable_columns(events: Any, columns: dict[str, Any], stated: TimeFormat) -> dict[str, Any]:
     """Return the candidates that tell events apart, without those that have gaps, if any remain."""
     if len(columns) > 1 or not all(map(all, columns.values())):
         varying = {t: cells for t, cells in columns.items() if _varies(cells, events)}
@@ -63,7 +68,7 @@ def _usable_columns(events: Any, columns: dict[str, Any], options: SampleOptions
     for title, cells in columns.items():
         if whole and title not in whole:  # it cannot order the events, but must not contradict
             filled, rivals = cells != "", whole | {title: cells}
-            sort_events(events[filled], {t: c[filled] for t, c in rivals.items()}, options)
+            sort_events(events[filled], {t: c[filled] for t, c in rivals.items()}, stated)
     return whole or columns
 
 
@@ -86,17 +91,17 @@ def _varies(cells: Any, events: Any) -> bool:
     return len(_signs(pd.factorize(cells[cells != ""])[0], events[cells != ""])) > 0
 
 
-def _one_reading(title: str, cells: Any, events: Any, options: SampleOptions) -> tuple[Names, Ints]:
+def _one_reading(title: str, cells: Any, events: Any, stated: TimeFormat) -> tuple[Names, Ints]:
     """Return the names that all the plausible readings share, and the times under the first."""
     if title == FILE_ORDER:
         return (), np.arange(len(events))
-    found = readings(cells, events, options)
+    found = readings(cells, events, stated)
     if len(found) > 1:
         found = {names: found[names] for names in _in_file_order(found, events)}
     shared = tuple(name for name in min(found) if all(name in names for names in found))
     if len(found) > 1:
         orders = {
-            ",".join(n for n in names if n not in shared): _first(_orders(times, events, options))
+            ",".join(n for n in names if n not in shared): _first(_orders(times, events, stated))
             for names, times in found.items()
         }
         _refuse_rivals(orders, events, f"how {title!r} writes {cells[0]!r}", "--time-format ")
@@ -117,10 +122,11 @@ def _in_file_order(found: dict[Names, Ints], events: Any) -> list[Names]:
     steps = {names: _signs(times, events) for names, times in found.items()}
     ordered = [names for names in found if abs(steps[names].sum()) == len(steps[names])]
     shortest = min(found, key=length)
-    return ordered if shortest in ordered and len(steps[shortest]) >= _BEYOND_CHANCE else [*found]
+    is_evidence = shortest in ordered and len(steps[shortest]) >= _LEAST_ORDERED_STEPS
+    return ordered if is_evidence else list(found)
 
 
-def _orders(times: Ints, events: Any, options: SampleOptions) -> dict[str, Ints]:
+def _orders(times: Ints, events: Any, stated: TimeFormat) -> dict[str, Ints]:
     """Return the order under each plausible direction of the file, which is that of its ties."""
     within, across = _signs(times, events), np.sign(np.diff(_ranks(times)))
     steps = within if len(within) else across
@@ -131,7 +137,7 @@ def _orders(times: Ints, events: Any, options: SampleOptions) -> dict[str, Ints]
     return {
         name: np.lexsort((rows if name == "oldest-first" else -rows, times, events["session"]))
         for name, likely in plausible.items()
-        if name in options.readings or (likely and options.allows(name))
+        if name in stated.names or (likely and stated.allows(name))
     }
 
 

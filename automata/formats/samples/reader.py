@@ -1,8 +1,10 @@
 """Reading samples. They come under any name, so their content tells the format.
 
-Text becomes rows (`rows`), and rows become columns (`columns`). These are words (`words`) with
-answers (`answers`), or an event log (`log`), as is XES (`xes`). A log may have several readings
-of its columns (`roles`) and of its times (`times`), which must all give one `order`.
+`rows` turns text, JSON or a data frame into rows of cells, and `columns` finds the header and keeps
+the columns that matter. From there, a sample with a row for each word goes to `answers`, which has
+`words` split its cells into symbols. An event log goes to `log`, with the candidates that `roles`
+found for its session, event and time; `order` then sorts the events by the readings from `times`.
+XES has a parser of its own (`xes`), and so have the competitions' formats (`abbadingo`).
 """
 
 import os
@@ -30,7 +32,7 @@ from neuromata.automata.sample import Sample
 
 _JSON_RECORDS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]+"\s*:')
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|!DOCTYPE|(\w+:)?log[\s/>])")
-_NO_SAMPLE = re.compile(
+_MACHINE_OR_XML = re.compile(
     r'\s*(<\?xml|(strict\s+)?digraph\b[^\n{]*\s*\{|\{\s*"format": "neuromata-)', re.IGNORECASE
 )
 
@@ -121,8 +123,9 @@ def _from_file(path: PathLike, options: SampleOptions, limits: Limits) -> Sample
 
 
 def from_text(text: str, options: SampleOptions) -> Sample:
+    """Read a sample from the text of a file in any format but XES."""
     text = without_comments(text, options)
-    if _NO_SAMPLE.match(text):
+    if _MACHINE_OR_XML.match(text):
         raise NeuromataError("this is a machine or other markup, not a sample")
     if _JSON_RECORDS.match(text):
         return _from_columns(*read_columns(rows_of_json(text), options, has_header=True), options)

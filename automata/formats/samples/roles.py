@@ -1,8 +1,8 @@
 """Which columns of a log may be the session, the event and the time.
 
 The candidates come from the titles and from the `head`, which has the first cells under each
-title. The plainest titles win, as `case_id` does over `user_id`. Equals are all kept, to be
-compared on the whole log.
+title. The clearest titles win, as `case_id` does over `user_id`. Titles that are equally clear are
+all kept, and `log` refuses the file if they give different samples.
 """
 
 import re
@@ -16,7 +16,7 @@ from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.samples.options import SampleOptions
 from neuromata.automata.formats.samples.shapes import shape_of, without_filler
-from neuromata.automata.formats.samples.titles import matching, plainest, says, words_of
+from neuromata.automata.formats.samples.titles import best_titles, matching, title_means, words_of
 
 Head: TypeAlias = Mapping[str, list[str]]
 Candidate: TypeAlias = tuple[str, ...]
@@ -30,7 +30,7 @@ _PERHAPS_TIME = re.compile(r"4\d{4}[.,]\d+|\d\.\d\d?\.\d\d")
 _SHORT_CLOCK = re.compile(r"0?0:[\d:.]+")
 _BARE_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 _BARE_CLOCK = re.compile(r"\d{4}|\d{6}|\d\d?(\.\d\d){1,2}")
-_FALLS = 3  # steps, all of which a cost or a size would have to go down by accident
+_LEAST_FALLING_STEPS = 3  # over fewer, a cost or a size might only fall by accident
 _BEGINS = {"start", "started", "begin"}
 _ENDS = {"complete", "completed", "end", "ended", "finish", "finished", "stop"}
 
@@ -41,6 +41,7 @@ class Roles:
 
     candidates: dict[str, list[Candidate]]
     unused_times: Sequence[str] = ()
+    """The columns that hold times, but are outranked by a plain `timestamp`."""
     has_empty_words: bool = False
     """Whether a row without an event is how the format writes a session that has none."""
 
@@ -61,27 +62,28 @@ def find_roles(head: Head, named: Mapping[str, Candidate], options: SampleOption
     free = {t: head[t] for t in kinds if kinds[t] in (None, "doubtful") and t not in taken}
 
     def fill(role: str, titles: Iterable[str]) -> None:
+        """Give these columns to a role, unless it has some or is left out."""
         if not found.get(role) and not options.leaves_out(role):
             found[role] = [(title,) for title in titles]
             for (title,) in found[role]:
                 del free[title], kinds[title]
 
-    titled = [title for title in free if says(title, "event", "perhaps event")]
+    titled = [title for title in free if title_means(title, "event", "perhaps event")]
     fill("session", _sessions({t: cells for t, cells in free.items() if t not in titled}))
     if not found.get("session") and not options.leaves_out("session"):
         raise which_column("session", head, "--column session=TITLE (columns=), or =none for one")
     phases = [title for title in free if _are_phases(free[title]) and [title] != titled]
-    fill("lifecycle", (plainest("lifecycle", free) or phases)[:1])
-    events = plainest("event", free) or plainest("perhaps event", free)
+    fill("lifecycle", (best_titles("lifecycle", free) or phases)[:1])
+    events = best_titles("event", free) or best_titles("perhaps event", free)
     # An `event_id` that never repeats may just number the rows.
     if not all(matching("event ?id", [t]) and len({*head[t]}) == len(head[t]) for t in events):
         fill("event", events)
     for role in ("label", "output"):
         # Beside events, a result or a class is just one more detail, unless the user names it.
         if matching("input", chain(*found.get("event", ()))):
-            fill(role, plainest(role, free)[:1])
+            fill(role, best_titles(role, free)[:1])
         elif role not in options.columns and matching(role, free):
-            options.doubt(f"the {role}s are passed over; --column {role}={role} reads them")
+            options.warn(f"the {role}s are passed over; --column {role}={role} reads them")
     fill("event", [t for t in free if any(free[t]) and not (kinds[t] or t.isdecimal())])
     if not found.get("event"):
         raise which_column("event", head, "--column event=TITLE (columns=)")
@@ -107,10 +109,11 @@ def _are_phases(cells: list[str]) -> bool:
 
 
 def _sessions(head: Head) -> list[str]:
-    if cases := plainest("case", head):
+    """Return the titles that may be the session's: a case's, or else those of all identifiers."""
+    if cases := best_titles("case", head):
         return cases
-    titled = [title for title in head if says(title, "group", "identifier")]
-    if titled and titled == plainest("user", titled):
+    titled = [title for title in head if title_means(title, "group", "identifier")]
+    if titled and titled == best_titles("user", titled):
         # A user may work on many orders or tickets, under a title that says nothing to us.
         users = len(set(head[titled[0]]))
         return [t for t in head if t in titled or 2 * len(set(head[t]) - {""}) > max(users, 2)]
@@ -120,11 +123,11 @@ def _sessions(head: Head) -> list[str]:
 def _runs_backwards(title: str, head: Head, sessions: list[str] | None) -> bool:
     """Return whether a column's numbers only fall in each session, as newest-first times do."""
     cells = [cell.replace(",", ".") for cell in head[title]]
-    if says(title, "duration") or not all(re.fullmatch(r"-?\d+(\.\d+)?", c) for c in cells):
+    if title_means(title, "duration") or not all(re.fullmatch(r"-?\d+(\.\d+)?", c) for c in cells):
         return False
     rows = sorted(zip(sessions or repeat(""), map(float, cells), strict=False), key=itemgetter(0))
     steps = [b - a for (one, a), (other, b) in pairwise(rows) if one == other and a != b]
-    return len(steps) >= _FALLS and max(steps) < 0
+    return len(steps) >= _LEAST_FALLING_STEPS and max(steps) < 0
 
 
 def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]:
@@ -143,10 +146,12 @@ def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]
         times += dates or [(*matching("year|month|date|(week ?)?day", kinds), clock)]
     times += [(t,) for t in of("moment", "date", "other") if t not in chain(*times)]
     # A column that is called just the timestamp is that of the event, whatever else has a date.
-    own = plainest("timestamp", [t[-1] for t in times if len(t) > 1 or kinds[t[0]] == "moment"])
+    own = best_titles("timestamp", [t[-1] for t in times if len(t) > 1 or kinds[t[0]] == "moment"])
     unused = [time[-1] for time in times if own and time[-1] not in own]
     sure = [time for time in times if time[-1] not in unused] + [(t,) for t in of("counter")]
-    if sure and all(says(time[-1], "other date") and time[-1] in of("date") for time in sure):
+    if sure and all(
+        title_means(time[-1], "other date") and time[-1] in of("date") for time in sure
+    ):
         sure.append(())  # a due date need not be the event's, so the file's order must agree
     if of("doubtful") and not of("moment", "clock", "counter", "other"):
         # Without a finer time they may matter. They must agree with the dates, or with the file.
@@ -157,37 +162,44 @@ def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]
 def _kind_of_time(title: str, cells: list[str]) -> str | None:
     """Return what kind of time a column holds, or None.
 
-    It is a "date", a "clock" or a "moment" with both; a "short clock", which without a date may
-    be a duration; a "counter"; any "other" that is titled as a time; or it is "doubtful".
+    - "date", "clock", or "moment" for both;
+    - "short clock", such as 00:05:00, which without a date beside it may be a duration;
+    - "counter", a number that is titled as a step or a position;
+    - "other", anything else that is titled as a time;
+    - "doubtful", which may be a time or not, so that the order must not depend on it.
     """
     filled = [cell for cell in cells if cell]
 
     def mostly(fits: Callable[[str], object]) -> bool:
         return 2 * sum(bool(fits(cell)) for cell in filled) > len(filled)
 
-    if title.startswith("case:") or says(title, "case"):
+    if title.startswith("case:") or title_means(title, "case"):
         return None
-    if mostly(_PERHAPS_TIME.fullmatch) and not says(title, "time", "duration"):
+    if mostly(_PERHAPS_TIME.fullmatch) and not title_means(title, "time", "duration"):
         return "doubtful"
     shapes = {cell: shape_of(without_filler(cell)) for cell in filled}
     if mostly(lambda cell: shapes[cell] in ("date", "moment")):
         return "moment" if "moment" in shapes.values() else "date"
-    if says(title, "counter"):
+    if title_means(title, "counter"):
         return "counter" if mostly(_NUMBER.fullmatch) else None
     has_digits = mostly(lambda cell: any(map(str.isdecimal, cell)))
-    if says(title, "group", "identifier") or not (has_digits or says(title, "timestamp")):
+    if title_means(title, "group", "identifier") or not (
+        has_digits or title_means(title, "timestamp")
+    ):
         return None
     if mostly(_SINCE_1970.fullmatch):
         return "moment"
-    if says(title, "duration"):  # but a `response time` of 10:15 may be when the response came
-        return "doubtful" if mostly(shapes.get) and says(title, "perhaps time") else None
+    if title_means(
+        title, "duration"
+    ):  # but a `response time` of 10:15 may be when the response came
+        return "doubtful" if mostly(shapes.get) and title_means(title, "perhaps time") else None
     if mostly(shapes.get):
-        is_short = mostly(_SHORT_CLOCK.fullmatch) and not says(title, "time")
+        is_short = mostly(_SHORT_CLOCK.fullmatch) and not title_means(title, "time")
         return "short clock" if is_short else "clock"
     if matching("(.* )?date", [title]):  # unless it is only the day of the month
         return "date" if mostly(lambda cell: len(cell) > 2) else "doubtful"
     if mostly(_BARE_DATE.fullmatch):
         return "date"
-    if says(title, "time"):
+    if title_means(title, "time"):
         return "clock" if mostly(_BARE_CLOCK.fullmatch) else "other"
-    return "doubtful" if says(title, "perhaps time") and mostly(_NUMBER.fullmatch) else None
+    return "doubtful" if title_means(title, "perhaps time") and mostly(_NUMBER.fullmatch) else None

@@ -9,6 +9,7 @@ from typing import Any
 from neuromata.automata.alphabet import quote_symbol
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import (
+    SAMPLED_LINES,
     Row,
     find_delimiter,
     first_lines,
@@ -23,7 +24,7 @@ from neuromata.automata.sample import LABELS
 _ARROWS = ("→", "->", "=>", ": ")
 _DELIMITERS = ("\t", "→", "->", "=>", ";", ",", "|", ": ")
 _COMMENT = re.compile(r"^# .*", re.MULTILINE)
-_BEYOND_CHANCE = 10  # words that would all have to end in 0 or 1 by accident
+_LEAST_LABELLED_WORDS = 10  # fewer might all end in 0 or 1 by accident
 
 
 def rows_of_text(text: str, options: SampleOptions) -> Iterator[Row]:
@@ -61,6 +62,7 @@ def header_of(text: str, options: SampleOptions) -> tuple[str, str] | None:
 
 
 def _delimiter(text: str, options: SampleOptions) -> str | None:
+    """Return the delimiter, "none" for one column under a title, or None if the text shows none."""
     if header := header_of(text, options):
         return header[0]
     top = next(_lines(text), (0, ""))[1]
@@ -77,7 +79,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _undelimited(text: str, options: SampleOptions) -> list[Row]:
-    """A line is a word, unless nearly all lines begin or end with a label that is no symbol."""
+    """Return each line as a word, and split off a label if nearly all lines begin or end in one."""
     lines = [(n, re.sub(r"(?<=\S)\s+/\s+", "/", line)) for n, line in _lines(text)]
     if options.columns or (lines and {"session", "event"} <= set(lines[0][1].lower().split())):
         return list(split_rows(text, " "))
@@ -99,8 +101,10 @@ def _undelimited(text: str, options: SampleOptions) -> list[Row]:
 
 
 def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
-    """Whether the token that was split off each line is its label. The first may be a title."""
-    marks = [row.cells[1] for row in rows[rows[0].cells[1].lower() not in LABELS :]] if rows else []
+    """Return whether the token that was split off each line is a label, rather than a symbol."""
+    marks = [row.cells[1] for row in rows]
+    if marks and marks[0].lower() not in LABELS:
+        del marks[0]  # it may be a title
     if len(rows) < 2 or not nearly_all(sum(mark.lower() in LABELS for mark in marks), len(marks)):
         return False
     labels = {mark for mark in marks if mark.lower() in LABELS}
@@ -110,31 +114,32 @@ def _are_labelled(rows: list[Row], options: SampleOptions) -> bool:
     numerals = any(len(symbol) > 1 and symbol.isdecimal() for word in words for symbol in word)
     if options.format or nearly_all(apart, len(words)) or (numerals and 3 * varied >= len(words)):
         return True
-    if len(words) >= _BEYOND_CHANCE and 2 * varied > len(words):
-        options.ambiguous(
+    if len(words) >= _LEAST_LABELLED_WORDS and 2 * varied > len(words):
+        options.refuse(
             "the lines have what may be labels or symbols; say --sample-format (format=)"
         )
     return False
 
 
 def rows_of_json(text: str) -> Iterator[Row]:
-    """An array of objects, or an object on each line."""
+    """Return a header and the rows of an array of JSON objects, or of an object on each line."""
     numbered = list(_lines(text)) if text.lstrip()[0] == "{" else [(0, text)]
     records: list[tuple[int, Any]] = []
     for line, source in numbered:
         try:
             value = json.loads(source)
         except (ValueError, RecursionError) as error:
-            raise NeuromataError(f"line {line}: " * bool(line) + f"bad JSON: {error}") from None
+            place = f"line {line}: " if line else ""
+            raise NeuromataError(f"{place}bad JSON: {error}") from None
         records += [(line, value)] if line else enumerate(value, 1)
     if strays := [line for line, record in records if not isinstance(record, dict)]:
         raise NeuromataError(f"{named_lines(strays)}: expected a JSON object")
-    titles = list({key: None for _, record in islice(records, 1000) for key in record})
+    titles = list({key: None for _, record in islice(records, SAMPLED_LINES) for key in record})
     return _of_records(titles, ((line, map(record.get, titles)) for line, record in records))
 
 
 def rows_of_frame(frame: Any) -> Iterator[Row]:
-    """The rows of a pandas data frame, which count as lines from 1."""
+    """Return a header and the rows of a pandas data frame, which count as lines from 1."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)

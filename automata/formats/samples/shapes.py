@@ -21,7 +21,7 @@ PARTS = re.compile(
     )?""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-"""Cuts any text. Only `date` is filled where there is no clock."""
+"""Cuts a time into its parts. It matches any text: without a clock, all of it is the `date`."""
 
 _ENGLISH = parserinfo()
 _DAY, _YEAR, _NAME = r"(0?[1-9]|[12]\d|3[01])", r"(\d\d|\d{4})", r"\D{3,30}"
@@ -33,7 +33,7 @@ _DATE = re.compile(
 _BESIDE_CLOCK = re.compile(rf"\d{{6}}|\d{{8}}|({_NAME} |{_DAY} )?{_DAY}( {_NAME})?( {_YEAR})?")
 _MINUTES = re.compile(r"\d\d:\d\d[.,]\d")  # all that a spreadsheet saves of an exact time
 _FILLER = re.compile(r"[ T](0?0:00(:00)?(\.0+)?|12:00:00 AM)$|^\S*(1899|1900|1970)\S*?[ T](?=\d)")
-_LONGEST = 80  # letters, which is enough for `GMT+0100 (Central European Standard Time)`
+_LONGEST_TIME = 80  # enough letters for `GMT+0100 (Central European Standard Time)`
 
 
 def fields_of(date: str) -> str:
@@ -66,7 +66,7 @@ def shape_of(cell: str) -> str | None:
     >>> list(map(shape_of, ["2 avril 2024", "1:00 PM", "Oct 11 22:14:15", "10.0.0.1:22"]))
     ['date', 'clock', 'moment', None]
     """
-    if len(cell) > _LONGEST or not (parts := PARTS.fullmatch(cell)):
+    if len(cell) > _LONGEST_TIME or not (parts := PARTS.fullmatch(cell)):
         return None
     fields = fields_of(f"{parts['date']} {parts['rest'] or ''}")
     if parts["clock"] is None:

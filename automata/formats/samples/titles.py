@@ -10,7 +10,7 @@ _TIMESTAMP = r"(event |time )?(time ?stamp|date ?time|time|ts)( utc| [mnuµ]?s| 
 _COUNTER = rf"(event |time ?)?(step|seq|sequence|position|tick)( ?(?!id){_ID}| index)?"
 _USER = rf"user( ?(name|{_ID}))?"
 
-# Where there are several patterns, the plainest comes first. Those with "concept" are XES's own.
+# The titles for each meaning, the clearest first. Those with "concept" are XES's own.
 _PATTERNS = {
     "word": ["words?|strings?|seq|sequence|trace|text|inputs?|input ?string"],
     "label": ["labels?|class|target|result|accept(ed|s)?|valid"],
@@ -48,16 +48,17 @@ def words_of(title: str) -> str:
 
 
 def matching(pattern: str, titles: Iterable[str]) -> list[str]:
+    """Return the titles whose words fit the pattern."""
     return [title for title in titles if re.fullmatch(pattern, words_of(title))]
 
 
 @lru_cache(maxsize=4096)  # every cell of a file's first rows is asked about
-def says(title: str, *meanings: str) -> bool:
+def title_means(title: str, *meanings: str) -> bool:
     """Return whether a title has any of these meanings, which are keys of `_PATTERNS`."""
-    return any(plainest(meaning, [title]) for meaning in meanings)
+    return any(best_titles(meaning, [title]) for meaning in meanings)
 
 
-def plainest(meaning: str, titles: Iterable[str]) -> list[str]:
-    """Return the titles that fit the first of the meaning's patterns that any of them fits."""
+def best_titles(meaning: str, titles: Iterable[str]) -> list[str]:
+    """Return the titles that have this meaning most clearly, which is by its earliest pattern."""
     titles = list(titles)
     return next(filter(None, (matching(pattern, titles) for pattern in _PATTERNS[meaning])), [])

@@ -1,4 +1,8 @@
-"""From a column of cells to words. The whole column decides how, and odd rows are named."""
+"""Splitting a column of cells into words.
+
+One cell cannot show whether `ab` is one symbol or two, so the whole column decides. Rows that
+disagree with the rest are named in a warning.
+"""
 
 import ast
 import re
@@ -11,7 +15,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.cells import SPREADSHEET_DAMAGE, Columns, named_lines, nearly_all
 from neuromata.automata.formats.samples.options import SampleOptions, character
 
-_OVERRULE = "say how words are split with --separator (separator=)"
+_ADVICE = "say how words are split with --separator (separator=)"
 _NAMES = {",": "commas", ";": "semicolons", " ": "blanks"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)", re.DOTALL)
@@ -36,6 +40,7 @@ def split_words(table: Columns, role: str, options: SampleOptions) -> list[Word]
     words = [_split(cell, s or "none") for cell, s in zip(cells, separators, strict=True)]
     known = set(options.alphabets.get("word" if role == "word" else "output", ()))
     words = [(cell,) if cell in known else word for cell, word in zip(cells, words, strict=True)]
+    # Where the alphabet is known, longer pieces are its symbols or else are spelled from them.
     runs = {symbol for word in words for symbol in word if len(symbol) > 1} if known else set()
     whole, spelled = len(runs & known), sum(known.issuperset(_letters(run)) for run in runs)
     if spelled > whole or (not whole and _are_letters(cells, words, lines, options)):
@@ -44,7 +49,7 @@ def split_words(table: Columns, role: str, options: SampleOptions) -> list[Word]
 
 
 def _letters(text: str) -> Word:
-    """An accent that is stored apart from its letter is no symbol of its own."""
+    """Return a text's letters, each together with its accents."""
     return tuple(unicodedata.normalize("NFC", text))
 
 
@@ -68,7 +73,7 @@ def refuse_damage(cells: Sequence[str], lines: Sequence[int], what: str, remedy:
 
 
 def _lists(cells: Sequence[str], lines: Sequence[int]) -> list[Word]:
-    """Lists, tuples and arrays as Python prints them, and so as pandas saves them."""
+    """Read lists, tuples and arrays as Python prints them, and so as pandas saves them."""
     commas = any("," in re.sub(_QUOTED, "", cell) for cell in cells)
     item = re.compile(_QUOTED + (r"|[^\s,][^,]*" if commas else r"|\S+"))
     words = []
@@ -90,7 +95,7 @@ def _unquoted(item: str, line: int) -> str:
 
 
 def _separators(cells: Sequence[str], lines: Sequence[int], options: SampleOptions) -> list[str]:
-    """What stands between the symbols of each cell, or "" where it is all one piece."""
+    """Return what stands between the symbols of each cell, or "" where it is all one piece."""
     shown = list(map(_separator, cells))
     listed = [(cell, s) for cell, s in zip(cells, shown, strict=True) if s in (",", ";")]
     if phrases := {item for cell, s in listed for item in _split(cell, s) if " " in item}:
@@ -101,9 +106,9 @@ def _separators(cells: Sequence[str], lines: Sequence[int], options: SampleOptio
     if len(votes := Counter(filter(None, shown))) > 1:
         usual = votes.most_common(1)[0][0]
         odd = [row for row, s in enumerate(shown) if s not in ("", usual)]
-        options.doubt(
+        options.warn(
             f"{named_lines([lines[row] for row in odd])}: split at {_NAMES[shown[odd[0]]]}, "
-            f"although most words are split at {_NAMES[usual]}; {_OVERRULE}"
+            f"although most words are split at {_NAMES[usual]}; {_ADVICE}"
         )
     return shown
 
@@ -111,40 +116,47 @@ def _separators(cells: Sequence[str], lines: Sequence[int], options: SampleOptio
 def _separator(cell: str) -> str:
     if '"' in cell:
         return " "
-    return next((s for s in ",;" if s in cell.strip(s)), " " * (len(cell.split(None, 1)) > 1))
+    for mark in ",;":
+        if mark in cell.strip(mark):
+            return mark
+    return " " if len(cell.split(None, 1)) > 1 else ""
 
 
 def _are_letters(
     cells: Sequence[str], words: Sequence[Word], lines: Sequence[int], options: SampleOptions
 ) -> bool:
-    """Whether a cell such as `abb` is three symbols, rather than one."""
-    pieces = {row for row, word in enumerate(words) if len(word) > 1 or '"' in cells[row]}
-    symbols = {symbol for row in pieces for symbol in words[row]}
-    lone = [
-        r for r, word in enumerate(words) if word and r not in pieces and word[0] not in symbols
-    ]
-    runs = [row for row in lone if len(words[row][0]) > 1]
-    long = [r for r in sorted(pieces) if '"' in cells[r] or any(len(s) > 1 for s in words[r])]
-    joined, apart = {words[row][0] for row in lone}, len({words[row] for row in pieces})
+    """Return whether a cell such as `abb` is three symbols, rather than one.
+
+    The rows that have separators show what symbols look like. They are weighed against the
+    unsplit cells, which are each in one piece and are no symbol of a separated row.
+    """
+    separated = [row for row, word in enumerate(words) if len(word) > 1 or '"' in cells[row]]
+    symbols = {symbol for row in separated for symbol in words[row]}
+    unsplit_rows = [row for row, word in enumerate(words) if word and word[0] not in symbols]
+    unsplit = {words[row][0] for row in unsplit_rows}
+    runs = [row for row in unsplit_rows if len(words[row][0]) > 1]
+    with_names = [r for r in separated if '"' in cells[r] or any(len(s) > 1 for s in words[r])]
+    separated_count = len({words[row] for row in separated})
     # Words are many, of all lengths, and share a few letters. Names and codes are not like that.
-    alphabet = set("".join(joined))
-    like_words = len(alphabet) < len(joined) and len(set(map(len, joined | symbols))) > 1
-    letters = not long or (like_words and len(joined) > 2 * apart)
+    alphabet = set("".join(unsplit))
+    like_words = len(alphabet) < len(unsplit) and len(set(map(len, unsplit | symbols))) > 1
 
     def about(rows: Sequence[int], reading: str) -> str:
         place = named_lines([lines[row] for row in rows])
-        return f"{place}: {cells[rows[0]][:40]!r} {reading}; {_OVERRULE}"
+        return f"{place}: {cells[rows[0]][:40]!r} {reading}; {_ADVICE}"
 
-    if letters and long:
-        options.doubt(about(long, "is read letter by letter, as most words are"))
-    elif letters and runs and len(joined) < apart:
-        options.doubt(about(runs, "is read letter by letter, although most words have separators"))
-    elif (
-        letters and runs and (marked := [r for r in sorted(pieces) if _separator(cells[r]) != " "])
-    ):
-        options.ambiguous(about(marked, "has punctuation, which may be symbols or separate them"))
-    elif letters and not pieces and min(len(runs), len(alphabet)) > 2 * len(joined) > 2:
-        options.ambiguous(about(runs[:1], "may be letters or a name, as the cells repeat"))
-    elif not letters and runs and len(joined) > (1 if like_words else 2) * apart:
-        options.ambiguous(about(long, "has symbols of several letters, but others may be letters"))
-    return letters
+    if with_names:
+        if like_words and len(unsplit) > 2 * separated_count:
+            options.warn(about(with_names, "is read letter by letter, as most words are"))
+            return True
+        if runs and len(unsplit) > (1 if like_words else 2) * separated_count:
+            reading = "has symbols of several letters, but others may be letters"
+            options.refuse(about(with_names, reading))
+        return False
+    if runs and len(unsplit) < separated_count:
+        options.warn(about(runs, "is read letter by letter, although most words have separators"))
+    elif runs and (marked := [row for row in separated if _separator(cells[row]) != " "]):
+        options.refuse(about(marked, "has punctuation, which may be symbols or separate them"))
+    elif not separated and min(len(runs), len(alphabet)) > 2 * len(unsplit) > 2:
+        options.refuse(about(runs[:1], "may be letters or a name, as the cells repeat"))
+    return True

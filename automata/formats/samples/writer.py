@@ -1,4 +1,8 @@
-"""Writing samples, so that `reader` gives back the same."""
+"""Writing samples.
+
+The reader guesses a file's layout, so a plain spelling may be misread. Spellings are therefore
+tried from the plainest on, and the first that reads back as the same sample is written.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -51,7 +55,7 @@ def save_sample(sample: Sample, path: PathLike, *, format: str | None = None) ->
 
 
 def _spellings(sample: Sample, format: str) -> Iterator[str]:
-    """Ways to write the sample, the plainest first."""
+    """Yield the texts that might hold the sample, the plainest first."""
     if format == "abbadingo":
         yield _as_abbadingo(sample)
         return
@@ -69,7 +73,7 @@ def _reads_as(text: str, sample: Sample) -> bool:
     if not sample.words:
         return True
     try:
-        back = from_text(text, SampleOptions().quiet)
+        back = from_text(text, SampleOptions(is_trial=True))
     except NeuromataError:
         return False
     return (back.words, back.labels, back.outputs) == (sample.words, sample.labels, sample.outputs)
