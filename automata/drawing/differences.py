@@ -1,12 +1,12 @@
 """Two machines as one chart, whose states are the pairs in which they can be together."""
 
 from neuromata.automata.algorithms.diff import Diff, Difference, JointStep, Pair
-from neuromata.automata.alphabet import format_word
+from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.drawing.chart import FILL, HIGHLIGHT, LINE, Chart, Move, State
 
 # Blue and orange stay apart for colour-blind readers, and the labels say it again.
-_ONLY = "#1769aa", "#b35c00"
-_FILLS = "#d5e7f7", "#fbe3c4"
+_ONLY_FIRST, _FIRST_FILL = "#1769aa", "#d5e7f7"
+_ONLY_SECOND, _SECOND_FILL = "#b35c00", "#fbe3c4"
 _DIFFERING_FILL = "#fbe0e3"
 _NOTHING = "∅"
 
@@ -37,21 +37,20 @@ def chart_of_diff(diff: Diff) -> Chart:
     meanings = {
         LINE: "both agree",
         HIGHLIGHT: "they differ: the first's output ≠ the second's",
-        _ONLY[0]: f"only the first {verb}",
-        _ONLY[1]: f"only the second {verb}",
+        _ONLY_FIRST: f"only the first {verb}",
+        _ONLY_SECOND: f"only the second {verb}",
     }
     used = {LINE, *(move.color for move in moves), *(state.color for state in states)}
     count = len(diff.differences)
     return Chart(
+        diff.machines,
         states,
         moves,
         diff.inputs,
         f"Two machines that differ in {count:,} of {len(diff.pairs):,} pairs of states",
-        left.is_acceptor,
-        left.is_acceptor,
+        marks_accepting=left.is_acceptor,
         notes=("each state is the first machine's | the second's",),
         key={color: meaning for color, meaning in meanings.items() if color in used},
-        machines=diff.machines,
     )
 
 
@@ -65,17 +64,25 @@ def _state(pair: Pair, difference: Difference | None, diff: Diff) -> State:
     first, second = difference.answers
     if first.accepted == second.accepted:
         return State(name, note=f"{first} ≠ {second}", fill=_DIFFERING_FILL, color=HIGHLIGHT)
-    side = int(second.accepted)
-    note = ("only first", "only second")[side]
-    return State(name, accepting=True, ringed=True, note=note, fill=_FILLS[side], color=_ONLY[side])
+    only = State(name, accepting=True, ringed=True)
+    if first.accepted:
+        return only._replace(note="only first", fill=_FIRST_FILL, color=_ONLY_FIRST)
+    return only._replace(note="only second", fill=_SECOND_FILL, color=_ONLY_SECOND)
 
 
-def _outputs(step: JointStep) -> tuple[str, ...]:
-    def text(word: tuple[str, ...] | None) -> str:
-        return _NOTHING if word is None else word[0] if len(word) == 1 else format_word(word)
+def _outputs(step: JointStep) -> Word:
+    """Return what the two machines write on a step, once if they agree."""
+
+    def text(word: Word | None) -> str:
+        if word is None:
+            return _NOTHING
+        return word[0] if len(word) == 1 else format_word(word)
 
     return tuple(map(text, dict.fromkeys(step.outputs)))
 
 
 def _color(step: JointStep) -> str:
-    return HIGHLIGHT if step.target else _ONLY[step.outputs[0] is None]
+    """Return the colour of a step on which the machines differ. One that lacks it has no target."""
+    if step.target:
+        return HIGHLIGHT
+    return _ONLY_SECOND if step.outputs[0] is None else _ONLY_FIRST

@@ -1,14 +1,16 @@
-"""A diagram as DOT: for Graphviz to lay out, or with a layout, only to paint."""
+"""A diagram as DOT, for Graphviz to lay out, or with a layout only to paint.
+
+Its labels are merged and abridged for the eye. The DOT that loads again is that of `formats.dot`.
+"""
 
 import html
 from collections.abc import Collection, Iterable, Mapping
 
 import graphviz
-import numpy as np
 
 from neuromata.automata.alphabet import printable
 from neuromata.automata.drawing.chart import LINE, OUTLINE
-from neuromata.automata.drawing.geometry import Layout, rim
+from neuromata.automata.drawing.geometry import ARROWHEAD, Layout, arrowhead_base, rim
 from neuromata.automata.drawing.labels import (
     FONT_SIZE,
     RING,
@@ -17,7 +19,6 @@ from neuromata.automata.drawing.labels import (
     text_width,
     wrapped,
 )
-from neuromata.automata.drawing.placement import ARROWHEAD
 from neuromata.automata.formats.dot import DRAWING_COMMENT
 from neuromata.automata.formats.dot_syntax import continued
 
@@ -25,6 +26,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", "\\": "&#92;&#92;"})
 FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": str(FONT_SIZE)}
 GREY = "#55606b"
 _USUAL_WIDTH = 1000
+"""The width of a caption, in points, where there is no layout to measure."""
 
 
 def dot_source(
@@ -36,7 +38,7 @@ def dot_source(
     caption: bool = True,
     loop_room: bool = False,
 ) -> str:
-    """State n is the node `n{n}`, and arrow n has the id `e{n}`.
+    """Return the DOT text, in which state n is the node `n{n}`, and arrow n has the id `e{n}`.
 
     The `turned` arrows are written from target to source, which decides their ends' ranks.
     With `loop_room`, each loop becomes a node beside its state, which other edges must avoid.
@@ -52,15 +54,15 @@ def dot_source(
         graph.attr(label=text, fontcolor=GREY)
     for number, lines in diagram.nodes.items():
         state = chart.states[number]
-        style = {"style": "filled" + ",dashed" * state.cut_off, "fillcolor": state.fill}
+        style = {"style": "filled,dashed" if state.cut_off else "filled", "fillcolor": state.fill}
         if diagram.diameter:
-            width = f"{(diagram.diameter - 2 * RING * state.ringed) / 72:.3f}"
-            style |= {"shape": "circle", "fixedsize": "true", "width": width}
+            inner = diagram.diameter - 2 * RING if state.ringed else diagram.diameter
+            style |= {"shape": "circle", "fixedsize": "true", "width": f"{inner / 72:.3f}"}
         else:
             style |= {"shape": "box", "style": style["style"] + ",rounded"}
         style |= {"color": state.color, "penwidth": "2"} if state.color else {}
         style |= {"pos": _points([layout.nodes[number][:2]])} if layout else {}
-        tip, rings = literal(state.name[:2000]), str(1 + state.ringed)
+        tip, rings = literal(state.name[:2000]), "2" if state.ringed else "1"
         name = f"n{number}"
         graph.node(name, literal(*lines), id=name, peripheries=rings, tooltip=tip, **style)
         if state.start:
@@ -87,15 +89,14 @@ def dot_source(
 
 
 def _add_entry(graph: graphviz.Digraph, state: int, layout: Layout | None, circle: bool) -> None:
+    """Add the arrow from nowhere that marks a start state."""
     node, edge = {}, {}
     if layout:
         begin, box = layout.entries[state], layout.nodes[state]
         tip = rim(box, begin - box[:2], circle)
-        end = tip + ARROWHEAD * (begin - tip) / np.linalg.norm(begin - tip)
-        node, edge = (
-            {"pos": _points([begin])},
-            {"pos": "e," + _points([tip, begin, begin, end, end])},
-        )
+        end = arrowhead_base(tip, begin - tip)
+        node["pos"] = _points([begin])
+        edge["pos"] = "e," + _points([tip, begin, begin, end, end])
     graph.node(f"start{state}", "", shape="none", width="0.01", height="0.01", **node)
     graph.edge(f"start{state}", f"n{state}", **edge)
 
@@ -105,20 +106,18 @@ def _points(points: Iterable[Iterable[float]]) -> str:
 
 
 def legend_width(layout: Layout) -> float:
-    """Under a tall picture, the legend may be as wide as a landscape page would be."""
+    """Return the picture's width, or for a tall one that of the landscape page that it fills."""
     bounds = layout.bounds()
     return max(bounds.width, 1.8 * bounds.height)
 
 
 def legend_columns(diagram: Diagram, width: float) -> list[list[tuple[str, str]]]:
-    """The legend in as many columns as fit the width. A heading has no code."""
-    parts = [
-        [
-            (code, " …".join(wrapped(symbol, 80)[:1] + [""] * (len(symbol) > 80)))
-            for code, symbol in entries.items()
-        ]
-        for entries in diagram.legend.values()
-    ]
+    """Return the legend's (code, symbol) rows in as many columns as fit. A heading has no code."""
+
+    def shortened(symbol: str) -> str:
+        return wrapped(symbol, 80)[0] + (" …" if len(symbol) > 80 else "")
+
+    parts = [[(c, shortened(s)) for c, s in part.items()] for part in diagram.legend.values()]
     columns: list[list[tuple[str, str]]] = []
     for rows in range(3, max(map(len, parts), default=0) + 4):
         columns = [
@@ -133,7 +132,7 @@ def legend_columns(diagram: Diagram, width: float) -> list[list[tuple[str, str]]
 
 
 def _caption(diagram: Diagram, width: float) -> str:
-    """The notes, the key to the colours and the legend, as one of Graphviz's HTML-like labels."""
+    """Return the legend, the key to the colours and the notes, as one label for Graphviz."""
     chart = diagram.chart
     notes = [line for note in chart.notes for line in wrapped(note, max(50, int(width / 7)))]
     if not (diagram.legend or chart.key):
@@ -166,5 +165,5 @@ def _caption(diagram: Diagram, width: float) -> str:
 
 
 def literal(*lines: str) -> str:
-    """Lines that Graphviz shows exactly as they are."""
+    """Return a label that Graphviz shows as exactly these lines."""
     return "\\n".join(printable(line).translate(_ESCAPES) for line in lines)

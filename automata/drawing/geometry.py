@@ -8,6 +8,8 @@ import numpy as np
 
 from neuromata.automata.arrays import Floats
 
+ARROWHEAD = 8
+"""The length of an arrowhead."""
 _BEZIER = np.array(
     [[(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3] for t in np.linspace(0, 1, 12)]
 )
@@ -24,6 +26,8 @@ class Box(NamedTuple):
 
 
 class Route(NamedTuple):
+    """Where an arrow and its label lie."""
+
     curve: Floats
     """The 3n + 1 control points of n cubic Bézier pieces, from the source on."""
     tip: Floats
@@ -31,7 +35,7 @@ class Route(NamedTuple):
     label: Box
 
     def points(self, spacing: float) -> Floats:
-        """Points along the curve, about evenly spaced."""
+        """Return points along the curve, about `spacing` apart."""
         pieces = [_BEZIER @ self.curve[n : n + 4] for n in range(0, len(self.curve) - 1, 3)]
         rough = np.vstack([*pieces, self.tip])
         along = np.append(0, np.linalg.norm(np.diff(rough, axis=0), axis=1).cumsum())
@@ -41,6 +45,8 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """The place of each state and arrow of a diagram."""
+
     nodes: Mapping[int, Box]
     routes: Sequence[Route]
     """One for each arrow of the diagram."""
@@ -58,9 +64,15 @@ class Layout:
 
 
 def rim(node: Box, direction: Floats, circle: bool) -> Floats:
-    """Where a ray from a node's centre leaves it."""
+    """Return the point where a ray from a node's centre leaves it."""
     unit = direction / (np.linalg.norm(direction) or 1)
     half = np.array(node[2:]) / 2
     reach = half[0] if circle else 1 / (np.abs(unit) / half).max()
     point: Floats = np.array(node[:2]) + reach * unit
     return point
+
+
+def arrowhead_base(tip: Floats, towards: Floats) -> Floats:
+    """Return where a curve must end, for its arrowhead to reach `tip` from that direction."""
+    base: Floats = tip + ARROWHEAD * towards / np.linalg.norm(towards)
+    return base

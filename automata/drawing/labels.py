@@ -1,4 +1,8 @@
-"""The words on a picture: merged edges, "otherwise", short codes with a legend, and wrapping."""
+"""The second stage of a picture: merging a chart's moves into arrows, and writing every label.
+
+Three things keep the labels short. A state's commonest outcome is labelled "otherwise" in place of
+its inputs. Long symbols become codes, with a legend. What is still too long is wrapped and cut.
+"""
 
 import re
 import textwrap
@@ -19,23 +23,25 @@ LINE_HEIGHT = 1.2 * FONT_SIZE
 RING = 4
 """From an accepting state's inner circle to its outer one, in points, as Graphviz draws it."""
 
-_LINE_WIDTH = 36
-_CROWDED = 600
+_LINE_LETTERS = 36
+_CROWDED_LETTERS = 600
 """With more letters than this on its edges, a picture no longer fits a page."""
-_LONG_SYMBOL = 6
+_SHORT_SYMBOL_LETTERS = 6
 _MOST_CODES = 100
 """A longer legend would be harder to read than the symbols."""
 _MANY_ARROWS = 100
-"""From here on, labels are cut to a few lines."""
+"""From this many arrows on, labels are cut to a few lines."""
 _MOST_LINES = 50
 """Graphviz takes no longer label."""
-_SHARED_DEFAULT = 12
+_LEAST_SHARED_DEFAULTS = 12
 """Fewer arrows than this into one state are easy enough to follow."""
-_WIDEST_CIRCLE = 96
+_WIDEST_CIRCLE = 96  # points
 _OTHERWISE = "otherwise"
 
 
 class Arrow(NamedTuple):
+    """The moves of one colour between two states, with the lines of their label."""
+
     source: int
     target: int
     lines: Word
@@ -46,7 +52,7 @@ class Arrow(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagram:
-    """A chart in words. `nodes` has the lines of each state that is shown."""
+    """A chart with its labels. `nodes` has the lines of each state that is shown."""
 
     chart: Chart
     nodes: Mapping[int, Word]
@@ -54,35 +60,41 @@ class Diagram:
     legend: Mapping[str, Mapping[str, str]]
     """For the inputs and for the outputs, the symbol behind each code."""
     diameter: float | None
-    """That of every state's circle, in points. None where long names need boxes."""
+    """The diameter of every state's circle, in points, or None where long names need boxes."""
 
 
 class _Codes(NamedTuple):
+    """The code for each symbol that has one."""
+
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
 
 
 def labelled(chart: Chart, codes: bool | None) -> Diagram:
-    """Word the chart. By default, long symbols get codes only if the picture is crowded."""
-    rest = _commonest(chart)
-    chart = _without_common_default(chart, rest)
+    """Label a chart. If `codes` is None, long symbols get codes only in a crowded picture."""
+    catch_alls = _catch_alls(chart)
+    chart = _without_common_default(chart, catch_alls)
     shown = [move for move in chart.moves if not move.hidden]
     # The moves that stand out get an arrow of their own, so that they can be read off.
     bundles: dict[tuple[int, int, str | None], list[Move]] = defaultdict(list)
     for move in shown:
         bundles[move.source, move.target, move.color].append(move)
     states = {number: state for number, state in enumerate(chart.states) if not state.hidden}
-    most_lines = _MOST_LINES if chart.has_counts else 3 if len(bundles) >= _MANY_ARROWS else 12
+    most_lines = 3 if len(bundles) >= _MANY_ARROWS else 12
+    if chart.has_counts:
+        most_lines = _MOST_LINES  # every step that was seen is shown
     busiest = max(map(_total_count, bundles.values()), default=0)
 
     def worded(table: _Codes) -> list[Word]:
-        return [_abridged(_entries(moves, rest, table), most_lines) for moves in bundles.values()]
+        return [
+            _abridged(_entries(moves, catch_alls, table), most_lines) for moves in bundles.values()
+        ]
 
     table = _Codes({}, {})
     lines = worded(table)
     written = chain(*(m.outputs for m in shown), (s.output or "" for s in states.values()))
     for role, symbols in ("outputs", set(written)), ("inputs", {move.input for move in shown}):
-        crowded = sum(map(len, chain(*lines))) > _CROWDED
+        crowded = sum(map(len, chain(*lines))) > _CROWDED_LETTERS
         if (crowded if codes is None else codes) and (made := _coded(symbols, role, chart.inputs)):
             table = table._replace(**{role: made})
             lines = worded(table)
@@ -97,33 +109,36 @@ def labelled(chart: Chart, codes: bool | None) -> Diagram:
         for role, made in table._asdict().items()
         if made
     }
-    rings = (state.ringed for state in states.values())
-    diameter = max(map(_diameter, nodes.values(), rings))
+    diameter = max(_diameter(nodes[number], state.ringed) for number, state in states.items())
     return Diagram(chart, nodes, arrows, legend, diameter if diameter <= _WIDEST_CIRCLE else None)
 
 
 def full_lines(moves: Iterable[Move]) -> list[str]:
+    """Return the lines of a label with nothing abridged, for a tooltip."""
     return ["".join(entry) for entry in _entries(moves, {}, _Codes({}, {}))]
 
 
 def text_width(text: str) -> float:
-    """In points, and on the wide side, since the reader's font is not known."""
+    """Estimate a text's width in points, generously, since the reader's font is not known."""
 
     def ems(letter: str) -> float:
         if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF":
             return 1.0
-        return 0.36 if letter in " ,.:;|/()iljtfr" else 0.72 if letter.isupper() else 0.63
+        if letter in " ,.:;|/()iljtfr":
+            return 0.36
+        return 0.72 if letter.isupper() else 0.63
 
     return FONT_SIZE * sum(map(ems, text))
 
 
 def _diameter(lines: Word, ring: bool) -> float:
+    """Return the diameter of the circle that holds these lines."""
     middle = (len(lines) - 1) / 2
     corners = (
         hypot(text_width(line), 2 * abs(row - middle) * LINE_HEIGHT + FONT_SIZE)
         for row, line in enumerate(lines)
     )
-    return max(40, round(max(corners) + 4 + 2 * RING * ring))
+    return max(40, round(max(corners) + 4 + (2 * RING if ring else 0)))
 
 
 def _state_lines(state: State, codes: Mapping[str, str]) -> Word:
@@ -146,6 +161,7 @@ def _total_count(moves: Sequence[Move]) -> int:
 
 
 def _width(moves: Sequence[Move], busiest: int) -> float:
+    """Return an arrow's line width, which grows with its count or else with its probability."""
     if count := _total_count(moves):
         # Counts span orders of magnitude, so the scale is logarithmic.
         return round(0.7 + 3.3 * (log1p(count) / log1p(busiest)) ** 2, 2)
@@ -154,16 +170,19 @@ def _width(moves: Sequence[Move], busiest: int) -> float:
     return round(0.5 + 3.5 * min(1, sum(move.probability or 0 for move in moves)), 2)
 
 
-_Answer = tuple[int, Word, int, str | None]
-"""A move but for its input."""
+_Outcome = tuple[int, Word, int, str | None]
+"""All of a move but its input: the source, the outputs, the target and the colour."""
 
 
-def _answer(move: Move) -> _Answer:
+def _outcome(move: Move) -> _Outcome:
     return move.source, move.outputs, move.target, move.color
 
 
-def _commonest(chart: Chart) -> dict[_Answer, str]:
-    """Each state's commonest answer, where a word can stand for all the inputs left over."""
+def _catch_alls(chart: Chart) -> dict[_Outcome, str]:
+    """Return the outcomes that are labelled "otherwise" or "any input", at most one for a state.
+
+    That is safe only where the picture shows exactly one move for each of the state's inputs.
+    """
     if len(chart.inputs) <= 4:
         return {}
     by_state = defaultdict(list)
@@ -173,35 +192,40 @@ def _commonest(chart: Chart) -> dict[_Answer, str]:
     for moves in by_state.values():
         plain = {m.input for m in moves if m.input and not m.hidden and m.probability is None}
         if len(plain) == len(moves) == len(chart.inputs):
-            answer, uses = Counter(map(_answer, moves)).most_common(1)[0]
-            spelled = ", ".join(move.input for move in moves if _answer(move) == answer)
+            outcome, uses = Counter(map(_outcome, moves)).most_common(1)[0]
+            spelled = ", ".join(move.input for move in moves if _outcome(move) == outcome)
             if uses == len(moves):
-                result[answer] = "any input"
+                result[outcome] = "any input"
             elif uses > 2 and len(spelled) > len(_OTHERWISE) and _OTHERWISE not in plain:
-                result[answer] = _OTHERWISE
+                result[outcome] = _OTHERWISE
     return result
 
 
-def _without_common_default(chart: Chart, rest: Mapping[_Answer, str]) -> Chart:
-    """Where most states share one "otherwise", such as a step into a sink, say it only once."""
-    defaults = Counter(answer[1:] for answer, word in rest.items() if word == _OTHERWISE)
+def _without_common_default(chart: Chart, catch_alls: Mapping[_Outcome, str]) -> Chart:
+    """Hide an "otherwise" that most states share, such as a step into a sink, and note it once."""
+    defaults = Counter(
+        (outputs, target, color)
+        for (_, outputs, target, color), word in catch_alls.items()
+        if word == _OTHERWISE
+    )
     cells = {(move.source, move.input) for move in chart.moves if move.input and not move.hidden}
     if not defaults or len(cells) < len(chart.states) * len(chart.inputs):
         return chart
     (outputs, target, color), uses = defaults.most_common(1)[0]
-    if color or uses < max(_SHARED_DEFAULT, len(chart.states) / 2):
+    if color or uses < max(_LEAST_SHARED_DEFAULTS, len(chart.states) / 2):
         return chart
     implied = (
-        _answer(m) in rest and _answer(m)[1:] == (outputs, target, None) for m in chart.moves
+        (m.outputs, m.target, m.color) == (outputs, target, None) and _outcome(m) in catch_alls
+        for m in chart.moves
     )
     note = f"an input that a state does not show leads to {chart.states[target].name}"
     return hiding(chart, set(), implied, note + "".join(f", writing {o or 'ε'}" for o in outputs))
 
 
 def _coded(symbols: Collection[str], role: str, inputs: Word) -> dict[str, str]:
-    """Outputs are numbered. Inputs get their initials if those tell them apart, or else letters."""
+    """Return codes, if they help: numbers for outputs, and initials or else letters for inputs."""
     named = [s for s in inputs if s in symbols] if role == "inputs" else sorted({*symbols} - {""})
-    if len(named) > _MOST_CODES or max(map(len, named), default=0) <= _LONG_SYMBOL:
+    if len(named) > _MOST_CODES or max(map(len, named), default=0) <= _SHORT_SYMBOL_LETTERS:
         return {}
     if role == "outputs":
         return {symbol: str(number) for number, symbol in enumerate(named, 1)}
@@ -214,20 +238,20 @@ def _coded(symbols: Collection[str], role: str, inputs: Word) -> dict[str, str]:
 
 
 def _entries(
-    moves: Iterable[Move], rest: Mapping[_Answer, str], codes: _Codes
+    moves: Iterable[Move], catch_alls: Mapping[_Outcome, str], codes: _Codes
 ) -> list[tuple[str, str]]:
-    """For each output, the inputs that write it and the output after a slash."""
+    """Return a label's entries, one for each output, such as ("a, b", " / x")."""
     groups = defaultdict(list)
     for move in sorted(moves, key=lambda move: -(move.times or 0)):
-        groups[_answer(move)].append(_visible(move.input, codes.inputs) + _amount(move))
+        groups[_outcome(move)].append(_visible(move.input, codes.inputs) + _amount(move))
     comma, slash = (",", "/") if codes.inputs and codes.outputs else (", ", " / ")
-    return [
-        (
-            rest.get(answer) or comma.join(groups[answer]),
-            slash * bool(answer[1]) + " ≠ ".join(_visible(o, codes.outputs) for o in answer[1]),
-        )
-        for answer in sorted(groups, key=rest.__contains__)
-    ]
+    entries = []
+    for outcome in sorted(groups, key=catch_alls.__contains__):
+        _, outputs, _, _ = outcome
+        written = " ≠ ".join(_visible(output, codes.outputs) for output in outputs)
+        inputs = catch_alls.get(outcome) or comma.join(groups[outcome])
+        entries.append((inputs, slash + written if outputs else ""))
+    return entries
 
 
 def _amount(move: Move) -> str:
@@ -240,8 +264,8 @@ def _visible(symbol: str, codes: Mapping[str, str]) -> str:
     return codes.get(symbol) or (f'"{symbol}"' if symbol.isspace() else symbol or "ε")
 
 
-def wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
-    """Lines of at most `width`, and no more of them than Graphviz takes in a label."""
+def wrapped(text: str, width: int = _LINE_LETTERS) -> list[str]:
+    """Wrap a text at `width` letters, into no more lines than Graphviz takes in a label."""
     text = printable(text[: _MOST_LINES * width])
     if len(text) <= width:
         return [text]
@@ -251,23 +275,25 @@ def wrapped(text: str, width: int = _LINE_WIDTH) -> list[str]:
 
 
 def _abridged(entries: list[tuple[str, str]], most: int) -> Word:
-    """About `most` lines. Long entries wrap, and blank lines then set them apart."""
+    """Return about `most` lines for a label. If entries wrap, blank lines set them apart."""
     shown = entries if len(entries) <= most else entries[: most - 1]
-    room, blocks = max(1, most // len(shown) - 1), []
-    for inputs, output in shown:
-        if len(inputs + output) <= _LINE_WIDTH:
-            blocks.append([printable(inputs + output)])
-            continue
-        texts = [inputs + output] if len(output) <= _LONG_SYMBOL else [inputs, output.lstrip()]
-        parts = list(map(wrapped, texts))
-        if len(parts[0]) > room:
-            parts = [wrapped(text) for text in (inputs, output.lstrip()) if text]
-        cut = (
-            lines if len(lines) <= room else [*lines[: room - 1], lines[room - 1] + " …"]
-            for lines in parts
-        )
-        blocks.append([line for lines in cut for line in lines])
+    room = max(1, most // len(shown) - 1)
+    blocks = [_entry_lines(inputs, output, room) for inputs, output in shown]
     if len(shown) < len(entries):
         blocks.append([f"… and {len(entries) - len(shown)} more"])
-    gap = [" "] * any(len(block) > 1 for block in blocks)
+    gap = [" "] if any(len(block) > 1 for block in blocks) else []
     return tuple(line for block in blocks for line in (*gap, *block))[len(gap) :]
+
+
+def _entry_lines(inputs: str, output: str, room: int) -> list[str]:
+    """Wrap one entry of a label. Its inputs and its output are each cut after `room` lines."""
+    if len(inputs + output) <= _LINE_LETTERS:
+        return [printable(inputs + output)]
+    if len(output) <= _SHORT_SYMBOL_LETTERS and len(together := wrapped(inputs + output)) <= room:
+        return together
+    lines = []
+    for part in map(wrapped, filter(None, (inputs, output.lstrip()))):
+        lines += part[:room]
+        if len(part) > room:
+            lines[-1] += " …"
+    return lines

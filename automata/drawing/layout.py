@@ -1,4 +1,10 @@
-"""Having Graphviz lay a diagram out in a few ways, and keeping the one that best fits a page."""
+"""The third stage of a picture: laying a diagram out with Graphviz.
+
+Graphviz puts states in layers, and the result depends much on which edges count as pointing
+backwards. So a few orders of the states are tried, each left to right and top to bottom, and the
+layout that fills a page best with the fewest crossings is kept. Where layers would take too long,
+the states are placed by springs instead.
+"""
 
 import json
 from collections.abc import Iterator
@@ -11,21 +17,22 @@ import pygraphviz
 
 from neuromata.automata.arrays import Floats
 from neuromata.automata.drawing.dot_writer import dot_source
-from neuromata.automata.drawing.geometry import Box, Layout, Route, rim
+from neuromata.automata.drawing.geometry import Box, Layout, Route, arrowhead_base, rim
 from neuromata.automata.drawing.labels import LINE_HEIGHT, Arrow, Diagram
-from neuromata.automata.drawing.placement import ARROWHEAD, close_calls, placed, tinted
+from neuromata.automata.drawing.placement import close_pairs, placed, tinted
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.formats.dot_syntax import graphviz_session
 
 PAGE = np.array([785, 540])
 """A4 or letter, landscape, within its margins, in points."""
-_LARGE_ENOUGH = 0.75
+_AMPLE_SCALE = 0.75
 """At this scale the type still has ten points, and more is no better."""
-_MOST_TANGLE = 2500
-"""Past this, layers take many seconds. It is also what all the attempts may add up to."""
-_HURRIED = {"nslimit": "20", "nslimit1": "20", "mclimit": "0.5"}
+_MOST_SPANNED_LAYERS = 2500
+"""The layers that edges may span, over all edges and attempts. More would take many seconds."""
+_QUICK_SETTINGS = {"nslimit": "20", "nslimit1": "20", "mclimit": "0.5"}
 _MANY_ARROWS = 100
-_DENSE = 36
+"""From this many arrows on, Graphviz gets the quick settings."""
+_DENSE_ARROWS = 36
 """From this many arrows on, lines and labels come close enough to be mistaken."""
 _SHUFFLES = 6
 _ENTRY_LENGTH = 26
@@ -45,36 +52,35 @@ def run_graphviz(source: str, format: str, program: str | None = None) -> bytes:
 
 
 def painted(diagram: Diagram, layout: Layout, format: str, caption: bool = True) -> bytes:
+    """Have Graphviz paint a diagram exactly where the layout says."""
     source = dot_source(diagram, layout, settings={"rankdir": "TB"}, caption=caption)
     return run_graphviz(source, format, "nop2")
 
 
 def lay_out(diagram: Diagram) -> Layout:
+    """Return the best of several layouts, with its labels and loops moved clear of each other."""
     # The legend takes about a line for every three entries.
     legend = np.array([0, LINE_HEIGHT * sum(map(len, diagram.legend.values())) / 3])
-    dense = len(diagram.arrows) >= _DENSE
-    best, best_merit = None, 0.0
+    dense = len(diagram.arrows) >= _DENSE_ARROWS
+    best, best_score = None, 0.0
     for settings, turned in _attempts(diagram):
-        source = dot_source(
-            diagram, settings=settings, turned=turned, caption=False, loop_room=dense
-        )
-        layout = _read(json.loads(run_graphviz(source, "json")), diagram, turned)
-        scale = min(_LARGE_ENOUGH, *(PAGE / (layout.bounds()[2:] + legend)))
-        if best is None and scale == _LARGE_ENOUGH and not dense:
+        layout = _by_graphviz(diagram, settings, turned, loop_room=dense)
+        scale = min(_AMPLE_SCALE, *(PAGE / (layout.bounds()[2:] + legend)))
+        if best is None and scale == _AMPLE_SCALE and not dense:
             return placed(diagram, layout)
         # Lines that cross or run together are worth some size, but not all of it.
-        merit = scale / (len(diagram.arrows) + 1 + len(close_calls(layout.routes, 3))) ** 0.5
-        if merit > best_merit:
-            best, best_merit = layout, merit
+        score = scale / (len(diagram.arrows) + 1 + len(close_pairs(layout.routes, 3))) ** 0.5
+        if score > best_score:
+            best, best_score = layout, score
     layout = placed(diagram, best or _with_springs(diagram))
     return tinted(layout) if dense and not any(a.color for a in diagram.arrows) else layout
 
 
 def _attempts(diagram: Diagram) -> Iterator[tuple[dict[str, str], set[int]]]:
-    """Settings for layouts in layers, each with the arrows that are to point backwards."""
+    """Yield settings for layouts in layers, each with the arrows that are to point backwards."""
     ends = [(arrow.source, arrow.target) for arrow in diagram.arrows]
-    spacing = {"nodesep": "0.2", "ranksep": "0.5"} if len(ends) >= _DENSE else {}
-    effort = _HURRIED if len(ends) >= _MANY_ARROWS else {"mclimit": "4"}
+    spacing = {"nodesep": "0.2", "ranksep": "0.5"} if len(ends) >= _DENSE_ARROWS else {}
+    effort = _QUICK_SETTINGS if len(ends) >= _MANY_ARROWS else {"mclimit": "4"}
     spent, tried = 0, []
     for graph, order in _orders(diagram):
         place, ranks = {node: number for number, node in enumerate(order)}, dict[int, int]()
@@ -82,18 +88,20 @@ def _attempts(diagram: Diagram) -> Iterator[tuple[dict[str, str], set[int]]]:
             ranks[node] = 1 + max(
                 (ranks.get(n, 0) for n in nx.all_neighbors(graph, node)), default=0
             )
-        # The ranks that all edges cross, with which the layout's time grows steeply.
-        tangle = sum(abs(ranks[source] - ranks[target]) for source, target in ends)
+        # Graphviz's time grows steeply with the number of layers that the edges span.
+        spanned = sum(abs(ranks[source] - ranks[target]) for source, target in ends)
         turned = {number for number, (p, q) in enumerate(ends) if place[p] > place[q]}
-        for direction in ("LR", "TB") * (turned not in tried):
-            if spent + tangle <= _MOST_TANGLE:
-                spent += tangle
-                yield {"rankdir": direction, **spacing, **effort}, turned
+        if turned in tried:
+            continue
         tried.append(turned)
+        for direction in ("LR", "TB"):
+            if spent + spanned <= _MOST_SPANNED_LAYERS:
+                spent += spanned
+                yield {"rankdir": direction, **spacing, **effort}, turned
 
 
 def _orders(diagram: Diagram) -> Iterator[tuple["nx.DiGraph[int]", list[int]]]:
-    """Depth first, a machine reads as its longest story. Breadth first, it is more compact."""
+    """Yield orders of the states: depth first, which shows long paths, then breadth first ones."""
     root = -1
     edges = [(root, number) for number in diagram.nodes if diagram.chart.states[number].start]
     edges += [(arrow.source, arrow.target) for arrow in diagram.arrows]
@@ -110,10 +118,9 @@ def _orders(diagram: Diagram) -> Iterator[tuple["nx.DiGraph[int]", list[int]]]:
 
 
 def _with_springs(diagram: Diagram) -> Layout:
-    """For machines too tangled for layers. Edges bow a little, so that opposite ones part."""
+    """Place the states by springs. Edges bow a little, so that opposite ones do not coincide."""
     settings = {"layout": "neato", "overlap": "scale", "mode": "KK", "sep": "+40"}
-    source = dot_source(diagram, settings=settings, caption=False)
-    layout = _read(json.loads(run_graphviz(source, "json")), diagram, set())
+    layout = _by_graphviz(diagram, settings, set(), loop_room=False)
     routes, circle = list(layout.routes), bool(diagram.diameter)
     for number, arrow in enumerate(diagram.arrows):
         if arrow.source != arrow.target:
@@ -122,15 +129,21 @@ def _with_springs(diagram: Diagram) -> Layout:
             bow = (q - p)[::-1] * [-1, 1] * (0.16 if arrow.color else 0.08)
             near, far = (2 * p + q) / 3 + bow, (p + 2 * q) / 3 + bow
             tip = rim(head, far - q, circle)
-            end = tip + ARROWHEAD * (far - q) / np.linalg.norm(far - q)
+            end = arrowhead_base(tip, far - q)
             x, y = (p + q) / 2 + bow
             curve = np.array([rim(tail, near - p, circle), near, far, end])
             routes[number] = Route(curve, tip, routes[number].label._replace(x=x, y=y))
     return replace(layout, routes=routes)
 
 
-def _read(graph: dict[str, Any], diagram: Diagram, turned: set[int]) -> Layout:
-    """The layout in Graphviz's JSON."""
+def _by_graphviz(
+    diagram: Diagram, settings: dict[str, str], turned: set[int], loop_room: bool
+) -> Layout:
+    """Run Graphviz once, and read its layout back. `dot_source` explains the arguments."""
+    source = dot_source(
+        diagram, settings=settings, turned=turned, caption=False, loop_room=loop_room
+    )
+    graph = json.loads(run_graphviz(source, "json"))
     objects = {node["name"]: node for node in graph["objects"]}
     edges = {edge.get("id"): edge for edge in graph.get("edges", ())}
     nodes, entries, routes = {}, {}, []

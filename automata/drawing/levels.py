@@ -14,7 +14,7 @@ _MOST_ARROWS = 100
 
 
 def levels_source(cascade: Cascade) -> tuple[str, int]:
-    """The DOT text, and its number of edges."""
+    """Return the DOT text, and its number of edges."""
     graph = graphviz.Digraph(
         graph_attr=FONT | {"comment": DRAWING_COMMENT, "pad": "0.15", "ranksep": "0.35"},
         node_attr=FONT | {"shape": "box", "style": "filled,rounded", "fillcolor": FILL},
@@ -28,9 +28,12 @@ def levels_source(cascade: Cascade) -> tuple[str, int]:
 
     def add_row(height: int, lines: list[str], sets: list[States], color: str) -> None:
         with graph.subgraph(graph_attr={"rank": "same"}) as row:
+            if not in_full:
+                row.node(f"level{height}", literal(*lines), color=color)
+                return
             look = {"shape": "plain", "style": "", "fontcolor": GREY if color == OUTLINE else color}
-            row.node(f"level{height}", literal(*lines), **look if in_full else {"color": color})
-            for states in sets if in_full else ():
+            row.node(f"level{height}", literal(*lines), **look)
+            for states in sets:
                 row.node(node(states), literal(*wrapped(", ".join(states))), color=color)
 
     for level in cascade.levels:
@@ -38,9 +41,10 @@ def levels_source(cascade: Cascade) -> tuple[str, int]:
         sizes = f"{counted(len(level.tiles), 'set')}, {counted(level.size, 'value')}"
         color = HIGHLIGHT if level.permutes else OUTLINE
         add_row(level.height, lines if in_full else [*lines, sizes], list(level.tiles), color)
-        graph.edge(f"level{level.height}", f"level{level.height - 1}", style="invis" * in_full)
-        for states, tiles in level.tiles.items() if in_full else ():
-            graph.edges((node(states), node(tile)) for tile in tiles)
+        style = "invis" if in_full else ""
+        graph.edge(f"level{level.height}", f"level{level.height - 1}", style=style)
+        if in_full:
+            graph.edges((node(s), node(tile)) for s, tiles in level.tiles.items() for tile in tiles)
     singles: list[States] = [(state,) for state in cascade.states]
     add_row(0, [counted(len(singles), "state")], singles, OUTLINE)
-    return graph.source, len(cascade.levels) + arrows * in_full
+    return graph.source, len(cascade.levels) + (arrows if in_full else 0)

@@ -10,7 +10,7 @@ from neuromata.automata.drawing.labels import Diagram
 
 
 def mermaid_source(diagram: Diagram) -> str:
-    """Mermaid has no double circle, so an accepting state has an arrow to the end mark."""
+    """Return the Mermaid text. In place of a double circle, an arrow leads to the end mark."""
     chart, lines = diagram.chart, ["direction LR"]
     states = {f"s{number}": chart.states[number] for number in diagram.nodes}
     lines += [f'state "{_text(text)}" as s{number}' for number, text in diagram.nodes.items()]
@@ -24,10 +24,14 @@ def mermaid_source(diagram: Diagram) -> str:
     ]
     lines += [f"{name} --> [*]" for name, state in states.items() if state.ringed]
     for name, state in states.items():
-        plain_fill = state.fill != FILL and re.fullmatch(r"#?\w+", state.fill, re.ASCII)
-        style = [f"fill:{state.fill}"] * bool(plain_fill)
-        style += [f"stroke:{state.color}", "stroke-width:2px"] * bool(state.color)
-        if style := style + ["stroke-dasharray:4"] * state.cut_off:
+        style = []
+        if state.fill != FILL and re.fullmatch(r"#?\w+", state.fill, re.ASCII):
+            style.append(f"fill:{state.fill}")
+        if state.color:
+            style += [f"stroke:{state.color}", "stroke-width:2px"]
+        if state.cut_off:
+            style.append("stroke-dasharray:4")
+        if style:
             lines += [f"classDef {name}style {','.join(style)}", f"class {name} {name}style"]
     caption = [
         *(f"{code} = {text}" for part in diagram.legend.values() for code, text in part.items()),
@@ -40,7 +44,7 @@ def mermaid_source(diagram: Diagram) -> str:
 
 
 def _text(lines: Iterable[str]) -> str:
-    """Whatever Mermaid, Markdown or HTML would act on becomes a numeric entity."""
+    """Join lines, with a numeric entity for whatever Mermaid, Markdown or HTML would act on."""
     special = r"[^\w ,/.\x80-\U0010ffff]|_|(?<=\d)\.(?= )|(?<=direction) |^ | $"
     escaped = (
         re.sub(special, lambda m: f"#{ord(m[0])};", printable(line), flags=re.I) for line in lines

@@ -1,4 +1,8 @@
-"""One HTML file on which to explore a diagram. It needs no network, and loads no other file."""
+"""A diagram as one HTML file, on which to run words and study states.
+
+The file holds the picture as SVG, the machine as JSON, and the scripts and styles of this folder.
+It needs no network, and its security policy lets it load nothing and run no other script.
+"""
 
 import base64
 import hashlib
@@ -16,15 +20,13 @@ from neuromata.automata.drawing.chart import HIGHLIGHT, Chart, Move, State, char
 from neuromata.automata.drawing.labels import Diagram, labelled
 from neuromata.automata.drawing.layout import lay_out, painted
 from neuromata.automata.files import PathLike, write_file
-from neuromata.automata.kinds import NFA
 from neuromata.automata.limits import Limits
-from neuromata.automata.machine import Deterministic, reads_others
-from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.machine import Machine, reads_others
 
 _Part = TypeVar("_Part", State, Move)
 
 _SCRIPTS = ("elements", "viewport", "words", "machine", "answers", "tables", "report", "page")
-"""Each after those that it imports, since they are joined into one script."""
+"""The scripts, each after those that it imports, since they are joined into one."""
 _STYLES = ("page", "picture", "report")
 _MOVES_PER_EDGE = 1000
 """A page holds every transition, also those not drawn. This many count as one drawn edge."""
@@ -54,7 +56,7 @@ class Page:
 
 
 def _unhighlighted(chart: Chart) -> Chart:
-    """The page marks a word's path itself, and must be able to unmark it."""
+    """Return the chart without its word's path, which the page marks and unmarks itself."""
     marks = {move.target for move in chart.moves if move.times == 0}
     states = [_plain(state) for n, state in enumerate(chart.states) if n not in marks]
     moves = [_plain(move) for move in chart.moves if move.target not in marks]
@@ -72,7 +74,7 @@ def machine_page(
     limits: Limits,
     report: Mapping[str, Any] | None = None,
 ) -> Page:
-    """The page for a diagram. `report` is what report.js shows of an extraction or an audit."""
+    """Return a diagram's page. `report` is what report.js shows of an extraction or an audit."""
     if diagram.chart.word is not None:
         diagram = labelled(_unhighlighted(diagram.chart), bool(diagram.legend))
     chart = diagram.chart
@@ -111,9 +113,11 @@ def _source(name: str) -> str:
 
 
 def _data(diagram: Diagram) -> dict[str, Any]:
+    """Return what the scripts need to know of a diagram."""
     chart = diagram.chart
     arrows = {move: number for number, arrow in enumerate(diagram.arrows) for move in arrow.moves}
-    # A diff, what a log showed, and a pattern's own letters are not all that gives the answers.
+    # The chart of a diff, of what a log showed or of a pattern cannot answer every word, so the
+    # whole machines come along as "subjects".
     is_partial = chart.has_counts or len(chart.machines) > 1
     is_partial |= any(isinstance(machine, Pattern) for machine in chart.machines)
     return _machine_data(chart, arrows) | {
@@ -128,8 +132,8 @@ def _data(diagram: Diagram) -> dict[str, Any]:
     }
 
 
-def _subject_data(machine: Deterministic | NFA) -> dict[str, Any]:
-    """A whole machine. A pattern gains an input for each sort of symbol that it does not name."""
+def _subject_data(machine: Machine) -> dict[str, Any]:
+    """Describe a whole machine. A pattern gains an input for each class of unnamed symbols."""
     if not isinstance(machine, Pattern):
         return _machine_data(chart_of(machine, whole=True), {})
     stand_ins = machine._stand_ins()
@@ -138,7 +142,12 @@ def _subject_data(machine: Deterministic | NFA) -> dict[str, Any]:
 
 
 def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
-    """For machine.js. A move is [source, input, output, target, arrow, probability, count]."""
+    """Describe a chart for machine.js.
+
+    A move is [source, input, output, target, arrow, probability, count], with -1 for the input ε
+    and for the arrow of a hidden move. "standIns" says which input answers for each class of
+    symbols that the machine does not name, with None where none does.
+    """
     inputs = numbered(chart.inputs)
     unsure = [(name, None) for name, letters in CATEGORIES.items() if letters <= inputs.keys()]
     stand_ins = [*unsure, ("letter", OTHER)] if any(map(reads_others, chart.machines)) else []
@@ -160,7 +169,7 @@ def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
         "inputs": list(map(printable, chart.inputs)),
         "symbols": chart.inputs,
         "outputs": [
-            " ≠ ".join(printable(text) or "ε" for text in written) * any(written)
+            " ≠ ".join(printable(text) or "ε" for text in written) if any(written) else ""
             for written in outputs
         ],
         "moves": [
@@ -171,7 +180,7 @@ def _machine_data(chart: Chart, arrows: Mapping[Move, int]) -> dict[str, Any]:
         "isAcceptor": chart.is_acceptor,
         "hasCounts": chart.has_counts,
         "marksAccepting": chart.marks_accepting,
-        "isWeighted": all(isinstance(machine, ProbabilisticDFA) for machine in chart.machines),
+        "isWeighted": all(machine.is_probabilistic for machine in chart.machines),
         "standIns": stand_ins,
         "subjects": [],
         "legend": {},

@@ -30,16 +30,14 @@ from neuromata.automata.drawing.page import Page, machine_page
 from neuromata.automata.drawing.tikz import tikz_source
 from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.files import PathLike, naming, write_file
-from neuromata.automata.kinds import NFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine, reads_others
-from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.machine import Machine, reads_others
 
 _SUFFIXES = (".svg", ".png", ".pdf", ".html", ".tex", ".mmd", ".dot", ".gv")
-_RARE = 0.005
-"""Less than this is 0.00 to two decimals."""
-_MOST_HIDDEN = 0.1
-"""Over many symbols all are rare, so the default threshold sinks to hide no more than this."""
+_RARE_PROBABILITY = 0.005
+"""The default threshold. A lower probability would be shown as 0.00."""
+_MOST_HIDDEN_SHARE = 0.1
+"""The most of a state's probability that the default may hide, however many inputs there are."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +56,7 @@ class Drawing:
     """What `source` was written from. Without it, Graphviz gets `source` as it is."""
 
     def render(self, format: str) -> bytes:
-        """The picture as "svg", "png", "pdf", "html", "tex" (TikZ) or "mmd" (Mermaid).
+        """Return the picture as "svg", "png", "pdf", "html", "tex" (TikZ) or "mmd" (Mermaid).
 
         Raises `LimitError` where it needs a layout and has more than `drawn_edges` edges.
         """
@@ -74,11 +72,11 @@ class Drawing:
         return painted(self.diagram, self._layout, format)
 
     def svg(self) -> str:
-        """The picture as SVG text."""
+        """Return the picture as SVG text."""
         return self.render("svg").decode()
 
     def page(self, title: str | None = None) -> Page:
-        """A page on which to explore the machine, in a browser or a notebook."""
+        """Return a page on which to explore the machine, in a browser or a notebook."""
         self._check_size()
         return machine_page(self._diagram, title, self.limits)
 
@@ -114,7 +112,7 @@ class Drawing:
 
 
 def drawing_suffix(path: PathLike) -> str:
-    """The suffix in lower case, provided that a drawing can have it."""
+    """Return a file's suffix in lower case, or refuse one that no drawing can have."""
     if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
         raise NeuromataError(f"{path}: a drawing's name must end in one of {listed(_SUFFIXES)}")
     return suffix
@@ -161,7 +159,7 @@ def draw(
         raise NeuromataError(f"the threshold must lie between 0 and 1, not {threshold}")
     if isinstance(machine, Cascade) and word is None:
         return Drawing(*levels_source(machine), limits)
-    if isinstance(machine, Deterministic | NFA):
+    if isinstance(machine, Machine):
         if word is not None:
             machine, word = _with_word(machine, word, limits)
         chart = charts.chart_of(machine, word, probabilities, colors)
@@ -174,32 +172,36 @@ def draw(
         )
     if threshold and not chart.has_counts and all(move.probability is None for move in chart.moves):
         raise NeuromataError("a threshold hides unlikely edges, but these have no probabilities")
-    if threshold is None and isinstance(machine, ProbabilisticDFA) and not chart.has_counts:
-        threshold = min(_RARE, _MOST_HIDDEN / (len(machine.inputs) + 1))
+    is_probabilistic = isinstance(machine, Machine) and machine.is_probabilistic
+    if threshold is None and is_probabilistic and not chart.has_counts:
+        threshold = min(_RARE_PROBABILITY, _MOST_HIDDEN_SHARE / (len(chart.inputs) + 1))
     if any(map(reads_others, chart.machines)):
         chart = replace(chart, notes=(*chart.notes, f"{OTHER} is any other letter"))
-    chart = charts.above(chart, threshold) if threshold else chart
-    chart = charts.without_unreached(chart) if chart.has_counts and around is None else chart
-    chart = charts.without_sinks(chart) if hide_sink else chart
-    chart = chart if around is None else charts.neighbourhood(chart, around, int(radius))
-    chart = charts.with_departure(chart) if chart.has_counts and word is not None else chart
+    if threshold:
+        chart = charts.without_rare(chart, threshold)
+    if chart.has_counts and around is None:
+        chart = charts.without_unreached(chart)
+    if hide_sink:
+        chart = charts.without_sinks(chart)
+    if around is not None:
+        chart = charts.neighbourhood(chart, around, int(radius))
+    if chart.has_counts and word is not None:
+        chart = charts.with_unseen_step(chart)
     return drawing_of(labelled(chart, codes), limits)
 
 
 def drawing_of(diagram: Diagram, limits: Limits) -> Drawing:
+    """Wrap a diagram. For the limit on its size, two states count as at least one edge."""
     pairs = {(arrow.source, arrow.target) for arrow in diagram.arrows}
     return Drawing(dot_source(diagram), max(len(pairs), len(diagram.nodes) // 2), limits, diagram)
 
 
-def _with_word(
-    machine: Deterministic | NFA, word: Iterable[str], limits: Limits
-) -> tuple[Deterministic | NFA, Word]:
-    """The word's symbols, and the machine over them if it has a wildcard that matches them."""
+def _with_word(machine: Machine, word: Iterable[str], limits: Limits) -> tuple[Machine, Word]:
+    """Return the machine, with the word's symbols if its wildcards match them, and the word."""
     has_letters = any(len(symbol) == 1 for symbol in machine.inputs) and not machine.counts
     is_text = isinstance(word, str) and not has_letters
     word = parse_word(str(word), machine.inputs) if is_text else tuple(word)
     wider = over(machine, checked_names(dict.fromkeys(word), "input"), limits)
-    assert isinstance(wider, Deterministic | NFA)
     # Beside counts, a new event is no error: it is a step that was never seen.
     if not machine.counts:
         encode_word(word, numbered(wider.inputs))

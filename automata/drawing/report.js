@@ -1,4 +1,5 @@
-// What a report has besides the machine. Each finding may follow the page's view.
+// The verdict and the findings that the page of an extraction or an audit shows beside the machine.
+// A finding is { title, text, content }, and has `follow(view)` if it reacts to the page's state.
 
 import { breakable, byId, counted, element, link, row, shape, table } from "./elements.js";
 
@@ -103,26 +104,36 @@ function hiddenSpace({ space }, machine, actions) {
   };
 }
 
-/** A value for each number of states, on an axis that takes in the `bounds` too. */
-function bySize({ title, text, points, chosen }, bounds, candidates) {
-  const values = [...bounds, ...points.map((point) => point[1])];
-  const x = scaled(
-    points.map((point) => Math.log(point[0])),
-    70,
-    WIDTH - 24,
-  );
-  const y = scaled(values, HEIGHT - 56, 24);
-  const places = points.map(([states, value]) => [x(Math.log(states)), y(value)]);
-  const parts = [shape("text", { x: WIDTH / 2, y: HEIGHT - 8 }, "states")];
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  for (const value of new Set([low, (low + high) / 2, high])) {
+/** A logarithmic x axis with ticks at the `positions`, and a y axis with a rule at each level. */
+function axes(name, positions, levels, format) {
+  const across = scaled(positions.map(Math.log), 70, WIDTH - 24);
+  const x = (position) => across(Math.log(position));
+  const y = scaled(levels, HEIGHT - 56, 24);
+  const parts = [shape("text", { x: WIDTH / 2, y: HEIGHT - 8 }, name)];
+  for (const level of new Set(levels)) {
     parts.push(
-      shape("line", { class: "rule", x1: 54, x2: WIDTH - 8, y1: y(value), y2: y(value) }),
-      shape("text", { x: 48, y: y(value) + 4, "text-anchor": "end" }, value.toFixed(3)),
+      shape("line", { class: "rule", x1: 54, x2: WIDTH - 8, y1: y(level), y2: y(level) }),
+      shape("text", { x: 48, y: y(level) + 4, "text-anchor": "end" }, format(level)),
     );
   }
-  parts.push(shape("polyline", { class: "curve", points: places.join(" ") }));
   let lastTick = Number.NEGATIVE_INFINITY;
+  for (const position of [...positions].sort((a, b) => a - b)) {
+    if (x(position) - lastTick < 30) continue;
+    lastTick = x(position);
+    const place = { x: lastTick, y: HEIGHT - 30, "text-anchor": "middle" };
+    parts.push(shape("text", place, `${position}`));
+  }
+  return { x, y, parts };
+}
+
+/** A value for each number of states, on an axis that takes in the `bounds` too. */
+function bySize({ title, text, points, chosen }, bounds, candidates) {
+  const sizes = points.map(([states]) => states);
+  const values = [...bounds, ...points.map(([, value]) => value)];
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const { x, y, parts } = axes("states", sizes, [low, (low + high) / 2, high], (v) => v.toFixed(3));
+  const places = points.map(([states, value]) => [x(states), y(value)]);
+  parts.push(shape("polyline", { class: "curve", points: places.join(" ") }));
   const shown = element("div", { className: "candidate", role: "status" });
   points.forEach(([states, value], number) => {
     const [cx, cy] = places[number];
@@ -139,9 +150,6 @@ function bySize({ title, text, points, chosen }, bounds, candidates) {
     };
     point.onkeydown = ({ key }) => key === "Enter" && point.onclick();
     parts.push(point);
-    if (cx - lastTick < 30) return;
-    parts.push(shape("text", { x: cx, y: HEIGHT - 30, "text-anchor": "middle" }, `${states}`));
-    lastTick = cx;
   });
   const graph = plot(title, ...parts);
   graph.setAttribute("role", "group");
@@ -157,25 +165,8 @@ function candidate({ text, picture }) {
 /** Each line is [name, colour, points], and each point [length, accuracy, low, high]. */
 function byLength({ lines, reliable }) {
   const title = "Accuracy by length";
-  const lengths = [...new Set(lines.flatMap((line) => line[2].map((point) => point[0])))];
-  const across = scaled(lengths.map(Math.log), 54, WIDTH - 24);
-  const x = (length) => across(Math.log(length));
-  const y = scaled([0, 1], HEIGHT - 56, 16);
-  const parts = [shape("text", { x: WIDTH / 2, y: HEIGHT - 8 }, "length")];
-  for (const value of [0, 0.5, reliable, 1]) {
-    parts.push(
-      shape("line", { class: "rule", x1: 44, x2: WIDTH - 8, y1: y(value), y2: y(value) }),
-      shape("text", { x: 38, y: y(value) + 4, "text-anchor": "end" }, `${value}`),
-    );
-  }
-  let lastTick = Number.NEGATIVE_INFINITY;
-  for (const length of lengths.sort((a, b) => a - b)) {
-    if (x(length) - lastTick < 30) continue;
-    lastTick = x(length);
-    parts.push(
-      shape("text", { x: lastTick, y: HEIGHT - 34, "text-anchor": "middle" }, `${length}`),
-    );
-  }
+  const lengths = lines.flatMap(([, , points]) => points.map(([length]) => length));
+  const { x, y, parts } = axes("length", lengths, [0, 0.5, reliable, 1], String);
   const legend = element("p");
   for (const [name, fill, points] of lines) {
     const along = (column) => points.map((point) => `${x(point[0])},${y(point[column])}`);

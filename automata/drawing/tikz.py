@@ -12,8 +12,8 @@ from neuromata.automata.drawing.labels import FONT_SIZE, Diagram
 from neuromata.automata.errors import LimitError
 
 _CENTIMETRES = 2.54 / 72 * 10 / FONT_SIZE
-"""For each point of the layout, so that LaTeX's type of ten points fills the room kept for it."""
-_LARGEST = 500
+"""The length of a layout's point, such that LaTeX's 10-point type fills the room kept for it."""
+_MOST_CENTIMETRES = 500
 """TeX has no length above 575 cm."""
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
@@ -38,45 +38,44 @@ _BUILT_IN = "[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØ
 
 def tikz_source(diagram: Diagram, layout: Layout) -> str:
     bounds = layout.bounds()
-    if max(bounds[2:]) * _CENTIMETRES > _LARGEST:
+    if max(bounds[2:]) * _CENTIMETRES > _MOST_CENTIMETRES:
         raise LimitError("the picture is larger than TeX can measure; draw a part, with --around")
-    size = (
-        f", minimum size={diagram.diameter * _CENTIMETRES:.2f}cm, inner sep=0"
-        if diagram.diameter
-        else ", rectangle, rounded corners"
-    )
-    body = "\n".join(
-        f"  {line}"
-        for line in (
-            *_states(diagram, layout),
-            *_arrows(diagram, layout),
-            *_caption(diagram, layout),
-        )
-    )
-    foreign = [
-        f"  \\DeclareUnicodeCharacter{{{ord(letter):04X}}}{{{{[U+{ord(letter):04X}]}}}}"
-        for letter in sorted(set(body))
-        if not letter.isascii()
-        and not (
-            ord(letter) < 0x180 and re.fullmatch(_BUILT_IN, unicodedata.normalize("NFD", letter))
-        )
-    ]
-    if foreign:
-        remark = "% pdfLaTeX lacks these letters. LuaLaTeX sets them, given a font that has them."
-        foreign = [remark, "\\ifdefined\\DeclareUnicodeCharacter", *foreign, "\\fi"]
+    size = "rectangle, rounded corners"
+    if diagram.diameter:
+        size = f"minimum size={diagram.diameter * _CENTIMETRES:.2f}cm, inner sep=0"
+    lines = [*_states(diagram, layout), *_arrows(diagram, layout), *_caption(diagram, layout)]
+    body = "\n".join(f"  {line}" for line in lines)
     return "\n".join(
         [
             "\\documentclass[tikz, border=4pt]{standalone}",
             "\\usetikzlibrary{automata, arrows.meta}",
-            *foreign,
+            *_substitutes(body),
             "\\begin{document}",
             "\\begin{tikzpicture}[>={Stealth[length=2.2mm]}, initial text=, align=center,",
-            f"    every state/.append style={{semithick{size}}}]",
+            f"    every state/.append style={{semithick, {size}}}]",
             body,
             "\\end{tikzpicture}",
             "\\end{document}\n",
         ]
     )
+
+
+def _substitutes(text: str) -> list[str]:
+    """Return preamble lines that make pdfLaTeX show each letter that it lacks as its code point."""
+
+    def is_built_in(letter: str) -> bool:
+        parts = unicodedata.normalize("NFD", letter)
+        return letter.isascii() or (ord(letter) < 0x180 and bool(re.fullmatch(_BUILT_IN, parts)))
+
+    codes = [f"{ord(letter):04X}" for letter in sorted(set(text)) if not is_built_in(letter)]
+    if not codes:
+        return []
+    return [
+        "% pdfLaTeX lacks these letters. LuaLaTeX sets them, given a font that has them.",
+        "\\ifdefined\\DeclareUnicodeCharacter",
+        *(f"  \\DeclareUnicodeCharacter{{{code}}}{{{{[U+{code}]}}}}" for code in codes),
+        "\\fi",
+    ]
 
 
 def _states(diagram: Diagram, layout: Layout) -> Iterator[str]:
@@ -85,14 +84,12 @@ def _states(diagram: Diagram, layout: Layout) -> Iterator[str]:
         style = ["state"]
         if state.start:
             x, y = layout.entries[number] - box[:2]
-            side = (
-                ("left", "right")[int(x > 0)]
-                if abs(x) >= abs(y)
-                else ("below", "above")[int(y > 0)]
-            )
-            style.append(f"initial {side}")
-        style += ["accepting"] * state.ringed
-        style += ["dashed"] * state.cut_off
+            across, upright = "right" if x > 0 else "left", "above" if y > 0 else "below"
+            style.append(f"initial {across if abs(x) >= abs(y) else upright}")
+        if state.ringed:
+            style.append("accepting")
+        if state.cut_off:
+            style.append("dashed")
         style += _colored("fill", None if state.fill == FILL else state.fill)
         style += _colored("draw", state.color)
         yield f"\\node[{', '.join(style)}] (s{number}) at {_at(box[:2])} {{{_text(lines)}}};"
@@ -102,7 +99,8 @@ def _arrows(diagram: Diagram, layout: Layout) -> Iterator[str]:
     colors: Iterable[str | None] = layout.tints or (arrow.color for arrow in diagram.arrows)
     for arrow, route, color in zip(diagram.arrows, layout.routes, colors, strict=True):
         style = ["->", *_colored("color", color)]
-        style += [f"line width={0.45 * arrow.width:.2f}pt"] * (arrow.width != 1)
+        if arrow.width != 1:
+            style.append(f"line width={0.45 * arrow.width:.2f}pt")
         points = [*map(_at, route.curve[1:-1]), f"(s{arrow.target})"]
         pieces = (points[n : n + 3] for n in range(0, len(points), 3))
         curve = " ".join(f".. controls {a} and {b} .. {end}" for a, b, end in pieces)
@@ -123,12 +121,12 @@ def _caption(diagram: Diagram, layout: Layout) -> Iterator[str]:
 
 
 def _colored(key: str, color: str | None) -> list[str]:
-    """The option for a colour such as #rrggbb, or one of the names that xcolor always knows."""
+    """Return the option for #rrggbb or for a name that xcolor always knows, and else none."""
     if color and re.fullmatch(r"#[0-9a-fA-F]{6}", color):
         red, green, blue = bytes.fromhex(color[1:])
         return [f"{key}={{rgb,255:red,{red};green,{green};blue,{blue}}}"]
     known = "red green blue cyan magenta yellow gray lightgray brown orange pink purple white"
-    return [f"{key}={color}"] * (color in known.split())
+    return [f"{key}={color}"] if color in known.split() else []
 
 
 def _at(point: Iterable[float]) -> str:
