@@ -1,4 +1,4 @@
-"""What a next-symbol predictor expects before each event of many words."""
+"""A language model's scores for the next symbol, before each event of many words."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from neuromata.neural.word_model import WordModel
 
 
 def predictions(network: Network, events: Events) -> Iterator[tuple[Ints, Floats]]:
-    """Batch by batch: places of events, and the predictor's scores just before each."""
+    """Yield batches of places in `events`, with the predictor's scores just before each."""
     if isinstance(network, WordModel) and network.stepwise:
         for _, places in events.by_length(len(network.outputs)):
             scores = network.evaluate(events.codes[places[:, :-1]]).scores
@@ -30,7 +30,7 @@ def predictions(network: Network, events: Events) -> Iterator[tuple[Ints, Floats
 
 
 def normalised(scores: Floats) -> Floats:
-    """A predictor's scores as distributions over its inputs and the end."""
+    """Return a predictor's scores as distributions over its inputs and the end."""
     scores = scores.astype(np.float64)
     sums = np.einsum("ij->i", scores)[:, None]  # on short rows, several times as fast as `sum`
     if not (np.isfinite(sums).all() and (sums > 0).all() and scores.min(initial=0) >= 0):

@@ -1,4 +1,4 @@
-"""Between a machine and the table of what a network must read out to be that machine.
+"""Converting between a machine and its `AnswerTable`: what a network must answer to be it.
 
 The table's labels are `Reading.labels`, and its columns are the network's input lines.
 """
@@ -15,11 +15,9 @@ from neuromata.automata.algorithms.minimization import (
 from neuromata.automata.algorithms.reshape import widened, with_sink
 from neuromata.automata.alphabet import decode_word, numbered
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
-from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA, ExtendedMealy, Mealy, Moore
-from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE, Tables
@@ -30,7 +28,7 @@ from neuromata.neural.readouts import read_start
 from neuromata.neural.rounding import SIGMOID_RELATIVE
 from neuromata.neural.word_model import WordModel
 
-_KINDS: dict[str, type[Deterministic]] = {
+_MACHINE_CLASSES: dict[str, type[Deterministic]] = {
     "dfa": DFA,
     "mealy": Mealy,
     "moore": Moore,
@@ -40,9 +38,9 @@ _KINDS: dict[str, type[Deterministic]] = {
 
 
 def table_of(machine: Deterministic, network: Network) -> AnswerTable:
-    """What the network must do to be this machine, step for step."""
+    """Return the answers that the network must give, step for step, to be this machine."""
     if machine.tables.probabilities is not None and kind_of(network).predicts:
-        return _predicting(machine, network)
+        return _predictor_table(machine, network)
     tables, inputs = widened(machine, tuple(network.inputs)), len(network.inputs)
     targets, accepting = tables.targets, tables.accepting
     reads = np.asarray((targets[:, inputs:] < 0).all(axis=1))
@@ -65,21 +63,16 @@ def table_of(machine: Deterministic, network: Network) -> AnswerTable:
     return AnswerTable(targets, labels, tables.start, int(first_label), inputs)
 
 
-def _predicting(machine: Deterministic, network: Network) -> AnswerTable:
-    """Where the machine has no transition, it stays in its state."""
+def _predictor_table(machine: Deterministic, network: Network) -> AnswerTable:
+    """Return a probabilistic machine's table, with self-loops for its missing transitions."""
     tables = widened(machine, tuple(network.inputs))
     targets = np.where(tables.targets < 0, np.arange(len(tables.targets))[:, None], tables.targets)
     labels, inputs = np.zeros_like(targets), len(network.inputs)
     return AnswerTable(targets, labels, tables.start, 0, inputs, machine.tables.probabilities)
 
 
-def state_facts(teacher: Teacher, labels: Ints) -> Ints:
-    """The part of each answer that belongs to the state reached, and not to the way there."""
-    return labels % 4 if teacher.on_edges else labels
-
-
 def minimal_machine(table: AnswerTable, network: Network) -> Deterministic:
-    """Where the empty word was left out, it gets the answer that saves a state."""
+    """Return a table's minimal machine. An unasked empty word gets whichever answer is cheaper."""
     if table.distributions is not None:
         # States that differ only by the rounding of a network's sigmoids are one.
         tables = machine_of(table, network).tables
@@ -100,7 +93,7 @@ def minimal_machine(table: AnswerTable, network: Network) -> Deterministic:
 
 
 def machine_of(table: AnswerTable, network: Network) -> Deterministic:
-    """The machine that does this."""
+    """Return the machine of the network's kind that has the table's states and answers."""
     if table.distributions is not None:
         chances = normalised(table.distributions)
         tables = Tables.probabilistic(table.targets, chances, table.start)
@@ -111,9 +104,9 @@ def machine_of(table: AnswerTable, network: Network) -> Deterministic:
     writes = np.where(table.targets >= 0, edges.output, NONE)
     outputs = network.outputs
     if isinstance(network, WordModel) and network.finds_outputs and outputs:
-        # Some may have appeared only as flakes.
+        # Some outputs may have appeared only as flakes.
         used = np.unique(writes[writes >= 0])
         outputs = decode_word(used, outputs)
         writes = np.where(writes >= 0, used.searchsorted(writes), writes)
     tables = Tables(table.targets, states.accepting, table.start, writes, states.output)
-    return _KINDS[network.kind].from_tables(tables, network.inputs, outputs)
+    return _MACHINE_CLASSES[network.kind].from_tables(tables, network.inputs, outputs)

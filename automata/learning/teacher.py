@@ -1,6 +1,11 @@
-"""The only way to put words to a model: a `Teacher` asks it, and keeps the budget.
+"""The interface between a model and whatever asks it words: a `Teacher`, with its `Budget`.
 
-Words are rows of input indices, padded with `NONE`.
+A teacher answers membership queries in two ways: for whole words (`along`), or for prefixes that
+grow a symbol at a time (`root`, `extend`, `observe`), which also have hidden vectors. Equivalence
+queries are approximated by tests, in `active/oracle.py`.
+
+Words are rows of input indices, padded with `NONE`. Work is counted in *steps*: a symbol put to a
+network, or a word put to a function.
 """
 
 import sys
@@ -8,6 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,26 +22,27 @@ from neuromata.automata.learning.paths import lengths_of
 
 
 class BudgetSpentError(Exception):
-    """Raised in place of the question that would exceed the budget."""
+    """Raised in place of the query that would exceed the budget."""
 
 
 class Budget:
-    """Counts steps. Up to `spare` more may go to repeats. `report` is called on any progress."""
+    """A limit of `steps`, with up to `spare` more for asking a live system words again."""
 
     def __init__(self, steps: int, spare: int = 0) -> None:
         self.total = self._limit = steps
         self.spent, self.repeats, self._spare = 0, 0, spare
-        self.report: Callable[[], None] = lambda: None
+        self.on_progress: Callable[[], None] = lambda: None
 
     @property
     def left(self) -> int:
         return self._limit - self.spent
 
     def spend(self, steps: int) -> None:
+        """Count these steps, or raise `BudgetSpentError` if fewer are left."""
         if steps > self.left:
             raise BudgetSpentError
         self.spent += steps
-        self.report()
+        self.on_progress()
 
     def book_as_repeats(self, steps: int) -> None:
         """Move steps from `spent` to `repeats`, as far as there are spare ones."""
@@ -43,12 +50,12 @@ class Budget:
         self.spent, self.repeats = self.spent - steps, self.repeats + steps
 
     def close(self) -> None:
-        """Allow no further question."""
+        """Allow no further query."""
         self._limit = self.spent
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """What is asked in the block is free."""
+        """Neither count nor limit what is asked within the block."""
         before = self.spent, self._limit
         self._limit = sys.maxsize
         try:
@@ -58,7 +65,7 @@ class Budget:
 
     @contextmanager
     def at_most(self, steps: float) -> Iterator[None]:
-        """Leave the block, without an error, at the question that would take it past `steps`."""
+        """Leave the block, without an error, at the query that would take it past `steps`."""
         before, self._limit = self._limit, self.spent + min(int(steps), self.left)
         try:
             yield
@@ -83,25 +90,29 @@ class Prefixes:
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
-    """What a model said after some prefixes."""
+class Observations:
+    """What a model answered after some prefixes, as three arrays that are indexed together."""
 
     labels: Ints
-    """A number for each answer, or `UNSEEN`. A language model's are all the same."""
+    """A number that stands for each answer, or `UNSEEN`. A language model's are all 0."""
     margins: Floats
-    """How far each was from being another answer. For a language model, the probability that it
-    gave to its inputs and the end, and not to other tokens."""
+    """How far each answer's scores were from giving another. For a language model, the total
+    probability that it gave to its inputs and the end, and not to other tokens."""
     distributions: Floats
     """A language model's probabilities of each input and of the end. Others have no columns."""
 
-    def __getitem__(self, rows: Array | tuple[slice, None]) -> "Answers":
-        return Answers(self.labels[rows], self.margins[rows], self.distributions[rows])
+    def __getitem__(self, index: Any) -> "Observations":
+        return Observations(self.labels[index], self.margins[index], self.distributions[index])
+
+    def __setitem__(self, index: Any, new: "Observations") -> None:
+        self.labels[index], self.margins[index] = new.labels, new.margins
+        self.distributions[index] = new.distributions
 
     @property
-    def flat(self) -> "Answers":
+    def flat(self) -> "Observations":
         """A view with one row for each answer."""
         distributions = self.distributions.reshape(self.labels.size, self.distributions.shape[-1])
-        return Answers(self.labels.ravel(), self.margins.ravel(), distributions)
+        return Observations(self.labels.ravel(), self.margins.ravel(), distributions)
 
 
 class Teacher(ABC):
@@ -115,61 +126,63 @@ class Teacher(ABC):
     """Whether the model has a further input line, for ε."""
     max_length: int | None
     answers_empty: bool
+    """Whether the empty word may be asked."""
     on_edges: bool
-    """Whether an answer belongs to the last transition, and not to the state reached."""
+    """Whether an answer belongs to the last transition (Mealy), and not to the state reached."""
     predicts: bool
     """Whether it is a language model."""
     stepwise: bool
     """Whether asking a word also gives the answers to its prefixes."""
     recurrent: bool
-    """Whether a handle is the model's whole state."""
+    """Whether the model has a state vector that determines all its later answers."""
     extends: bool
     """Whether extending a prefix takes one step, and not a run of the whole word."""
     has_hidden: bool
+    """Whether `hidden` gives vectors from inside the model, and not only its scores."""
     live: bool
-    """Whether it may be a live system, whose words are dear and whose answers may not repeat."""
+    """Whether it may be a live system, whose words are costly and whose answers may not repeat."""
 
     asked: int = 0
-    """The words that the model itself has answered."""
+    """How many words the model itself has answered, not counting those from a cache."""
 
     @abstractmethod
-    def along(self, words: Ints, again: bool = False) -> Answers:
-        """A column for each prefix from the empty one on. If not `stepwise`, only ends are seen.
+    def along(self, words: Ints, again: bool = False) -> Observations:
+        """Ask the words, and return a column of answers for each prefix from the empty one on.
 
-        Words that are asked `again` need an answer of their own, and not one that is implied
-        or kept.
+        A model that is not `stepwise` answers only whole words, and the rest is `UNSEEN`. With
+        `again`, no answer is taken from what another word has shown.
         """
 
     @abstractmethod
     def prices(self, lengths: Ints) -> Ints:
-        """The steps that `along` takes for words of these lengths."""
+        """Return the steps that `along` takes for a word of each of these lengths."""
 
     @abstractmethod
     def root(self, count: int = 1) -> Prefixes:
-        """The empty word, `count` times."""
+        """Return the empty prefix, `count` times."""
 
     @abstractmethod
     def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
-        """Each prefix with its symbol after it, or as it is where the symbol is `NONE`."""
+        """Return each prefix with its symbol after it, or unchanged where that is `NONE`."""
 
     @abstractmethod
-    def observe(self, prefixes: Prefixes) -> Answers:
-        """The answer to each prefix."""
+    def observe(self, prefixes: Prefixes) -> Observations:
+        """Return the model's answer to each prefix."""
 
     @abstractmethod
-    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
-        """A short vector for each prefix. A `recurrent` model's `exact` one is its whole state."""
+    def hidden(self, prefixes: Prefixes, whole_state: bool = False) -> Floats:
+        """Return a short vector for each prefix, or a `recurrent` model's `whole_state`."""
 
     def remembered(self) -> Ints:
-        """The words that earlier searches have paid for, and this one has not asked."""
+        """Return the words that a cache has answers to, and that this run has not asked."""
         return np.zeros((0, 0), int)
 
     def most_words(self, length: int) -> int:
-        """How many words can be extended side by side up to this length, one step a symbol."""
+        """Return how many words can grow side by side to this length, at one step a symbol."""
         return sys.maxsize
 
-    def affordable(self, words: Ints, steps: float) -> Ints:
-        """As many of the first words as these steps and the budget pay for, cut to `max_length`."""
+    def affordable(self, words: Ints, steps: float = np.inf) -> Ints:
+        """Return the first words that these steps and the budget pay for, cut to `max_length`."""
         words = words[:, : self.max_length]
         prices = self.prices(lengths_of(words))
         return words[prices.cumsum() <= min(steps, self.budget.left)]

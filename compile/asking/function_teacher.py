@@ -1,8 +1,7 @@
-"""The teacher of a function, which may be a live system whose every word is dear."""
+"""The teacher of a function, which may be a live system whose every word is costly."""
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Array, Floats, Ints
-from neuromata.automata.learning.teacher import Answers
+from neuromata.automata.learning.teacher import Observations
 from neuromata.compile.asking.word_teacher import WordTeacher
 from neuromata.neural.adapters.function import FunctionModel, Said
 from neuromata.neural.decoding import Reading
@@ -21,7 +20,7 @@ _CALL_SECONDS = 1.0
 
 
 class FunctionTeacher(WordTeacher):
-    """A step is a word. A transducer's score is the number of its output."""
+    """A step is a whole word. A transducer's one score is the number of its output."""
 
     _network: FunctionModel
     live = True
@@ -30,29 +29,32 @@ class FunctionTeacher(WordTeacher):
     def prices(self, lengths: Ints) -> Ints:
         return np.ones_like(lengths)
 
-    def _price(self, words: Ints) -> int:
+    def _steps_of(self, words: Ints) -> int:
         return len(words)
 
-    def _read(self, scores: Floats) -> Answers:
+    def _read(self, scores: Floats) -> Observations:
         if not self.on_edges:
             return super()._read(scores)
         sure = np.ones(len(scores), bool)
         labels = Reading(scores[:, 0].astype(int), sure, sure).labels
-        return Answers(labels, sure.astype(np.float32), scores[:, :0])
+        return Observations(labels, sure.astype(np.float32), scores[:, :0])
 
-    def _evaluated(self, words: Ints, question: str, again: bool) -> Evaluation:
-        named, whole = self._named(words), self._whole_question
+    def _evaluate(self, words: Ints, question: str, again: bool) -> Evaluation:
+        """Ask the words shortest first, and always for the function's whole answer."""
+        named, whole, ask = self._named(words), self._whole_question, self._cacheable_answers
         order = sorted(range(len(named)), key=lambda row: len(named[row]))
-        asked, ask = [named[row] for row in order], partial(self._answer, whole)
-        found = (
-            self._cache.answers(asked, whole, ask, not again) if self._cache else list(ask(asked))
-        )
+        asked = [named[row] for row in order]
+        if self._cache is None:
+            found = list(ask(whole, asked))
+        else:
+            found = self._cache.answers(asked, whole, ask, implied=not again)
         answers: list[Any] = [found[place] for place in np.argsort(order).tolist()]
         if question != whole:
             answers = [outputs[-1:] for outputs in answers]
         return Evaluation(self._network.codes(answers)[:, None])
 
-    def _answer(self, question: str, words: list[Word]) -> Iterator[Said]:
+    def _cacheable_answers(self, question: str, words: list[Word]) -> Iterator[Said]:
+        """Call the function on words of one length, in batches that grow while they are quick."""
         for length, alike in groupby(words, len):
             most = max(1, SYMBOLS_PER_BATCH // (length + 1))
             while some := list(islice(alike, min(self._words_per_call, most))):
@@ -63,7 +65,7 @@ class FunctionTeacher(WordTeacher):
                 elif len(some) == self._words_per_call:
                     self._words_per_call *= 2
                 self.asked += len(some)
-                self.budget.report()
+                self.budget.on_progress()
 
-    def _parts(self, answer: Any) -> Array:
+    def _comparable(self, answer: Any) -> Array:
         return np.array(answer if isinstance(answer, list) else [float(answer)])

@@ -1,8 +1,7 @@
-"""The teacher of a model that is run on whole words."""
+"""The teacher of a model that is run on whole words, such as a transformer."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +16,12 @@ from neuromata.compile.asking.network_teacher import NetworkTeacher
 from neuromata.compile.predictions import normalised
 from neuromata.neural.word_model import Evaluation, WordModel
 
-_ALONG, _END, _HIDDEN = "along", "end", "hidden"
-"""What may be asked of a word: the scores after each symbol, after the last, or also its vector."""
+_ASK_ALONG, _ASK_END, _ASK_HIDDEN = "along", "end", "hidden"
+"""The *questions* on a word: its scores after each symbol, after the last, or also its vector."""
 
 
 class WordTeacher(NetworkTeacher):
-    """A handle is the prefix itself, and a step is a symbol put to the model."""
+    """A prefix's handle is its own symbols, and a step is a symbol put to the model."""
 
     _network: WordModel
     recurrent = False
@@ -40,10 +39,11 @@ class WordTeacher(NetworkTeacher):
         # A language model that is not causal is run on each prefix in turn.
         self.stepwise = network.stepwise or self.predicts
         self._last: tuple[Prefixes, Floats] | None = None
+        """The scores that came with the last hidden vectors, which `observe` need not ask again."""
         self._cache, self._numbers = cache, numbered(network.inputs)
-        self._whole_question = _ALONG if network.stepwise else _END
+        self._whole_question = _ASK_ALONG if network.stepwise else _ASK_END
         if cache is not None:
-            cache.check(self._is_askable, self._answer, self._parts)
+            cache.check(self._is_askable, self._cacheable_answers, self._comparable)
 
     def prices(self, lengths: Ints) -> Ints:
         return lengths if self.stepwise == self._network.stepwise else lengths * (lengths + 1) // 2
@@ -59,71 +59,71 @@ class WordTeacher(NetworkTeacher):
         return Prefixes(np.zeros((count, 0), int), np.zeros(count, int))
 
     def extend(self, prefixes: Prefixes, symbols: Ints) -> Prefixes:
-        self.budget.spend(int(np.count_nonzero(symbols >= 0)) * self.extends)
+        # A model that keeps no prefixes is paid for the whole word, when it is run.
+        self.budget.spend(int(np.count_nonzero(symbols >= 0)) if self.extends else 0)
         words = np.pad(prefixes.handles, ((0, 0), (0, 1)), constant_values=NONE)
         words[np.arange(len(words)), prefixes.lengths] = symbols
         return Prefixes(words, prefixes.lengths + (symbols >= 0))
 
-    def hidden(self, prefixes: Prefixes, exact: bool = False) -> Floats:
-        """Without `has_hidden`, the scores. An empty word that may not be asked counts as "0"."""
-        if not self.answers_empty:
+    def hidden(self, prefixes: Prefixes, whole_state: bool = False) -> Floats:
+        if not self.answers_empty:  # the first input stands in for the empty word
             prefixes = self.extend(prefixes, np.where(prefixes.lengths, NONE, 0))
-        found = self._ends(prefixes, _HIDDEN if self.has_hidden else _END)
+        found = self._ends(prefixes, _ASK_HIDDEN if self.has_hidden else _ASK_END)
         self._last = prefixes, found.scores
         return self._sketch(found.scores) if found.hidden is None else found.hidden
 
     def _scores(self, prefixes: Prefixes) -> Floats:
         if self._last is not None and self._last[0] is prefixes:
             return self._last[1]
-        return self._ends(prefixes, _END).scores
+        return self._ends(prefixes, _ASK_END).scores
 
     def _ends(self, prefixes: Prefixes, question: str) -> Evaluation:
-        self.budget.spend(0 if self.extends else self._price(prefixes.handles))
+        self.budget.spend(0 if self.extends else self._steps_of(prefixes.handles))
         # Only a live system must answer anew. A network goes on from the prefixes that it keeps.
-        return self._evaluated(prefixes.handles, question, again=self.live)
+        return self._evaluate(prefixes.handles, question, again=self.live)
 
     def _runs(self, words: Ints, again: bool) -> Iterator[tuple[Ints, Ints, Floats]]:
         ending = np.arange(words.shape[1]) == lengths_of(words)[:, None] - 1
         rows, lasts = np.nonzero(words >= 0 if self.stepwise else ending)
         if not len(rows):
             return
-        asked = (
-            words[lengths_of(words) > 0] if self._network.stepwise else cut(words[rows], lasts + 1)
-        )
-        self.budget.spend(self._price(asked))
-        yield rows, lasts + 1, self._evaluated(asked, self._whole_question, again).scores
+        if self._network.stepwise:
+            asked = words[lengths_of(words) > 0]
+        else:
+            asked = cut(words[rows], lasts + 1)
+        self.budget.spend(self._steps_of(asked))
+        yield rows, lasts + 1, self._evaluate(asked, self._whole_question, again).scores
 
-    def _price(self, words: Ints) -> int:
+    def _steps_of(self, words: Ints) -> int:
         return int(np.count_nonzero(words >= 0))
 
-    def _evaluated(self, words: Ints, question: str, again: bool) -> Evaluation:
-        """The scores, flat as from `evaluate_all`, and sketches of the hidden vectors."""
+    def _evaluate(self, words: Ints, question: str, again: bool) -> Evaluation:
+        """Return scores as `evaluate_all` does, and short vectors, from the cache or the model."""
         if self._cache is None:
             return self._run(words, question, again)
-        found = self._cache.answers(self._named(words), question, partial(self._answer, question))
-        scores = np.vstack([_array(answer["scores"], answer["rows"]) for answer in found])
-        vectors = [_array(answer["hidden"], 1) for answer in found if "hidden" in answer]
+        found = self._cache.answers(self._named(words), question, self._cacheable_answers)
+        scores = np.vstack([_from_base64(answer["scores"], answer["rows"]) for answer in found])
+        vectors = [_from_base64(answer["hidden"], 1) for answer in found if "hidden" in answer]
         return Evaluation(scores, np.vstack(vectors) if vectors else None)
 
     def _run(self, words: Ints, question: str, again: bool = False) -> Evaluation:
         run = self._network.evaluate_afresh if again else self._network.evaluate_all
-        found = run(words, question == _ALONG, question == _HIDDEN)
+        found = run(words, question == _ASK_ALONG, question == _ASK_HIDDEN)
         self.asked += len(words)
-        return Evaluation(
-            found.scores, None if found.hidden is None else self._sketch(found.hidden)
-        )
+        vectors = None if found.hidden is None else self._sketch(found.hidden)
+        return Evaluation(found.scores, vectors)
 
-    def _answer(self, question: str, words: list[Word]) -> Iterator[Any]:
-        """The model's answers as the cache keeps them."""
+    def _cacheable_answers(self, question: str, words: list[Word]) -> Iterator[Any]:
+        """Ask the model, and yield its answers in the form in which the cache keeps them."""
         found = self._run(self._rows(words), question)
-        counts = [len(word) if question == _ALONG else 1 for word in words]
+        counts = [len(word) if question == _ASK_ALONG else 1 for word in words]
         for row, scores in enumerate(np.split(found.scores, np.cumsum(counts)[:-1])):
-            vector = {} if found.hidden is None else {"hidden": _text(found.hidden[row])}
-            yield {"rows": len(scores), "scores": _text(scores), **vector}
+            vector = {} if found.hidden is None else {"hidden": _to_base64(found.hidden[row])}
+            yield {"rows": len(scores), "scores": _to_base64(scores), **vector}
 
-    def _parts(self, answer: Any) -> Array:
-        """What a repeat of this answer must agree with."""
-        scores = _array(answer["scores"], answer["rows"])
+    def _comparable(self, answer: Any) -> Array:
+        """Return the numbers or outputs of a cached answer with which a repeat must agree."""
+        scores = _from_base64(answer["scores"], answer["rows"])
         return (normalised(scores) if self.predicts else scores).ravel()
 
     def _is_askable(self, word: Word) -> bool:
@@ -136,9 +136,9 @@ class WordTeacher(NetworkTeacher):
         return encode_words(words, self._numbers)
 
 
-def _text(values: Floats) -> str:
+def _to_base64(values: Floats) -> str:
     return b64encode(values.astype("<f4").tobytes()).decode()
 
 
-def _array(text: str, rows: int) -> Floats:
+def _from_base64(text: str, rows: int) -> Floats:
     return np.frombuffer(b64decode(text), "<f4").reshape(rows, -1)

@@ -1,4 +1,4 @@
-"""A row for each of several networks, to follow how a machine forms during training."""
+"""A table of several networks' extractions, to follow how a machine forms during training."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.alphabet import format_word
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.extraction.result import Extraction, Stop, caveats
+from neuromata.compile.extraction.result import Extraction, StopReason, caveats
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """What extraction found in one network."""
+
     network: str
     verdict: str
     """An extraction's, or "error"."""
@@ -25,7 +27,7 @@ class Checkpoint:
 
 
 def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> Iterator[Checkpoint]:
-    """One that cannot be read does not stop the rest, but Ctrl-C does."""
+    """Yield each network's row. An error in one does not stop the rest, but Ctrl-C does."""
     seen: dict[str, Deterministic] = {}
     for name in names:
         try:
@@ -38,10 +40,8 @@ def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> I
         if (twin := next(alike, None)) is None:
             seen[name] = machine
         shown = None if word is None else format_word(word)
-        fidelity, note = (
-            round(result.fidelity, 4),
-            " ".join([result.error or "", *caveats(result)]).strip(),
-        )
+        fidelity = round(result.fidelity, 4)
+        note = " ".join([result.error or "", *caveats(result)]).strip()
         yield Checkpoint(name, result.verdict, machine.state_count, fidelity, twin, shown, note)
-        if result.stopped == Stop.INTERRUPTED:
+        if result.stopped == StopReason.INTERRUPTED:
             return

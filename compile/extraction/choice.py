@@ -1,8 +1,10 @@
 """The rule by which one of the proposed machines is chosen.
 
-A good machine rests on strong differences and overlooks only weak ones. The ratio of its weakest
-to the strongest that it overlooks is its *gap*, which needs no rival to be measured. A model that
-is no machine has no gap anywhere, and gets the machine that fits it best.
+A good machine's states are strongly apart, and the differences that it overlooks are weak. Its
+*gap* is the ratio of the two: the weakest difference between two states, over the strongest that
+it overlooks. The tested machine with the widest gap *leads*, and is chosen. A model that is no
+machine has no gap at any size. Then the choice is the smallest machine whose error is within one
+standard error of the least.
 """
 
 from bisect import bisect_right
@@ -15,12 +17,12 @@ from scipy.special import rel_entr
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.active.learner import Learner
-from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.automata.learning.active.tree import AGREEMENT, DISCOUNT, AnswerTree
-from neuromata.compile.extraction.result import ANSWER_KEPT
+from neuromata.automata.learning.active.refinement import Proposal
+from neuromata.automata.learning.active.tree import DISCOUNT, AnswerTree
+from neuromata.compile.extraction.result import LEAST_ANSWER_FIDELITY
 from neuromata.compile.predictions import normalised
 
-_FLOOR, _PREDICTOR_FLOOR = 0.05, 1e-4
+_GAP_FLOOR, _PREDICTOR_GAP_FLOOR = 0.05, 1e-4
 """Added to what is overlooked, so that two negligible strengths make no gap. A language model's
 rare states are weak without being doubtful."""
 _LEAST_GAP = 1 / DISCOUNT
@@ -29,50 +31,54 @@ _CLEAR_GAP = 1.6
 """One strength, or one gap, is clearly above another from this factor on: three symbols' worth."""
 _WIDE_GAP = 4.0
 """No drift leaves such a gap, so the finest machine that has one is taken."""
-_SIZES = 8
-"""Of the machines whose sizes lie within a factor of 2, so many are kept."""
-_NEGLIGIBLE = AGREEMENT**2
-END_WEIGHT = 10
-"""The end of a user's word is what was asked about. Its prefixes only show the way there.
-Held-out words outweigh the rest of the tree by as much."""
+_FINALISTS_PER_DOUBLING = 8
+"""Of the machines whose sizes lie within a factor of 2, at most so many are compared."""
+_NEGLIGIBLE_DIVERGENCE = 0.01
+"""This share of a single state's divergence from a language model is not worth more states."""
+WORD_END_WEIGHT = 10
+"""The weight of the answer to a user's word, beside 1 for the answers to its prefixes."""
+_HELD_OUT_WEIGHT = 10
+"""The total weight of held-out words, beside 1 for the rest, which a machine may have memorised."""
 
 
 class Choice:
-    """Judges proposals on a tree, and on the `words` that the model is used on, if any."""
+    """Collects proposals, and judges them on the tree or on the `words` the model is used on."""
 
     def __init__(self, tree: AnswerTree, words: Ints | None) -> None:
         self._tree, self._paths = tree, None if words is None else tree.paths(words)
-        self._floor = _PREDICTOR_FLOOR if tree.teacher.predicts else _FLOOR
+        self._floor = _PREDICTOR_GAP_FLOOR if tree.teacher.predicts else _GAP_FLOOR
         self.proposals: list[Proposal] = []
         self._times: list[int] = []
+        """For each proposal, how many answers a live system had given when it was made."""
         self.held_out = np.zeros(0, int)
-        """Nodes that no proposal has seen. They get most of the weight, as a large machine can
-        learn the others by heart."""
+        """Nodes that were asked after the last proposal was made."""
         self.leader: Proposal | None = None
-        """The machine with the widest gap so far."""
+        """The tested machine with the widest gap so far, if any has one."""
 
-    def gap(self, proposal: Proposal) -> float:
+    def _gap(self, proposal: Proposal) -> float:
         if proposal.overlooked is None:
             return 0
         return proposal.weakest / (proposal.overlooked + self._floor)
 
     @property
     def has_clear_gap(self) -> bool:
-        return self.leader is not None and self.gap(self.leader) >= _CLEAR_GAP
+        """Whether the leader's gap is wide enough to call what it overlooks drift."""
+        return self.leader is not None and self._gap(self.leader) >= _CLEAR_GAP
 
     def is_promising(self, proposal: Proposal) -> bool:
-        """Whether a machine of these strengths would take the lead."""
+        """Return whether a machine of these strengths would take the lead."""
         if self.leader is None:
-            return self.gap(proposal) >= (_LEAST_GAP if self._paths is None else _CLEAR_GAP)
-        return self.gap(proposal) >= min(_CLEAR_GAP * self.gap(self.leader), _WIDE_GAP)
+            return self._gap(proposal) >= (_LEAST_GAP if self._paths is None else _CLEAR_GAP)
+        return self._gap(proposal) >= min(_CLEAR_GAP * self._gap(self.leader), _WIDE_GAP)
 
     def add(self, proposal: Proposal) -> None:
-        """Proposals come coarsest first."""
+        """Take the next proposal, coarsest first. A tested one that overlooks nothing leads."""
         self.proposals.append(proposal)
         self._times.append(self._tree.votes.total)
-        if not proposal.tested:
-            return
-        if proposal.overlooked == 0 or (self.is_promising(proposal) and self._fits(proposal.table)):
+        if proposal.tested and (
+            proposal.overlooked == 0
+            or (self.is_promising(proposal) and self._keeps_every_answer(proposal.table))
+        ):
             self.leader = proposal
 
     def go_back(self, answers: int) -> None:
@@ -81,75 +87,79 @@ class Choice:
         self.leader = self.proposals[-1] if self.proposals else None
 
     def strengths(self) -> dict[int, float]:
-        """For the learner's machine of each size, the strongest difference that it overlooks."""
-        found = {len(p.table.targets): p.overlooked or 0.0 for p in self.proposals if p.weakest}
+        """Return the strongest difference that the learner's machine of each size overlooks."""
+        found = {each.size: each.overlooked or 0.0 for each in self.proposals if each.weakest}
         if found and self._tree.teacher.answers_empty:
             found.setdefault(1, Learner(self._tree, threshold=1, most_states=1).overlooked())
         return dict(sorted(found.items()))
 
     def finalists(self) -> list[Proposal]:
-        """The last proposal of each size, and of large sizes only some."""
-        sizes = {int(_SIZES * np.log2(len(each.table.targets))): each for each in self.proposals}
-        return [sizes[key] for key in sorted(sizes)]
+        """Return the last proposal of each size, smallest first, but only some of large sizes."""
+        last = {int(_FINALISTS_PER_DOUBLING * np.log2(each.size)): each for each in self.proposals}
+        return [last[key] for key in sorted(last)]
 
     def chosen(self) -> Proposal:
-        """The leader, or else the smallest machine that fits as well as the best.
+        """Return the leader, or else the smallest machine whose loss is about the least.
 
-        That is within a standard error or, for a language model, within a negligible share of a
-        single state's divergence.
+        That is within a standard error, or a negligible share of a language model's divergence.
         """
         if self.leader is not None:
             return self.leader
-        visits = self._visits()
-        losses = {each: self.losses(each.table, visits) for each in self.finalists()}
+        weights = self._weights()
+        losses = {each: self.losses(each.table, weights) for each in self.finalists()}
         best = min(losses.values(), key=np.sum)
-        first = next(iter(losses.values())).sum() * self._tree.teacher.predicts
-        bound = best.sum() + max(np.linalg.norm(best), _NEGLIGIBLE * first)
-        return next(each for each, own in losses.items() if own.sum() <= bound)
+        tolerance = np.linalg.norm(best)
+        if self._tree.teacher.predicts:
+            smallest = next(iter(losses.values()))
+            tolerance = max(tolerance, _NEGLIGIBLE_DIVERGENCE * smallest.sum())
+        return next(each for each, own in losses.items() if own.sum() <= best.sum() + tolerance)
 
-    def _fits(self, table: AnswerTable) -> bool:
-        """The first machines can have a false gap, by losing an answer whose words are all long."""
-        tree = self._tree
-        weights = self._visits()
-        right = weights * ~tree.contradicts(self.with_means(table))
-        answers = np.unique(tree.nodes.labels[: tree.count], return_inverse=True)[1]
-        return all(np.bincount(answers, right) >= ANSWER_KEPT * np.bincount(answers, weights))
+    def _keeps_every_answer(self, table: AnswerTable) -> bool:
+        """Return whether the table is right on most words of each of the model's answers.
 
-    def _visits(self) -> Floats:
-        """Each node's weight: by the words that pass it, or else by its answer and length."""
+        The first machines can have a false gap, by losing an answer whose words are all long.
+        """
+        tree, weights = self._tree, self._weights()
+        right = weights * ~tree.contradicts(self.with_mean_distributions(table))
+        answers = np.unique(tree.nodes.labels[: tree.size], return_inverse=True)[1]
+        needed = LEAST_ANSWER_FIDELITY * np.bincount(answers, weights)
+        return all(np.bincount(answers, right) >= needed)
+
+    def _weights(self) -> Floats:
+        """Return each node's weight: by the usage words that pass it, or else by its answer."""
         tree, paths = self._tree, self._paths
         if paths is None:
-            weights = tree.balanced()
-            weights[self.held_out] += END_WEIGHT * weights.sum() / max(len(self.held_out), 1)
+            weights = tree.balanced_weights()
+            weights[self.held_out] += _HELD_OUT_WEIGHT * weights.sum() / max(len(self.held_out), 1)
             return weights
-        visits = np.bincount(paths[paths >= 0], minlength=tree.count).astype(float)
+        visits = np.bincount(paths[paths >= 0], minlength=tree.size).astype(float)
         if not tree.teacher.predicts:
-            ends = np.bincount(paths.max(axis=1), minlength=tree.count)
-            visits = visits.clip(max=1) + END_WEIGHT * ends
-        return np.where(tree.nodes.confidences[: tree.count], visits, 0)
+            ends = np.bincount(paths.max(axis=1), minlength=tree.size)
+            visits = visits.clip(max=1) + WORD_END_WEIGHT * ends
+        return np.where(tree.nodes.confidences[: tree.size], visits, 0)
 
-    def losses(self, table: AnswerTable, visits: Floats | None = None) -> Floats:
-        """The weighted errors of the nodes, or for a language model their KL divergences."""
-        visits = self._visits() if visits is None else visits
+    def losses(self, table: AnswerTable, weights: Floats | None = None) -> Floats:
+        """Return the table's weighted errors at the nodes, or its weighted KL divergences."""
+        weights = self._weights() if weights is None else weights
         states, errors = self._tree.run(table)
-        if (expected := self.with_means(table).distributions) is None:
-            return np.asarray((visits * errors)[errors > 0])
-        seen = np.flatnonzero(visits)
-        return np.asarray(divergences(self._tree, seen, expected[states[seen]]) * visits[seen])
+        if (expected := self.with_mean_distributions(table).distributions) is None:
+            return np.asarray((weights * errors)[errors > 0])
+        seen = np.flatnonzero(weights)
+        return np.asarray(divergences(self._tree, seen, expected[states[seen]]) * weights[seen])
 
-    def with_means(self, table: AnswerTable) -> AnswerTable:
-        """Each state takes the mean distribution of its visits, which has the least divergence."""
+    def with_mean_distributions(self, table: AnswerTable) -> AnswerTable:
+        """Give each state the mean of a language model's distributions there, which fits best."""
         if table.distributions is None:
             return table
-        visits, states = self._visits(), self._tree.run(table)[0]
-        seen = np.flatnonzero((visits > 0) & (states >= 0))
+        weights, states = self._weights(), self._tree.run(table)[0]
+        seen = np.flatnonzero((weights > 0) & (states >= 0))
         cells, shape = (states[seen], np.arange(len(seen))), (len(table.targets), len(seen))
-        shares = coo_array((visits[seen], cells), shape)
+        shares = coo_array((weights[seen], cells), shape)
         sums = shares @ self._tree.distributions(seen) + table.distributions
         return replace(table, distributions=normalised(sums))
 
 
 def divergences(tree: AnswerTree, nodes: Ints, expected: Floats) -> Floats:
-    """KL from the model at each node to a machine, whose zeros count as all but impossible."""
+    """Return the KL divergence from the model at each node to `expected`, kept finite at zeros."""
     given, least = normalised(tree.distributions(nodes)), np.finfo(float).eps
     return np.asarray(rel_entr(given, np.maximum(expected, least)).sum(axis=1).clip(0))

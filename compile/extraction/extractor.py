@@ -1,4 +1,4 @@
-"""`extract`: the machine inside a network, and how far to trust it."""
+"""`extract`, which checks its arguments, divides the budget, and runs search and assessment."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,29 +13,28 @@ from neuromata.automata.errors import LimitError, ModelError, NeuromataError, ch
 from neuromata.automata.files import PathLike
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.active.trials import NondeterminismError
+from neuromata.automata.learning.active.votes import NondeterminismError
 from neuromata.automata.learning.paths import lengths_of
-from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Teacher
+from neuromata.automata.learning.teacher import Budget, BudgetSpentError
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
 from neuromata.compile.asking.cache import opened_cache
 from neuromata.compile.asking.teachers import default_steps, encoded_words, teacher_for
-from neuromata.compile.extraction import usage
-from neuromata.compile.extraction.classic import CLASSIC
+from neuromata.compile.extraction.classic import CLASSIC_METHODS
 from neuromata.compile.extraction.fidelity import assessment_steps
 from neuromata.compile.extraction.findings import findings
-from neuromata.compile.extraction.result import Extraction, Stop
-from neuromata.compile.extraction.search import Search, Settings
-from neuromata.compile.extraction.status import Status, Watch
-from neuromata.compile.extraction.verdict import exactness
+from neuromata.compile.extraction.result import Extraction, StopReason
+from neuromata.compile.extraction.search import ExtractionOptions, MachineSearch
+from neuromata.compile.extraction.status import Status, StatusReporter
+from neuromata.compile.extraction.usage import SIDE_SHARE, ask_affordable, split_sample
+from neuromata.compile.extraction.verdict import prove_exact
 from neuromata.neural.adapters.function import REPEATABLE, FunctionModel
 from neuromata.neural.network import CHECK_STEPS, Network, check_reading, checked_network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
 
-_RESERVE = usage.SHARE**2
-"""Of the budget, kept for an assessment on made-up words."""
-_TOO_LOW = "is too low for any machine to be found"
+_FRESH_WORDS_SHARE = SIDE_SHARE**2
+"""The share of the budget that is kept for measuring the machine on made-up words."""
 
 
 def extract(
@@ -53,13 +52,13 @@ def extract(
     progress: Callable[[int, int], None] | None = None,
     status: Callable[[Status], None] | None = None,
 ) -> Extraction:
-    """The smallest machine that explains a model, by clustering its states and their behaviour.
+    """Find the smallest machine that explains a model, and say how far to trust it.
 
     After Ctrl-C, or if the model raises, it returns the best machine so far, as "approximate".
 
     Args:
-        method: "auto", or for comparison "kmeans", "grid", "forgy" or "gmm".
-        clusters: for those four, the number of clusters or grid levels; by default several.
+        method: "auto", or for comparison a classic clustering, such as "kmeans" or "grid".
+        clusters: for a classic method, the number of clusters or grid levels; by default several.
         sample: choose on most of these words and measure on the rest, and not on random ones.
         states: give the candidate of this size, with its own verdict, and not the chosen one.
         max_states: no larger machine is considered.
@@ -68,8 +67,8 @@ def extract(
             be asked as many again to outvote its flakes.
         ignore_empty: never ask the empty word, on which many networks were not trained.
         cache: a file that keeps each answer as it arrives. A later call asks none of them again.
-        progress: told the steps taken so far, and the most that may be.
-        status: told the words asked, the states so far and the time left.
+        progress: is called with the steps taken so far, and the most that may be.
+        status: is called with the words asked, the states so far and the time left.
 
     Raises:
         NeuromataError: if an argument is wrong, or the network behaves like no machine.
@@ -87,28 +86,31 @@ def extract(
         raise NeuromataError("the budgets must be positive")
     if states is not None and states < 1:
         raise NeuromataError("the number of states must be positive")
-    too_few = LimitError(f"--max-steps (max_steps=) {_TOO_LOW}")
     if max_steps is not None and max_steps < CHECK_STEPS:
-        raise too_few
+        raise _nothing_found(StopReason.STEPS)
     checked_network(network)
     _check_method(network, method, clusters)
     seed = checked_seed(seed)
     words = None if sample is None else encoded_words(sample, network)
     steps = int(max_steps or default_steps(network))
     budget = Budget(steps, spare=0 if max_steps else steps)
-    budget.spend(0 if isinstance(network, WordModel) else CHECK_STEPS)
-    if cache is not None and not isinstance(network, WordModel):
-        warn("the cache stays empty, as a recurrent network is stepped and not asked whole words")
-    settings = Settings(max_states, method, clusters, partial(exactness, network))
-    generator = np.random.default_rng(seed)
+    if not isinstance(network, WordModel):
+        budget.spend(CHECK_STEPS)
+        if cache is not None:
+            warn(
+                "the cache stays empty, as a recurrent network is stepped and not asked whole words"
+            )
+    options = ExtractionOptions(max_states, method, clusters, partial(prove_exact, network))
     with opened_cache(cache, network) as answers:
-        watch = Watch(teacher := teacher_for(network, budget, ignore_empty, answers))
-        budget.report = partial(_report, budget, watch, progress, status)
+        teacher = teacher_for(network, budget, ignore_empty, answers)
+        budget.on_progress = reporter = StatusReporter(teacher, progress, status)
         try:
             with one_blas_thread(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-                result = _extracted(network, teacher, watch, words, settings, states, generator)
+                search = MachineSearch(AnswerTree(teacher), options, np.random.default_rng(seed))
+                reporter.search = search
+                result = _result_even_if_halted(network, search, words, states)
         except BudgetSpentError:
-            raise too_few from None
+            raise _nothing_found(StopReason.STEPS) from None
     check_reading(network)
     assumed = (*traits_of(network).assumptions, *result.assumptions)
     if not teacher.answers_empty:
@@ -125,84 +127,62 @@ def extract(
     )
 
 
-def _report(
-    budget: Budget,
-    watch: Watch,
-    progress: Callable[[int, int], None] | None,
-    status: Callable[[Status], None] | None,
-) -> None:
-    if progress is not None:
-        progress(budget.spent, budget.total)
-    if status is not None:
-        status(watch.status())
-
-
-def _extracted(
-    network: Network,
-    teacher: Teacher,
-    watch: Watch,
-    sample: Ints | None,
-    settings: Settings,
-    states: int | None,
-    generator: np.random.Generator,
+def _result_even_if_halted(
+    network: Network, search: MachineSearch, sample: Ints | None, states: int | None
 ) -> Extraction:
-    """Whatever halts the search, the answers so far still give a machine."""
-    tree = AnswerTree(teacher)
-    watch.search = search = Search(tree, settings, generator)
+    """Return the search's result, or after Ctrl-C or a failure that of the answers so far."""
     try:
         if isinstance(network, FunctionModel):  # it has answered this word already
-            tree.ask(np.zeros((1, len(network.first_word)), int))
-        return _searched(network, search, sample, states, generator)
+            search.tree.ask(np.zeros((1, len(network.first_word)), int))
+        return _search_and_assess(network, search, sample, states)
     except (KeyboardInterrupt, ModelError, NondeterminismError) as cause:
-        if tree.answers <= 1 and not isinstance(cause, NondeterminismError):
+        if search.tree.answer_count <= 1 and not isinstance(cause, NondeterminismError):
             raise
         search.halt(cause)
     with suppress(NeuromataError):  # it may not have reached so many states
-        return findings(network, search, states, None, generator)
-    return findings(network, search, None, None, generator)
+        return findings(network, search, states, None)
+    return findings(network, search, None, None)
 
 
-def _searched(
-    network: Network,
-    search: Search,
-    sample: Ints | None,
-    states: int | None,
-    generator: np.random.Generator,
+def _search_and_assess(
+    network: Network, search: MachineSearch, sample: Ints | None, states: int | None
 ) -> Extraction:
-    """Search, and assess. A fresh word that refutes a faultless machine starts the search again."""
+    """Search, then assess. If that finds a tested machine's first error, the search goes on."""
     tree, teacher, budget = search.tree, search.tree.teacher, search.tree.teacher.budget
-    words, kept_back, share = None, None, budget.total * usage.SHARE
-    usual = budget.total * _RESERVE + assessment_steps(teacher) - teacher.quick_steps
-    reserve = 1 + (share if teacher.predicts else min(usual, share))
+    words, kept_back, share = None, None, budget.total * SIDE_SHARE
+    # The search leaves a reserve for the assessment, and a larger one if the model is slow.
+    made_up = budget.total * _FRESH_WORDS_SHARE + assessment_steps(teacher) - teacher.quick_steps
+    reserve = 1 + (share if teacher.predicts else min(made_up, share))
     if sample is not None:
-        words, kept_back = usage.split(sample[:, : teacher.max_length], generator)
-        words = usage.asked(tree, words, share)
+        words, kept_back = split_sample(sample[:, : teacher.max_length], search.generator)
+        words = ask_affordable(tree, words, share)
     if kept_back is not None:
         reserve += min(share, teacher.prices(lengths_of(kept_back)).sum())
-    search.use(words)
-    step = search.run
+    search.set_sample(words)
+    propose = search.run
     while True:
         with budget.at_most(max(budget.left - reserve, 0)):
-            step()
+            propose()
         if not search.choice.proposals:
             raise _nothing_found(search.stop)
-        faultless = search.is_faultless and search.stop == Stop.TESTED
-        result = findings(network, search, states, kept_back, generator)
+        passed = search.leader_is_consistent and search.stop == StopReason.TESTED
+        result = findings(network, search, states, kept_back)
         # The words that were kept back must never feed the search.
-        if not (faultless and search.can_learn and kept_back is None):
+        if not (passed and search.can_learn and kept_back is None):
             return result
         with budget.suspended():
             tree.ask(teacher.remembered())
-        if search.is_faultless:
+        if search.leader_is_consistent:
             return result
-        step = search.learn
+        propose = search.learn
 
 
-def _nothing_found(stop: Stop) -> NeuromataError:
-    if stop == Stop.STEPS:
-        return LimitError(f"--max-steps (max_steps=) {_TOO_LOW}")
-    if stop == Stop.STATES:
-        return LimitError(f"--max-states (max_states=) {_TOO_LOW}")
+def _nothing_found(stop: StopReason) -> LimitError:
+    """Return the error for a search that stopped for this reason before it had any machine."""
+    if stop == StopReason.STEPS:
+        return LimitError("--max-steps (max_steps=) is too low for any machine to be found")
+    if stop == StopReason.STATES:
+        return LimitError("--max-states (max_states=) is too low for any machine to be found")
     return LimitError(
         "a network with ε-moves can be followed only if its hidden vectors form tight clusters, "
         "and this one's do not within --max-states (max_states=)"
@@ -210,9 +190,9 @@ def _nothing_found(stop: Stop) -> NeuromataError:
 
 
 def _check_method(network: Network, method: str, clusters: int | None) -> None:
-    if method != "auto" and method not in CLASSIC:
+    if method != "auto" and method not in CLASSIC_METHODS:
         raise NeuromataError(
-            f"no method is called {method!r}; choose from {listed(['auto', *CLASSIC])}"
+            f"no method is called {method!r}; choose from {listed(['auto', *CLASSIC_METHODS])}"
         )
     if clusters is not None and (method == "auto" or clusters < 1):
         raise NeuromataError("a number of clusters must be positive, and needs a classic method")

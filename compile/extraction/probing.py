@@ -16,20 +16,20 @@ from neuromata.automata.learning.paths import Paths
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
 from neuromata.compile.asking.teachers import encoded_words
-from neuromata.compile.extraction.fidelity import TAIL
+from neuromata.compile.extraction.usage import SHORT_WORD
 from neuromata.compile.translation import table_of
 from neuromata.neural.network import Network, checked_network
 from neuromata.neural.readouts import start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
-SUFFIXES = (".npz", ".csv")
-_WORDS, _LONGEST = 200, 60
-"""Without a sample: a few thousand vectors, which is plenty for a picture or a linear probe."""
+_VECTOR_SUFFIXES = (".npz", ".csv")
+_COVERING_WORDS, _COVERING_LENGTH = 200, 60
+"""Without a sample, these give a few thousand vectors: plenty for a picture or a linear probe."""
 
 
 @dataclass(frozen=True, eq=False)
 class HiddenStates:
-    """A row for each distinct prefix, shortest first. `hidden_states` has an example."""
+    """Prefixes, shortest first, with their vectors and states. `hidden_states` has an example."""
 
     words: tuple[Word, ...]
     vectors: Floats
@@ -60,14 +60,15 @@ class HiddenStates:
 
 
 def check_vectors_path(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise NeuromataError(f"{path}: hidden vectors are saved as {' or '.join(SUFFIXES)}")
+    """Raise `NeuromataError` unless `HiddenStates.save` can write a file of this name."""
+    if Path(path).suffix.lower() not in _VECTOR_SUFFIXES:
+        raise NeuromataError(f"{path}: hidden vectors are saved as {' or '.join(_VECTOR_SUFFIXES)}")
 
 
 def hidden_states(
     network: Network, machine: Machine, sample: Sample | None = None, *, seed: int = 0
 ) -> HiddenStates:
-    """The network's hidden vectors with the machine's states, to train a probe on or to plot.
+    """Return the network's hidden vectors with the machine's states, for a probe or a plot.
 
     They are those along the `sample`'s words, or else along words through every state. A model
     without hidden vectors gives its scores.
@@ -85,12 +86,14 @@ def hidden_states(
     machine, traits = determinize(machine), traits_of(network)
     table, generator = table_of(machine, network), np.random.default_rng(checked_seed(seed))
     if sample is None:
-        words = Paths(table).covering_words(_WORDS, TAIL, generator)[:, :_LONGEST]
+        words = Paths(table).covering_words(_COVERING_WORDS, SHORT_WORD, generator)
+        words = words[:, :_COVERING_LENGTH]
     else:
         words = encoded_words(sample, network)
     words = words[:, : traits.max_length]
     along, nodes = table.states_along(words), np.zeros(len(words), int)
     reached = start_states(network, 1)
+    # For each length: a word for each distinct prefix, the length, and the prefixes' vectors.
     levels = [(np.zeros(1, int), 0, network.hidden(reached))] if traits.answers_empty else []
     for length, column in enumerate(words.T, 1):
         if not (going := np.flatnonzero((column >= 0) & (along[:, length - 1] >= 0))).size:

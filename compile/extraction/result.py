@@ -11,11 +11,11 @@ from neuromata.automata.errors import counted
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.assessment.assessment import RELIABLE
 
-ANSWER_KEPT = 0.9
-"""A machine loses an answer if it agrees on less than this share of the words that have it."""
+LEAST_ANSWER_FIDELITY = 0.9
+"""A machine *loses* an answer if it agrees on less than this share of the words that have it."""
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     """Why a search stopped."""
 
     CLOSED = "closed"
@@ -31,24 +31,28 @@ class Stop(StrEnum):
     FAILED = "failed"
 
 
-_STOPS = {
-    Stop.CLOSED: "no input led to a new hidden vector",
-    Stop.TESTED: "the tests of its last machine ran to their end",
-    Stop.GAP: "finer machines would rest on much weaker differences",
-    Stop.NO_GAP: "no finer machine would show a clear gap between states and drift",
-    Stop.DEPTH: "its machines grew ever deeper",
-    Stop.STEPS: "it had spent its budget; see --max-steps (max_steps=)",
-    Stop.STATES: "a larger machine would pass --max-states (max_states=) or the learner's limit",
-    Stop.FLAKY: "a word had no usual answer",
-    Stop.INTERRUPTED: "it was interrupted",
-    Stop.FAILED: "the model failed",
-    Stop.METHOD: "this method only clusters, and does not weigh the differences that it leaves",
+_STOP_CLAUSES = {
+    StopReason.CLOSED: "no input led to a new hidden vector",
+    StopReason.TESTED: "the tests of its last machine ran to their end",
+    StopReason.GAP: "finer machines would rest on much weaker differences",
+    StopReason.NO_GAP: "no finer machine would show a clear gap between states and drift",
+    StopReason.DEPTH: "its machines grew ever deeper",
+    StopReason.STEPS: "it had spent its budget; see --max-steps (max_steps=)",
+    StopReason.STATES: (
+        "a larger machine would pass --max-states (max_states=) or the learner's limit"
+    ),
+    StopReason.FLAKY: "a word had no usual answer",
+    StopReason.INTERRUPTED: "it was interrupted",
+    StopReason.FAILED: "the model failed",
+    StopReason.METHOD: (
+        "this method only clusters, and does not weigh the differences that it leaves"
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A point on the trade-off between size and fidelity.
+    """One of the machines that `extract` found: a point on the trade-off of size and fidelity.
 
     >>> import neuromata as nm
     >>> result = nm.extract(nm.compile_machine(nm.named_machine("parity")))
@@ -76,21 +80,23 @@ class Extraction:
     fidelity: float
     """The share of fresh words to which model and machine give the same answer."""
     counterexample: Word | None
+    """A short word on which they differ, if one was found."""
     verdict: str
     """"exact": the network has finitely many states and all were seen. "faithful": no answer
     contradicts the machine. "drifts": the model is clearly less sure of every difference than of
     the machine's states. "approximate": anything else."""
     fidelity_by_length: dict[int, float]
+    """The share of words of some lengths on which they agree."""
     support: dict[str, int] = field(repr=False)
     """How often the fresh words were in each state."""
     candidates: tuple[Candidate, ...] = field(repr=False)
-    """Smallest first."""
+    """This machine, and each other that does better than all smaller ones, smallest first."""
     probabilities: dict[tuple[str, str], float] | None = field(default=None, repr=False)
     """For a next-symbol predictor: the chance of each (state, input). What is left is the end."""
     budget_spent: bool = False
     """Whether `max_steps` or `max_states` ended the search."""
     fidelity_by_answer: dict[str, float] = field(default_factory=dict)
-    """Of the fresh words that the model gives this answer, the share that the machine does."""
+    """For each of the model's answers: the share of its words on which the machine agrees."""
     states_by_depth: dict[int, int] | None = None
     """For a counter or a stack: the size of the first machine that reached each depth."""
     steps: int = 0
@@ -106,13 +112,13 @@ class Extraction:
     method: str = field(default="auto", repr=False)
     subject: str = field(default="network", repr=False)
     """What the text calls the model."""
-    stopped: str = Stop.TESTED
+    stopped: str = StopReason.TESTED
     """Why the search stopped: "closed", "tested", "gap", "no gap", "depth", "max_steps",
     "max_states", "method", "flaky", "interrupted" or "failed"."""
     error: str | None = None
     """How the model failed, if that stopped the search."""
     fresh_words: int = 0
-    """How many words `fidelity` was measured on. With none, that is 0."""
+    """How many words `fidelity` was measured on. If none could be asked, the fidelity is 0."""
     checked_length: int | None = None
     """All words up to this length were asked, and none contradicts the machine."""
     reliable_length: int | None = None
@@ -132,11 +138,11 @@ class Extraction:
         return "\n".join(self.lines())
 
     def lines(self) -> list[str]:
-        """The verdict in plain words: the size and reach first, then why, then what limits it."""
+        """Return the verdict in sentences: the size and reach first, then why, then its limits."""
         word = self.counterexample
         differing = [] if word is None else [f"They differ on: {format_word(word)}"]
         cause = "" if self.error is None else f" ({self.error})"
-        stop = f"The search stopped because {_STOPS[Stop(self.stopped)]}{cause}."
+        stop = f"The search stopped because {_STOP_CLAUSES[StopReason(self.stopped)]}{cause}."
         lines = [self._headline(), *self._reasons(), stop, *self._details(), *caveats(self)]
         return lines + differing
 
@@ -146,34 +152,35 @@ class Extraction:
             return f"The network takes finitely many states, and is this machine of {size}."
         if self.verdict == "faithful":
             return f"A machine of {size} agrees with the {self.subject} on every word tried."
-        if self.flake_rate and self.stopped == Stop.TESTED and self.counterexample is None:
+        passed = self.stopped == StopReason.TESTED and self.counterexample is None
+        if self.flake_rate and passed:
             return f"A machine of {size} agrees with the system's usual answer to every word tried."
         claim = "explains the model" if self.verdict == "drifts" else "only approximates the model"
         return f"A machine of {size} {claim}{self._reach()}."
 
     def _reach(self) -> str:
-        """Up to what length the model keeps to the machine."""
-        reliable, lengths = self.reliable_length, self.fidelity_by_length
-        rarely = ", but for rare words" * (self.counterexample is not None)
+        """Return the headline's clause on the length up to which the model keeps to the machine."""
+        reliable, shares, word = self.reliable_length, self.fidelity_by_length, self.counterexample
         if reliable is None:
             return ""
-        if not (longer := [length for length in lengths if length > reliable]):
+        if not (longer := [length for length in shares if length > reliable]):
+            rarely = "" if word is None else ", but for rare words"
             return f", which keeps to it up to length {reliable:,}, the longest tried{rarely}"
-        worse = min((n for n in longer if lengths[n] < ANSWER_KEPT), default=None)
-        fall = "" if worse is None else f" (at length {worse:,} they agree on {lengths[worse]:.0%})"
+        worse = min((n for n in longer if shares[n] < LEAST_ANSWER_FIDELITY), default=None)
+        fall = "" if worse is None else f" (at length {worse:,} they agree on {shares[worse]:.0%})"
         if not reliable:
             return f", which leaves it even on the shortest words tried{fall}"
-        early = self.counterexample is not None and len(self.counterexample) <= reliable
-        return (
-            f", which{' mostly' * early} keeps to it up to length {reliable:,} and no further{fall}"
-        )
+        keeps = "mostly keeps" if word is not None and len(word) <= reliable else "keeps"
+        return f", which {keeps} to it up to length {reliable:,} and no further{fall}"
 
     def _reasons(self) -> Iterator[str]:
+        """Yield the sentences that say why the verdict is what it is."""
         if self.verdict == "faithful" and self.checked_length is not None:
             yield f"Those include all words up to length {self.checked_length:,}."
         if self.verdict == "drifts":
             yield "Where the model drifts, its differences are clearly weaker than the states'."
-        if self.verdict == "approximate" and self.stopped in (Stop.GAP, Stop.TESTED, Stop.CLOSED):
+        finished = self.stopped in (StopReason.GAP, StopReason.TESTED, StopReason.CLOSED)
+        if self.verdict == "approximate" and finished:
             if self.fresh_words and self.fidelity < RELIABLE:
                 yield f"They agree on only {self.fidelity:.1%} of the fresh words."
             elif self.flaky_word is None and self.counterexample is None:
@@ -193,7 +200,7 @@ class Extraction:
         what = "answers to" if self.machine.is_acceptor else "last outputs for"
         example = f"its {what} {format_word(word) or 'the empty word'} were {', '.join(counts[:4])}"
         example += " and others." if counts[4:] else "."
-        if self.stopped == Stop.FLAKY:
+        if self.stopped == StopReason.FLAKY:
             yield f"The system is nondeterministic: {example}"
             yield "It also seems so if it changed meanwhile, or is not reset before each word."
         else:
@@ -202,22 +209,20 @@ class Extraction:
             yield f"For example, {example}"
 
     def _details(self) -> Iterator[str]:
+        """Yield the sentences on figures that a reader should not miss."""
         if not self.fresh_words:
             yield "No fresh words could be asked, so the fidelity was not measured."
         for answer, share in self.fidelity_by_answer.items():
-            if share < ANSWER_KEPT <= self.fidelity:
+            if share < LEAST_ANSWER_FIDELITY <= self.fidelity:
                 yield f"Where the model says {answer}, the machine agrees on only {share:.0%}."
         if self.divergence is not None:
-            least = self.candidates[0]
-            alone = f" (with a single state, {least.divergence:.2g})" * (
-                least.machine.state_count == 1
-            )
+            least, alone = self.candidates[0], ""
+            if least.machine.state_count == 1:
+                alone = f" (with a single state, {least.divergence:.2g})"
             yield f"Their KL divergence is {self.divergence:.2g} nats per token{alone}."
         elif self.machine.state_count == 1 and self.verdict != "approximate":
-            question = (
-                "is it trained?" if self.subject == "network" else "is it reset for each word?"
-            )
-            yield f"With one state, its answer never depends on the past: {question}"
+            doubt = "trained" if self.subject == "network" else "reset for each word"
+            yield f"With one state, its answer never depends on the past: is it {doubt}?"
         if self.outside is not None:
             yield f"The model gave {self.outside:.1%} of its probability to other tokens."
         if self.cut_at is not None:
@@ -225,7 +230,7 @@ class Extraction:
 
 
 def caveats(result: Extraction) -> Iterator[str]:
-    """What limits every verdict."""
+    """Yield the sentences on the length limit and the assumptions, which qualify any verdict."""
     if result.max_length is not None:
         yield f"No word longer than max_length, {result.max_length:,} symbols, was tried."
     if result.assumptions:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
-from neuromata.automata.learning.active.rounds import Proposal
-from neuromata.compile.extraction.result import Stop
-from neuromata.compile.extraction.search import Search
+from neuromata.automata.learning.active.refinement import Proposal
+from neuromata.compile.extraction.result import StopReason
+from neuromata.compile.extraction.search import MachineSearch
 from neuromata.compile.proof.prover import quick_proof
 from neuromata.compile.proof.registry import support_for
 from neuromata.compile.translation import machine_of
@@ -13,8 +13,8 @@ from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start
 
 
-def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: bool) -> str:
-    """The most that the evidence supports.
+def verdict_on(search: MachineSearch, proposal: Proposal, contradicted: bool, fits: bool) -> str:
+    """Return the strongest verdict that the evidence supports.
 
     Args:
         contradicted: whether any answer that was ever received differs from the machine's.
@@ -24,16 +24,17 @@ def verdict_on(search: Search, proposal: Proposal, contradicted: bool, fits: boo
     if tree.votes.flakes or search.halted_by is not None or not proposal.tested:
         return "approximate"
     if not contradicted:
-        return "exact" if search.stop == Stop.CLOSED else "faithful"
-    ended = search.stop in (Stop.GAP, Stop.TESTED) and proposal is choice.leader
+        return "exact" if search.stop == StopReason.CLOSED else "faithful"
+    ended = search.stop in (StopReason.GAP, StopReason.TESTED) and proposal is choice.leader
     clear = tree.has_margins and choice.has_clear_gap
     return "drifts" if ended and clear and fits else "approximate"
 
 
-def exactness(network: Network, closed: AnswerTable) -> tuple[str, ...] | None:
-    """What must be assumed for a network to be its closed table however it is run, or None.
+def prove_exact(network: Network, closed: AnswerTable) -> tuple[str, ...] | None:
+    """Return the assumptions under which a network is the table of its states, or None if unproved.
 
-    Another kernel rounds in another way, so it could leave the states that `step` keeps to.
+    That the states closed is not yet a proof: another kernel rounds in another way, and could
+    leave them.
     """
     if closed.distributions is not None:
         return ()

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 import neuromata as nm
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import as_rows
-from neuromata.automata.learning.active import testing
 from neuromata.automata.learning.active.learner import Learner
-from neuromata.automata.learning.active.rounds import finer_machines
+from neuromata.automata.learning.active.oracle import EquivalenceOracle
+from neuromata.automata.learning.active.refinement import finer_machines
 from neuromata.automata.learning.active.tree import DISCOUNT, AnswerTree
 from neuromata.automata.learning.paths import all_words, lengths_of
-from neuromata.automata.learning.teacher import Answers, Budget, BudgetSpentError, Teacher
+from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Observations, Teacher
 
 
 class Scripted(Teacher):
@@ -38,7 +38,7 @@ class Scripted(Teacher):
             self.words.append(word)
             for end in range(len(word) + 1):
                 labels[row, end], margins[row, end] = self.answer(word[:end])
-        return Answers(labels, margins, np.zeros((*shape, 0)))
+        return Observations(labels, margins, np.zeros((*shape, 0)))
 
 
 def parity(word):
@@ -47,8 +47,8 @@ def parity(word):
 
 def proposals(teacher, most=100):
     tree = AnswerTree(teacher)
-    tests = testing.Tests(tree, np.random.default_rng(0))
-    return finer_machines(tree, tests, most, lambda proposal: True)
+    oracle = EquivalenceOracle(tree, np.random.default_rng(0))
+    return finer_machines(tree, oracle, most, lambda proposal: True)
 
 
 def test_the_tree_asks_no_word_that_it_knows_or_that_begins_another():
@@ -63,7 +63,7 @@ def test_the_tree_keeps_what_the_budget_paid_for():
     tree = AnswerTree(teacher := Scripted(parity, steps=5))
     with pytest.raises(BudgetSpentError):
         tree.ask(words := as_rows([[1, 1, 1], [0, 1], [0, 0]]))
-    assert tree.known(tree.paths(words).max(axis=1)).tolist() == [True, True, False]
+    assert tree.is_answered(tree.nodes_of(words)).tolist() == [True, True, False]
     assert teacher.budget.spent == 5
 
 
@@ -101,7 +101,7 @@ def test_strengths_match_their_definition(seed):
 def test_a_learner_without_room_says_so():
     learner = Learner(AnswerTree(Scripted(lambda word: (len(word) % 3, 1.0))), 0.5, most_states=2)
     learner.identify()
-    assert learner.is_full and len(learner.table().targets) == 2
+    assert learner.is_full and len(learner.hypothesis().targets) == 2
 
 
 def test_weak_differences_come_last():

@@ -3,7 +3,7 @@
 import pytest
 
 import neuromata as nm
-from neuromata.automata.learning.active.rounds import Proposal
+from neuromata.automata.learning.active.refinement import Proposal
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.paths import all_words
 from neuromata.automata.learning.teacher import Budget

@@ -1,15 +1,22 @@
-"""Ways to make up words on which a machine may be wrong. Each suits another kind of model."""
+"""The kinds of test word: ways to make up words on which a hypothesis may be wrong.
 
-from collections.abc import Iterator
+Three are variants of the random Wp method, which goes to a state, walks on at random, and ends with
+a separating word. Three are for a *sparse* language, in which nearly all words have one answer. Two
+of the seven search a network's hidden space. To add one, write a method and list it in `mixture`.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import cycle, islice
+from typing import TypeAlias
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
-from neuromata.automata.learning.active.novelty_kernels import LONGEST_CONTEXT
-from neuromata.automata.learning.active.tree import CHOICES, DISCOUNT, AnswerTree
+from neuromata.automata.learning.active import novelty
+from neuromata.automata.learning.active.tree import DISCOUNT, SHORTLIST, AnswerTree
 from neuromata.automata.learning.paths import (
     Paths,
     concatenated,
@@ -22,21 +29,23 @@ from neuromata.automata.learning.paths import (
 )
 from neuromata.automata.tables import NONE
 
-LONGEST = 200
+Tester: TypeAlias = Callable[[int], Ints]
+"""Returns about that many words."""
+
+LONG_WORD = 200
 """The length of long words: about ten times that of a usual training's."""
-_WALK = 4
+MINOR_SHARE = 0.3
+"""The first share of a tester that only few models need, beside 1 for the others."""
+_MEAN_WALK = 4
 """The mean length of a random walk. Most missing states lie this near to a known one."""
-AVOIDED = 0.05
+_AVOIDED_ODDS = 0.05
 """The odds of a transition that a walk avoids. They are not 0, as a sink may not be real."""
-_BEAM_WIDTH = 8
+_WORDS_FOLLOWED = 8
 """The words that a search follows at once. More find the same differences at a higher price."""
 
 
 class Testers:
-    """Each public method gives about `count` words for one machine.
-
-    `identifiers` has a row of nodes for each state: its own, and the ends of its separating words.
-    """
+    """The testers of one hypothesis. The learner's come with `Learner.identifiers`."""
 
     def __init__(
         self,
@@ -45,129 +54,175 @@ class Testers:
         identifiers: Ints | None,
         generator: np.random.Generator,
     ) -> None:
-        self._tree, self._table, self._identifiers = tree, table, identifiers
-        self._paths, self._generator = Paths(table), generator
+        self._tree, self._teacher, self._table = tree, tree.teacher, table
+        self._identifiers, self._generator, self._paths = identifiers, generator, Paths(table)
         self._newest = np.sort(self._paths.reachable)[::-1]
-        self._walked, self._compared = self._transitions(), self._transitions()
+        self._to_walk, self._to_compare = self._transitions(), self._transitions()
+        self._has_plain_labels = not (tree.teacher.epsilon_moves or tree.teacher.predicts)
+        self.may_be_sparse = self._has_plain_labels and len(np.unique(table.labels)) == 1
+        """Whether the hypothesis has only one answer, so that nothing shows which words matter."""
+
+    def mixture(self) -> dict[str, tuple[Tester, float]]:
+        """Return the testers that suit this model, by name, each with its first share of cost."""
+        teacher, sparse = self._teacher, self.may_be_sparse
+        if teacher.inputs == 1:  # the oracle tries the one word of each length
+            return {}
+        has_hidden = teacher.has_hidden and not teacher.epsilon_moves
+        testers: dict[str, tuple[Tester, float]] = {
+            "transitions": (partial(self._novel, self.every_transition), 1),
+            "sinks": (partial(self._novel, self.avoiding_sinks), 1),
+        }
+        if sparse:
+            testers["edits"] = self.rare_answers, MINOR_SHARE + 2
+            testers["long"] = self.long_words, 2
+        else:
+            testers["loops"] = partial(self._novel, self.avoiding_loops), 1
+            if self._has_plain_labels:
+                testers["edits"] = self.rare_answers, MINOR_SHARE
+        if has_hidden and sparse:
+            testers["unusual"] = self.unusual_vectors, 1
+        elif has_hidden:
+            testers["diverging"] = self.diverging_vectors, 1
+        return testers
 
     def every_transition(self, count: int) -> Ints:
-        """Through every transition in turn, and a little further at random."""
-        states, symbols = np.transpose(list(islice(self._walked, count)))
+        """Return words that take every transition in turn, and walk a little further."""
+        states, symbols = np.transpose(list(islice(self._to_walk, count)))
         starts = concatenated(self._paths.words(states), symbols[:, None])
-        lengths = self._generator.geometric(1 / (1 + _WALK / 2), count) - 1
+        lengths = self._generator.geometric(1 / (1 + _MEAN_WALK / 2), count) - 1
         ends = self._table.steps[states, symbols]
         return self._walks(starts, ends, lengths, walk_odds(self._table))
 
     def avoiding_sinks(self, count: int) -> Ints:
-        """Most of a protocol's inputs end the session, after which nothing more is seen."""
-        lengths = self._generator.geometric(1 / _WALK, count)
-        return self._walks(*self._starts(count), lengths, walk_odds(self._table, AVOIDED))
+        """Return walks that avoid sinks, to which most of a protocol's inputs lead."""
+        lengths = self._generator.geometric(1 / _MEAN_WALK, count)
+        return self._walks(*self._starts(count), lengths, walk_odds(self._table, _AVOIDED_ODDS))
 
     def avoiding_loops(self, count: int) -> Ints:
-        """Also past the inputs that seem to do nothing, and twice as far."""
-        lengths = self._generator.geometric(1 / (2 * _WALK), count)
-        return self._walks(*self._starts(count), lengths, walk_odds(self._table, AVOIDED, AVOIDED))
+        """Return walks that avoid both sinks and self-loops, and go twice as far."""
+        lengths = self._generator.geometric(1 / (2 * _MEAN_WALK), count)
+        odds = walk_odds(self._table, _AVOIDED_ODDS, _AVOIDED_ODDS)
+        return self._walks(*self._starts(count), lengths, odds)
 
     def rare_answers(self, count: int) -> Ints:
-        """Edits of known words, the more of an answer the rarer it is, as in a sparse language."""
-        nodes, odds = self._tree.nodes, self._tree.balanced()
-        known = np.flatnonzero(odds)
+        """Return edits of answered words, most of them of the words with the rarest answers."""
+        nodes, weights = self._tree.nodes, self._tree.balanced_weights()
+        known = np.flatnonzero(weights)
         if not len(known):
             return np.zeros((0, 0), int)
         answers, margins = nodes.labels[known] - nodes.labels[known].min(), nodes.margins[known]
-        odds = odds[known] / np.sqrt(np.bincount(answers)[answers])
+        odds = weights[known] / np.sqrt(np.bincount(answers)[answers])
         if not answers.any() and margins.min() < margins.max():
             # While only one answer is known, the words of least margin are nearest to another.
-            known = known[np.lexsort((nodes.depths[known], margins))[:_BEAM_WIDTH]]
+            known = known[np.lexsort((nodes.depths[known], margins))[:_WORDS_FOLLOWED]]
             odds = np.ones(len(known))
-        parents = self._generator.choice(known, count, p=odds / odds.sum())
+        originals = self._draw(known, count, odds)
         if self._identifiers is not None and answers.any():
-            # Where a count has been followed this far, the next step is an edit of its last words.
-            newest = self._identifiers[self._newest[: 1 + len(self._newest) // _BEAM_WIDTH]]
+            # A counter's next state lies an edit away from the witnesses of its newest states.
+            newest = self._identifiers[self._newest[: 1 + len(self._newest) // 8]]
             newest = newest[newest >= 0]
             answers = np.unique(nodes.labels[newest], return_inverse=True)[1]
             odds = 1 / np.bincount(answers)[answers]
-            parents[::2] = self._generator.choice(newest, len(parents[::2]), p=odds / odds.sum())
-        words = edited(self._tree.words(parents), self._table.inputs, self._generator)
-        return words[:, : 2 * (LONGEST + self._paths.depth)]
+            originals[::2] = self._draw(newest, len(originals[::2]), odds)
+        words = edited(self._tree.words(originals), self._table.inputs, self._generator)
+        return words[:, : 2 * (LONG_WORD + self._paths.depth)]
 
-    def hidden_vectors(self, count: int) -> Ints:
-        """Words after which a transition and its target have their hidden vectors far apart.
+    def long_words(self, count: int) -> Ints:
+        """Return words of all lengths, from uniform ones to runs of a symbol, to pass a count."""
+        generator = self._generator
+        words = uniform_words(self._table.inputs, count, LONG_WORD, generator)
+        repeating = generator.random(words.shape) < 2 * generator.random((count, 1))
+        lengths = generator.integers(LONG_WORD, size=count) + 1
+        return cut(np.where(repeating, words[:, :1], words), lengths)
 
-        If the machine is right, the two are one state. If not, a beam that keeps them far apart
-        soon finds the few inputs in a row that show it, which random words seldom hit.
+    def diverging_vectors(self, count: int) -> Ints:
+        """Return words that drive apart the hidden vectors of a transition and of its target.
+
+        If the hypothesis is right, the two are one state. If not, a beam search that keeps them
+        far apart soon finds the few inputs in a row that show it, which random words seldom hit.
         """
-        teacher, table, generator = self._tree.teacher, self._table, self._generator
-        sources, symbols = np.transpose(list(islice(self._compared, count)))
-        states, odds = table.targets[sources, symbols], walk_odds(table)
-        ways = concatenated(self._paths.words(sources), symbols[:, None])
-        starts = joined_rows([ways, self._paths.words(np.where(states < 0, sources, states))])
-        twins, pairs, found = teacher.root(2 * count), np.arange(count)[:, None], [starts]
-        depth = int(min(LONGEST_CONTEXT, (teacher.max_length or np.inf) - starts.shape[1]))
-        for column in starts.T if depth > 0 else ():
-            twins = teacher.extend(twins, column)
-        words, states = np.zeros((count, 1, 0), int), states[:, None]
+        teacher, table, generator = self._teacher, self._table, self._generator
+        sources, symbols = np.transpose(list(islice(self._to_compare, count)))
+        targets = table.targets[sources, symbols]
+        through = concatenated(self._paths.words(sources), symbols[:, None])
+        starts = joined_rows([through, self._paths.words(np.where(targets < 0, sources, targets))])
+        depth = int(min(novelty.LONGEST_CONTEXT, (teacher.max_length or np.inf) - starts.shape[1]))
+        if depth <= 0:
+            return starts
+        beam = teacher.root(2 * count)
+        for column in starts.T:
+            beam = teacher.extend(beam, column)
+        # `suffixes` and `states` have a row for each pair, and a column for each word of its beam.
+        suffixes, states = np.zeros((count, 1, 0), int), targets[:, None]
+        pairs, odds, found = np.arange(count)[:, None], walk_odds(table), [starts]
         for _ in range(depth):
-            parents, last = np.divmod(np.arange(len(twins) * table.inputs), table.inputs)
-            reached = teacher.extend(twins[parents], last)
+            parents, last = np.divmod(np.arange(len(beam) * table.inputs), table.inputs)
+            reached = teacher.extend(beam[parents], last)
             first, second = np.split(teacher.hidden(reached), 2)
             far = np.linalg.norm(first - second, axis=1).reshape(count, -1)
             far *= odds[states].reshape(count, -1) * generator.uniform(DISCOUNT, 1, far.shape)
             states = table.targets[states].reshape(count, -1)
             # Each further word into one state counts half, or they would crowd out the rest.
-            kept = np.argsort(-far * np.exp2(-_ranks_within(states, -far)))[:, :_BEAM_WIDTH]
-            twins = reached[np.arange(len(reached)).reshape(2, count, -1)[:, pairs, kept].ravel()]
-            words = np.dstack([words[pairs, kept // table.inputs], kept % table.inputs])
-            states, best = states[pairs, kept], np.vstack([words, words])[:, : _BEAM_WIDTH // 2]
+            kept = np.argsort(-far * np.exp2(-_ranks_within(states, -far)))[:, :_WORDS_FOLLOWED]
+            beam = reached[np.arange(len(reached)).reshape(2, count, -1)[:, pairs, kept].ravel()]
+            suffixes = np.dstack([suffixes[pairs, kept // table.inputs], kept % table.inputs])
+            states = states[pairs, kept]
+            best = np.vstack([suffixes, suffixes])[:, : _WORDS_FOLLOWED // 2]
             found.append(concatenated(starts.repeat(best.shape[1], axis=0), np.vstack([*best])))
         return joined_rows(found)
 
-    def long_words(self, count: int) -> Ints:
-        """Words of all lengths, from uniform ones to runs of one symbol, for a count that ends."""
-        generator = self._generator
-        words = uniform_words(self._table.inputs, count, LONGEST, generator)
-        repeating = generator.random(words.shape) < 2 * generator.random((count, 1))
-        return cut(
-            np.where(repeating, words[:, :1], words), generator.integers(LONGEST, size=count) + 1
-        )
-
     def unusual_vectors(self, _count: int) -> Ints:
-        """A beam that keeps the hidden vectors farthest from all that it has kept.
+        """Return the words of a beam search for hidden vectors far from all that it has kept.
 
-        Those of a sparse language's dead prefixes crowd together, so it follows the live ones.
+        The vectors of prefixes that can no longer be accepted crowd together, so it follows others.
         """
-        teacher, words = self._tree.teacher, np.zeros((1, 0), int)
-        reached, found = teacher.root(), [words]
-        known = teacher.hidden(reached)
-        for _ in range(min(CHOICES, teacher.max_length or CHOICES)):
+        teacher, words = self._teacher, np.zeros((1, 0), int)
+        beam, found = teacher.root(), [words]
+        known = teacher.hidden(beam)
+        for _ in range(min(SHORTLIST, teacher.max_length or SHORTLIST)):
             parents, last = np.divmod(np.arange(len(words) * teacher.inputs), teacher.inputs)
-            vectors = teacher.hidden(reached := teacher.extend(reached[parents], last))
-            gaps, kept = cdist(vectors, known).min(axis=1), []
-            jitter = self._generator.uniform(DISCOUNT**2, 1, len(gaps))
-            for _ in range(min(2 * CHOICES, len(gaps))):
-                kept.append(best := int((gaps * jitter).argmax()))
-                gaps = np.minimum(gaps, np.linalg.norm(vectors - vectors[best], axis=1))
-            reached, known = reached[np.array(kept)], np.vstack([known, vectors[kept]])
+            reached = teacher.extend(beam[parents], last)
+            vectors = teacher.hidden(reached)
+            distances, kept = cdist(vectors, known).min(axis=1), []
+            jitter = self._generator.uniform(DISCOUNT**2, 1, len(distances))
+            for _ in range(min(2 * SHORTLIST, len(distances))):
+                kept.append(best := int((distances * jitter).argmax()))
+                distances = np.minimum(distances, np.linalg.norm(vectors - vectors[best], axis=1))
+            beam, known = reached[np.array(kept)], np.vstack([known, vectors[kept]])
             found.append(words := np.column_stack([words[parents], last])[kept])
         return joined_rows(found)
 
+    def _novel(self, tester: Tester, count: int) -> Ints:
+        """Return the tester's words, or for a live system the most novel of many more."""
+        if not self._teacher.live:
+            return tester(count)
+        words = tester(count * SHORTLIST)[:, : self._teacher.max_length]
+        return novelty.most_novel(self._tried, self._table, words, count)
+
+    @cached_property
+    def _tried(self) -> novelty.TriedContexts:
+        return novelty.tried_contexts(self._tree, self._table)
+
+    def _draw(self, choices: Ints, count: int, odds: Floats) -> Ints:
+        return self._generator.choice(choices, count, p=odds / odds.sum())
+
     def _transitions(self) -> Iterator[list[int]]:
-        """States and symbols, again and again in a random order, but for very unlikely ones."""
+        """Yield each state and symbol again and again in a random order, but for unlikely ones."""
         odds = walk_odds(self._table)[self._newest]
-        rows, symbols = np.nonzero(odds >= odds.max() * AVOIDED)
+        rows, symbols = np.nonzero(odds >= odds.max() * _AVOIDED_ODDS)
         pairs = np.column_stack([self._newest[rows], symbols])
         yield from cycle(self._generator.permutation(pairs).tolist())
 
     def _starts(self, count: int) -> tuple[Ints, Ints]:
-        """Words to random states, half of them among the newest, past which most is missing."""
+        """Return access words and their states. Half favour the newest, which are least tested."""
         states, recency = self._newest, 1 / np.arange(1, len(self._newest) + 1)
-        odds = recency / recency.sum() + 1 / len(states)
-        odds *= np.where((states == self._table.steps[states].T).all(axis=0), AVOIDED, 1)
-        states = self._generator.choice(states, count, p=odds / odds.sum())
+        is_sink = (states == self._table.steps[states].T).all(axis=0)
+        odds = (recency / recency.sum() + 1 / len(states)) * np.where(is_sink, _AVOIDED_ODDS, 1)
+        states = self._draw(states, count, odds)
         return self._paths.words(states), states
 
     def _walks(self, starts: Ints, states: Ints, lengths: Ints, odds: Floats) -> Ints:
-        """On from the starts at random, and then by a separating word.
+        """Return the `starts`, each followed by a random walk from its state and a separating word.
 
         Half of those are the last state's own. The others are any state's, as a missing state may
         show only on a word that the known one does not need.
@@ -184,7 +239,7 @@ class Testers:
 
 
 def _ranks_within(groups: Ints, values: Floats) -> Ints:
-    """Row by row, how many smaller values each one has in its group."""
+    """Return, row by row, how many smaller values each one has in its group."""
     order, places = np.lexsort((values, groups)), np.arange(groups.shape[1])
     begins = np.diff(np.take_along_axis(groups, order, axis=1), prepend=NONE - 1) != 0
     ranks = np.empty_like(order)

@@ -1,21 +1,23 @@
-"""The inner loops over a tree of answers."""
+"""The arrays of an `AnswerTree`, and the inner loops over them."""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import inlined, kernel
 from neuromata.automata.tables import NONE
 
-_NOISE, _DAMPING = 0.15, 4
-"""Distributions nearer than this differ mostly by a trained model's noise, which must not hide a
-rare state. So below it, a distance is also damped by this power of its share of that."""
-_ROUNDING = 1e-5
+_TRAINING_NOISE, _DAMPING_POWER = 0.15, 4
+"""A smaller distance between distributions is mostly a trained model's noise, which must not hide
+a rare state. So it is multiplied by this power of its ratio to that noise."""
+_FLOAT32_NOISE = 1e-5
 """A smaller distance may come from the order of float32 sums. No confidence is smaller either."""
 
 
-class Nodes(NamedTuple):
-    """A node is a word. Node 0 is the empty one, and a node comes after its parent."""
+class AnswerNodes(NamedTuple):
+    """Arrays with an entry for each node. Node 0 is the empty word; a child follows its parent."""
 
     parents: Ints
     symbols: Ints
@@ -33,17 +35,24 @@ class Nodes(NamedTuple):
     distributions: Floats
 
 
-class Scale(NamedTuple):
-    """How two nodes are compared."""
+class StrengthRule(NamedTuple):
+    """How the strength of a difference depends on its separating word."""
 
     discount: float
-    """The factor on a difference for each symbol of its separating word after the first."""
+    """The factor for each of its symbols after the first."""
     on_edges: bool
-    """Whether the nodes' own answers are left out, as those belong to the way there."""
+    """Whether the empty word separates nothing, as an answer belongs to the last transition."""
+
+
+def root_node(width: int) -> AnswerNodes:
+    """Return a tree of the unanswered empty word, for distributions of this width."""
+    links = np.array([[NONE], [NONE], [0], [NONE], [NONE], [0], [UNSEEN], [0]], np.int32)
+    numbers = (np.zeros(shape, np.float32) for shape in (1, 1, (1, width)))
+    return AnswerNodes._make([*links, *numbers])
 
 
 @inlined
-def _child(nodes: Nodes, node: int, symbol: int) -> int:
+def _child(nodes: AnswerNodes, node: int, symbol: int) -> int:
     child = nodes.children[node]
     while child != NONE and nodes.symbols[child] != symbol:
         child = nodes.siblings[child]
@@ -52,7 +61,7 @@ def _child(nodes: Nodes, node: int, symbol: int) -> int:
 
 @inlined
 def _distance(first: Floats, a: int, second: Floats, b: int) -> float:
-    """The total variation distance between row a of `first` and row b of `second`."""
+    """Return the total variation distance between row a of `first` and row b of `second`."""
     total = 0.0
     for column in range(first.shape[1]):
         total += abs(first[a, column] - second[b, column])
@@ -60,19 +69,19 @@ def _distance(first: Floats, a: int, second: Floats, b: int) -> float:
 
 
 @inlined
-def _difference(nodes: Nodes, a: int, b: int) -> float:
-    """How much two answers differ, times the lower confidence. An unseen one has none."""
+def _difference(nodes: AnswerNodes, a: int, b: int) -> float:
+    """Return how much two answers differ, times the lower confidence, which is 0 if unseen."""
     confidence = min(nodes.confidences[a], nodes.confidences[b])
     if nodes.labels[a] != nodes.labels[b] or not confidence:
         return float(confidence)
     distance = _distance(nodes.distributions, nodes.rows[a], nodes.distributions, nodes.rows[b])
-    return float(
-        confidence * distance * min(1, distance / _NOISE) ** _DAMPING * (distance > _ROUNDING)
-    )
+    if distance <= _FLOAT32_NOISE:
+        return 0.0
+    return float(confidence * distance * min(1, distance / _TRAINING_NOISE) ** _DAMPING_POWER)
 
 
 @kernel
-def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> None:
+def insert(nodes: AnswerNodes, count: int, words: Ints, paths: Ints) -> None:
     """Fill in each word's path from the node in its first column. New nodes begin at `count`."""
     for row in range(len(words)):
         for place in range(words.shape[1]):
@@ -90,10 +99,11 @@ def insert(nodes: Nodes, count: int, words: Ints, paths: Ints) -> None:
 
 
 @kernel
-def weigh_by_chance(nodes: Nodes, answered: Ints) -> None:
-    """A language model loses confidence at each step of under half the usual probability there.
+def set_prediction_confidences(nodes: AnswerNodes, answered: Ints) -> None:
+    """Give each node its parent's confidence, lowered if its symbol was unlikely there.
 
-    Only after an impossible step has it none, and what it says there is no answer.
+    Unlikely is under half the mean probability of a symbol that the model draws. Only after an
+    impossible symbol is the confidence 0, so that what the model says there counts as no answer.
     """
     for node in answered:
         confidence = 1.0
@@ -103,19 +113,19 @@ def weigh_by_chance(nodes: Nodes, answered: Ints) -> None:
                 usual += chance * chance
             share = min(1, 2 * chances[nodes.symbols[node]] / usual)
             confidence = nodes.confidences[nodes.parents[node]] * share
-        nodes.confidences[node] = max(confidence, _ROUNDING) if confidence else 0
+        nodes.confidences[node] = max(confidence, _FLOAT32_NOISE) if confidence else 0
 
 
 @kernel
-def differences(nodes: Nodes, pairs: Ints, found: Floats) -> None:
+def differences(nodes: AnswerNodes, pairs: Ints, found: Floats) -> None:
     for row in range(len(pairs)):
         found[row] = _difference(nodes, pairs[row, 0], pairs[row, 1])
 
 
 @kernel
 def separate(
-    nodes: Nodes,
-    scale: Scale,
+    nodes: AnswerNodes,
+    rule: StrengthRule,
     pairs: Ints,
     since: int,
     enough: float,
@@ -123,7 +133,7 @@ def separate(
     witnesses: Ints,
     queue: Ints,
 ) -> None:
-    """Raise each pair's strength to that of its strongest difference, or until it is `enough`.
+    """Raise each pair's strength to that of its strongest difference, or until above `enough`.
 
     Both subtrees are walked together, breadth first, where either has changed `since` that time.
     The `witnesses` become the two nodes whose answers differ.
@@ -134,12 +144,13 @@ def separate(
         while done < count and strengths[row] <= enough:
             a, b, done = queue[done, 0], queue[done, 1], done + 1
             if nodes.depths[a] > depth:
-                depth, weight = depth + 1, weight * scale.discount
+                depth, weight = depth + 1, weight * rule.discount
             if weight <= strengths[row]:
                 break
             if max(nodes.changed[a], nodes.changed[b]) <= since:
                 continue
-            strength = weight * _difference(nodes, a, b) if done > scale.on_edges else 0
+            skipped = rule.on_edges and done == 1
+            strength = 0 if skipped else weight * _difference(nodes, a, b)
             if strength > strengths[row]:
                 strengths[row], witnesses[row, 0], witnesses[row, 1] = strength, a, b
             child = nodes.children[a]
@@ -151,23 +162,23 @@ def separate(
 
 
 @kernel
-def rate_words(
-    nodes: Nodes,
-    scale: Scale,
+def count_ruled_out(
+    nodes: AnswerNodes,
+    rule: StrengthRule,
     threshold: float,
     words: Ints,
-    askers: Ints,
+    frontier: Ints,
     guesses: Ints,
     rivals: Ints,
     spans: Ints,
     counts: Ints,
 ) -> None:
-    """Count the rivals, `rivals[spans[n, 0]:spans[n, 1]]`, that word n tells from its guess.
+    """Count the nodes `rivals[spans[n, 0]:spans[n, 1]]` that word n separates from `guesses[n]`.
 
-    The count is 0 if the word has been asked after its asker already.
+    The count stays 0 if word n has been asked after `frontier[n]`, as it would show nothing new.
     """
     for row in range(len(words)):
-        node, length = askers[row], 0
+        node, length = frontier[row], 0
         while length < words.shape[1] and words[row, length] != NONE:
             node = node if node == NONE else _child(nodes, node, words[row, length])
             length += 1
@@ -182,14 +193,14 @@ def rate_words(
                 if weight * _difference(nodes, a, b) > threshold:
                     counts[row] += 1
                     break
-                weight *= scale.discount
+                weight *= rule.discount
 
 
 @kernel
-def run_table(
-    nodes: Nodes,
+def follow(
+    nodes: AnswerNodes,
     order: Ints,
-    before: Ints,
+    parents: Ints,
     start: int,
     targets: Ints,
     labels: Ints,
@@ -199,12 +210,14 @@ def run_table(
 ) -> None:
     """Fill in a table's state at each node of `order`, and how far its answer is off.
 
-    `before` has the place of each node's parent in that order.
+    `parents` has the place of each node's parent in that order.
     """
     for place, node in enumerate(order):
-        source = states[before[place]] if node > 0 else NONE
+        source = states[parents[place]] if node > 0 else NONE
         state = NONE if source == NONE else targets[source, nodes.symbols[node]]
-        states[place] = state = state if node else start
+        if node == 0:
+            state = start
+        states[place] = state
         if source != NONE and nodes.labels[node] != labels[source, nodes.symbols[node]]:
             errors[place] = nodes.confidences[node] > 0
         elif state != NONE and nodes.confidences[node]:
