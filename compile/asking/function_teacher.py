@@ -9,7 +9,7 @@ import numpy as np
 
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Array, Floats, Ints
-from neuromata.automata.learning.teacher import Observations
+from neuromata.automata.learning.teacher import Observations, Prefixes
 from neuromata.compile.asking.word_teacher import WordTeacher
 from neuromata.neural.adapters.function import FunctionModel, Said
 from neuromata.neural.decoding import Reading
@@ -28,6 +28,12 @@ class FunctionTeacher(WordTeacher):
 
     def prices(self, lengths: Ints) -> Ints:
         return np.ones_like(lengths)
+
+    def hidden(self, prefixes: Prefixes, whole_state: bool = False) -> Floats:
+        if self.on_edges and not prefixes.lengths.any():
+            # The empty word has no output, so it gets a number that no output has.
+            return np.full((len(prefixes), 1), -1, np.float32)
+        return super().hidden(prefixes)
 
     def _steps_of(self, words: Ints) -> int:
         return len(words)

@@ -15,6 +15,7 @@ from helpers import (
     shared_networks,
 )
 from hypothesis import given, settings
+from systems import System
 from torch_models import Model
 
 import neuromata as nm
@@ -43,6 +44,16 @@ def test_classic_methods_on_a_saturated_network(method):
     result = nm.extract(nm.compile_machine(parity, 40.0), method=method, clusters=5)
     assert result.machine.state_count == 2 and nm.compare(result.machine, parity)
     assert min(result.support.values()) > 0
+
+
+@pytest.mark.parametrize("method", ["kmeans", "grid", "forgy", "gmm"])
+def test_classic_methods_on_a_function_that_writes_outputs(method):
+    """Its outputs serve for hidden vectors, and here each tells the state."""
+    rows = {"p": {"a": ("q", "y"), "b": ("p", "x")}, "q": {"a": ("p", "x"), "b": ("q", "y")}}
+    machine = nm.Mealy(rows)
+    system = System(machine)
+    result = nm.extract(system.network, method=method, max_steps=3000)
+    assert nm.compare(result.machine, machine) and () not in system.asked
 
 
 class Brackets(nm.Network):
