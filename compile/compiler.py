@@ -1,4 +1,4 @@
-"""From a machine to a network, in any architecture of the registry."""
+"""Compiling: check the options, and hand the machine to the module of its architecture."""
 
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ def compile_machine(
     epsilon0: float | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Any:
-    """A network that behaves as the machine does.
+    """Return a network that behaves as the machine does.
 
     >>> import neuromata as nm
     >>> network = compile_machine(nm.named_machine("login"), architecture="lstm")

@@ -1,1 +1,1 @@
-"""Machines into networks, a module for each architecture."""
+"""Writing down the weights of a network that is a machine. `registry.py` lists the targets."""

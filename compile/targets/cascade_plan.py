@@ -9,19 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from neuromata.automata.arrays import Array, Floats
+from neuromata.automata.arrays import Floats
 from neuromata.automata.cascade.decomposition import Cascade
-from neuromata.compile.targets.answers import HOLDS, Answers
-from neuromata.compile.targets.features import Features
-from neuromata.compile.targets.function_codes import bit_count, bits_of
+from neuromata.compile.targets.answers import HOLDS, AnswerCode
+from neuromata.compile.targets.features import FeatureBlocks, binary, bit_count, bits_of
 from neuromata.compile.targets.moves import Move, Table, Value, moves_of
 from neuromata.compile.targets.options import Options
-from neuromata.compile.targets.steps import Steps
+from neuromata.compile.targets.steps import StepTable
 
-GAIN = 128.0
-"""On multiples of this, SiLU and softplus are exactly ReLU, as exp(−128) is 0 in float32."""
+SCALE = 128.0
+"""The scale of every gate. On multiples of it, SiLU and softplus are exactly ReLU in float32."""
 
 _MIXING_ROUNDS = 4
 """A feature spreads over up to 4⁴ units, in sixteenths, for which bfloat16 has the digits."""
@@ -44,7 +42,10 @@ _HOLDS = {
 
 
 class Gate(NamedTuple):
-    """An AND that hands down a move, or with a `phase` only the swaps that are due in it."""
+    """An AND for one row of a table. It writes the next move.
+
+    With a `phase`, it writes only the swaps that the token of that number within a symbol makes.
+    """
 
     table: int
     value: Value
@@ -54,25 +55,30 @@ class Gate(NamedTuple):
 
 
 class CascadePlan:
-    """The features and gates. It knows their number before any weight exists."""
+    """The features and the gates of each level, which are known before any weight exists.
+
+    A DeltaNet has its `registers_in_stream`. A Mamba keeps them in its channels' states.
+    """
 
     def __init__(self, cascade: Cascade, options: Options, registers_in_stream: bool) -> None:
         self.cascade, self._options = cascade, options
-        answers = Answers.of(cascade.machine, Steps.of(cascade.machine))
+        answers = AnswerCode.of(cascade.machine, StepTable.of(cascade.machine))
         self.moves = moves_of(cascade, answers.of_step, options.limits)
         self.tables = self.moves.tables or {1: []}  # `transformers` needs a layer
         self._roots = [self.moves.first, *self.moves.of_inputs]
         handed = (move for level in self.tables.values() for t in level for _, move in t.rows)
         self.stride = max(1, *map(_swap_count, (*self._roots, *handed)))
+        """The number of tokens for each symbol: one for each swap of the longest permutation."""
         self.answers = answers.with_fillers(self.stride - 1)
         if self.stride > 1:
-            # A level more, with a table for each symbol, whose number the fillers fetch.
+            # Fillers must know their symbol. A new top level has a table for each symbol, and the
+            # fillers fetch its number.
             top, tables = max(self.tables) + 1, [Table((((), root),)) for root in self._roots]
             self.tables = {top: tables} | self.tables
             self._roots = [Move(top, number) for number in range(len(tables))]
         values = [value for tiles in self.moves.values for value in tiles]
         self.dials: list[int] = np.max(values or [(1,)], axis=0).tolist()
-        """The number of positions that each has."""
+        """The number of positions of each dial."""
         bits = sum(size.bit_length() for size in self.dials)
         registers = {"new": bits, "old": bits, "last": 1, "phase": bit_count(self.stride)}
         sizes = {
@@ -86,7 +92,7 @@ class CascadePlan:
             "answer": answers.size,
         }
         least = sum(sizes.values())
-        self.features = Features(sizes | {"spare": options.width_from(least) - least})
+        self.features = FeatureBlocks(sizes | {"spare": options.width_from(least) - least})
         self.width = self.features.count
         if options.mix:  # the ground truth lists the basis, at eight times a weight's memory
             room = 8 * self.width**2
@@ -106,7 +112,7 @@ class CascadePlan:
         return max(map(len, self.gates.values())) + 1 + sum(self.dials)
 
     def lookup(self, height: int) -> tuple[Floats, Floats]:
-        """The patterns and the writes of a level's gates, which replace its move by the next.
+        """Return the patterns and writes of a level's gates, which replace its move by the next.
 
         A pattern is +1 where a feature must be on and −1 where it must be off. The caller adds the
         register's value. Further gates follow `gates[height]`, and clear `reset` and `positions`.
@@ -128,9 +134,10 @@ class CascadePlan:
         return np.vstack([patterns, clearing]), np.vstack([writes, -control])
 
     def _codes(self, moves: Sequence[Move]) -> Floats:
-        """The features that stand for each move, but the swaps that have phases of their own."""
+        """Return the features for each move, without the swaps that have gates of their own."""
         features, states = self.features, len(self.cascade.states)
-        heights, tables = (np.array([move[n] for move in moves], int) for n in (0, 1))
+        heights = np.array([move.height for move in moves], int)
+        tables = np.array([move.table for move in moves], int)
         rows = features.placed(
             level=binary(heights, features.sizes["level"]),
             table=binary(tables * (heights > 0), features.sizes["table"]),
@@ -148,6 +155,7 @@ class CascadePlan:
         return rows
 
     def _swapped(self, move: Move, phase: int) -> list[int]:
+        """Return the features of the positions that a move swaps in this phase."""
         due = ((dial, each[phase]) for dial, each in enumerate(move.swaps) if phase < len(each))
         return [self.position(dial, position) for dial, pair in due for position in pair]
 
@@ -156,11 +164,11 @@ class CascadePlan:
         return int(self.features.blocks["positions"].start) + sum(self.dials[:dial]) + position - 1
 
     def scores(self, patterns: Floats) -> Floats:
-        """Weights that give 1 where a pattern matches, and a whole number below 1 elsewhere."""
+        """Return weights that give 1 where a pattern matches, and a lower whole number if not."""
         return patterns + self.features.placed(one=1 - (patterns > 0).sum(axis=1, keepdims=True))
 
     def embedding(self) -> Floats:
-        """A token that is no input and no filler has no move, so it changes no register."""
+        """Return a row for each token, with its move. An output has none, and changes nothing."""
         vocabulary, features = self.answers.vocabulary, self.features
         inputs, fillers = list(vocabulary.inputs.values()), list(vocabulary.fillers)
         shape = len(vocabulary.tokens), features.sizes["spare"]
@@ -173,10 +181,10 @@ class CascadePlan:
             phases = binary(np.arange(1, self.stride), features.sizes["phase"])
             rows[fillers] += features.placed(phase=phases) + self._codes(self._roots[:1])
             rows[[*inputs, *fillers[:-1]]] -= features.selected("last")
-        return self.turned(rows)
+        return self.to_units(rows)
 
     def head(self) -> Floats:
-        """Before a symbol's last token, the next filler is certain. So a language model samples."""
+        """Return the head. Within a symbol it predicts the next filler, so sampling adds them."""
         features, fillers = self.features, list(self.answers.vocabulary.fillers)
         rows = features.placed(answer=self.answers.head.T)
         if fillers:
@@ -184,28 +192,29 @@ class CascadePlan:
             rows[fillers] += _FILLER_LOGIT * self.scores(
                 features.placed(phase=2 * before - 1, last=-1)
             )
-        return self.turned(rows)
+        return self.to_units(rows)
 
-    def turned(self, rows: Floats) -> Floats:
-        """Rows over features as rows over units. Mixing uses Hadamard matrices, which are exact."""
-        random, rows = np.random.default_rng(self._options.seed), rows.astype(np.float32)
-        turn, turned = 0.5 - np.eye(4, dtype=np.float32), self.width // 4 * 4
-        for _ in range(_MIXING_ROUNDS * self._options.mix):
+    def to_units(self, rows: Floats) -> Floats:
+        """Map rows from features to units. Mixing uses Hadamard matrices, which round nothing."""
+        rows = rows.astype(np.float32)
+        if not self._options.mix:
+            return rows
+        random = np.random.default_rng(self._options.seed)
+        hadamard, stop = 0.5 - np.eye(4, dtype=np.float32), self.width // 4 * 4
+        for _ in range(_MIXING_ROUNDS):
             rows = rows[:, random.permutation(self.width)]
             rows *= random.choice([-1, 1], self.width)
-            rows[:, :turned] = (rows[:, :turned].reshape(-1, 4) @ turn).reshape(-1, turned)
+            rows[:, :stop] = (rows[:, :stop].reshape(-1, 4) @ hadamard).reshape(-1, stop)
         return rows
 
     def ground_truth(self, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         cascade, values = self.cascade, self.moves.values
-        names = [*cascade.machine.states, None]
-        members = [
-            [names[state] for state in np.flatnonzero(row)] for row in cascade.skeleton.members
-        ]
+        names, skeleton = self.answers.state_names, cascade.skeleton
+        members = [[names[state] for state in np.flatnonzero(row)] for row in skeleton.members]
         levels: dict[int, list[dict[str, Any]]] = {height: [] for height in self.moves.tables}
-        for number, height in enumerate(cascade.skeleton.heights):
+        for number, height in enumerate(skeleton.heights):
             if height in levels:
-                tiles = [members[tile] for tile in cascade.skeleton.tiles[number]]
+                tiles = [members[tile] for tile in skeleton.tiles[number]]
                 listed = list(map(list, values[number]))
                 levels[height].append({"states": members[number], "tiles": tiles, "values": listed})
         return {
@@ -213,15 +222,10 @@ class CascadePlan:
             "layers": layers,
             "levels": [{"height": height, "sets": sets} for height, sets in levels.items()],
             "dials": self.dials,
-            **self.answers.ground_truth(cascade.machine),
+            **self.answers.ground_truth(),
             "mixed": self._options.mix,
-            **({"basis": self.turned(np.eye(self.width)).tolist()} if self._options.mix else {}),
+            **({"basis": self.to_units(np.eye(self.width)).tolist()} if self._options.mix else {}),
         }
-
-
-def binary(numbers: ArrayLike, size: int) -> Array:
-    """Each number's lowest `size` digits as 0 and 1, lowest first, along a new last axis."""
-    return np.maximum(bits_of(np.asarray(numbers, int), 2**size), 0)
 
 
 def _swap_count(move: Move) -> int:

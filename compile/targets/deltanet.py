@@ -19,20 +19,19 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.cascade.decomposition import decompose
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.targets.cascade_plan import GAIN, CascadePlan, binary
-from neuromata.compile.targets.features import NORM_GAIN
-from neuromata.compile.targets.function_codes import bit_count
+from neuromata.compile.targets.cascade_plan import SCALE, CascadePlan
+from neuromata.compile.targets.features import NORM_GAIN, binary, bit_count
 from neuromata.compile.targets.options import Options
 from neuromata.neural.checkpoints.state_space import DeltaNet
 
 TAKES: set[str] = set()
 
-_PLACES = 2**31 - 1
+_MOST_PLACES = 2**31 - 1
 """The arithmetic has no limit. `transformers` wants one, and its kernels count in 32 bits."""
-_KEY_GAIN = 32.0
+_KEY_SCALE = 32.0
 """The least power of two that SiLU leaves as it is."""
 _ATTENTION_SIZE = 8
-"""Of the head in the one attention layer that `olmo_hybrid` insists on. Its weights are zero."""
+"""The head size of the one attention layer that `olmo_hybrid` insists on. Its weights are zero."""
 
 _Tensors = dict[str, Floats]
 
@@ -40,9 +39,11 @@ _Tensors = dict[str, Floats]
 def build(machine: Deterministic, options: Options) -> DeltaNet:
     plan = CascadePlan(decompose(machine, limits=options.limits), options, registers_in_stream=True)
     shape, tokens = _Shape.of(plan), len(plan.answers.vocabulary.tokens)
-    count = 2 * len(plan.gates) - (plan.stride > 1)
+    count = 2 * len(plan.gates)
+    if plan.stride > 1:
+        count -= 1  # the level that hands a symbol to its fillers has no register
     size = shape.parameters(count, tokens)
-    if (options.max_length or 0) > (longest := (_PLACES - 1) // plan.stride):
+    if (options.max_length or 0) > (longest := (_MOST_PLACES - 1) // plan.stride):
         raise NeuromataError(f"this DeltaNet takes at most {longest:,} symbols")
     options.limits.check("dense_weights", size, f"the DeltaNet has {size:,} parameters")
 
@@ -72,7 +73,7 @@ def build(machine: Deterministic, options: Options) -> DeltaNet:
         "num_attention_heads": 1,
         "num_key_value_heads": 1,
         "head_dim": _ATTENTION_SIZE,
-        "max_position_embeddings": _PLACES,
+        "max_position_embeddings": _MOST_PLACES,
         "rms_norm_eps": NORM_GAIN**2,
         "tie_word_embeddings": False,
     }
@@ -88,26 +89,25 @@ class _Shape:
     neurons: int
     heads: int
     key: int
-    """A power of four, so that dividing a query by its root is exact."""
+    """The size of a key. It is a power of four, so that dividing a query by its root is exact."""
     taps: int
+    """The number of tokens that a convolution spans."""
 
     @classmethod
     def of(cls, plan: CascadePlan) -> "_Shape":
         bits, key = plan.features.sizes["new"], 16
         while key < 2 * (max(plan.dials) + 1):
             key *= 4
-        symbol_bits = bit_count(len(plan.moves.of_inputs) + 1) * (plan.stride > 1)
-        return cls(
-            plan.width, plan.most_gates + 2 * bits, max(bits, symbol_bits), key, plan.stride + 1
-        )
+        symbol_bits = bit_count(len(plan.moves.of_inputs) + 1) if plan.stride > 1 else 0
+        neurons, heads = plan.most_gates + 2 * bits, max(bits, symbol_bits)
+        return cls(plan.width, neurons, heads, key, plan.stride + 1)
 
     def parameters(self, layers: int, tokens: int) -> int:
         mlp = (3 * self.neurons + 2) * self.width
         head = (2 * self.key + 5) * self.width + (2 * self.key + 1) * self.taps + 2
         attention = (4 * self.width + 2) * _ATTENTION_SIZE
-        return (
-            layers * (self.heads * head + 1 + mlp) + attention + mlp + (2 * tokens + 1) * self.width
-        )
+        layer = self.heads * head + 1 + mlp
+        return layers * layer + attention + mlp + (2 * tokens + 1) * self.width
 
 
 class _Layers:
@@ -134,7 +134,10 @@ class _Layers:
         yield 0, "nothing: this is the attention layer", self._attention()
 
     def _register(self) -> _Tensors:
-        """A head for each binary digit of each dial. Its query is the positions with that digit."""
+        """Return the heads that hold the register, one for each binary digit of each dial.
+
+        A head's query is the positions whose number has that digit.
+        """
         plan, size, reset = self._plan, self._shape.key, self._features.selected("reset")
         queries, keys = [], []
         for dial, positions in enumerate(plan.dials):
@@ -149,7 +152,7 @@ class _Layers:
         return self._mixer(np.array(queries), np.array(keys), values, reset, last, writes, back=0)
 
     def _copying(self, reads: Floats, writes: Floats, back: int) -> _Tensors:
-        """Heads that forget at every token, and so show only what their convolution fetches."""
+        """Return heads that forget at each token, so they show what their convolution fetches."""
         key = np.eye(self._shape.key, 1)[None].repeat(len(reads), axis=0) * self._one
         return self._mixer(key, key, reads, self._one, self._one, writes, back)
 
@@ -163,44 +166,46 @@ class _Layers:
         writes: Floats,
         back: int,
     ) -> _Tensors:
-        """Each head writes the sign of what it reads, at the tokens where `shows` is on.
+        """Return the tensors of a layer's heads, from rows over features.
 
-        Its value is the sum over the `back` tokens before this one or, for 0, this token's own.
+        Each head writes the sign of what it reads, at the tokens where `shows` is on. Its value is
+        the sum over the `back` tokens before this one or, for 0, this token's own.
         """
-        shape, turned = self._shape, self._plan.turned
+        shape, to_units = self._shape, self._plan.to_units
 
         def per_head(rows: Floats) -> Floats:
             padded = np.pad(rows, [(0, shape.heads - len(rows))] + [(0, 0)] * (rows.ndim - 1))
-            return turned(padded.reshape(-1, shape.width))
+            return to_units(padded.reshape(-1, shape.width))
 
         def for_all(row: Floats) -> Floats:
-            return turned(row).repeat(shape.heads, axis=0)
+            return to_units(row).repeat(shape.heads, axis=0)
 
         ago = np.arange(shape.taps)[::-1]
         now, fetched = ago == 0, (min(back, 1) <= ago) & (ago <= back)
         tensors = {
-            "q_proj.weight": _KEY_GAIN * per_head(queries),
-            "k_proj.weight": _KEY_GAIN * per_head(keys),
+            "q_proj.weight": _KEY_SCALE * per_head(queries),
+            "k_proj.weight": _KEY_SCALE * per_head(keys),
             # A head then reads 16 or more, beside whose square the output norm's ε is lost.
             "v_proj.weight": 8 * shape.key * per_head(values),
             "q_conv1d.weight": np.tile(now, (shape.heads * shape.key, 1, 1)),
             "k_conv1d.weight": np.tile(now, (shape.heads * shape.key, 1, 1)),
             "v_conv1d.weight": np.tile(fetched, (shape.heads, 1, 1)),
-            "a_proj.weight": 2 * GAIN * for_all(forgets),
-            "dt_bias": np.full(shape.heads, -GAIN),
+            "a_proj.weight": 2 * SCALE * for_all(forgets),
+            "dt_bias": np.full(shape.heads, -SCALE),
             "A_log": np.zeros(shape.heads),
-            "b_proj.weight": GAIN * for_all(self._one),
-            "g_proj.weight": GAIN * for_all(shows),
+            "b_proj.weight": SCALE * for_all(self._one),
+            "g_proj.weight": SCALE * for_all(shows),
             "o_norm.weight": np.ones(1),
-            "o_proj.weight": per_head(writes).T / GAIN,
+            "o_proj.weight": per_head(writes).T / SCALE,
         }
         named = {f"linear_attn.{name}": values for name, values in tensors.items()}
         return named | self._norms("input_layernorm", "post_attention_layernorm")
 
     def _lookup(self, height: int) -> _Tensors:
+        """Return the MLP that holds a level's tables, and then clears the register's value."""
         plan, features = self._plan, self._features
         patterns, writes = plan.lookup(height)
-        for reads_new, block in enumerate(("old", "new")):
+        for block, reads_new in (("old", False), ("new", True)):
             gates = plan.gates[height]
             rows = [n for n, gate in enumerate(gates) if gate.value and gate.reads_new == reads_new]
             values = np.array([gates[row].value for row in rows]).reshape(-1, len(plan.dials))
@@ -210,13 +215,13 @@ class _Layers:
         return self._mlp(plan.scores(np.vstack([patterns, used])), np.vstack([writes, -used]))
 
     def _mlp(self, reads: Floats, writes: Floats) -> _Tensors:
-        """relu(x·readsᵀ)·writes."""
+        """Return the tensors of a gated MLP that computes relu(x·readsᵀ)·writes."""
         unused = (0, self._shape.neurons - len(reads)), (0, 0)
         rows = reads, self._one.repeat(len(reads), axis=0), writes
-        gates, ones, downs = (self._plan.turned(np.pad(each, unused)) for each in rows)
+        gates, ones, downs = (self._plan.to_units(np.pad(each, unused)) for each in rows)
         return {
-            "mlp.gate_proj.weight": GAIN * gates,
-            "mlp.up_proj.weight": ones / GAIN,
+            "mlp.gate_proj.weight": SCALE * gates,
+            "mlp.up_proj.weight": ones / SCALE,
             "mlp.down_proj.weight": downs.T,
         }
 

@@ -3,27 +3,22 @@
 A function code lists each state's image. A monoid code numbers the functions that words can
 make at all, which is far cheaper where those are few. Both compose two functions by one layer of
 AND gates, and both have a field that is the image of the start state.
+
+A code has `size` bits and `gates` gates, and that field begins at the bit `state_offset`. Its
+`of_inputs` has a row for each input, and a last one for the identity.
 """
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from neuromata.automata.arrays import Array, Bools, Ints
-from neuromata.compile.targets.steps import Steps
+from neuromata.compile.targets.features import bit_count, bits_of
+from neuromata.compile.targets.steps import StepTable
 
 _MOST_ELEMENTS = 4096
 """A monoid of this size already takes billions of parameters."""
-
-
-def bit_count(choices: int) -> int:
-    return max(choices - 1, 0).bit_length()
-
-
-def bits_of(numbers: Ints, choices: int) -> Array:
-    """Each number's binary digits as ±1, lowest first, along a new last axis."""
-    return (2 * (numbers[..., None] >> np.arange(bit_count(choices)) & 1) - 1).astype(np.int8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +31,10 @@ class Composition:
     """The bits that it sets to +1 in the composed code. No two gates raise one bit at once."""
 
 
-class Code(Protocol):
-    size: int
-    gates: int
-    state_offset: int
-    """Where the bits of the start state's image begin."""
-
-    def of_inputs(self) -> Array:
-        """A row for each input, and a last one for the identity."""
-
-    def composition(self) -> Composition: ...
-
-    def ground_truth(self) -> dict[str, Any]: ...
-
-
-def codes_for(steps: Steps) -> list[Code]:
-    """Those that are worth pricing. Making them allocates nothing of their size."""
-    monoid = _monoid(steps.targets)
-    return (
-        [FunctionCode(steps)]
-        if monoid is None
-        else [MonoidCode(steps, monoid), FunctionCode(steps)]
-    )
-
-
 class FunctionCode:
-    def __init__(self, steps: Steps) -> None:
+    """A function's code is the number of each state's image, state by state."""
+
+    def __init__(self, steps: StepTable) -> None:
         self._targets, self._states = steps.targets, len(steps.targets)
         self._field = bit_count(self._states)
         self.size = self._states * self._field
@@ -89,7 +62,7 @@ class FunctionCode:
 class MonoidCode:
     """An element's code is the start state's image, and then its rank among those that share it."""
 
-    def __init__(self, steps: Steps, elements: Ints) -> None:
+    def __init__(self, steps: StepTable, elements: Ints) -> None:
         self._elements, self._targets = elements, steps.targets
         self._numbers = {element.tobytes(): number for number, element in enumerate(elements)}
         images = elements[:, steps.start]
@@ -107,7 +80,7 @@ class MonoidCode:
         return self._codes_of(np.vstack([self._targets.T, self._elements[0]]))
 
     def composition(self) -> Composition:
-        """A gate for each cell of the multiplication table."""
+        """Return a gate for each cell of the multiplication table."""
         count, elements = len(self._elements), self._elements
         products = np.vstack([self._codes_of(elements[:, first]) for first in elements])
         return Composition(
@@ -125,8 +98,18 @@ class MonoidCode:
         }
 
 
+WindowCode = FunctionCode | MonoidCode
+
+
+def codes_for(steps: StepTable) -> list[WindowCode]:
+    """Return the codes that are worth comparing. Making one allocates none of its gates."""
+    if (monoid := _monoid(steps.targets)) is None:
+        return [FunctionCode(steps)]
+    return [MonoidCode(steps, monoid), FunctionCode(steps)]
+
+
 def _monoid(targets: Ints) -> Ints | None:
-    """The functions that words apply to the states, the identity first; None if they are many."""
+    """Return the functions that words apply to the states, identity first, or None if too many."""
     if len(targets) > _MOST_ELEMENTS:
         return None
     generators = np.unique(targets.T.astype(np.int16), axis=0)

@@ -12,7 +12,7 @@ TAKES = {"gain"}
 
 
 def _layer(net_input: Layer) -> Layer:
-    """The update gate keeps nothing, and the candidate is tanh(reset·1)."""
+    """Pin the update gate to keep nothing, and the candidate to tanh(reset·1)."""
     return gated_layer(net_input, pinned=[-SATURATED, 1.0])
 
 

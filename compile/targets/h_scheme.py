@@ -1,4 +1,8 @@
-"""The paper's H-weight scheme (Ñeco et al., section 4)."""
+"""The paper's H-weight scheme (Ñeco et al., section 4).
+
+Each state has a unit, and only the current state's is high. On input k, the unit of state j has the
+weight +H into the unit of δ(q_j, σ_k) and into that of its output, and −H into all others.
+"""
 
 import numpy as np
 
@@ -13,14 +17,14 @@ from neuromata.neural.sigmoids import Sigmoid
 
 
 def unit_count(machine: Deterministic) -> int:
-    """A missing transition would turn every unit low, so a partial machine gains a sink unit."""
+    """Count the states, and a sink if a transition is missing: that would turn every unit low."""
     return machine.state_count + (not machine.is_complete)
 
 
 def encode(
     machine: Deterministic, gain: float, bands: tuple[float, float], sigmoid: Sigmoid
 ) -> CompiledNetwork:
-    """One state unit per state. Each weight is +H where the machine says so, and −H elsewhere."""
+    """Return the machine's network for this gain H and these bands (ε₀, ε₁)."""
     tables, names = machine.tables, machine.states
     if not machine.is_complete:
         tables, names = _with_sink_unit(machine), (*names, fresh_name("sink", set(names)))
@@ -28,10 +32,11 @@ def encode(
     possible = delta >= 0
 
     # W^xxu: δ(q_j, σ_k) = q_i, and W^yxu: λ(q_j, σ_k) = γ_i. An acceptor's one output is "accept".
-    shown = np.where(tables.accepting, 0, NONE) if machine.is_acceptor else tables.shows
+    shown, outputs = tables.shows, len(machine.outputs)
+    if machine.is_acceptor:
+        shown, outputs = np.where(tables.accepting, 0, NONE), 1
     lam = tables.edge_outputs() if shown is None else np.where(possible, shown[delta], NONE)
     first_output = NONE if shown is None else shown[tables.start]
-    outputs = len(machine.outputs) or int(machine.is_acceptor)
 
     # Each control unit: the transitions that raise it, and whether it starts high.
     controls: dict[str, tuple[Bools, bool]] = {}
@@ -68,6 +73,7 @@ def encode(
 
 
 def _with_sink_unit(machine: Deterministic) -> Tables:
+    """Return the tables with a last state that missing transitions enter, and that is silent."""
     tables = machine.tables
     targets = with_sink(tables.targets)
     if kind_of(machine).epsilon_moves:

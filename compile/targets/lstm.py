@@ -12,7 +12,7 @@ TAKES = {"gain"}
 
 
 def _layer(net_input: Layer) -> Layer:
-    """The forget gate keeps nothing, the candidate is 1, and the output gate is open."""
+    """Pin the forget gate to keep nothing, the candidate to 1, and the output gate open."""
     return gated_layer(net_input, pinned=[-SATURATED, SATURATED, SATURATED])
 
 

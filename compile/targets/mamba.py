@@ -12,7 +12,7 @@ from neuromata.automata.arrays import Floats
 from neuromata.automata.cascade.decomposition import decompose
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.targets.cascade_plan import GAIN, CascadePlan
+from neuromata.compile.targets.cascade_plan import SCALE, CascadePlan
 from neuromata.compile.targets.features import NORM_GAIN
 from neuromata.compile.targets.options import Options
 from neuromata.neural.checkpoints.state_space import Mamba
@@ -69,7 +69,10 @@ def build(machine: Deterministic, options: Options) -> Mamba:
 
 
 def _layer(plan: CascadePlan, height: int, channels: int) -> dict[str, Floats]:
-    """Where a channel holds, Δ is 0. Where it is reset, Δ is `GAIN`, and A = −1 forgets all."""
+    """Return the tensors of one level's layer.
+
+    A channel keeps its state with Δ = 0. A reset makes Δ = `SCALE`, at which A = −1 forgets it all.
+    """
     features, (patterns, writes) = plan.features, plan.lookup(height)
     unused = (0, channels - len(patterns)), (0, 0)
     reads = np.repeat(features.selected("one"), channels, axis=0)
@@ -81,17 +84,17 @@ def _layer(plan: CascadePlan, height: int, channels: int) -> dict[str, Floats]:
     reads[_RESET], delayed = features.selected("reset"), holds.copy()
     delayed[_RESET] = True
     delta_b_c = np.zeros((3, channels))
-    delta_b_c[[0, 1, 2], [_RESET, _ONE, _ONE]] = 1, GAIN**-2, GAIN**-2
+    delta_b_c[[0, 1, 2], [_RESET, _ONE, _ONE]] = 1, SCALE**-2, SCALE**-2
     gates = np.pad(plan.scores(patterns), unused)
     return {
         "norm.weight": np.full(plan.width, NORM_GAIN),
-        "mixer.in_proj.weight": GAIN * plan.turned(np.vstack([reads, gates])),
+        "mixer.in_proj.weight": SCALE * plan.to_units(np.vstack([reads, gates])),
         "mixer.conv1d.weight": np.stack([delayed, ~delayed], axis=-1).astype(np.float32),
         "mixer.conv1d.bias": np.zeros(channels),
         "mixer.x_proj.weight": delta_b_c,
         "mixer.dt_proj.weight": 2.0 * holds,
-        "mixer.dt_proj.bias": np.full(channels, -GAIN),
+        "mixer.dt_proj.bias": np.full(channels, -SCALE),
         "mixer.A_log": np.zeros((channels, 1)),
-        "mixer.D": ~holds[:, 0] / GAIN,
-        "mixer.out_proj.weight": plan.turned(np.pad(writes, unused)).T / GAIN,
+        "mixer.D": ~holds[:, 0] / SCALE,
+        "mixer.out_proj.weight": plan.to_units(np.pad(writes, unused)).T / SCALE,
     }

@@ -25,15 +25,18 @@ Value = tuple[int, ...]
 
 _Step = tuple[int, int, int]
 """The set that a level is handed before a symbol, the symbol, and the set after it."""
+_Swaps = tuple[tuple[tuple[int, int], ...], ...]
 
 
 class Move(NamedTuple):
+    """What to do to the register at one height, and which table then gives the next move."""
+
     height: int
     table: int
     """Its number among the tables of that height or, at height 0, among the outcomes."""
     reset: Value = ()
     """The value that the register is reset to, if any."""
-    swaps: tuple[tuple[tuple[int, int], ...], ...] = ()
+    swaps: _Swaps = ()
     """For each dial, the positions that change places, in order."""
 
 
@@ -44,29 +47,32 @@ class Table(NamedTuple):
     """Whether the values are those after the symbol, and not those before it."""
 
 
-class Outcome(NamedTuple):
-    state: int
-    answer: int
-
-
 @dataclass(frozen=True, eq=False)
 class Moves:
+    """All the moves and tables of one cascade."""
+
     first: Move
-    """That of the token before the word, which resets the registers to the start."""
+    """The move of the token before the word, which resets the registers to the start."""
     of_inputs: list[Move]
     tables: dict[int, list[Table]]
     """By height, from the top down."""
-    outcomes: list[Outcome]
+    outcomes: list[tuple[int, int]]
+    """The state entered and the answer, for each move of height 0."""
     values: list[list[Value]]
     """For each set of the skeleton, the value that stands for each of its tiles."""
 
 
 def moves_of(cascade: Cascade, answers: Ints, limits: Limits) -> Moves:
-    """`answers` has a row per state and a column per input, and a last one for no symbol at all."""
+    """Return a cascade's moves and tables.
+
+    `answers` has a row per state and a column per input, and a last one for no symbol at all.
+    """
     return _Builder(cascade, answers, limits).moves()
 
 
 class _Builder:
+    """Finds the steps that each level is handed, top down, and then their tables, bottom up."""
+
     def __init__(self, cascade: Cascade, answers: Ints, limits: Limits) -> None:
         self._skeleton, self._answers, self._limits = cascade.skeleton, answers, limits
         self._start, self._no_symbol = cascade.machine.tables.start, answers.shape[1] - 1
@@ -76,12 +82,10 @@ class _Builder:
             for group, (first, *_) in skeleton.classes.items()
         }
         count = max(each.shape[1] for each in self._dials.values())
-        self._values = {
-            group: list(
-                map(tuple, (np.pad(each, ((0, 0), (0, count - each.shape[1]))) + 1).tolist())
-            )
-            for group, each in self._dials.items()
-        }
+        self._values: dict[int, list[Value]] = {}
+        for group, each in self._dials.items():
+            positions = np.pad(each, ((0, 0), (0, count - each.shape[1]))) + 1
+            self._values[group] = list(map(tuple, positions.tolist()))
         self._swaps = cache(self._swaps_on_dials)
 
     def moves(self) -> Moves:
@@ -89,7 +93,7 @@ class _Builder:
         roots = [(whole, symbol, whole) for symbol in range(self._no_symbol)]
         roots.append((self._start, self._no_symbol, whole))
         steps = self._steps_below(roots)
-        outcomes: dict[Outcome, int] = {}
+        outcomes: dict[tuple[int, int], int] = {}
         tables: dict[int, dict[Table, int]] = defaultdict(dict)
         moves: dict[_Step, Move] = {}
         for step, (change, children) in reversed(steps.items()):
@@ -99,7 +103,7 @@ class _Builder:
                 number = tables[height].setdefault(table, len(tables[height]))
                 moves[step] = self._move(height, number, after, change)
             else:
-                outcome = Outcome(after, int(self._answers[before, symbol]))
+                outcome = after, int(self._answers[before, symbol])
                 moves[step] = Move(0, outcomes.setdefault(outcome, len(outcomes)))
         *of_inputs, first = (moves[root] for root in roots)
         by_height = {height: list(tables[height]) for height in sorted(tables, reverse=True)}
@@ -110,7 +114,7 @@ class _Builder:
         return max(self._skeleton.heights[step[0]], self._skeleton.heights[step[2]])
 
     def _steps_below(self, roots: list[_Step]) -> dict[_Step, tuple[Change | None, list[_Step]]]:
-        """From the top down: each step's change of its register, and the steps handed down."""
+        """Return, top down, each step's change of its register and the steps that it hands on."""
         waiting: dict[int, dict[_Step, None]] = defaultdict(dict)
         waiting[self._height(roots[0])] = dict.fromkeys(roots)
         found: dict[_Step, tuple[Change | None, list[_Step]]] = {}
@@ -125,6 +129,7 @@ class _Builder:
         return found | {step: (None, []) for step in waiting[0]}
 
     def _taken(self, step: _Step, height: int) -> tuple[Change | None, list[_Step]]:
+        """Return a step's change of its register, and the step handed down for each old value."""
         skeleton, (before, symbol, after) = self._skeleton, step
         olds = skeleton.tiles[before] if skeleton.heights[before] == height else [before]
         if skeleton.heights[after] < height:
@@ -144,9 +149,8 @@ class _Builder:
         # No level waits for an outcome, so it may depend on the value after all swaps. Symbols
         # then share one table where only the state entered counts, as in a group.
         if isinstance(change, tuple) and self._height(step) == 1:
-            return Table(
-                tuple(sorted(zip((values[n] for n in change), children, strict=True))), True
-            )
+            rows = zip((values[n] for n in change), children, strict=True)
+            return Table(tuple(sorted(rows)), reads_new=True)
         return Table(tuple(zip(values, children, strict=True)))
 
     def _move(self, height: int, table: int, after: int, change: Change | None) -> Move:
@@ -155,8 +159,6 @@ class _Builder:
             return Move(height, table, reset=self._values[group][change])
         return Move(height, table, swaps=self._swaps(group, change) if change else ())
 
-    def _swaps_on_dials(
-        self, group: int, permutation: tuple[int, ...]
-    ) -> tuple[tuple[tuple[int, int], ...], ...]:
+    def _swaps_on_dials(self, group: int, permutation: tuple[int, ...]) -> _Swaps:
         turned = [swaps(on_dial(permutation, dial)) for dial in self._dials[group].T]
         return tuple(tuple((i + 1, j + 1) for i, j in each) for each in turned if any(turned))

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Literal
 
 from neuromata.automata.errors import NeuromataError, checked_seed
-from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.limits import Limits
 from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 
 
@@ -14,14 +14,14 @@ from neuromata.neural.sigmoids import LOGISTIC, Sigmoid
 class Options:
     """The keywords of `compile_machine`, checked. Each target says which ones it takes."""
 
-    gain: float | Literal["tight"] | None = None
-    sigmoid: Sigmoid = LOGISTIC
-    epsilon0: float | None = None
-    max_length: int | None = None
-    mix: bool = False
-    width: int | None = None
-    seed: int = 0
-    limits: Limits = DEFAULT_LIMITS
+    gain: float | Literal["tight"] | None
+    sigmoid: Sigmoid
+    epsilon0: float | None
+    max_length: int | None
+    mix: bool
+    width: int | None
+    seed: int
+    limits: Limits
 
     def __post_init__(self) -> None:
         if self.gain not in (None, "tight"):
@@ -40,22 +40,25 @@ class Options:
 
     @property
     def chosen(self) -> set[str]:
-        """The options that were set, and that not every architecture has."""
-        return {
-            name
-            for name, is_set in {
-                "gain": self.gain not in (None, "tight"),
-                "tight gain": self.gain == "tight",
-                "sigmoid": self.sigmoid != LOGISTIC,
-                "epsilon0": self.epsilon0 is not None,
-            }.items()
-            if is_set
+        """The names of the options that were set, among those that not every architecture has."""
+        is_set = {
+            "gain": self.gain not in (None, "tight"),
+            "tight gain": self.gain == "tight",
+            "sigmoid": self.sigmoid != LOGISTIC,
+            "epsilon0": self.epsilon0 is not None,
         }
+        return {name for name in is_set if is_set[name]}
 
-    def width_from(self, least: int, default: int | None = None) -> int:
-        """The width to build, where the machine needs `least` units."""
-        if self.width is not None and self.width < least:
+    def width_from(self, least: int, codes: int | None = None) -> int:
+        """Return the width to build, where the machine needs at least `least` units.
+
+        If mixing draws this many random `codes`, the default has half as many units again, which
+        keeps them well-conditioned.
+        """
+        if self.width is None:
+            return 3 * codes // 2 + 2 if self.mix and codes is not None else least
+        if self.width < least:
             raise NeuromataError(
                 f"this machine needs a width of at least {least:,}, not {self.width:,}"
             )
-        return self.width or default or least
+        return self.width

@@ -17,7 +17,7 @@ import numpy as np
 from neuromata.automata.alphabet import fresh_name
 from neuromata.automata.kind_traits import END
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.probabilistic import ProbabilisticDFA, probability_table
+from neuromata.automata.machine import Deterministic
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 
 RELATIVE_TOLERANCE = 1e-4
@@ -30,10 +30,11 @@ _LARGEST_LOGIT = 50.0
 
 
 def compile_predictor(
-    machine: ProbabilisticDFA, limits: Limits = DEFAULT_LIMITS
+    machine: Deterministic, limits: Limits = DEFAULT_LIMITS
 ) -> SecondOrderNetwork:
-    """A next-symbol predictor with a state unit for each state. An impossible symbol is skipped.
+    """Return a next-symbol predictor with a unit for each state. It skips an impossible symbol.
 
+    >>> from neuromata import ProbabilisticDFA
     >>> network = compile_predictor(ProbabilisticDFA({"p": {"a": ("p", 0.75)}}))
     >>> [round(p, 5) for p in network.readout(network.start()[None])[0].tolist()]
     [0.75, 0.25]
@@ -41,7 +42,8 @@ def compile_predictor(
     Raises:
         LimitError: if the network would have too many weights.
     """
-    tables, table = machine.tables, probability_table(machine)
+    tables, table = machine.tables, machine.tables.probabilities
+    assert table is not None
     count, width = tables.targets.shape
     size = count * (count * width + width + 1)
     limits.check("dense_weights", size, f"this predictor has {size:,} weights")

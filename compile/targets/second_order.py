@@ -1,8 +1,12 @@
-"""The paper's second-order network: choosing its gain and its bands."""
+"""A machine as the paper's second-order network.
+
+This module chooses the gain and the bands, and `h_scheme.py` writes the weights. A probabilistic
+machine goes to `predictor.py` instead, and mixing or padding to `second_order_codes.py`.
+"""
 
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
-from neuromata.automata.probabilistic import ProbabilisticDFA, dropping_probabilities
+from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.compile.targets.h_scheme import encode, unit_count
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.predictor import compile_predictor
@@ -17,7 +21,7 @@ _BAND_TOLERANCE = 1e-6
 
 
 def build(machine: Deterministic, options: Options) -> Network:
-    if isinstance(machine, ProbabilisticDFA):
+    if machine.is_probabilistic:
         if options.mix or options.width:
             raise NeuromataError(
                 "a second-order predictor cannot be mixed or padded; a transformer can"
@@ -30,9 +34,10 @@ def build(machine: Deterministic, options: Options) -> Network:
     gain, g, epsilon0 = options.gain, options.sigmoid, options.epsilon0
     units = unit_count(machine)
     # Below three units the bound's bands all but touch, so those of three serve by default.
-    least, safe = gain_and_bands(units, g), gain_and_bands(max(units, 3), g)
-    default = safe[0] * MARGIN
-    _, low, high = least if isinstance(gain, float) and gain < safe[0] else safe
+    safe, low, high = gain_and_bands(max(units, 3), g)
+    least, default = safe, safe * MARGIN
+    if isinstance(gain, float) and gain < safe:
+        least, low, high = gain_and_bands(units, g)
     bands = low + _BAND_TOLERANCE, high - _BAND_TOLERANCE
     middle = (g.floor + g.ceiling) / 2
     if epsilon0 is not None:
@@ -43,9 +48,9 @@ def build(machine: Deterministic, options: Options) -> Network:
         from neuromata.compile.targets.tight import tightest
 
         return tightest(machine, default, bands if epsilon0 else (middle, middle), g)
-    if gain is not None and gain < least[0]:
+    if gain is not None and gain < least:
         warn(
-            f"the gain {gain:g} is below the bound {least[0]:.4f} for {units} units, so long words "
+            f"the gain {gain:g} is below the bound {least:.4f} for {units} units, so long words "
             "may come out wrong; check the network with verify"
         )
     return encode(machine, default if gain is None else gain, bands, g)

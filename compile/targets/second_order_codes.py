@@ -13,26 +13,25 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.options import Options
-from neuromata.compile.targets.steps import as_digits, state_names
+from neuromata.compile.targets.steps import as_digits
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.rounding import ROUNDOFF, SIGMOID_ABSOLUTE
 from neuromata.neural.sigmoids import LOGISTIC
 
-_MOST_ROUNDING = 0.5
+_MOST_ROUNDED_SHARE = 0.5
 """The share of a net input that rounding may take."""
 
 
 def widened_network(machine: Deterministic, options: Options) -> SecondOrderNetwork:
-    """Its outputs are read at ½."""
+    """Return the machine as a dense network, mixed or padded, whose outputs are read at ½."""
     if options.chosen:
         raise NeuromataError(
             f"a mixed or padded second-order network takes no {' or '.join(sorted(options.chosen))}"
         )
     plain = encode(machine, 1.0, (0.5, 0.5), LOGISTIC)
     states = plain.units
-    # Half as many units again keep a random code well-conditioned.
-    width = options.width_from(states, 3 * states // 2 + 2)
+    width = options.width_from(states, codes=states)
     size = width * (width + len(plain.initial_scores)) * len(plain.feeds)
     options.limits.check("dense_weights", size, f"the network has {size:,} weights")
     on, inverse = _code(states, width, options)
@@ -43,13 +42,14 @@ def widened_network(machine: Deterministic, options: Options) -> SecondOrderNetw
     weights = inverse.T @ np.concatenate([signs, dense.output_weights])
     spread = float(np.abs(weights).sum(axis=1).max(initial=0))
     rounding = 2 * spread * ((width + 4) * ROUNDOFF + SIGMOID_ABSOLUTE)
-    if rounding > _MOST_ROUNDING:
+    if rounding > _MOST_ROUNDED_SHARE:
         raise NeuromataError(
             f"float32 is too coarse to read {states:,} states from {width:,} units; "
             "choose another width or seed"
         )
     weights *= weight_bound(max(3, math.ceil(spread))).gain * MARGIN / (1 - rounding)
-    truth = {"states": state_names(machine), "levels": [0, 1], "mixed": options.mix}
+    names = machine.states if machine.is_complete else (*machine.states, None)
+    truth = {"states": list(names), "levels": [0, 1], "mixed": options.mix}
     return dense.replace(
         state_weights=weights[:width],
         output_weights=weights[width:],
@@ -61,7 +61,7 @@ def widened_network(machine: Deterministic, options: Options) -> SecondOrderNetw
 
 
 def _code(states: int, width: int, options: Options) -> tuple[Bools, Floats]:
-    """Which units are on in each state, and the map from the units back to the states."""
+    """Return which units are on in each state, and the map from the units back to the states."""
     random = np.random.default_rng(options.seed)
     while True:
         on = random.integers(2, size=(states, width), dtype=bool)

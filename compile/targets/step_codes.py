@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from neuromata.automata.arrays import Bools, Floats, Ints
-from neuromata.compile.targets.steps import Steps
+from neuromata.compile.targets.steps import StepTable
 
 
 @dataclass(frozen=True, eq=False)
 class StepKinds:
-    """The distinct steps of a machine."""
+    """The distinct steps of a machine, each a state entered, a symbol and an answer."""
 
     entered: Ints
     symbol: Ints
@@ -26,7 +26,7 @@ class StepKinds:
     """The kind of each state's transition on each input."""
 
     @classmethod
-    def of(cls, steps: Steps) -> "StepKinds":
+    def of(cls, steps: StepTable) -> "StepKinds":
         symbols = np.broadcast_to(np.arange(steps.targets.shape[1]), steps.targets.shape)
         every = np.stack([steps.targets, symbols, steps.answers], axis=-1).reshape(-1, 3)
         distinct, kind = np.unique(every, axis=0, return_inverse=True)
@@ -38,8 +38,11 @@ class StepKinds:
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
-    """On its `own` input a unit depends on the state. On any other, it is always on or off."""
+class StepCode:
+    """Which units are on after each kind of step.
+
+    On its `own` input, a unit depends on the state. On any other, it is always on or always off.
+    """
 
     kinds: StepKinds
     on: Bools
@@ -52,7 +55,9 @@ class Code:
 
     @property
     def values(self) -> Floats:
-        return np.where(self.on, *self.levels[::-1]).astype(np.float32)
+        """(kinds, units): the hidden vector after each kind of step."""
+        off, on = self.levels
+        return np.where(self.on, on, off).astype(np.float32)
 
     @property
     def sources(self) -> Bools:
@@ -74,8 +79,11 @@ class Code:
         return np.linalg.pinv(self.values.T.astype(float))
 
     def reader(self, chosen: Bools, at_start: Bools) -> Floats:
-        """Weights for each row of `chosen` (rows, kinds). With the bias `at_start`, they give 1 if
-        the last step is among the chosen and 0 if not. The zero start state leaves the bias."""
+        """Return a row of weights on the hidden vector for each set of kinds in `chosen`.
+
+        With the bias `at_start`, a row gives 1 if the last step is in its set, and 0 if not. The
+        start state is zero, so there it gives the bias.
+        """
         if self.mixed:
             return np.asarray((chosen - at_start[:, None].astype(float)) @ self.inverse, np.float32)
         (off, on), marker = self.levels, len(self.kinds)
@@ -87,20 +95,21 @@ class Code:
 
 def plain_code(
     kinds: StepKinds, width: int, levels: tuple[float, float], random: np.random.Generator
-) -> Code:
-    """A unit for each kind, the marker, and then spare units that nothing reads."""
+) -> StepCode:
+    """Return the code with a unit for each kind, the marker, and spare units that none reads."""
     spare, own = _random_units(kinds, width - len(kinds) - 1, random, independent=False)
     on = np.column_stack([np.eye(len(kinds), dtype=bool), np.ones(len(kinds), bool), spare])
-    return Code(kinds, on, np.concatenate([kinds.symbol, [-1], own]), levels, mixed=False)
+    return StepCode(kinds, on, np.concatenate([kinds.symbol, [-1], own]), levels, mixed=False)
 
 
 def mixed_code(
     kinds: StepKinds, width: int, levels: tuple[float, float], random: np.random.Generator
-) -> Code:
+) -> StepCode:
+    """Return a random code in which the kinds' hidden vectors are linearly independent."""
     while True:
         on, own = _random_units(kinds, width, random, independent=True)
         order = random.permutation(width)
-        code = Code(kinds, on[:, order], own[order], levels, mixed=True)
+        code = StepCode(kinds, on[:, order], own[order], levels, mixed=True)
         if not kinds or np.linalg.matrix_rank(code.values.astype(float)) == len(kinds):
             return code
 
@@ -108,7 +117,10 @@ def mixed_code(
 def _random_units(
     kinds: StepKinds, count: int, random: np.random.Generator, independent: bool
 ) -> tuple[Bools, Ints]:
-    """Each input owns units in proportion to its kinds, since only those tell them apart."""
+    """Draw the `on` and `own` of `count` units. If `independent`, they tell all kinds apart.
+
+    Each input owns units in proportion to its kinds, since only those units tell them apart.
+    """
     symbols = kinds.of_transition.shape[1]
     own = np.resize(random.permutation(kinds.symbol), count) if symbols else np.full(count, -1)
     on = random.integers(2, size=(symbols, count), dtype=bool)[kinds.symbol]

@@ -17,8 +17,8 @@ from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import dropping_probabilities
 from neuromata.compile.targets.options import Options
-from neuromata.compile.targets.step_codes import Code, StepKinds, mixed_code, plain_code
-from neuromata.compile.targets.steps import Steps, answer_names, as_digits, state_names
+from neuromata.compile.targets.step_codes import StepCode, StepKinds, mixed_code, plain_code
+from neuromata.compile.targets.steps import StepTable, as_digits
 from neuromata.neural.architectures.recurrent import GATES, Layer, RecurrentNetwork
 from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.rounding import ROUNDOFF, TANH_ABSOLUTE
@@ -26,9 +26,9 @@ from neuromata.neural.rounding import ROUNDOFF, TANH_ABSOLUTE
 SATURATED = 32.0
 """The logistic function of this, and tanh of half of it, are exactly 1 in float32."""
 
-_MOST_ROUNDING = 0.25
-"""The share of a net input that rounding may take before the gain simply saturates."""
-_DRAWS = 8
+_SATURATING_SHARE = 0.25
+"""Where rounding could take this share of a net input, the gain saturates every unit."""
+_MOST_DRAWS = 8
 """A mixed code that is nearly square is now and then too ill-conditioned, and is drawn again."""
 
 
@@ -47,32 +47,33 @@ class Cell:
 
 
 def build_network(machine: Deterministic, options: Options, cell: Cell) -> RecurrentNetwork:
+    """Return the machine as one layer of this cell, with a linear head."""
     machine = dropping_probabilities(machine, f"a compiled {cell.name} network only accepts")
-    steps = Steps.of(machine)
+    steps = StepTable.of(machine)
     kinds = StepKinds.of(steps)
-    # Half as many units again keep a random code well-conditioned.
-    width = options.width_from(len(kinds) + 1, 3 * len(kinds) // 2 + 2 if options.mix else None)
+    width = options.width_from(len(kinds) + 1, codes=len(kinds))
     size = GATES[cell.name] * width * (width + len(machine.inputs))
     options.limits.check("dense_weights", size, f"the network has {size:,} weights")
 
+    # The answers that have a logit. An acceptor has only that of "accept".
     classes = np.array([1]) if machine.is_acceptor else np.arange(len(machine.outputs))
     random, draw = np.random.default_rng(options.seed), mixed_code if options.mix else plain_code
-    for _ in range(_DRAWS):
+    for _ in range(_MOST_DRAWS):
         code = draw(kinds, width, cell.levels, random)
         sources = code.sources
         at_start = np.append(sources[:, steps.start], classes == steps.first_answer)
         chosen = np.vstack([sources[:, kinds.entered], classes[:, None] == kinds.answer])
         weights, bias = 2 * code.reader(chosen, at_start), 2.0 * at_start - 1
-        if (rounding := _rounding(weights, code)) < _MOST_ROUNDING or not options.mix:
+        if (rounding := _rounding(weights, code)) < _SATURATING_SHARE or not options.mix:
             break
     else:
         raise NeuromataError(
             f"float32 is too coarse to unmix {len(kinds):,} kinds of step from {width:,} units; "
             "choose another width, or do not mix"
         )
-    spread = (
-        np.abs(weights).sum(axis=1).max() if options.mix else 2 * len(kinds) / np.ptp(cell.levels)
-    )
+    spread = 2 * len(kinds) / np.ptp(cell.levels)
+    if options.mix:
+        spread = np.abs(weights).sum(axis=1).max()
     gain = _checked_gain(options, cell, float(spread), rounding)
 
     # Every unit's error is weighted by 1, but the marker's by up to the width. So it saturates.
@@ -87,13 +88,13 @@ def build_network(machine: Deterministic, options: Options, cell: Cell) -> Recur
         outputs=machine.outputs,
         kind=machine.kind,
         gain=gain,
-        partial=not (machine.is_acceptor or machine.is_complete),
-        ground_truth=_ground_truth(machine, code),
+        partial=steps.partial,
+        ground_truth=_ground_truth(machine, steps, code),
     )
 
 
 def gated_layer(net_input: Layer, pinned: list[float]) -> Layer:
-    """The first gate takes the net input. The others have only these biases."""
+    """Return a layer whose first gate takes the net input. The others have only these biases."""
     units = len(net_input.bias_hh)
 
     def stacked(first: Floats) -> Floats:
@@ -104,8 +105,8 @@ def gated_layer(net_input: Layer, pinned: list[float]) -> Layer:
     return Layer(*weights, np.zeros_like(biases), biases)
 
 
-def _rounding(weights: Floats, code: Code) -> float:
-    """The worst that float32 adds to a net input, as a share of H, and twice that for safety."""
+def _rounding(weights: Floats, code: StepCode) -> float:
+    """Return twice the worst error that float32 adds to a net input, as a share of H."""
     sizes = np.abs(weights)
     # The largest that a unit gets bounds what it adds. In the plain 0/1 code, two are on at once.
     mass = spread = float(sizes.sum(axis=1).max(initial=0))
@@ -115,10 +116,13 @@ def _rounding(weights: Floats, code: Code) -> float:
 
 
 def _checked_gain(options: Options, cell: Cell, spread: float, rounding: float) -> float:
-    """If each g is within ε of 0 or 1, a net input is off by at most H·stretch·spread·ε."""
+    """Return the user's gain, with a warning if it is below the bound, or else a safe one.
+
+    If each g is within ε of 0 or 1, a net input is off by at most H·stretch·spread·ε.
+    """
     bound = weight_bound(max(3, math.ceil(cell.stretch * spread))).gain / cell.steepness
     if not isinstance(options.gain, float):
-        saturates = rounding >= _MOST_ROUNDING
+        saturates = rounding >= _SATURATING_SHARE
         return SATURATED / cell.steepness if saturates else bound * MARGIN / (1 - rounding)
     if options.gain < bound:
         warn(
@@ -128,14 +132,13 @@ def _checked_gain(options: Options, cell: Cell, spread: float, rounding: float) 
     return options.gain
 
 
-def _ground_truth(machine: Deterministic, code: Code) -> dict[str, Any]:
-    kinds, states, answers = code.kinds, state_names(machine), (*answer_names(machine), None)
+def _ground_truth(machine: Deterministic, steps: StepTable, code: StepCode) -> dict[str, Any]:
+    kinds, states, answers = code.kinds, steps.state_names, (*steps.answer_names, None)
+    rows = zip(kinds.symbol, kinds.answer, kinds.entered, strict=True)
     truth: dict[str, Any] = {
         "steps": [
             {"input": machine.inputs[symbol], "output": answers[answer], "state": states[entered]}
-            for symbol, answer, entered in zip(
-                kinds.symbol, kinds.answer, kinds.entered, strict=True
-            )
+            for symbol, answer, entered in rows
         ],
         "levels": list(code.levels),
         "mixed": code.mixed,

@@ -1,4 +1,4 @@
-"""A machine as its kinds of step, for the architectures that write one output for each symbol."""
+"""A machine as a complete table of targets and answers, from which the stock targets start."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ from neuromata.automata.tables import NONE
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
-    """A row per state and a column per input. A partial machine has gained a last state, the sink.
+class StepTable:
+    """Arrays with a row per state and a column per input. A partial machine gains a last sink.
 
     An answer is the index of an output, or `NONE` if there is none. An acceptor's is 1 or 0.
     """
@@ -24,24 +24,33 @@ class Steps:
     shows: Ints | None
     """Each state's own answer, unless the answers belong to the transitions."""
     start: int
+    state_names: tuple[str | None, ...]
+    """The sink's is None."""
+    answer_names: tuple[str, ...]
+    partial: bool
+    """Whether some step has no answer. An acceptor has none such, as its sink rejects."""
 
     @classmethod
-    def of(cls, machine: Deterministic) -> "Steps":
+    def of(cls, machine: Deterministic) -> "StepTable":
         if kind_of(machine).epsilon_moves:
             raise NeuromataError(
                 "this architecture writes exactly one output for each symbol, so it cannot hold "
                 "ε-moves or silent transitions; the second-order one can"
             )
-        tables, sinks = machine.tables, int(not machine.is_complete)
-        targets = with_sink(tables.targets) if sinks else tables.targets
-        shows = tables.accepting.astype(int) if machine.is_acceptor else tables.shows
+        tables = machine.tables
+        names: tuple[str | None, ...] = machine.states
+        targets, shows, outputs, in_sink = tables.targets, tables.shows, machine.outputs, NONE
+        if machine.is_acceptor:
+            shows, outputs, in_sink = tables.accepting.astype(int), ("reject", "accept"), 0
+        if not machine.is_complete:
+            targets, names = with_sink(targets), (*names, None)
+        sinks = len(targets) - machine.state_count
         if shows is None:
-            writes = np.where(tables.targets < 0, NONE, tables.edge_outputs())
-            answers = np.pad(writes, ((0, sinks), (0, 0)), constant_values=NONE)
+            answers = np.pad(tables.edge_outputs(), ((0, sinks), (0, 0)), constant_values=NONE)
         else:
-            shows = np.pad(shows, (0, sinks), constant_values=0 if machine.is_acceptor else NONE)
+            shows = np.pad(shows, (0, sinks), constant_values=in_sink)
             answers = shows[targets]
-        return cls(targets, answers, shows, tables.start)
+        return cls(targets, answers, shows, tables.start, names, outputs, NONE in answers)
 
     @property
     def entered(self) -> Ints:
@@ -54,15 +63,6 @@ class Steps:
         return NONE if self.shows is None else int(self.shows[self.start])
 
 
-def state_names(machine: Deterministic) -> list[str | None]:
-    """The name of each row of `Steps`, for the ground truth. The sink has none."""
-    return [*machine.states, *([] if machine.is_complete else [None])]
-
-
 def as_digits(on: Bools) -> list[str]:
-    """Each row as a string of 0 and 1, which keeps a large ground truth small."""
+    """Return each row as a string of 0 and 1, which keeps a large ground truth small."""
     return [row.tobytes().decode() for row in on.astype(np.uint8) + ord("0")]
-
-
-def answer_names(machine: Deterministic) -> tuple[str, ...]:
-    return ("reject", "accept") if machine.is_acceptor else machine.outputs

@@ -1,4 +1,4 @@
-"""The smallest gain that can be proved for one machine."""
+"""Finding the smallest gain at which one machine's second-order network can be proved right."""
 
 import logging
 import time
@@ -27,7 +27,7 @@ _QUIET_SECONDS = 2.0
 def tightest(
     machine: Deterministic, safe_gain: float, bands: tuple[float, float], sigmoid: Sigmoid
 ) -> CompiledNetwork:
-    """Bisect below a gain that is known to be safe. Only a checked proof lowers the result."""
+    """Return the network of the least gain that has a checked proof, by bisecting a safe one."""
     best, too_low, began = encode(machine, safe_gain, bands, sigmoid), 0.0, time.perf_counter()
     table = answers_due(machine_of(wiring(best), best), best.outputs)
     while too_low < (gain := round((too_low + best.gain) / 2, _DECIMALS)) < best.gain:
@@ -42,7 +42,7 @@ def tightest(
 
 
 def _is_provable(network: CompiledNetwork, table: AnswerTable) -> bool:
-    """By the bands, or by the longest history that `verify` will try."""
+    """Say whether a proof holds by the bands, or by the longest history that `verify` tries."""
     step = CompiledEnclosure(network, portable=True)
     for attempt in [*by_bands(step, table, 0), *list(by_history(step, table, 0))[-1:]]:
         with suppress(NoInvariant), np.errstate(all="ignore"):

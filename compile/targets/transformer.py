@@ -10,17 +10,18 @@ The weights are written over named features, and a `_Basis` then lays those into
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from neuromata.automata.arrays import Array, Floats
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.targets.answers import Answers
-from neuromata.compile.targets.features import NORM_GAIN
-from neuromata.compile.targets.function_codes import bits_of, codes_for
+from neuromata.compile.targets.answers import HOLDS, AnswerCode
+from neuromata.compile.targets.features import NORM_GAIN, FeatureBlocks, bit_count, bits_of
+from neuromata.compile.targets.function_codes import WindowCode, codes_for
 from neuromata.compile.targets.options import Options
-from neuromata.compile.targets.steps import Steps
-from neuromata.compile.targets.transformer_plan import Plan
+from neuromata.compile.targets.steps import StepTable
 from neuromata.neural.checkpoints.transformer import Transformer
 
 TAKES: set[str] = set()
@@ -30,10 +31,89 @@ _DEFAULT_LENGTH = 256
 _ATTENTION_GAP = 32.0
 """The right key's score leads by this, so even a million others together get less than 2⁻²⁴."""
 
+_HOLDS = {
+    "first": "1 at the first place, and 0 elsewhere",
+    "place": "cos and then sin of 2πt/2, 2πt/4, … for the place t, and 0 at the first place",
+    "input": "the code of this place's symbol",
+    "window": "the function that the last symbols apply to the states",
+    "earlier": "what attention fetched; the MLP clears it, except in the last layer",
+    **HOLDS,
+    "spare": "noise that depends on the token and the place, and that nothing reads",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """The sizes and the features, which are known before any weight exists."""
+
+    steps: StepTable
+    answers: AnswerCode
+    code: WindowCode
+    max_length: int
+    spare: int = 0
+
+    @property
+    def periods(self) -> Ints:
+        """The periods of the position embedding. The longest tells all places apart."""
+        return 2 ** np.arange(1, bit_count(max(2, self.max_length)) + 1)
+
+    @property
+    def distances(self) -> list[int]:
+        """How far back each layer attends. The last one reads the final symbol itself."""
+        return [2**layer for layer in range(bit_count(self.max_length - 1))] + [1]
+
+    @cached_property
+    def features(self) -> FeatureBlocks:
+        states, symbols = self.answers.of_step.shape
+        sizes = {
+            "first": 1,
+            "place": 2 * bit_count(max(2, self.max_length)),
+            "input": bit_count(symbols),
+            "window": self.code.size,
+            "earlier": self.code.size,
+            "state": bit_count(states),
+            "answer": self.answers.size,
+            "spare": self.spare,
+        }
+        return FeatureBlocks(sizes)
+
+    @property
+    def width(self) -> int:
+        """The features, and one coordinate more that keeps the stream's mean at zero."""
+        return self.features.count + 1
+
+    @property
+    def neurons(self) -> int:
+        """The size of each MLP, which has two neurons for a gate, and two to clear a bit."""
+        answering = 2 * self.answers.of_step.size
+        composing = 2 * self.code.gates + 4 * self.code.size
+        return max(answering, composing) if len(self.distances) > 1 else answering
+
+    @property
+    def parameters(self) -> int:
+        width, rows = self.width, 2 * len(self.answers.vocabulary.tokens) + self.max_length + 3
+        layer = 4 * width**2 + (2 * width + 1) * self.neurons + 9 * width
+        return rows * width + len(self.distances) * layer
+
+    def ground_truth(self, machine: Deterministic) -> dict[str, Any]:
+        symbols = self.answers.of_step.shape[1]
+        input_codes = bits_of(np.arange(symbols - 1), symbols).tolist()
+        *composing, _ = self.distances
+        return {
+            "blocks": self.features.ground_truth(_HOLDS),
+            "layers": [
+                *({"attends_back": distance, "window": 2 * distance} for distance in composing),
+                {"attends_back": 1, "window": 2 ** len(composing)},
+            ],
+            "window_code": self.code.ground_truth(),
+            "inputs": dict(zip(machine.inputs, input_codes, strict=True)),
+            **self.answers.ground_truth(),
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class _MLP:
-    """Over features: relu(x·readsᵀ + bias)·writes + offset."""
+    """The function relu(x·readsᵀ + bias)·writes + offset, over features."""
 
     reads: Floats
     bias: Floats
@@ -42,9 +122,9 @@ class _MLP:
 
 
 class _Basis:
-    """How features lie in the stream, and how heads and neurons are arranged."""
+    """How features lie in the stream, the heads and the neurons: plainly, or at `random`."""
 
-    def __init__(self, plan: Plan, random: np.random.Generator | None) -> None:
+    def __init__(self, plan: _Plan, random: np.random.Generator | None) -> None:
         self._random, self._width = random, plan.width
         self.reading = np.eye(plan.features.count, plan.width, dtype=np.float32)
         self.writing = self.reading - (np.arange(plan.width) == plan.features.count)
@@ -53,6 +133,7 @@ class _Basis:
             self.reading = self.writing = _orthonormal(columns - columns.mean(axis=0))
 
     def within_head(self, size: int) -> Floats:
+        """Return `size` orthonormal directions in a head's own space."""
         if self._random is None:
             return np.eye(size, self._width, dtype=np.float32)
         return _orthonormal(self._random.standard_normal((self._width, size)))
@@ -66,9 +147,9 @@ def _orthonormal(columns: Floats) -> Floats:
 
 
 def build(machine: Deterministic, options: Options) -> Transformer:
-    steps, length = Steps.of(machine), options.max_length or _DEFAULT_LENGTH
-    answers = Answers.of(machine, steps)
-    plans = [Plan(steps, answers, code, length) for code in codes_for(steps)]
+    steps, length = StepTable.of(machine), options.max_length or _DEFAULT_LENGTH
+    answers = AnswerCode.of(machine, steps)
+    plans = [_Plan(steps, answers, code, length) for code in codes_for(steps)]
     plan = min(plans, key=lambda plan: plan.parameters)
     plan = replace(plan, spare=options.width_from(plan.width) - plan.width)
     size = plan.parameters
@@ -77,13 +158,14 @@ def build(machine: Deterministic, options: Options) -> Transformer:
     random = np.random.default_rng(options.seed)
     basis = _Basis(plan, random if options.mix else None)
     tensors = {
-        "transformer.wte.weight": _tokens(plan, random) @ basis.writing,
-        "transformer.wpe.weight": _places(plan, random) @ basis.writing,
+        "transformer.wte.weight": _token_embedding(plan, random) @ basis.writing,
+        "transformer.wpe.weight": _position_embedding(plan, random) @ basis.writing,
         "lm_head.weight": plan.features.placed(answer=answers.head.T) @ basis.reading,
         **_norm("transformer.ln_f", plan),
     }
-    composing = [_composing(plan)] * (len(plan.distances) - 1) if plan.distances[1:] else []
-    mlps = [*composing, _answering(plan)]
+    mlps = [_answering(plan)]
+    if doublings := len(plan.distances) - 1:
+        mlps = [_composing(plan)] * doublings + mlps
     for number, (distance, mlp) in enumerate(zip(plan.distances, mlps, strict=True)):
         layer = _attention(plan, distance, basis) | _feed_forward(plan, mlp, basis)
         layer |= _norm("ln_1", plan) | _norm("ln_2", plan)
@@ -95,8 +177,8 @@ def build(machine: Deterministic, options: Options) -> Transformer:
     return Transformer(tensors, settings, answers.vocabulary, length, truth)
 
 
-def _tokens(plan: Plan, random: np.random.Generator) -> Floats:
-    """The inputs come first. Every other token moves no state."""
+def _token_embedding(plan: _Plan, random: np.random.Generator) -> Floats:
+    """Return a row for each token. The inputs come first, and other tokens move no state."""
     symbols = plan.steps.entered.shape[1]
     rows = np.minimum(np.arange(len(plan.answers.vocabulary.tokens)), symbols - 1)
     spare = random.uniform(-1, 1, (len(rows), plan.spare))
@@ -105,7 +187,7 @@ def _tokens(plan: Plan, random: np.random.Generator) -> Floats:
     )
 
 
-def _places(plan: Plan, random: np.random.Generator) -> Floats:
+def _position_embedding(plan: _Plan, random: np.random.Generator) -> Floats:
     places = np.arange(plan.max_length + 1)[:, None]
     angles = 2 * np.pi * (places % plan.periods) / plan.periods
     waves = np.hstack([np.cos(angles), np.sin(angles)]) * (places > 0)
@@ -113,11 +195,11 @@ def _places(plan: Plan, random: np.random.Generator) -> Floats:
     return plan.features.placed(first=places == 0, place=waves, spare=spare)
 
 
-def _norm(name: str, plan: Plan) -> dict[str, Floats]:
+def _norm(name: str, plan: _Plan) -> dict[str, Floats]:
     return {f"{name}.weight": np.full(plan.width, NORM_GAIN), f"{name}.bias": np.zeros(plan.width)}
 
 
-def _attention(plan: Plan, distance: int, basis: _Basis) -> dict[str, Floats]:
+def _attention(plan: _Plan, distance: int, basis: _Basis) -> dict[str, Floats]:
     """Copy `window` from `distance` places back, or else from the first place, into `earlier`.
 
     With F periods, the place that is asked for scores F. Any other is half a turn away in one
@@ -144,7 +226,7 @@ def _attention(plan: Plan, distance: int, basis: _Basis) -> dict[str, Floats]:
 
 
 def _gates(patterns: Floats, writes: Floats) -> _MLP:
-    """Each row writes if all the bits in its pattern match.
+    """Return ANDs: each adds its row of `writes` if all the ±1 bits in its pattern match.
 
     A match scores the pattern's length, and a mismatch at least 2 less. Two ReLUs, 1 apart, turn
     on between the two. Their difference is 0 or 1 even for bits that are a little off.
@@ -155,7 +237,7 @@ def _gates(patterns: Floats, writes: Floats) -> _MLP:
     return _MLP(np.vstack([patterns, patterns]), bias, np.vstack([writes, -writes]), nothing)
 
 
-def _composing(plan: Plan) -> _MLP:
+def _composing(plan: _Plan) -> _MLP:
     """Clear both codes, by x = relu(x) − relu(−x), and write their composition to `window`."""
     table = plan.code.composition()
     patterns = plan.features.placed(earlier=table.earlier, window=table.later)
@@ -169,8 +251,8 @@ def _composing(plan: Plan) -> _MLP:
     )
 
 
-def _answering(plan: Plan) -> _MLP:
-    """A gate for each transition writes the state entered and the answer."""
+def _answering(plan: _Plan) -> _MLP:
+    """Return the last MLP, whose gate for each transition writes its target and its answer."""
     states, symbols = plan.steps.entered.shape
     state, symbol = np.indices((states, symbols)).reshape(2, -1)
     source = bits_of(state, states)
@@ -183,7 +265,8 @@ def _answering(plan: Plan) -> _MLP:
     return _gates(plan.features.placed(earlier=fetched, input=bits_of(symbol, symbols)), writes)
 
 
-def _feed_forward(plan: Plan, mlp: _MLP, basis: _Basis) -> dict[str, Floats]:
+def _feed_forward(plan: _Plan, mlp: _MLP, basis: _Basis) -> dict[str, Floats]:
+    """Return an MLP as GPT-2's tensors, padded with neurons that do nothing."""
     order, unused = basis.neuron_order(plan.neurons), (0, plan.neurons - len(mlp.bias))
     return {
         "mlp.c_fc.weight": np.pad(mlp.reads @ basis.reading, (unused, (0, 0)))[order].T,

@@ -1,4 +1,9 @@
-"""In what order the kernels add up a compiled network's +H weights."""
+"""Planning the order in which the kernels add up a compiled network's +H weights.
+
+A unit's *feeders* on an input are the state units that have the weight +H into it. A step sums each
+unit's feeders. `summing_plan` arranges those sums for one word at a time, and `lane_plan` for many
+words side by side. The kernels' `Structure` and `Feeders` describe the resulting arrays.
+"""
 
 from collections import defaultdict
 from itertools import zip_longest
@@ -9,13 +14,16 @@ from neuromata.automata.arrays import Ints
 from neuromata.neural import kernels
 
 _LEAST_POOL = 4
-"""A pooled feeder costs one load and not two, but a pool costs a store and a loop of its own."""
+"""The fewest feeders worth a pool, which saves a load for each but costs a store and a loop."""
 _MOST_TERMS_PER_UNIT = 64
 """Beyond this, lanes are slower than one word at a time."""
 
 
 def summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The firsts, extras, crowded units and bounds of a `Structure`."""
+    """Return the firsts, extras, crowded units and bounds of a `Structure`.
+
+    An entry of `feeds` from `half` up stands for no unit.
+    """
     k, layer, j = np.nonzero(feeds < half)
     order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
     k, layer, j, keys = k[order], layer[order], j[order], keys[order]
@@ -40,7 +48,7 @@ def summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
 
 
 def lane_plan(feeds: Ints, count: int, gain: float) -> "kernels.lanes.Feeders | None":
-    """For `count` state and readout units. None if there would be too many terms, or none."""
+    """Return the sums for `count` state and readout units, or None if lanes cannot pay."""
     lines, _, units = feeds.shape
     k, layer, j = np.nonzero(feeds >= 0)
     pairs, pair = np.unique(feeds[k, layer, j].astype(int) * units + j, return_inverse=True)
@@ -88,13 +96,13 @@ def lane_plan(feeds: Ints, count: int, gain: float) -> "kernels.lanes.Feeders | 
 
 
 class _Pools:
-    """Sums of many rows, each in a new row."""
+    """Allocates pools. A pool is a row of the working vector that holds the sum of many others."""
 
     def __init__(self, first_row: int) -> None:
         self._first_row, self.sums = first_row, dict[int, list[int]]()
 
     def rows(self, added: list[int]) -> list[int]:
-        """Rows with the same sum: one pool, or these if they are few."""
+        """Return rows that have the same sum as these: one new pool, or these if they are few."""
         if len(added) < _LEAST_POOL:
             return added
         self.sums[row := self._first_row + len(self.sums)] = added
@@ -102,6 +110,7 @@ class _Pools:
 
 
 def _entries(sums: dict[int, list[tuple[int, int]]]) -> Ints:
+    """Flatten sums into the kernel's triples, of which a sum's last names the row to store it."""
     entries = []
     for end, parts in sums.items():
         entries += [*((*part, 0) for part in parts[:-1]), (*parts[-1], end)]

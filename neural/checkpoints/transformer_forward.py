@@ -20,7 +20,7 @@ _SPARSE_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class PrefixNodes:
     """The distinct prefixes of some words, in depth-first order."""
 
     rows: Ints
@@ -31,8 +31,8 @@ class Nodes:
     """(rows, places): the node of each prefix."""
 
 
-def prefix_trees(tokens: Ints, size: int) -> Iterator[Nodes]:
-    """The rows of `tokens` as trees of about `size` nodes, or of one word if that is longer.
+def prefix_trees(tokens: Ints, size: int) -> Iterator[PrefixNodes]:
+    """Yield the rows of `tokens` as trees of about `size` nodes, or of one longer word.
 
     >>> (tree,) = prefix_trees(np.array([[9, 1, 0], [9, 0, 0], [9, 1, 1]]), 100)
     >>> tree.tokens.tolist(), tree.rows.tolist(), tree.paths.tolist()
@@ -48,11 +48,12 @@ def prefix_trees(tokens: Ints, size: int) -> Iterator[Nodes]:
         rows, places = np.nonzero(new[part])
         numbers = np.zeros(new[part].shape, int)
         numbers[rows, places] = np.arange(len(rows))
-        yield Nodes(order[part], tokens[part][rows, places], places, np.maximum.accumulate(numbers))
+        paths = np.maximum.accumulate(numbers)
+        yield PrefixNodes(order[part], tokens[part][rows, places], places, paths)
 
 
 class _Linear:
-    """`weights` are (sources, results), as in GPT-2."""
+    """An affine map, run by the sparse kernel or by BLAS. `weights` are (sources, results)."""
 
     def __init__(self, weights: Floats, bias: Floats) -> None:
         self.weights, self.bias, count = weights, bias, int(np.count_nonzero(weights))
@@ -61,7 +62,7 @@ class _Linear:
         self.nanoseconds = weights.size // 32 if self.sparse is None else count // 8
 
     def __call__(self, x: Floats, out: Floats) -> Floats:
-        """The results, in the first rows of `out`."""
+        """Write the results into the first rows of `out`, and return those."""
         out = out[: len(self.bias)]
         if self.sparse is None:
             np.matmul(self.weights.T, x, out=out)
@@ -72,7 +73,7 @@ class _Linear:
 
 
 class _Layer:
-    """Its head keeps only the coordinates that scores depend on, and values that are not all 0."""
+    """One layer. Its head drops the coordinates that no score depends on, and values that are 0."""
 
     def __init__(self, tensors: Mapping[str, Floats], name: str) -> None:
         def part(suffix: str) -> tuple[Floats, Floats]:
@@ -96,7 +97,7 @@ class _Layer:
         self.nanoseconds = 8 * len(bias) + neurons + sum(each.nanoseconds for each in linear)
 
     def attention(self, x: Floats, places: Ints, spare: Floats) -> Floats:
-        """Like `feed_forward`, it overwrites `x` and `spare`."""
+        """Return what attention adds to the stream. It overwrites `x` and `spare`."""
         head = self._into_head(x, spare)
         queries, keys, values = np.split(head, [self._scored, 2 * self._scored])
         queries /= np.float32(len(x) ** 0.5)
@@ -105,6 +106,7 @@ class _Layer:
         return self._from_head(fetched, x)
 
     def feed_forward(self, x: Floats, spare: Floats) -> Floats:
+        """Return what the MLP adds to the stream. It overwrites `x` and `spare`."""
         if self._up.sparse is None or self._down.sparse is None:
             neurons = self._up(x, spare)
             return self._down(np.maximum(neurons, 0, out=neurons), x)
@@ -114,6 +116,8 @@ class _Layer:
 
 
 class Forward:
+    """The weights of a whole GPT-2, arranged for running."""
+
     def __init__(self, tensors: Mapping[str, Floats], layers: int, norm_epsilon: float) -> None:
         self._tensors, self._norm_epsilon = tensors, norm_epsilon
         self._layers = [_Layer(tensors, f"transformer.h.{number}") for number in range(layers)]
@@ -121,13 +125,13 @@ class Forward:
         self._spare_rows = max(layer.spare_rows for layer in self._layers)
         self.nanoseconds_per_token = sum(layer.nanoseconds for layer in self._layers)
 
-    def streams(self, tokens: Ints) -> Iterator[tuple[Nodes, Floats]]:
-        """Some words at a time: their prefixes, and (nodes, units) after the last LayerNorm."""
+    def streams(self, tokens: Ints) -> Iterator[tuple[PrefixNodes, Floats]]:
+        """Yield some words' prefixes at a time, with (nodes, units) after the last LayerNorm."""
         # Dense neurons may take 32 times as much, as BLAS does its own blocking.
         size = 1 + _NUMBERS_AT_ONCE // max(self._units, self._spare_rows // 32)
         return ((nodes, self._stream(nodes)) for nodes in prefix_trees(tokens, size))
 
-    def _stream(self, nodes: Nodes) -> Floats:
+    def _stream(self, nodes: PrefixNodes) -> Floats:
         tensors, units, count = self._tensors, self._units, len(nodes.tokens)
         # One block serves every layer: fresh arrays would cost more in page faults than in sums.
         block = aligned_zeros(2 * units + self._spare_rows, _padded(count))
@@ -155,14 +159,14 @@ def _as_sparse(weights: Floats, bias: Floats) -> "kernels.sparse.Sparse":
 
 
 def _padded(count: int) -> int:
-    """Whole wide vectors. Rows of a multiple of 2 kB would all fall into the same cache sets."""
+    """Round up to whole vectors, but to no multiple of 2 kB: such rows share their cache sets."""
     wide = kernels.vectors.WIDE
     count = -(-count // wide) * wide
     return count if count % 512 else count + wide
 
 
 def attend(queries: Floats, keys: Floats, values: Floats, places: Ints, out: Floats) -> None:
-    """Causal attention over (units, nodes), for nodes in depth-first order at these depths."""
+    """Write causal attention into `out`. Arrays are (units, nodes), in depth-first order."""
     depth, units = _padded(int(places.max()) + 1), _padded(len(values))
     path = kernels.attention.Path(
         keys=aligned_zeros(len(keys), depth),
