@@ -305,12 +305,13 @@ def states_along(network: Network, word: Iterable[str]) -> tuple[list[int], Floa
     pending = encode_word(word, network._input_numbers).tolist()[::-1]
     network._check_length(len(pending))
     lines, states, epsilon_moves = [], [start_states(network, 1)], 0
-    may_wait = "advance" in network._traits.decoder.controls
+    traits = network._traits
+    may_wait = "advance" in traits.decoder.controls
     while (waits := may_wait and not read_states(network, states[-1]).advance[0]) or pending:
         lines.append(len(network.inputs) if waits else pending.pop())
         states.append(network.step(states[-1], np.array(lines[-1:])))
         epsilon_moves = epsilon_moves + 1 if waits else 0
-        if epsilon_moves > network._traits.patience:
+        if epsilon_moves > traits.patience:
             raise ForbiddenOutputError("the network makes ε-moves without end")
     return lines, np.concatenate(states)
 

@@ -6,28 +6,24 @@ weight +H into the unit of δ(q_j, σ_k) and into that of its output, and −H i
 
 import numpy as np
 
-from neuromata.automata.algorithms.reshape import with_sink
 from neuromata.automata.alphabet import fresh_name
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic
-from neuromata.automata.tables import NONE, Tables
+from neuromata.automata.tables import NONE
+from neuromata.compile.targets.steps import completed
 from neuromata.neural.architectures.compiled import CompiledNetwork
 from neuromata.neural.sigmoids import Sigmoid
-
-
-def unit_count(machine: Deterministic) -> int:
-    """Count the states, and a sink if a transition is missing: that would turn every unit low."""
-    return machine.state_count + (not machine.is_complete)
 
 
 def encode(
     machine: Deterministic, gain: float, bands: tuple[float, float], sigmoid: Sigmoid
 ) -> CompiledNetwork:
     """Return the machine's network for this gain H and these bands (ε₀, ε₁)."""
-    tables, names = machine.tables, machine.states
+    # A missing transition would turn every unit low, so it enters a sink, which has a unit too.
+    tables, names = completed(machine), machine.states
     if not machine.is_complete:
-        tables, names = _with_sink_unit(machine), (*names, fresh_name("sink", set(names)))
+        names = (*names, fresh_name("sink", set(names)))
     delta, units = tables.targets, len(names)
     possible = delta >= 0
 
@@ -70,19 +66,3 @@ def encode(
         sigmoid=sigmoid,
         unit_names=names,
     )
-
-
-def _with_sink_unit(machine: Deterministic) -> Tables:
-    """Return the tables with a last state that missing transitions enter, and that is silent."""
-    tables = machine.tables
-    targets = with_sink(tables.targets)
-    if kind_of(machine).epsilon_moves:
-        # The ε line never comes to a state that reads, nor a symbol to one that doesn't.
-        moving = np.append(tables.targets[:, -1] >= 0, False)
-        targets[moving, :-1] = targets[~moving, -1] = NONE
-    writes = shows = None
-    if tables.writes is not None:
-        writes = np.pad(tables.writes, ((0, 1), (0, 0)), constant_values=NONE)
-    if tables.shows is not None:
-        shows = np.append(tables.shows, NONE)
-    return Tables(targets, np.append(tables.accepting, False), tables.start, writes, shows)

@@ -7,7 +7,7 @@ machine goes to `predictor.py` instead, and mixing or padding to `second_order_c
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import dropping_probabilities
-from neuromata.compile.targets.h_scheme import encode, unit_count
+from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.options import Options
 from neuromata.compile.targets.predictor import compile_predictor
 from neuromata.compile.targets.second_order_codes import widened_network
@@ -29,10 +29,10 @@ def build(machine: Deterministic, options: Options) -> Network:
         if not options.chosen:
             return compile_predictor(machine, options.limits)
         machine = dropping_probabilities(machine, "a predictor's gain, sigmoid and bands are fixed")
-    if options.mix or options.width not in (None, unit_count(machine)):
+    units = machine.state_count + (not machine.is_complete)
+    if options.mix or options.width not in (None, units):
         return widened_network(machine, options)
     gain, g, epsilon0 = options.gain, options.sigmoid, options.epsilon0
-    units = unit_count(machine)
     # Below three units the bound's bands all but touch, so those of three serve by default.
     safe, low, high = gain_and_bands(max(units, 3), g)
     least, default = safe, safe * MARGIN

@@ -1,4 +1,4 @@
-"""A machine as a complete table of targets and answers, from which the stock targets start."""
+"""A machine as a complete table of targets and answers, from which the targets start."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic
-from neuromata.automata.tables import NONE
+from neuromata.automata.tables import NONE, Tables
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +37,13 @@ class StepTable:
                 "this architecture writes exactly one output for each symbol, so it cannot hold "
                 "ε-moves or silent transitions; the second-order one can"
             )
-        tables = machine.tables
-        names: tuple[str | None, ...] = machine.states
-        targets, shows, outputs, in_sink = tables.targets, tables.shows, machine.outputs, NONE
+        tables = completed(machine)
+        shows, outputs = tables.shows, machine.outputs
         if machine.is_acceptor:
-            shows, outputs, in_sink = tables.accepting.astype(int), ("reject", "accept"), 0
-        if not machine.is_complete:
-            targets, names = with_sink(targets), (*names, None)
-        sinks = len(targets) - machine.state_count
-        if shows is None:
-            answers = np.pad(tables.edge_outputs(), ((0, sinks), (0, 0)), constant_values=NONE)
-        else:
-            shows = np.pad(shows, (0, sinks), constant_values=in_sink)
-            answers = shows[targets]
-        return cls(targets, answers, shows, tables.start, names, outputs, NONE in answers)
+            shows, outputs = tables.accepting.astype(int), ("reject", "accept")
+        answers = tables.edge_outputs() if shows is None else shows[tables.targets]
+        names = machine.states if machine.is_complete else (*machine.states, None)
+        return cls(tables.targets, answers, shows, tables.start, names, outputs, NONE in answers)
 
     @property
     def entered(self) -> Ints:
@@ -61,6 +54,24 @@ class StepTable:
     def first_answer(self) -> int:
         """The answer to the empty word."""
         return NONE if self.shows is None else int(self.shows[self.start])
+
+
+def completed(machine: Deterministic) -> Tables:
+    """Return the tables, with a last state, silent and rejecting, for any missing transitions."""
+    tables = machine.tables
+    if machine.is_complete:
+        return tables
+    targets = with_sink(tables.targets)
+    if kind_of(machine).epsilon_moves:
+        # The ε line never comes to a state that reads, nor a symbol to one that doesn't.
+        moving = np.append(tables.targets[:, -1] >= 0, False)
+        targets[moving, :-1] = targets[~moving, -1] = NONE
+    writes = shows = None
+    if tables.writes is not None:
+        writes = np.pad(tables.writes, ((0, 1), (0, 0)), constant_values=NONE)
+    if tables.shows is not None:
+        shows = np.append(tables.shows, NONE)
+    return Tables(targets, np.append(tables.accepting, False), tables.start, writes, shows)
 
 
 def as_digits(on: Bools) -> list[str]:

@@ -13,7 +13,6 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.threads import over_rows
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import Settings, Tensors
 from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
@@ -46,6 +45,7 @@ class CompiledNetwork(SigmoidNetwork):
     """
 
     _type = "compiled"
+    _keywords = (*SigmoidNetwork._keywords, "feeds", "gain")
 
     def __init__(self, *, feeds: ArrayLike, gain: float, **interface: Any) -> None:
         super().__init__(**interface)
@@ -67,18 +67,10 @@ class CompiledNetwork(SigmoidNetwork):
         self.feeds.setflags(write=False)
 
     @property
-    def _arguments(self) -> dict[str, Any]:
-        return self._interface | {"feeds": self.feeds, "gain": self.gain}
-
-    @property
     def _edges(self) -> list[int]:
         """Where the units of each row of `feeds` begin, and where the last ones end."""
         end = self.units + self._readouts
         return [0, self.units, *range(end - len(self.controls), end + 1)]
-
-    def _contents(self) -> tuple[Settings, Tensors]:
-        settings, tensors = super()._contents()
-        return settings | {"gain": self.gain}, tensors | {"feeds": self.feeds}
 
     def _facts(self) -> dict[str, object]:
         facts = {"network": "compiled second-order", "units": self.units, "gain": self.gain}

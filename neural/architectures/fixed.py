@@ -5,7 +5,6 @@ format's version, the architecture's type and its settings, all as JSON.
 """
 
 import json
-from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -23,8 +22,8 @@ from neuromata.neural.network import Network
 
 VERSION = 1
 
-Settings = dict[str, Any]
-Tensors = dict[str, Array]
+Contents = tuple[dict[str, Any], dict[str, Array]]
+"""A network's settings, fit for JSON, and its tensors."""
 
 
 class FixedNetwork(Network):
@@ -32,6 +31,8 @@ class FixedNetwork(Network):
 
     _type: ClassVar[str]
     """The architecture's name in a file."""
+    _keywords: ClassVar[tuple[str, ...]]
+    """The constructor's keywords, but for the `_notes`. Each is kept as an attribute."""
 
     def __init__(
         self,
@@ -45,21 +46,24 @@ class FixedNetwork(Network):
         self.ground_truth = ground_truth
 
     @property
-    @abstractmethod
-    def _arguments(self) -> dict[str, Any]:
-        """What the constructor needs to build it again, apart from the `_notes`."""
-
-    @property
     def _notes(self) -> dict[str, Any]:
         """The constructor's arguments that change no answer, and so count in no digest."""
         return {"assumptions": self._assumptions, "ground_truth": self.ground_truth}
 
-    @abstractmethod
-    def _contents(self) -> tuple[Settings, Tensors]:
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._keywords}
+
+    def _contents(self) -> Contents:
         """Return what a file holds. Certificates have a digest of it, so it must never change."""
+        settings = self._arguments
+        del settings["inputs"], settings["outputs"]
+        names = [name for name, value in settings.items() if isinstance(value, np.ndarray)]
+        tensors = {name: settings.pop(name) for name in names}
+        return settings, tensors
 
     @classmethod
-    def _arguments_from(cls, tensors: Tensors) -> dict[str, Any]:
+    def _arguments_from(cls, tensors: dict[str, Array]) -> dict[str, Any]:
         """Return the constructor's arguments for a file's tensors."""
         return tensors
 
@@ -83,17 +87,17 @@ class FixedNetwork(Network):
         return partial(type(self), **self._arguments, **self._notes), ()
 
 
-def contents_of(network: Network) -> tuple[Settings, Tensors]:
-    """Return all that defines a network: its settings, fit for JSON, and its tensors."""
+def contents_of(network: Network) -> Contents:
+    """Return all that defines a network beside its symbols, as its file has it."""
     if not isinstance(network, FixedNetwork):
         raise NeuromataError(f"neuromata knows only the answers of {network!r}, and no weights")
     settings, tensors = network._contents()
     return {"version": VERSION, "type": network._type} | settings, tensors
 
 
-def settings_in(metadata: Mapping[str, str]) -> Settings:
+def settings_in(metadata: Mapping[str, str]) -> dict[str, Any]:
     """Return the "type" in a file's metadata, and the constructor's arguments that stand there."""
-    settings: Settings = json.loads(metadata["neuromata"])
+    settings: dict[str, Any] = json.loads(metadata["neuromata"])
     if (version := settings.pop("version")) != VERSION:
         raise NeuromataError(
             f"format version {version!r} is newer than or unknown to this release, which reads "

@@ -7,16 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import (
-    FixedNetwork,
-    Settings,
-    Tensors,
-    checked_array,
-    checked_step,
-)
+from neuromata.neural.architectures.fixed import Contents, FixedNetwork, checked_array, checked_step
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.kernels.memory import aligned, aligned_zeros, padded
 from neuromata.neural.traits import Traits
@@ -67,6 +61,10 @@ class RecurrentNetwork(FixedNetwork):
     """
 
     _type = "recurrent"
+    _keywords = (
+        *("inputs", "outputs", "kind", "cell", "gain", "partial"),
+        *("layers", "head_weight", "head_bias", "unfolded"),
+    )
 
     def __init__(
         self,
@@ -124,26 +122,21 @@ class RecurrentNetwork(FixedNetwork):
     def kind(self) -> str:
         return self._kind
 
-    @property
-    def _arguments(self) -> dict[str, Any]:
-        names = "cell layers head_weight head_bias inputs outputs kind gain partial unfolded"
-        return {name: getattr(self, name) for name in names.split()}
-
-    def _contents(self) -> tuple[Settings, Tensors]:
-        """The tensors are the state dict of a module with the attributes `rnn` and `head`."""
+    def _contents(self) -> Contents:
+        """Return as tensors the state dict of a module with the attributes `rnn` and `head`."""
         tensors = {
             f"rnn.{name}_l{number}": values
             for number, layer in enumerate(self.layers)
             for name, values in vars(layer).items()
         }
         tensors |= {"head.weight": self.head_weight, "head.bias": self.head_bias}
-        settings: Settings = {"kind": self.kind, "cell": self.cell, "gain": self.gain}
+        settings: dict[str, Any] = {"kind": self.kind, "cell": self.cell, "gain": self.gain}
         if self.partial:
             settings["partial"] = True
         return settings, tensors
 
     @classmethod
-    def _arguments_from(cls, tensors: Tensors) -> dict[str, Any]:
+    def _arguments_from(cls, tensors: dict[str, Array]) -> dict[str, Any]:
         rest, layers = dict(tensors), list[Layer]()
         while not layers or f"rnn.weight_hh_l{len(layers)}" in rest:
             layers.append(Layer(*(rest.pop(f"rnn.{f.name}_l{len(layers)}") for f in fields(Layer))))

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuromata.automata.arrays import Floats, Ints
+from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import Limits
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import Settings, Tensors, checked_array
+from neuromata.neural.architectures.fixed import Contents, checked_array
 from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.architectures.sigmoid_network import SigmoidNetwork
 from neuromata.neural.clustering import squared_distances
@@ -51,7 +51,7 @@ class Codebook:
 
 
 class SecondOrderNetwork(SigmoidNetwork):
-    """x'[i] = g(Σ_j W[i,j,k]·x[j]) on input k, with outputs made the same way from x.
+    """On input k, the next state is x'[i] = g(Σ_j W[i,j,k]·x[j]). Outputs are made likewise.
 
     Args:
         outputs: None for an acceptor, which has one output unit and accepts above ½.
@@ -78,6 +78,7 @@ class SecondOrderNetwork(SigmoidNetwork):
     """
 
     _type = "dense"
+    _keywords = (*SigmoidNetwork._keywords, *WEIGHTS, "codebook", "corners")
 
     def __init__(
         self,
@@ -143,22 +144,16 @@ class SecondOrderNetwork(SigmoidNetwork):
             )
             vars(self)["initial_scores"] = checked_array(scores, "initial_scores", (readouts,))
 
-    @property
-    def _arguments(self) -> dict[str, Any]:
-        names = *WEIGHTS, "codebook", "corners"
-        return self._interface | {name: getattr(self, name) for name in names}
-
     def _dense_arguments(self, limits: Limits) -> dict[str, Any]:
         return self._arguments
 
-    def _contents(self) -> tuple[Settings, Tensors]:
+    def _contents(self) -> Contents:
         settings, tensors = super()._contents()
-        tensors |= {name: getattr(self, name) for name in WEIGHTS}
-        tensors |= vars(self.codebook) if self.codebook else {}
-        return settings | {"corners": self.corners}, tensors
+        book = settings.pop("codebook")
+        return settings, (tensors | vars(book) if book else tensors)
 
     @classmethod
-    def _arguments_from(cls, tensors: Tensors) -> dict[str, Any]:
+    def _arguments_from(cls, tensors: dict[str, Array]) -> dict[str, Any]:
         arguments: dict[str, Any] = dict(tensors)
         if "centres" in arguments:
             arguments["codebook"] = Codebook(*map(arguments.pop, CODEBOOK))
@@ -171,7 +166,7 @@ class SecondOrderNetwork(SigmoidNetwork):
         return facts | super()._facts()
 
     def replace(self, **changes: Any) -> "SecondOrderNetwork":
-        """Return a copy with some of the constructor's arguments changed, checked as it would.
+        """Return a copy with some of the constructor's arguments changed. It raises as that does.
 
         >>> import neuromata as nm
         >>> dense = nm.compile_machine(nm.named_machine("parity")).dense()

@@ -7,7 +7,7 @@ is a sigmoid of a weighted sum of the state units. The same kernels run both.
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,13 +20,7 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import Limits
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.neural import kernels
-from neuromata.neural.architectures.fixed import (
-    FixedNetwork,
-    Settings,
-    Tensors,
-    checked_array,
-    checked_step,
-)
+from neuromata.neural.architectures.fixed import Contents, FixedNetwork, checked_array, checked_step
 from neuromata.neural.architectures.onnx_graph import Graph
 from neuromata.neural.decoding import CONTROLS, SILENT, Decoder, Layout
 from neuromata.neural.kernels.memory import WIDTH, aligned_zeros, padded
@@ -40,6 +34,11 @@ _UNIT_STEPS_PER_THREAD = 2_000_000
 
 class SigmoidNetwork(FixedNetwork):
     """A second-order network. A state holds the state units x, and then that step's readout y."""
+
+    _keywords: ClassVar[tuple[str, ...]] = (
+        *("inputs", "outputs", "kind", "controls", "bands", "sigmoid", "unit_names"),
+        *("initial_state", "initial_scores"),
+    )
 
     def __init__(
         self,
@@ -100,8 +99,7 @@ class SigmoidNetwork(FixedNetwork):
     @property
     def _interface(self) -> dict[str, Any]:
         """The constructor's arguments other than weights."""
-        names = "inputs outputs initial_state initial_scores kind controls bands sigmoid unit_names"
-        return {name: getattr(self, name) for name in names.split()}
+        return {name: getattr(self, name) for name in SigmoidNetwork._keywords}
 
     @cached_property
     def _traits(self) -> Traits:
@@ -116,10 +114,9 @@ class SigmoidNetwork(FixedNetwork):
             assumptions=self._assumptions,
         )
 
-    def _contents(self) -> tuple[Settings, Tensors]:
-        names = "kind", "controls", "bands", "unit_names"
-        settings = {name: getattr(self, name) for name in names} | {"sigmoid": self.sigmoid.name}
-        return settings, {name: getattr(self, name) for name in ("initial_state", "initial_scores")}
+    def _contents(self) -> Contents:
+        settings, tensors = super()._contents()
+        return settings | {"sigmoid": self.sigmoid.name}, tensors
 
     def _save_weights(self, path: PathLike) -> None:
         if SIGMOIDS.get(name := self.sigmoid.name) != self.sigmoid:
@@ -141,7 +138,7 @@ class SigmoidNetwork(FixedNetwork):
 
     @abstractmethod
     def _onnx_step(self, graph: Graph) -> tuple[str, str]:
-        """Write one step from the state units "x" on the lines "k". Name the next x, and y."""
+        """Add a step from the states "x" on the inputs "k". Return the names of x′ and of y."""
 
     @property
     @abstractmethod

@@ -289,3 +289,12 @@ def test_a_damaged_folder(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"\0" * 20)
     with pytest.raises(nm.NeuromataError, match="truncated"):
         nm.load_network(tmp_path)
+
+
+def test_a_length_given_on_loading_only_lowers_the_limit(tmp_path):
+    parity = nm.named_machine("parity")
+    nm.save_network(compiled(parity, 8), tmp_path / "long")
+    assert nm.load_network(tmp_path / "long", max_length=99).max_length == 8
+    nm.save_network(nm.load_network(tmp_path / "long", max_length=3), tmp_path / "short")
+    assert nm.load_network(tmp_path / "short").max_length == 3
+    check_every_place(AutoModelForCausalLM.from_pretrained(tmp_path / "short"), parity)

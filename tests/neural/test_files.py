@@ -1,4 +1,5 @@
 import argparse
+import copy
 import json
 
 import numpy as np
@@ -11,6 +12,8 @@ from hypothesis import given
 from torch_models import Model
 
 import neuromata as nm
+from neuromata.neural import files
+from neuromata.neural.architectures.fixed import FixedNetwork, checked_array
 from neuromata.neural.network import start_states
 
 
@@ -146,3 +149,44 @@ def test_the_nonlinearity_is_never_guessed(tmp_path):
     assert nm.load_network(path, "abc").cell == "gru"
     safetensors.torch.save_file(weights, tmp_path / "m.safetensors", {"nonlinearity": "tanh"})
     assert nm.load_network(tmp_path / "m.safetensors", "abc").cell == "tanh"
+
+
+class Leaky(FixedNetwork):
+    """All that a new architecture needs, to be stored in a file."""
+
+    _type, _keywords = "leaky", ("inputs", "outputs", "drive", "leak")
+
+    def __init__(self, *, inputs, outputs, drive, leak, assumptions=(), ground_truth=None):
+        super().__init__(inputs, outputs, assumptions, ground_truth)
+        self.drive, self.leak = checked_array(drive, "drive", (len(inputs), 1)), leak
+
+    def start(self):
+        return np.zeros(1)
+
+    def step(self, states, symbols):
+        return np.tanh(self.leak * states + self.drive[symbols])
+
+    def readout(self, states):
+        return states
+
+
+def test_a_new_architecture_needs_only_its_class_and_an_entry(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "IN_FILES", (*files.IN_FILES, Leaky))
+    network = Leaky(inputs="ab", outputs=(), drive=[[2], [-2]], leak=0.5, assumptions=["so"])
+    nm.save_network(network, tmp_path / "n.safetensors")
+    for back in (nm.load_network(tmp_path / "n.safetensors"), copy.deepcopy(network)):
+        assert (back.trace("abba") == network.trace("abba")).all()
+        assert nm.describe(back) == nm.describe(network)
+
+
+@pytest.mark.parametrize(
+    ("subject", "message"),
+    [
+        (nm.named_machine("parity"), "expected a neuromata.Network, not DFA"),
+        (nm.from_function(lambda words: [True] * len(words), "a"), r"n\.safetensors: .*no weights"),
+    ],
+)
+def test_what_has_no_weights_is_not_saved(subject, message, tmp_path):
+    with pytest.raises(nm.NeuromataError, match=message):
+        nm.save_network(subject, tmp_path / "n.safetensors")
+    assert not any(tmp_path.iterdir())
