@@ -110,22 +110,11 @@ class DescriptionLength:
         states = len(table)
         if table.shape != (states, tree.width) or ((table < 0) | (table >= states)).any():
             raise ValueError("a table needs a target among its states for each symbol")
-        slots, nodes = table.size if tree.on_edges else states, len(tree.parents)
-        prices = self._prices(states, slots)
-        logs = prices.log_factorials
-        usage = kernels.Usage(
-            targets=table.ravel(),
-            node_states=_zeros(nodes),
-            node_edges=_zeros(nodes),
-            uses=_zeros(table.size),
-            entries=_zeros(states),
-            tally=_zeros(slots, tree.class_count),
-            seen=_zeros(slots),
-            majority=_zeros(slots),
-            walked=_zeros(states * self.walks, tree.width + 2),
-            counts=np.array([given, given, 0, 0]),
-            sums=np.array([2 * logs[given - 1] - logs[2 * given - 1], 0.0]),
-        )
+        prices = self._prices(states)
+        usage, logs = _empty_usage(tree, table, self.walks), prices.log_factorials
+        # The start, or all the prior's states, count as entered once.
+        usage.counts[[kernels.STATES, kernels.EDGES]] = given
+        usage.sums[kernels.MACHINE] = 2 * logs[given - 1] - logs[2 * given - 1]
         usage.entries[:given] = 1
         return prices, usage, kernels.run_table(tree, prices, usage)
 
@@ -181,14 +170,13 @@ class DescriptionLength:
     def _walks(self) -> Ints:
         tree = self.tree
         if not self.walks:
-            return _zeros(0, 2)
-        ends = _zeros(len(tree.parents))
+            return np.zeros((0, 2), np.int32)
+        ends = np.zeros(len(tree.parents), np.int32)
         ends[tree.observers[tree.classes == 1]] = 1
         return np.column_stack([tree.below(ends), ends]).astype(np.int32)
 
-    def _prices(self, states: int, slots: int) -> kernels.Prices:
-        width, shares = self.tree.width, self.class_shares
-        labels = np.tile(-np.log2(shares), (slots // len(shares), 1))
+    def _prices(self, states: int) -> kernels.Prices:
+        width, labels = self.tree.width, np.tile(-np.log2(self.class_shares), (states, 1))
         free = np.full(states * width, -1, np.int32)
         if (prior := self.prior) is not None:
             free[: prior.targets.size] = prior.targets.ravel()
@@ -217,8 +205,26 @@ def dirichlet_bits(size: int, pseudocount: float, classes: int) -> tuple[Floats,
     return _log_products(counts + pseudocount), _log_products(counts + pseudocount * classes)
 
 
-def _zeros(*shape: int) -> Ints:
-    return np.zeros(shape, np.int32)
+def _empty_usage(tree: PrefixTree, table: Ints, walks: bool) -> kernels.Usage:
+    states, slots = len(table), table.size if tree.on_edges else len(table)
+    shapes = {
+        "sums": (4,),
+        "counts": (3,),
+        "uses": (table.size,),
+        "entries": (states,),
+        "tally": (slots, tree.class_count),
+        "seen": (slots,),
+        "majority": (slots,),
+        "walked": (states if walks else 0, tree.width + 2),
+    }
+    cells, first, views = np.zeros(sum(map(math.prod, shapes.values())), np.int32), 0, {}
+    for name, shape in shapes.items():
+        views[name] = cells[first : first + math.prod(shape)].reshape(shape)
+        first += math.prod(shape)
+    # Two cells hold one float.
+    views["sums"] = views["sums"].view(float)
+    node_states, node_edges = np.zeros((2, len(tree.parents)), np.int32)
+    return kernels.Usage(table.ravel(), node_states, node_edges, cells, **views)
 
 
 def _log_products(factors: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Kernels that run a table on a prefix tree, and keep its description length as edges move.
 
-Entering a node adds its edge and its observations to a `Usage`, and leaving takes them out again.
-So moving an edge costs only the nodes below its uses. `description.py` explains the prices.
+To *enter* a node adds its edge and its observations to a `Usage`, and to *leave* it takes them out
+again. A *move* leaves the nodes below the uses of an edge, and then makes a *trial* of each other
+target: it enters those nodes until it is clearly behind. `description.py` explains the prices.
 """
 
 from typing import NamedTuple
@@ -12,30 +13,36 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import inlined, kernel
 from neuromata.automata.learning.prefix_tree import PrefixTree
 
-STATES, EDGES, ERRORS, STEPS = range(4)
-"""The places in `Usage.counts`. A step, the measure of work, enters and leaves one node."""
+STATES, EDGES, ERRORS = range(3)
+"""The places in `Usage.counts`."""
 MACHINE, DATA = range(2)
 """The places in `Usage.sums`."""
-_CHECK_EVERY = 8
-"""Nodes between two looks at a trial's bits, as a look costs about as much as a node."""
-_SCANS_PER_STEP = 40
-"""Looking for an edge's uses passes this many nodes in the time of one step."""
-_ROUNDING = 1e-4
+_NODES_PER_CHECK = 8
+"""A trial's bits are summed after this many nodes, as that costs about as much as one node."""
+_SCANNED_PER_STEP = 40
+"""Looking for an edge's uses counts as one step for this many nodes of the tree."""
+_SCANNED_AT_ONCE = 64
+"""Blocks of this many nodes are searched with vector instructions."""
+_CELLS_PER_NODE = 100
+"""Copying this many cells takes about as long as leaving one node."""
+_ROUNDING_BITS = 1e-4
 """Bits are sums of floats, so a smaller saving is none."""
+_index = np.uint32
+"""An unsigned index spares numba's test for a negative one."""
 
 
 class Prices(NamedTuple):
-    """Bits, as tables."""
+    """The parts of the description length, as tables of bits."""
 
     log_factorials: Floats
     labels: Floats
-    """Of giving each slot each class."""
+    """The bits of giving each slot each class."""
     errors: Floats
-    """By the number of errors."""
+    """The bits of all errors, by their number."""
     outcomes: Floats
-    """For prediction: what a state saves, by how often it saw one class,"""
+    """For prediction: what a state saves, by how often it saw one class."""
     trials: Floats
-    """and what it costs, by how often it saw any."""
+    """For prediction: what a state costs, by how often it saw any class."""
     free_targets: Ints
     """The edges of a prior machine, which cost nothing; −1 elsewhere."""
     walks: Ints
@@ -43,33 +50,36 @@ class Prices(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """A table, and what the tree makes of it."""
+    """A table, and the counts from running the tree on it."""
 
     targets: Ints
     """Flat: the edge of a state and a symbol is `state * width + symbol`."""
     node_states: Ints
     node_edges: Ints
+    cells: Ints
+    """The memory of all the arrays below, so that one copy saves or restores them."""
+    sums: Floats
+    counts: Ints
     uses: Ints
-    """The nodes that take each edge."""
+    """How many nodes take each edge."""
     entries: Ints
-    """The edges in use that enter each state, and one more for a state that is given."""
+    """How many edges in use enter each state, and one more for a state that is given."""
     tally: Ints
-    """The classes seen in each slot."""
+    """How often each slot saw each class."""
     seen: Ints
+    """How often each slot saw any class."""
     majority: Ints
     walked: Ints
     """How often the accepted words left each state by each symbol, by their end, and in all."""
-    counts: Ints
-    sums: Floats
 
 
 class Sweep(NamedTuple):
-    """A list of moves, and how to choose in each."""
+    """A list of moves, and how to choose a target in each."""
 
     moves: Ints
     """An edge, or `~state` for all the edges that enter a state."""
-    luck: Floats
-    """Bits granted to target t in move m, at `luck[draws[m] + t]`. Gumbel noise samples."""
+    gumbel: Floats
+    """Target t in move m is granted `gumbel[draws[m] + t]` bits. With zeros, the best one wins."""
     draws: Ints
     cutoff: float
     """A trial ends when it is this many bits behind the present target."""
@@ -77,6 +87,23 @@ class Sweep(NamedTuple):
     """Whether a copy of the present target is on offer, as if the new state cost nothing."""
     margins: Floats
     """Filled in: by how many bits the chosen target beat the next."""
+
+
+class Scratch(NamedTuple):
+    """What one move works with."""
+
+    nodes: Ints
+    """The nodes below the edges that move."""
+    present_bits: Floats
+    """The bits after each of those nodes, with the present target."""
+    edges: Ints
+    """The edges that move."""
+    offered: Ints
+    """`Usage.entries` before the move: the states with any are on offer."""
+    entered: Ints
+    """`Usage.cells` before the move."""
+    left: Ints
+    """`Usage.cells` without the nodes."""
 
 
 @inlined
@@ -94,157 +121,214 @@ def _bits(prices: Prices, usage: Usage) -> float:
 
 @inlined
 def _predicting_bits(prices: Prices, before: int, total: int, amount: int) -> float:
-    """The bits of `amount` more of an outcome that a state has seen `before` times in `total`."""
-    trials = prices.trials[total + amount] - prices.trials[total]
-    return float(trials - (prices.outcomes[before + amount] - prices.outcomes[before]))
+    """Return the bits of `amount` more of an outcome that was seen `before` times in `total`."""
+    trials = prices.trials[_index(total + amount)] - prices.trials[_index(total)]
+    outcomes = prices.outcomes[_index(before + amount)] - prices.outcomes[_index(before)]
+    return float(trials - outcomes)
 
 
 @inlined
-def _observe(
-    tree: PrefixTree, prices: Prices, usage: Usage, slot: int, seen: int, amount: int
-) -> None:
-    tally, before, total = usage.tally, usage.tally[slot, seen], usage.seen[slot]
-    if tree.predicts:
-        usage.sums[DATA] += _predicting_bits(prices, before, total, amount)
-    old = new = usage.majority[slot]
+def _observe(tree: PrefixTree, prices: Prices, usage: Usage, slot: int, at: int, sign: int) -> None:
+    """Add the tree's observation number `at` to the slot, or take it out with the sign −1."""
+    tally, seen, amount = usage.tally, _index(tree.classes[at]), sign * tree.amounts[at]
+    before, total = tally[slot, seen], usage.seen[slot]
+    old = new = _index(usage.majority[slot])
     most = tally[slot, old]
     tally[slot, seen], usage.seen[slot] = before + amount, total + amount
     if tree.predicts:
+        usage.sums[DATA] += _predicting_bits(prices, before, total, amount)
         return
     # With more than half of the slot before and after, the majority stays.
     if total == 0 or 2 * tally[slot, old] <= total + amount:
         for other in range(tally.shape[1]):
             lead = tally[slot, other] - tally[slot, new]
             if lead > 0 or (lead == 0 and prices.labels[slot, other] < prices.labels[slot, new]):
-                new = other
+                new = _index(other)
         usage.majority[slot] = new
-        usage.sums[MACHINE] += (total + amount > 0) * prices.labels[slot, new]
-        usage.sums[MACHINE] -= (total > 0) * prices.labels[slot, old]
+        if total + amount > 0:
+            usage.sums[MACHINE] += prices.labels[slot, new]
+        if total > 0:
+            usage.sums[MACHINE] -= prices.labels[slot, old]
     usage.counts[ERRORS] += amount - (tally[slot, new] - most)
 
 
 @inlined
 def _walk(prices: Prices, usage: Usage, state: int, outcome: int, amount: int) -> None:
+    """Count that `amount` accepted words go on from the state with this symbol, or end."""
     before, total = usage.walked[state, outcome], usage.walked[state, -1]
     usage.sums[DATA] += _predicting_bits(prices, before, total, amount)
     usage.walked[state, outcome], usage.walked[state, -1] = before + amount, total + amount
 
 
 @inlined
+def _follow(tree: PrefixTree, usage: Usage, node: int) -> None:
+    """Note which edge the node takes from its parent's state, and which state it reaches."""
+    source = usage.node_states[_index(tree.parents[node])]
+    edge = _index(source * tree.width + tree.symbols[node])
+    usage.node_states[node], usage.node_edges[node] = usage.targets[edge], edge
+
+
+@inlined
 def _count(tree: PrefixTree, prices: Prices, usage: Usage, node: int, sign: int) -> None:
-    """Enter a node other than the root, with the sign 1, or leave it, with −1."""
-    edge = usage.node_states[tree.parents[node]] * tree.width + tree.symbols[node]
-    state = usage.targets[edge]
-    usage.node_states[node], usage.node_edges[node] = state, edge
+    """Enter a node that was followed, with the sign 1, or leave it, with −1."""
+    edge, state = _index(usage.node_edges[node]), _index(usage.node_states[node])
     usage.uses[edge] += sign
-    if usage.uses[edge] == (sign > 0) and state != prices.free_targets[edge]:
+    first_or_last = usage.uses[edge] == (1 if sign > 0 else 0)
+    if first_or_last and state != prices.free_targets[edge]:
         before, logs = usage.entries[state], prices.log_factorials
         usage.entries[state] += sign
         usage.counts[EDGES] += sign
-        usage.counts[STATES] += sign * (before == (sign < 0))
+        if before == 0 or before + sign == 0:
+            usage.counts[STATES] += sign
         usage.sums[MACHINE] -= logs[before + sign] - logs[before]
     if len(prices.walks) and prices.walks[node, 0]:
-        source = usage.node_states[tree.parents[node]]
-        _walk(prices, usage, source, tree.symbols[node], sign * prices.walks[node, 0])
-        _walk(prices, usage, state, tree.width, sign * prices.walks[node, 1])
-    slot = edge if tree.on_edges else state
-    for at in range(tree.offsets[node], tree.offsets[node + 1]):
-        _observe(tree, prices, usage, slot, tree.classes[at], sign * tree.amounts[at])
+        source = _index(usage.node_states[_index(tree.parents[node])])
+        _walk(prices, usage, source, _index(tree.symbols[node]), sign * prices.walks[node, 0])
+        if prices.walks[node, 1]:
+            _walk(prices, usage, state, _index(tree.width), sign * prices.walks[node, 1])
+    for at in range(_index(tree.offsets[node]), _index(tree.offsets[node + 1])):
+        _observe(tree, prices, usage, edge if tree.on_edges else state, at, sign)
 
 
 @kernel
 def run_table(tree: PrefixTree, prices: Prices, usage: Usage) -> float:
-    """Enter every node, from state 0. Returns the description length."""
+    """Enter every node, from state 0, and return the description length."""
     for at in range(tree.offsets[1]):
-        _observe(tree, prices, usage, 0, tree.classes[at], tree.amounts[at])
+        _observe(tree, prices, usage, 0, at, 1)
     for node in range(1, len(tree.parents)):
+        _follow(tree, usage, node)
         _count(tree, prices, usage, node, 1)
     return _bits(prices, usage)
 
 
-@kernel
+@inlined
 def _enter(
-    tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, pace: Floats, cutoff: float
+    tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, rival: Floats, cutoff: float
 ) -> int:
-    """Enter `nodes` until the bits are `cutoff` behind `pace`. Returns how many were entered."""
-    for place in range(len(nodes)):
-        _count(tree, prices, usage, nodes[place], 1)
-        if place % _CHECK_EVERY == _CHECK_EVERY - 1 and _bits(prices, usage) > pace[place] + cutoff:
+    """Enter `nodes` until the bits are `cutoff` behind `rival`. Returns how many were entered."""
+    for place, node in enumerate(nodes):
+        _follow(tree, usage, _index(node))
+        _count(tree, prices, usage, _index(node), 1)
+        if (place + 1) % _NODES_PER_CHECK == 0 and _bits(prices, usage) > rival[place] + cutoff:
             return place + 1
     return len(nodes)
 
 
-@kernel
-def _leave(tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, pace: Floats) -> None:
-    """Leave `nodes`, last first. Unless it is empty, `pace` gets the bits on the way."""
+@inlined
+def _leave(tree: PrefixTree, prices: Prices, usage: Usage, nodes: Ints, bits: Floats) -> None:
+    """Leave `nodes`, last first. Unless it is empty, `bits` gets what `_enter` compares with."""
     for place in range(len(nodes) - 1, -1, -1):
-        if place % _CHECK_EVERY == _CHECK_EVERY - 1 and len(pace):
-            pace[place] = _bits(prices, usage)
-        _count(tree, prices, usage, nodes[place], -1)
-    usage.counts[STEPS] += len(nodes)
+        if (place + 1) % _NODES_PER_CHECK == 0 and len(bits):
+            bits[place] = _bits(prices, usage)
+        _count(tree, prices, usage, _index(nodes[place]), -1)
+
+
+@inlined
+def _copy(source: Ints, destination: Ints) -> None:
+    for cell in range(len(source)):
+        destination[cell] = source[cell]
 
 
 @inlined
 def _nodes_below(tree: PrefixTree, keys: Ints, key: int, found: Ints) -> int:
-    count, node = 0, 1
-    while node < len(keys):
-        if keys[node] == key:
-            for inner in range(node, tree.stops[node]):
-                found[count] = inner
-                count += 1
-            node = tree.stops[node]
-        else:
-            node += 1
+    """Fill `found` with the subtrees of the nodes with this key, root aside, and count them."""
+    count, stop, wanted = 0, 1, np.int32(key)
+    for first in range(0, len(keys), _SCANNED_AT_ONCE):
+        block, present = keys[first : first + _SCANNED_AT_ONCE], False
+        for place in range(len(block)):
+            present |= block[place] == wanted
+        if not present:
+            continue
+        for node in range(max(first, stop), first + len(block)):
+            if keys[_index(node)] == wanted and node >= stop:
+                stop = tree.stops[node]
+                for inner in range(node, stop):
+                    found[_index(count + inner - node)] = inner
+                count += stop - node
     return count
+
+
+@inlined
+def _find_moved(tree: PrefixTree, usage: Usage, move: int, scratch: Scratch) -> tuple[int, int]:
+    """Fill `scratch` with the edges of a move and the nodes below them, and count both."""
+    if move >= 0:
+        scratch.edges[0], count, keys, key = move, 1, usage.node_edges, move
+    else:
+        count, keys, key = 0, usage.node_states, ~move
+        for edge, target in enumerate(usage.targets):
+            if target == key:
+                scratch.edges[count] = edge
+                count += 1
+    return count, _nodes_below(tree, keys, key, scratch.nodes)
+
+
+@inlined
+def _spare_state(usage: Usage) -> int:
+    for state, entries in enumerate(usage.entries):
+        if entries == 0:
+            return state
+    return -1
+
+
+@inlined
+def _point(usage: Usage, edges: Ints, target: int) -> None:
+    for edge in edges:
+        usage.targets[edge] = target
 
 
 @kernel
 def sweep_edges(
-    tree: PrefixTree, prices: Prices, usage: Usage, sweep: Sweep, scratch: Ints, pace: Floats
-) -> int:
-    """In each move, try every state in use as the target. Returns how many moves changed it."""
-    targets, width, changes = usage.targets, tree.width, 0
-    found, group, offered = scratch[0], scratch[1], scratch[2]
+    tree: PrefixTree, prices: Prices, usage: Usage, sweep: Sweep, scratch: Scratch
+) -> tuple[int, int]:
+    """In each move, try every state in use as the target, and take the best.
+
+    Returns how many moves changed their target, and the steps of work. A step visits one node.
+    """
+    targets, width, present_bits = usage.targets, tree.width, scratch.present_bits
+    changes = steps = 0
     for number, move in enumerate(sweep.moves):
         if (usage.uses[move] if move >= 0 else usage.entries[~move]) == 0:
             continue
-        old, size = targets[move] if move >= 0 else ~move, 0
-        for edge in range(max(move, 0), move + 1 if move >= 0 else len(targets)):
-            group[size] = edge
-            size += targets[edge] == old
-        keys = usage.node_edges if move >= 0 else usage.node_states
-        nodes = found[: _nodes_below(tree, keys, move if move >= 0 else old, found)]
-        usage.counts[STEPS] += len(keys) // _SCANS_PER_STEP
-        clone, splits = -1, move >= 0 and sweep.splits and usage.entries[old] > 1
-        for state in range(len(usage.entries)):
-            offered[state] = usage.entries[state] > 0 and state != old
-            if splits and clone < 0 and usage.entries[state] == 0:
-                clone, offered[state] = state, True
-
-        luck, machine = sweep.luck[sweep.draws[number] :], _machine_bits(prices, usage)
-        best, least, second = old, _bits(prices, usage) - luck[old] - _ROUNDING, np.inf
-        _leave(tree, prices, usage, nodes, pace)
-        for target in range(len(usage.entries)):
-            if not offered[target]:
-                continue
-            for symbol in range(width if target == clone else 0):
-                targets[clone * width + symbol] = targets[old * width + symbol]
-            for edge in group[:size]:
-                targets[edge] = target
-            cutoff = np.inf if target == clone else sweep.cutoff
-            done = _enter(tree, prices, usage, nodes, pace, cutoff)
-            bits = _bits(prices, usage) - luck[target] if done == len(nodes) else np.inf
+        old = targets[move] if move >= 0 else ~move
+        edge_count, node_count = _find_moved(tree, usage, move, scratch)
+        edges, nodes = scratch.edges[:edge_count], scratch.nodes[:node_count]
+        steps += len(tree.parents) // _SCANNED_PER_STEP + len(nodes)
+        splits = sweep.splits and move >= 0 and usage.entries[old] > 1
+        clone = _spare_state(usage) if splits else -1
+        _copy(usage.entries, scratch.offered)
+        granted, machine_bits = sweep.gumbel[sweep.draws[number] :], _machine_bits(prices, usage)
+        best, least, second = old, _bits(prices, usage) - granted[old] - _ROUNDING_BITS, np.inf
+        _copy(usage.cells, scratch.entered)
+        _leave(tree, prices, usage, nodes, present_bits)
+        _copy(usage.cells, scratch.left)
+        furthest = 0
+        for target, in_use in enumerate(scratch.offered):
             if target == clone:
-                bits += machine - _machine_bits(prices, usage)
-            _leave(tree, prices, usage, nodes[:done], pace[:0])
-            for edge in group[:size]:
-                targets[edge] = old
+                _copy(targets[old * width :][:width], targets[clone * width :])
+            elif target == old or not in_use:
+                continue
+            _point(usage, edges, target)
+            cutoff = np.inf if target == clone else sweep.cutoff
+            done = _enter(tree, prices, usage, nodes, present_bits, cutoff)
+            bits = _bits(prices, usage) - granted[target] if done == len(nodes) else np.inf
+            if target == clone:
+                bits += machine_bits - _machine_bits(prices, usage)
+            if done * _CELLS_PER_NODE < len(usage.cells):
+                _leave(tree, prices, usage, nodes[:done], present_bits[:0])
+            else:
+                _copy(scratch.left, usage.cells)
+            _point(usage, edges, old)
+            steps, furthest = steps + done, max(furthest, done)
             second = min(second, max(bits, least))
             if bits < least:
-                best, least = target, bits - _ROUNDING
-        for edge in group[:size]:
-            targets[edge] = best
-        _enter(tree, prices, usage, nodes, pace, np.inf)
+                best, least = target, bits - _ROUNDING_BITS
         sweep.margins[number] = second - least
-        changes += best != old
-    return changes
+        if best == old:
+            _copy(scratch.entered, usage.cells)
+            for node in nodes[:furthest]:
+                _follow(tree, usage, _index(node))
+        else:
+            _point(usage, edges, best)
+            _enter(tree, prices, usage, nodes, present_bits, np.inf)
+            changes += 1
+    return changes, steps

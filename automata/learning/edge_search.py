@@ -34,12 +34,15 @@ class EdgeSearch:
         self.measure, self.most_steps, self._stopped = measure, most_steps, stopped
         self._prices, self._usage, _ = measure.run(targets)
         self.targets = self._usage.targets.reshape(-1, measure.tree.width)
-        nodes = len(measure.tree.parents)
-        self._scratch = np.empty((3, max(nodes, self.targets.size + 1)), np.int32), np.empty(nodes)
-
-    @property
-    def steps(self) -> int:
-        return int(self._usage.counts[kernels.STEPS])
+        self.steps, nodes = 0, len(measure.tree.parents)
+        self._scratch = kernels.Scratch(
+            nodes=np.empty(nodes, np.int32),
+            present_bits=np.empty(nodes),
+            edges=np.empty_like(self._usage.targets),
+            offered=np.empty_like(self._usage.entries),
+            entered=np.empty_like(self._usage.cells),
+            left=np.empty_like(self._usage.cells),
+        )
 
     def descend(self) -> None:
         """Merge states, rarest first, and move edges, for as long as that saves bits."""
@@ -86,8 +89,9 @@ class EdgeSearch:
                 break
             part, splits = slice(first, first + _MOVES_PER_CALL), generator is not None
             sweep = kernels.Sweep(moves[part], luck, draws[part], cutoff, splits, margins[part])
-            changes += kernels.sweep_edges(*tables, sweep, *self._scratch)
-            self._usage.counts[kernels.STEPS] += CALL_STEPS
+            changed, steps = kernels.sweep_edges(*tables, sweep, self._scratch)
+            changes += changed
+            self.steps += steps + CALL_STEPS
         return changes, margins
 
     def _guess_unused(self) -> None:

@@ -1,8 +1,10 @@
-"""Kernels that fold a prefix tree in place, and undo it. `merging.py` has the idea.
+"""Kernels that merge the nodes of a prefix tree in place, and undo that. `merging.py` has the idea.
 
-A node is a row of integers. Its children form a list, sorted by symbol, so memory does not grow
-with the alphabet. A node stands both for the edge into it and for the state behind that edge. Once
-it has been merged, it goes on standing for the edge, and its `TARGET` names the state.
+A node is a row of integers. It stands both for the edge into it and for the state behind that edge.
+Once it has been merged, it goes on standing for the edge, and its `TARGET` names the state.
+
+The children of a node form a list, sorted by symbol, so memory does not grow with the alphabet.
+Only a red node, where most look-ups happen, has an array with a place for each symbol.
 """
 
 from typing import NamedTuple
@@ -12,15 +14,27 @@ import numpy as np
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.jit import inlined, kernel
 
-FIELDS = 10
-CHILD, SIBLING, SYMBOL, TARGET, VOTE, LEAD, WEIGHT, TOTAL, ENDS, ENTRIES = range(FIELDS)
-"""`VOTE` is the majority class, and `LEAD` its lead. `WEIGHT` words take the edge; `TOTAL` reach
-the state, where `ENDS` of them end. `ENTRIES` edges have been merged into it."""
+FIELDS = 12
+CHILD, SIBLING, SYMBOL, TARGET, VOTE, LEAD, WEIGHT, TOTAL, ENDS, ENTRIES, ARRAY, HEAVIEST = range(
+    FIELDS
+)
+"""The cells of a node.
+
+`VOTE` is its majority class, and `LEAD` the lead of that class. `WEIGHT` words take its edge, and
+`TOTAL` reach its state, where `ENDS` of them end. The last three are for red nodes: `ENTRIES` edges
+have been merged into it, its children are in the cells from `ARRAY` on, and `HEAVIEST` caches its
+heaviest blue child.
+"""
+PREVIOUS, BLUE, CHOICE, RED_COUNT = range(4)
+"""The columns of a decision: the decision before it, its blue node, the number of the red state
+that this node is merged into or becomes, and how many states are red afterwards."""
 LOGGED, APPLIED, REDS, STEPS = range(4)
 """The places in `Forest.counts`."""
 LOG_ENTRIES = 8
-"""The most changes that one fold makes, for each node of the tree."""
-_HOPELESS = -15.0
+"""The most changes that one merge makes, for each node of the tree."""
+_STALE = -1
+"""In `HEAVIEST`, once the weights of the children may have changed."""
+_LEAST_EVIDENCE = -15.0
 """In nats. The evidence for a right merge falls this low with a chance of at most e⁻¹⁵."""
 _HINT_GAIN = 20.0
 """In nats: a hint outweighs any prior, and chance agreements."""
@@ -29,19 +43,21 @@ _HINT_GAIN = 20.0
 class Forest(NamedTuple):
     """The red states, and the trees that hang from them. A node is named by its first cell."""
 
+    width: int
     cells: Ints
+    """The nodes, and after them an array of `width` children for each red state."""
     reds: Ints
     log: Ints
-    """(cell, old value) for each change."""
+    """The cell and its old value, for each change."""
     applied: Ints
-    """For each decision in force: the blue node, its choice, and the log and reds before it."""
+    """Each decision that is in force, and the length of the log before it."""
     pairs: Ints
-    """Scratch: the nodes that are still to be folded."""
+    """Scratch: the nodes that are still to be folded together."""
     counts: Ints
 
 
-class Evidence(NamedTuple):
-    """What a merge gains, in nats. Empty tables turn their kind of evidence off."""
+class Likelihoods(NamedTuple):
+    """The tables from which the evidence for a merge is summed, in nats. Empty ones are off."""
 
     on_edges: bool
     votes: Floats
@@ -50,189 +66,268 @@ class Evidence(NamedTuple):
     """The cost of one wrong observation."""
     outcomes: Floats
     trials: Floats
-    """The Dirichlet-multinomial, as in `edge_kernels.Prices`."""
+    """The Dirichlet-multinomial of the next symbols, as in `edge_kernels.Prices`."""
 
 
-class Leanings(NamedTuple):
-    """What decides beside the evidence; see `Merger`."""
+class ChoicePriors(NamedTuple):
+    """What decides beside the evidence. `Merger` explains the first three."""
 
-    novelty: float
+    new_state_odds: float
     popularity: float
     hints: Ints
-    favour: Floats
-    """A factor on each node's weight, when the next blue node is picked."""
+    jitter: Floats
+    """A factor on each node's weight, for picking the next blue node."""
+
+
+class Beam(NamedTuple):
+    """Lists of decisions of one length, which share their beginnings."""
+
+    decisions: Ints
+    """All that were ever in the beam. Row 0 stands for the empty list."""
+    length: int
+    first: int
+    """The lists end in the decisions from this row on."""
+    scores: Floats
+    """The log-probability of each list."""
+
+
+@inlined
+def _get(forest: Forest, cell: int) -> int:
+    # An unsigned index spares numba's test for a negative one.
+    return int(forest.cells[np.uint32(cell)])
 
 
 @inlined
 def _set(forest: Forest, logged: int, cell: int, value: int) -> int:
-    forest.log[logged, 0], forest.log[logged, 1] = cell, forest.cells[cell]
-    forest.cells[cell] = value
+    """Change a cell, write that to the log at `logged`, and return the log's new length."""
+    entry = np.uint64(logged)
+    forest.log[entry, 0], forest.log[entry, 1] = cell, _get(forest, cell)
+    forest.cells[np.uint32(cell)] = value
     return logged + 1
 
 
 @inlined
 def _undo(forest: Forest, logged: int) -> None:
     for entry in range(forest.counts[LOGGED] - 1, logged - 1, -1):
-        forest.cells[forest.log[entry, 0]] = forest.log[entry, 1]
+        cell, value = forest.log[np.uint64(entry), 0], forest.log[np.uint64(entry), 1]
+        forest.cells[np.uint32(cell)] = value
     forest.counts[LOGGED] = logged
 
 
 @inlined
+def _vote_likelihood(likelihoods: Likelihoods, vote: int, lead: int) -> float:
+    votes = likelihoods.votes
+    return float(votes[np.uint32(vote), np.uint32(min(lead, votes.shape[1] - 1))])
+
+
+@inlined
 def _pool_votes(
-    forest: Forest, evidence: Evidence, logged: int, kept: int, gone: int
+    forest: Forest, likelihoods: Likelihoods, logged: int, kept: int, gone: int
 ) -> tuple[int, float]:
-    """Opposite votes cancel in pairs. That is exact for two classes, and close for more."""
-    cells, votes, most = forest.cells, evidence.votes, evidence.votes.shape[1] - 1
-    vote, lead = cells[kept + VOTE], cells[kept + LEAD]
-    other, against = cells[gone + VOTE], cells[gone + LEAD]
-    gain = -votes[vote, min(lead, most)] - votes[other, min(against, most)]
+    """Add the votes of `gone` to `kept`. Returns the log's length, and the evidence.
+
+    Opposite votes cancel in pairs. That is exact for two classes, and close for more.
+    """
+    vote, lead = _get(forest, kept + VOTE), _get(forest, kept + LEAD)
+    other, against = _get(forest, gone + VOTE), _get(forest, gone + LEAD)
+    gain = -_vote_likelihood(likelihoods, vote, lead)
+    gain -= _vote_likelihood(likelihoods, other, against)
     if vote == other:
         lead += against
     else:
-        gain -= evidence.conflict * min(lead, against)
+        gain -= likelihoods.conflict * min(lead, against)
         if against > lead:
             vote = other
             logged = _set(forest, logged, kept + VOTE, vote)
         lead = abs(lead - against)
-    return _set(forest, logged, kept + LEAD, lead), gain + votes[vote, min(lead, most)]
+    gain += _vote_likelihood(likelihoods, vote, lead)
+    return _set(forest, logged, kept + LEAD, lead), gain
 
 
 @inlined
-def _pooled(table: Floats, a: int, b: int) -> float:
-    return float(table[a + b] - table[a] - table[b])
+def _pool_counts(
+    forest: Forest, table: Floats, logged: int, kept: int, gone: int
+) -> tuple[int, float]:
+    """Add the cell `gone` to `kept`. Returns the log's length, and the gain by `table`."""
+    count, more = _get(forest, kept), _get(forest, gone)
+    gain = table[np.uint32(count + more)] - table[np.uint32(count)] - table[np.uint32(more)]
+    return _set(forest, logged, kept, count + more), float(gain)
 
 
-@kernel
-def _fold(forest: Forest, evidence: Evidence, red: int, blue: int, floor: float) -> float:
-    """Point the blue node's edge at `red`, and fold its subtree in. Returns the evidence.
+@inlined
+def _merge(forest: Forest, likelihoods: Likelihoods, red: int, blue: int, trial: bool) -> float:
+    """Point the blue node's edge at `red`, fold its subtree in, and return the evidence.
 
-    With a finite `floor` it is a trial, which ends below that and leaves needless sums out.
+    A trial ends with −∞ once the evidence is too low, and skips what only later merges need.
     """
-    cells, pairs, trial = forest.cells, forest.pairs, floor > -np.inf
-    voting, predicting = len(evidence.votes) > 0, len(evidence.trials) > 1
+    pairs, floor = forest.pairs, _LEAST_EVIDENCE if trial else -np.inf
+    voting, predicting = len(likelihoods.votes) > 0, len(likelihoods.trials) > 1
+    outcomes, trials = likelihoods.outcomes, likelihoods.trials
     logged = _set(forest, forest.counts[LOGGED], blue + TARGET, red)
     pairs[0, 0], pairs[0, 1] = red, blue
     done, waiting, score = 0, 1, 0.0
     while done < waiting and score >= floor:
-        kept, gone = pairs[done, 0], pairs[done, 1]
-        if voting and not evidence.on_edges and cells[gone + LEAD]:
-            logged, votes = _pool_votes(forest, evidence, logged, kept, gone)
-            score += votes
+        kept, gone = pairs[np.uint32(done), 0], pairs[np.uint32(done), 1]
+        done += 1
+        if voting and not likelihoods.on_edges and _get(forest, gone + LEAD):
+            logged, gain = _pool_votes(forest, likelihoods, logged, kept, gone)
+            score += gain
         if predicting:
-            total, more = cells[kept + TOTAL], cells[gone + TOTAL]
-            score -= _pooled(evidence.trials, total, more)
-            logged = _set(forest, logged, kept + TOTAL, total + more)
-            if cells[gone + ENDS]:
-                ends, more = cells[kept + ENDS], cells[gone + ENDS]
-                score += _pooled(evidence.outcomes, ends, more)
-                logged = _set(forest, logged, kept + ENDS, ends + more)
-        link, child = kept + CHILD, cells[gone + CHILD]
+            logged, gain = _pool_counts(forest, trials, logged, kept + TOTAL, gone + TOTAL)
+            score -= gain
+            if _get(forest, gone + ENDS):
+                logged, gain = _pool_counts(forest, outcomes, logged, kept + ENDS, gone + ENDS)
+                score += gain
+        array, link, child = _get(forest, kept + ARRAY), kept + CHILD, _get(forest, gone + CHILD)
+        if array and child and not trial:
+            logged = _set(forest, logged, kept + HEAVIEST, _STALE)
         while child:
-            symbol, following, match = cells[child + SYMBOL], cells[child + SIBLING], cells[link]
-            while match and cells[match + SYMBOL] < symbol:
+            symbol, following = _get(forest, child + SYMBOL), _get(forest, child + SIBLING)
+            if array:
+                link = array + symbol
+            match = _get(forest, link)
+            while not array and match and _get(forest, match + SYMBOL) < symbol:
                 link = match + SIBLING
-                match = cells[link]
-            if match and cells[match + SYMBOL] == symbol:
-                if voting and evidence.on_edges and cells[child + LEAD]:
-                    logged, votes = _pool_votes(forest, evidence, logged, match, child)
-                    score += votes
-                weight, more = cells[match + WEIGHT], cells[child + WEIGHT]
+                match = _get(forest, link)
+            if match and (array or _get(forest, match + SYMBOL) == symbol):
+                if voting and likelihoods.on_edges and _get(forest, child + LEAD):
+                    logged, gain = _pool_votes(forest, likelihoods, logged, match, child)
+                    score += gain
+                weight, more = match + WEIGHT, child + WEIGHT
                 if predicting:
-                    score += _pooled(evidence.outcomes, weight, more)
-                if predicting or not trial:
-                    logged = _set(forest, logged, match + WEIGHT, weight + more)
-                target = cells[match + TARGET]
-                pairs[waiting, 0], pairs[waiting, 1] = match if target < 0 else target, child
+                    logged, gain = _pool_counts(forest, outcomes, logged, weight, more)
+                    score += gain
+                elif not trial:
+                    logged = _set(forest, logged, weight, _get(forest, weight) + _get(forest, more))
+                pairs[np.uint32(waiting), 0] = _get(forest, match + TARGET)
+                pairs[np.uint32(waiting), 1] = child
                 waiting += 1
             else:
-                logged = _set(forest, logged, child + SIBLING, match)
+                if not array:
+                    logged = _set(forest, logged, child + SIBLING, match)
                 logged = _set(forest, logged, link, child)
             child = following
-        done += 1
     forest.counts[LOGGED] = logged
     forest.counts[STEPS] += done
     return -np.inf if score < floor else score
 
 
 @kernel
-def replay(forest: Forest, evidence: Evidence, decisions: Ints) -> bool:
-    """Put these (blue node, number of a red state) in force, keeping those that already are.
-
-    The number after the last red state's makes the blue node red. Returns False, and stops, once
-    the log has no room for another fold.
-    """
-    counts, applied, shared = forest.counts, forest.applied, 0
-    while (
-        shared < min(counts[APPLIED], len(decisions))
-        and applied[shared, 0] == decisions[shared, 0]
-        and applied[shared, 1] == decisions[shared, 1]
-    ):
-        shared += 1
-    if shared < counts[APPLIED]:
-        _undo(forest, applied[shared, 2])
-        counts[REDS] = applied[shared, 3]
-    full = len(forest.log) - LOG_ENTRIES * len(forest.reds)
-    for step in range(shared, len(decisions)):
-        if counts[LOGGED] > full:
-            counts[APPLIED] = step
-            return False
-        blue, choice = decisions[step, 0], decisions[step, 1]
-        applied[step, 0], applied[step, 1] = blue, choice
-        applied[step, 2], applied[step, 3] = counts[LOGGED], counts[REDS]
-        if choice == counts[REDS]:
-            counts[LOGGED] = _set(forest, counts[LOGGED], blue + TARGET, blue)
-            forest.reds[choice] = blue
-            counts[REDS] += 1
-        else:
-            red = forest.reds[choice]
-            _fold(forest, evidence, red, blue, -np.inf)
-            counts[LOGGED] = _set(
-                forest, counts[LOGGED], red + ENTRIES, forest.cells[red + ENTRIES] + 1
-            )
-    counts[APPLIED] = len(decisions)
-    return bool(counts[LOGGED] <= full)
+def promote(forest: Forest, node: int) -> None:
+    """Make the node red, with an array of its children."""
+    cells, number = forest.cells, forest.counts[REDS]
+    array = len(forest.reds) * FIELDS + number * forest.width
+    for symbol in range(forest.width):
+        cells[array + symbol] = 0
+    child = cells[node + CHILD]
+    while child:
+        cells[array + cells[child + SYMBOL]] = child
+        child = cells[child + SIBLING]
+    logged = _set(forest, forest.counts[LOGGED], node + ARRAY, array)
+    forest.counts[LOGGED] = _set(forest, logged, node + HEAVIEST, _STALE)
+    forest.reds[number] = node
+    forest.counts[REDS] += 1
 
 
 @kernel
-def weigh_choices(
-    forest: Forest,
-    evidence: Evidence,
-    beam: Ints,
-    leanings: Leanings,
-    blues: Ints,
-    scores: Floats,
-) -> bool:
-    """For each list of decisions: its heaviest blue node, or 0, and the score of each choice.
+def replay(forest: Forest, likelihoods: Likelihoods, beam: Beam, row: int) -> bool:
+    """Put one of the beam's lists in force, keeping the decisions that already are.
 
-    Returns False if the log is too short.
+    Returns False, and stops, once the log has no room for another merge.
     """
-    cells, counts, hints = forest.cells, forest.counts, leanings.hints
-    novelty, popularity = leanings.novelty, leanings.popularity
-    for row in range(len(beam)):
-        if not replay(forest, evidence, beam[row]):
-            return False
-        reds, blue, heaviest, odds = forest.reds[: counts[REDS]], 0, 0.0, novelty
-        for red in reds:
-            odds += 1 + popularity * cells[red + ENTRIES]
-            child = cells[red + CHILD]
-            while child:
-                if cells[child + TARGET] < 0:
-                    weight = cells[child + WEIGHT] * leanings.favour[child // FIELDS]
-                    if weight > heaviest:
-                        blue, heaviest = child, weight
-                child = cells[child + SIBLING]
-        blues[row] = blue
+    counts, applied, decisions = forest.counts, forest.applied, beam.decisions
+    shared, decision = beam.length, beam.first + row
+    while shared > counts[APPLIED] or (shared and applied[shared - 1, 0] != decision):
+        shared -= 1
+        applied[shared, 0], decision = decision, decisions[decision, PREVIOUS]
+    if shared < counts[APPLIED]:
+        _undo(forest, applied[shared, 1])
+        counts[REDS] = decisions[decision, RED_COUNT]
+    full = len(forest.log) - LOG_ENTRIES * len(forest.reds)
+    counts[APPLIED] = shared
+    while counts[APPLIED] < beam.length and counts[LOGGED] <= full:
+        decision, applied[counts[APPLIED], 1] = applied[counts[APPLIED], 0], counts[LOGGED]
+        blue, choice = decisions[decision, BLUE], decisions[decision, CHOICE]
+        if choice == counts[REDS]:
+            promote(forest, int(blue))
+        else:
+            red = forest.reds[choice]
+            _merge(forest, likelihoods, red, blue, False)
+            entries = _get(forest, red + ENTRIES) + 1
+            counts[LOGGED] = _set(forest, counts[LOGGED], red + ENTRIES, entries)
+        counts[APPLIED] += 1
+    return bool(counts[LOGGED] <= full)
+
+
+@inlined
+def _weight_if_blue(forest: Forest, jitter: Floats, node: int) -> float:
+    if _get(forest, node + TARGET) != node or _get(forest, node + ARRAY):
+        return 0.0
+    return float(_get(forest, node + WEIGHT) * jitter[np.uint32(node) // FIELDS])
+
+
+@inlined
+def _heaviest_blue(forest: Forest, jitter: Floats) -> int:
+    """Return the blue node with the most words, or 0 if no blue node has any."""
+    blue, most = 0, 0.0
+    for red in forest.reds[: forest.counts[REDS]]:
+        child = _get(forest, red + HEAVIEST)
+        weight = _weight_if_blue(forest, jitter, max(child, 0))
+        if child and not weight:
+            child, array = 0, _get(forest, red + ARRAY)
+            for other in forest.cells[array : array + forest.width]:
+                if _weight_if_blue(forest, jitter, other) > weight:
+                    child, weight = other, _weight_if_blue(forest, jitter, other)
+            forest.counts[LOGGED] = _set(forest, forest.counts[LOGGED], red + HEAVIEST, child)
+        if weight > most:
+            blue, most = child, weight
+    return blue
+
+
+@kernel
+def extend(
+    forest: Forest,
+    likelihoods: Likelihoods,
+    priors: ChoicePriors,
+    beam: Beam,
+    blues: Ints,
+    decisions: Ints,
+    scores: Floats,
+) -> int:
+    """Find every decision that may follow each of the beam's lists.
+
+    It fills `blues` with each list's next blue node, or 0, and the other two with the decisions and
+    their lists' new scores. Returns the number of decisions, or −1 if the log is too short.
+    """
+    counts, hints, popularity, found = forest.counts, priors.hints, priors.popularity, 0
+    for row, before in enumerate(beam.scores):
+        if not replay(forest, likelihoods, beam, row):
+            return -1
+        reds = forest.reds[: counts[REDS]]
+        blues[row] = blue = _heaviest_blue(forest, priors.jitter)
         counts[STEPS] += len(reds)
         if not blue:
             continue
-        logged, scale = counts[LOGGED], np.log(odds)
-        for choice, red in enumerate(reds):
-            score = _fold(forest, evidence, red, blues[row], _HOPELESS)
-            _undo(forest, logged)
-            if popularity and score > -np.inf:
-                score += np.log(1 + popularity * cells[red + ENTRIES])
-            if len(hints) and hints[red // FIELDS] == hints[blue // FIELDS]:
-                score += _HINT_GAIN
-            scores[row, choice] = score - scale
-        scores[row, len(reds)] = np.log(novelty) - scale
-    return True
+        logged, odds = counts[LOGGED], priors.new_state_odds
+        for red in reds:
+            odds += 1 + popularity * _get(forest, red + ENTRIES)
+        scale = np.log(odds)
+        for choice in range(len(reds) + 1):
+            if choice == len(reds):
+                score = np.log(priors.new_state_odds)
+            else:
+                red = reds[choice]
+                score = _merge(forest, likelihoods, red, blue, True)
+                _undo(forest, logged)
+                if score == -np.inf:
+                    continue
+                if popularity:
+                    score += np.log(1 + popularity * _get(forest, red + ENTRIES))
+                if len(hints) and hints[red // FIELDS] == hints[blue // FIELDS]:
+                    score += _HINT_GAIN
+            decisions[found, PREVIOUS], decisions[found, BLUE] = beam.first + row, blue
+            decisions[found, CHOICE] = choice
+            decisions[found, RED_COUNT] = max(len(reds), choice + 1)
+            scores[found] = score - scale + before
+            found += 1
+    return found

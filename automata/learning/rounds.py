@@ -179,7 +179,9 @@ class Rounds:
     def _openings(self, width: float) -> Iterator[list[Merger | Ints]]:
         """For machines with a few busy states, as protocols are, and then for all others."""
         tree, even = self.tree, self._merger(0, width / _GROWTH)
-        busy = replace(even, novelty=math.sqrt(even.novelty), popularity=1.0, seed=self._seed())
+        busy = replace(
+            even, new_state_odds=math.sqrt(even.new_state_odds), popularity=1.0, seed=self._seed()
+        )
         yield [replace(busy, beam=max(1, busy.beam // 2))]
         starts: list[Merger | Ints] = [even]
         if tree.predicts and tree.width**2 <= _MOST_CELLS:
@@ -212,7 +214,7 @@ class Rounds:
         return Merger(
             replace(self.measure, noise=rate),
             beam=max(1, round(_CLEAN_BEAM * width if cheap else _NOISY_BEAM * math.sqrt(width))),
-            novelty=novelty,
+            new_state_odds=novelty,
             popularity=float(tree.predicts or tree.on_edges),
             seed=self._seed(),
             most_states=self._most_states(self.best.bits),
@@ -236,7 +238,7 @@ class Rounds:
             trusting = isinstance(start, Merger) and not start.measure.noise
             bits = promise * self.measure.guess.bits if trusting else math.inf
             # The search over edges sees only the labels, and would undo what the walks showed.
-            bits = 0 if isinstance(start, Merger) and start.accepted_words else bits
+            bits = 0 if isinstance(start, Merger) and start.walks else bits
             attempts.append(Attempt(self.measure, start, self._seed(), steps, bits))
         return attempts
 

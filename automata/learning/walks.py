@@ -44,7 +44,7 @@ class Walks:
 
 def walker(plain: Merger, beam: int, repeats: bool = False) -> Merger:
     """A merging like `plain` that follows the accepted words, and favours busy states."""
-    novelty = math.sqrt(plain.novelty)
+    novelty = math.sqrt(plain.new_state_odds)
     return replace(
-        plain, beam=beam, novelty=novelty, popularity=1.0, accepted_words=True, repeats=repeats
+        plain, beam=beam, new_state_odds=novelty, popularity=1.0, walks=True, repeats=repeats
     )

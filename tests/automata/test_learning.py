@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import neuromata as nm
 from neuromata.automata.learning.description import DescriptionLength
 from neuromata.automata.learning.edge_search import EdgeSearch, completed, improved
+from neuromata.automata.learning.merge_kernels import LOGGED
 from neuromata.automata.learning.merging import Merger
 from neuromata.automata.learning.prefix_tree import prefix_tree
 from neuromata.automata.learning.problems import random_probabilistic_dfa
@@ -134,16 +135,10 @@ def test_merging_without_noise_fits_every_observation(words, task, seed, beam):
 def test_merging_grows_a_log_that_is_too_short(monkeypatch):
     words = np.random.default_rng(0).integers(3, size=(60, 6))
     merger = Merger(DescriptionLength(prefix_tree(words, 3, at_ends=words[:, 1] % 2), 0), beam=3)
-    expected, empty = merger.run().targets, np.empty
-    # Only the log has two columns and more rows than the tree has nodes.
-    monkeypatch.setattr(
-        np, "empty", lambda shape, *rest: empty((1, 2) if _is_log(shape) else shape, *rest)
-    )
+    expected, forest = merger.run().targets, merger._forest()
+    short = forest._replace(log=forest.log[: forest.counts[LOGGED]])
+    monkeypatch.setattr(Merger, "_forest", lambda self: short)
     assert (merger.run().targets == expected).all()
-
-
-def _is_log(shape):
-    return isinstance(shape, tuple) and shape[1:] == (2,) and shape[0] > 1000
 
 
 @pytest.mark.parametrize("name", PROTOCOL)
