@@ -1,85 +1,174 @@
-"""One attempt at a table: merge, and then search over edges. It may run in another process."""
+"""Attempts to find a short table, and the workers that run them side by side.
+
+An attempt merges states and then searches over the edges of the result, or it searches on from a
+given table. It depends on nothing but its own fields, so it may run in another process.
+"""
 
 import math
-from collections.abc import Callable
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
 from neuromata.automata.arrays import Ints
-from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis, shortest
 from neuromata.automata.learning.edge_search import EdgeSearch, completed, trimmed
 from neuromata.automata.learning.merging import Merged, Merger
+from neuromata.automata.threads import core_count
 
-_SWEEPS = 3
-"""In a cycle: one to make copies of states, and two in which they can find their own edges."""
-_PATIENCE = 2
-"""Cycles without a gain before an attempt ends."""
-SHORT = 1 / 4
-"""Of the bits of a guess. A table this short that fits every example only needs tidying."""
-_TIDY = 0.9
-"""If a descent leaves this share of such a table's bits, merging has left little to sample for."""
+SHORT_SHARE = 1 / 4
+"""A table is *short* if it has at most this share of the bits of a constant guess."""
 SAME_BITS = 2.0
 """A smaller difference between two tables is no progress."""
+_SWEEPS_PER_CYCLE = 3
+"""One sweep of sampling makes copies of states, and two let the copies find their own edges."""
+_MOST_IDLE_CYCLES = 2
+"""An attempt ends after this many cycles of sampling and descent without progress."""
+_CLEAN_MERGE_SHARE = 0.9
+"""If the first descent leaves this share of a short fit's bits, sampling has little to undo."""
 
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
+    """The plan of one attempt."""
+
     measure: DescriptionLength
     start: Merger | Ints
     """A way to merge, or a table to go on from."""
     seed: int
     most_steps: int
-    """For the search over edges."""
+    """The budget of the search over edges."""
     most_bits: float = math.inf
-    """A merging that comes out longer is not worth that search."""
+    """If merging gives a longer table, the search over edges is left out."""
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class AttemptResult:
+    """The tables that an attempt found, and the steps of work that it took."""
+
     tables: list[Ints]
-    """The shortest last, after the shortest that fits every example if there is one."""
+    """The last is the shortest. If that errs, the shortest fit comes before it, if there is one."""
     steps: int
 
 
-def attempt(plan: Attempt, stopped: Callable[[], bool] = bool) -> Result:
-    """Merging leaves a few early choices wrong, and cycles of sampling and descent undo them."""
-    measure, start, steps, enough = plan.measure, plan.start, 0, math.inf
-    if isinstance(start, Merger):
-        merged = start.run(stopped)
+def attempt(plan: Attempt, stopped: Callable[[], bool] = bool) -> AttemptResult:
+    """Merge, and then undo its wrong early choices by cycles of sampling and descent."""
+    measure, steps, is_short_fit = plan.measure, 0, False
+    if isinstance(plan.start, Merger):
+        merged = plan.start.run(stopped)
         best, steps = _best_beginning(measure, merged), merged.steps
         if best.bits > plan.most_bits:
-            return Result([trimmed(best)], steps)
-        tidying = measure.fits(best) and best.bits < SHORT * measure.guess.bits
-        if tidying and not measure.tree.predicts:
+            return AttemptResult([trimmed(best)], steps)
+        if measure.fits(best) and not measure.tree.predicts:
+            is_short_fit = best.bits < SHORT_SHARE * measure.guess.bits
+        if is_short_fit:
             measure = replace(measure, noise=0)
-            best, enough = measure.of(best.targets), _TIDY
+            best = measure.of(best.targets)
     else:
-        best = measure.of(start)
-    generator, exact, limit = np.random.default_rng(plan.seed), best, steps + plan.most_steps
-    sweeps = waited = 0
-    while waited < _PATIENCE and steps < limit and not stopped():
+        best = measure.of(plan.start)
+    generator, limit = np.random.default_rng(plan.seed), steps + plan.most_steps
+    # The first cycle only descends.
+    least_wrong, sweeps, idle = best, 0, 0
+    while idle < _MOST_IDLE_CYCLES and steps < limit and not stopped():
         table = trimmed(best)
-        spare = len(table) // 2 + 4 if sweeps else 0
-        search = EdgeSearch(measure, np.pad(table, ((0, spare), (0, 0))), limit - steps, stopped)
+        if sweeps:
+            spare_states = np.zeros((len(table) // 2 + 4, table.shape[1]), int)
+            table = np.vstack([table, spare_states])
+        search = EdgeSearch(measure, table, limit - steps, stopped)
         for _ in range(sweeps):
             search.sample(generator)
         search.descend()
-        found, steps = measure.of(search.targets), steps + search.steps
-        waited = waited + 1 if sweeps and found.bits > best.bits - SAME_BITS else 0
-        tidy = not sweeps and found.bits > enough * best.bits
-        best = min(best, found, key=lambda table: table.bits)
-        exact = min(exact, found, key=lambda table: (table.errors, table.bits))
-        if tidy:
+        found, bits_before = measure.of(search.targets), best.bits
+        best, steps = shortest([best, found]), steps + search.steps
+        least_wrong = min(least_wrong, found, key=lambda table: (table.errors, table.bits))
+        if is_short_fit and not sweeps and found.bits > _CLEAN_MERGE_SHARE * bits_before:
             break
-        sweeps = _SWEEPS
-    kept = [best] if exact is best or not measure.fits(exact) else [exact, best]
-    return Result([trimmed(table) for table in kept], steps)
+        idle = idle + 1 if sweeps and found.bits > bits_before - SAME_BITS else 0
+        sweeps = _SWEEPS_PER_CYCLE
+    kept = [least_wrong, best] if least_wrong is not best and measure.fits(least_wrong) else [best]
+    return AttemptResult([trimmed(table) for table in kept], steps)
 
 
 def _best_beginning(measure: DescriptionLength, merged: Merged) -> Hypothesis:
-    """A merging that went astray is sound, if at all, in the states that it found first."""
+    """Return the merged table, or if merging did not finish, its best first quarters.
+
+    A merging that went astray is sound, if at all, in the states that it found first.
+    """
     targets, quarters = merged.targets, (4,) if merged.finished else (1, 2, 3, 4)
-    sizes = {-(-len(targets) * quarter // 4) for quarter in quarters}
+    sizes = {math.ceil(len(targets) * quarter / 4) for quarter in quarters}
     tables = (np.where(targets[:size] < size, targets[:size], -1) for size in sorted(sizes))
-    return min((measure.of(completed(table)) for table in tables), key=lambda table: table.bits)
+    return shortest(measure.of(completed(table)) for table in tables)
+
+
+class Workers:
+    """Runs attempts on an executor, or else on threads of its own, which `close` ends."""
+
+    def __init__(
+        self, executor: Executor | None, threads: int, progress: Callable[[float, int], None] | None
+    ) -> None:
+        self._pool, self._is_own = executor or ThreadPoolExecutor(threads), executor is None
+        self._progress, self._budgets_spent = progress, 0.0
+        self.interrupted = False
+        """Whether Ctrl-C was pressed. No search begins after that."""
+
+    def close(self) -> None:
+        if self._is_own:
+            self._pool.shutdown()
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Let Ctrl-C end the block, and note that in `interrupted`."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+
+    def run(
+        self, plans: Iterable[Attempt], receive: Callable[[Attempt, AttemptResult], bool]
+    ) -> None:
+        """Pass the results to `receive` in the order of the plans, until it returns True.
+
+        On Ctrl-C it first gets whatever the attempts have found so far.
+        """
+        stop, pending = threading.Event(), deque[tuple[Attempt, Future[AttemptResult]]]()
+        # Only our own threads can be told to stop.
+        stopped = stop.is_set if self._is_own else bool
+        try:
+            pending.extend((plan, self._pool.submit(attempt, plan, stopped)) for plan in plans)
+            while pending:
+                plan, future = pending[0]
+                result = future.result()
+                pending.popleft()
+                if receive(plan, result):
+                    break
+        except KeyboardInterrupt:
+            self.interrupted = True
+            stop.set()
+            for plan, future in pending:
+                if not future.cancel() and (self._is_own or future.done()):
+                    receive(plan, future.result())
+            raise
+        finally:
+            stop.set()
+            for _, future in pending:
+                future.cancel()
+
+    def report(self, budget_share: float, states: int) -> None:
+        """Tell `progress` that this share of one search's budget was spent, and the best size."""
+        self._budgets_spent += budget_share
+        if self._progress is not None and not self.interrupted:
+            # Most runs take less than two budgets: one for the folds, and one for all the words.
+            self._progress(min(1.0, self._budgets_spent / 2), states)
+
+
+def checked_threads(threads: int | None) -> int:
+    """Return the number of threads to use, which by default is one for each core."""
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise NeuromataError(f"the number of threads must be positive, not {threads!r}")
+    return int(threads or core_count())

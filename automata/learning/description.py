@@ -8,9 +8,12 @@ sample uses is paid for:
 - Each slot names its class, the majority of what it saw. A common class is cheaper.
 - The errors are listed. Their rate is unknown, so the first are dear and later ones cheaper.
 - For prediction, each state codes what came next adaptively, under a Dirichlet prior.
+
+A table *fits* if it errs only where examples contradict each other, and is then called a *fit*.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,13 +26,13 @@ from neuromata.automata.learning.prefix_tree import PrefixTree
 _NOISE_PRIOR = 0.5, 50.0
 """A Beta prior on the share of wrong observations: about 1%, with a long tail."""
 _LEAST_ERROR_BITS = 0.1
-"""An error never pays, even where most observations are wrong."""
+"""An error always costs something, even where most observations are wrong."""
 _TRUSTED_ERROR_BITS = 1e4
-"""More than any change of a few edges can cost."""
+"""The price of an error without noise: more than any change of a few edges can cost."""
 _RELABELLING_BITS = 4.0
 """To change a prior machine's class costs about as much as to move one of its edges."""
-PSEUDOCOUNT = 0.2
-"""Of each outcome, for prediction. Below 1, as most states allow few of the symbols."""
+_PSEUDOCOUNT = 0.2
+"""The Dirichlet prior of each next symbol. It is below 1, as most states allow few symbols."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """A table of targets, with what it makes of a prefix tree."""
+    """A table, with its bits and its counts on one prefix tree."""
 
     targets: Ints
     bits: float
@@ -60,6 +63,7 @@ class Hypothesis:
 
     @property
     def states(self) -> int:
+        """The number of states in use."""
         return int(self.in_use.sum())
 
     @property
@@ -70,7 +74,7 @@ class Hypothesis:
 
 @dataclass(frozen=True, eq=False)
 class DescriptionLength:
-    """Prices tables against one tree.
+    """The measure that prices tables against one tree.
 
     >>> from neuromata.automata.learning.prefix_tree import prefix_tree
     >>> tree = prefix_tree([[0] * n for n in range(20)], 1, at_ends=[1, 0] * 10)
@@ -83,28 +87,27 @@ class DescriptionLength:
     noise: float | None = None
     """The share of wrong observations, if it is known. With 0, fewer errors beat any saving."""
     prior: Prior | None = None
-    pseudocount: float = PSEUDOCOUNT
+    pseudocount: float = _PSEUDOCOUNT
     walks: bool = False
     """For labels: whether the accepted words are coded too, as random walks on the table."""
 
     def of(self, targets: Ints) -> Hypothesis:
-        """Run and price a table. Raises `ValueError` unless it is complete and fits the tree."""
+        """Run and price a table. Raises `ValueError` unless each symbol has a target."""
         _, usage, bits = self.run(targets)
+        majority = usage.tally.argmax(axis=1) if self.tree.predicts else usage.majority
         return Hypothesis(
-            usage.targets.reshape(-1, self.tree.width),
-            bits,
-            int(usage.counts[kernels.ERRORS]),
-            np.where(
-                usage.seen > 0, usage.tally.argmax(1) if self.tree.predicts else usage.majority, -1
-            ),
-            usage.tally,
-            usage.uses.reshape(-1, self.tree.width),
-            usage.entries > 0,
-            usage.node_states,
+            targets=usage.targets.reshape(-1, self.tree.width),
+            bits=bits,
+            errors=int(usage.counts[kernels.ERRORS]),
+            classes=np.where(usage.seen > 0, majority, -1),
+            tally=usage.tally,
+            uses=usage.uses.reshape(-1, self.tree.width),
+            in_use=usage.entries > 0,
+            node_states=usage.node_states,
         )
 
     def run(self, targets: Ints) -> tuple[kernels.Prices, kernels.Usage, float]:
-        """What the kernels need to move the table's edges, and its bits."""
+        """Return what the kernels need to move the table's edges, and its bits."""
         tree, table = self.tree, np.array(targets, np.int32, order="C")
         given = 1 if self.prior is None else len(self.prior.targets)
         states = len(table)
@@ -119,19 +122,19 @@ class DescriptionLength:
         return prices, usage, kernels.run_table(tree, prices, usage)
 
     def fits(self, table: Hypothesis) -> bool:
-        """Whether it errs only where the examples contradict each other."""
+        """Return whether the table errs only where the examples contradict each other."""
         return table.errors <= self.contradictions
 
     @cached_property
     def contradictions(self) -> int:
-        """The errors that no table can avoid."""
+        """The number of errors that no table can avoid."""
         most = np.zeros(len(self.tree.parents), np.int32)
         np.maximum.at(most, self.tree.observers, self.tree.amounts)
         return self.tree.size - int(most.sum())
 
     @cached_property
     def guess(self) -> Hypothesis:
-        """The table of one state, which any other has to beat."""
+        """The constant guess: the table of one state, which any other has to beat."""
         return self.of(np.zeros((1, self.tree.width), int))
 
     @cached_property
@@ -143,14 +146,14 @@ class DescriptionLength:
         """
         tree = self.tree
         counts = np.zeros((tree.width if tree.on_edges else 1, tree.class_count))
-        rows = tree.symbols[tree.observers] * tree.on_edges
+        rows = tree.symbols[tree.observers] if tree.on_edges else 0
         np.add.at(counts, (rows, tree.classes), tree.amounts)
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         return np.asarray((shares + 1 / tree.class_count) / 2)
 
     @cached_property
     def error_bits(self) -> Floats:
-        """By the number of errors: which observations they are, and what was seen instead."""
+        """For each number of errors, the bits of naming them and what was seen instead."""
         size, (a, b) = 0 if self.tree.predicts else self.tree.size, _NOISE_PRIOR
         before = np.arange(size)
         if self.noise is None:
@@ -163,11 +166,13 @@ class DescriptionLength:
 
     @cached_property
     def prediction_bits(self) -> tuple[Floats, Floats]:
+        """The `dirichlet_bits` for the next symbols, of all words or of the accepted ones."""
         size = self.tree.size if self.tree.predicts else int(self._walks.sum())
         return dirichlet_bits(size, self.pseudocount, self.tree.width + 1)
 
     @cached_property
     def _walks(self) -> Ints:
+        """How many accepted words pass each node, and how many end there, if they are coded."""
         tree = self.tree
         if not self.walks:
             return np.zeros((0, 2), np.int32)
@@ -188,8 +193,13 @@ class DescriptionLength:
         )
 
 
+def shortest(tables: Iterable[Hypothesis]) -> Hypothesis:
+    """Return the first of the tables that have the fewest bits."""
+    return min(tables, key=lambda table: table.bits)
+
+
 def filled_classes(tree: PrefixTree, table: Hypothesis) -> Ints:
-    """The class of each slot, with a guess where the tree shows none."""
+    """Return the class of each slot, with a guess where the tree shows none."""
     classes = table.classes
     if tree.on_edges:
         usual = table.tally.reshape(*table.targets.shape, -1).astype(bool).sum(axis=0).argmax(1)
@@ -200,7 +210,10 @@ def filled_classes(tree: PrefixTree, table: Hypothesis) -> Ints:
 
 
 def dirichlet_bits(size: int, pseudocount: float, classes: int) -> tuple[Floats, Floats]:
-    """Counts nᵢ that add up to n ≤ `size` cost second[n] − Σ first[nᵢ] bits."""
+    """Return the tables `outcomes` and `trials` of an adaptive code under a Dirichlet prior.
+
+    Counts nᵢ of the classes that add up to n ≤ `size` cost trials[n] − Σ outcomes[nᵢ] bits.
+    """
     counts = np.arange(size)
     return _log_products(counts + pseudocount), _log_products(counts + pseudocount * classes)
 
@@ -228,4 +241,5 @@ def _empty_usage(tree: PrefixTree, table: Ints, walks: bool) -> kernels.Usage:
 
 
 def _log_products(factors: Floats) -> Floats:
+    """Return log₂ of the product of the first 0, 1, 2, … factors."""
     return np.append(0, np.log2(factors).cumsum())

@@ -7,18 +7,18 @@ import numpy as np
 
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning import edge_kernels as kernels
-from neuromata.automata.learning.description import DescriptionLength, Hypothesis
+from neuromata.automata.learning.description import DescriptionLength, Hypothesis, shortest
 
 _MOST_LOOPS = 100
-"""Each that is tried takes a pass over the tree."""
+"""The most edges that `with_ignored_inputs` tries, as each takes a pass over the tree."""
 _MOST_SWEEPS = 12
-"""A descent nearly always ends within four."""
+"""The most sweeps in a descent, which nearly always ends within four."""
 _CUTOFF_BITS, _CUTOFF_ERRORS = 24.0, 6
 """A target that falls this far behind the present one hardly ever catches up."""
 CALL_STEPS = 2000
 """What the Python around one call of a kernel costs, in steps."""
 _MOVES_PER_CALL = 16
-"""Few, since a kernel cannot be interrupted."""
+"""A kernel gets few moves at a time, since it cannot be interrupted."""
 
 
 class EdgeSearch:
@@ -48,60 +48,72 @@ class EdgeSearch:
         """Merge states, rarest first, and move edges, for as long as that saves bits."""
         for _ in range(_MOST_SWEEPS):
             visits = np.bincount(self._usage.node_states, minlength=len(self.targets))
-            if not self._sweep(np.append(~np.argsort(visits, kind="stable"), self._edges()))[0]:
+            merges = ~np.argsort(visits, kind="stable")
+            changes, _ = self._sweep(np.append(merges, self._edges()))
+            if not changes:
                 break
         self._guess_unused()
 
     def sample(self, generator: np.random.Generator) -> None:
-        """Draw each edge's target from its posterior (Gibbs), which lets the table leave a rut.
+        """Draw each edge's target from its posterior (Gibbs), to escape a local minimum.
 
         While a state is spare, a copy of the present target is on offer, so a state can split.
         """
         self._sweep(generator.permutation(self._edges()), generator)
 
     def margins(self) -> Floats:
-        """After a descent: the bits by which each target beats the next, up to 24. 0 if unused."""
+        """Return the bits by which each target beats the next best: 24 at most, and 0 if unused."""
         edges, margins = self._edges()[::-1].copy(), np.zeros(self.targets.size)
         margins[edges] = self._sweep(edges)[1].clip(0, _CUTOFF_BITS)
         return margins.reshape(self.targets.shape)
 
     def _edges(self) -> Ints:
-        """Those in use, busiest first."""
+        """Return the edges in use, busiest first."""
         uses = self._usage.uses
         return np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
 
     def _sweep(
         self, moves: Ints, generator: np.random.Generator | None = None
     ) -> tuple[int, Floats]:
+        """Make the moves, and return how many changed their target, and each one's margin.
+
+        With a generator the targets are sampled, by Gumbel noise. Without one, the best is taken.
+        """
         self._guess_unused()
-        size, errors = len(moves) + len(self.targets), self._prices.errors
-        luck, draws = np.zeros(size), np.zeros(len(moves), np.int64)
+        size, samples = len(moves) + len(self.targets), generator is not None
+        gumbel, draws = np.zeros(size), np.zeros(len(moves), np.int64)
         if generator is not None:
-            luck, draws = generator.gumbel(size=size) / np.log(2), generator.permutation(len(moves))
-        made = min(self._usage.counts[kernels.ERRORS], len(errors) - 2)
-        cutoff = max(
-            _CUTOFF_BITS, min(2 + made, _CUTOFF_ERRORS) * (errors[made + 1] - errors[made])
-        )
-        margins = np.full(len(moves), np.inf)
-        tables, changes = (self.measure.tree, self._prices, self._usage), 0
+            gumbel = generator.gumbel(size=size) / np.log(2)
+            draws = generator.permutation(len(moves))
+        margins, cutoff, changes = np.full(len(moves), np.inf), self._cutoff(), 0
         for first in range(0, len(moves), _MOVES_PER_CALL):
             if self.steps > self.most_steps or self._stopped():
                 break
-            part, splits = slice(first, first + _MOVES_PER_CALL), generator is not None
-            sweep = kernels.Sweep(moves[part], luck, draws[part], cutoff, splits, margins[part])
-            changed, steps = kernels.sweep_edges(*tables, sweep, self._scratch)
+            part = slice(first, first + _MOVES_PER_CALL)
+            sweep = kernels.Sweep(moves[part], gumbel, draws[part], cutoff, samples, margins[part])
+            changed, steps = kernels.sweep_edges(
+                self.measure.tree, self._prices, self._usage, sweep, self._scratch
+            )
             changes += changed
             self.steps += steps + CALL_STEPS
         return changes, margins
 
+    def _cutoff(self) -> float:
+        """Return how many bits a trial may fall behind: at least the price of a few more errors."""
+        prices = self._prices.errors
+        made = min(int(self._usage.counts[kernels.ERRORS]), len(prices) - 2)
+        each = float(prices[made + 1] - prices[made])
+        return max(_CUTOFF_BITS, min(2 + made, _CUTOFF_ERRORS) * each)
+
     def _guess_unused(self) -> None:
+        """Give the edges that no word takes their likeliest targets, as a move may lead there."""
         used = self._usage.uses.reshape(self.targets.shape) > 0
         free = self._prices.free_targets.reshape(used.shape)
         self.targets[:] = completed(np.where(used, self.targets, free))
 
 
 def completed(targets: Ints) -> Ints:
-    """The table with a guess for each −1: whatever most edges of that symbol and that state do.
+    """Return the table with a guess for each −1: what most edges of that symbol and state do.
 
     They may go to one state, often a sink, or loop.
 
@@ -121,7 +133,7 @@ def completed(targets: Ints) -> Ints:
 
 
 def improved(measure: DescriptionLength, targets: Ints) -> Hypothesis:
-    """The table after every merge and move of an edge that saves bits. States keep their rows.
+    """Return the table after every merge and move that saves bits. States keep their rows.
 
     >>> from neuromata.automata.learning.prefix_tree import prefix_tree
     >>> tree = prefix_tree([[0] * n for n in range(20)], 1, at_ends=[1, 0] * 10)
@@ -133,8 +145,8 @@ def improved(measure: DescriptionLength, targets: Ints) -> Hypothesis:
     return measure.of(search.targets)
 
 
-def moved_back(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
-    """Where a new state has taken the place of one of the prior's, let that one have its edges.
+def with_prior_states(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
+    """Return the table with the prior's states back where new ones have taken their places.
 
     No single move does that, as the edges in and the edges out must change together.
     """
@@ -146,14 +158,14 @@ def moved_back(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
             targets = np.where(table.targets == new, old, table.targets)
             targets[old] = targets[new]
             tried.append(measure.of(targets))
-        table = min([table, *tried], key=lambda each: each.bits)
+        table = shortest([table, *tried])
     return table
 
 
-def looped(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
-    """Where traces leave a choice, an input that most states ignore is ignored by the others too.
+def with_ignored_inputs(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
+    """Return the table with loops on the inputs that most states ignore, where traces allow them.
 
-    The description length would send it to the busiest state that fits.
+    The description length would send such an edge to the busiest state that fits.
     """
     if not measure.tree.on_edges:
         return table
@@ -171,7 +183,7 @@ def looped(measure: DescriptionLength, table: Hypothesis) -> Hypothesis:
 
 
 def trimmed(hypothesis: Hypothesis) -> Ints:
-    """The table of the states in use, in the order of a breadth-first walk along the used edges."""
+    """Return the table of the states in use, in breadth-first order along the used edges."""
     rows = np.where(hypothesis.uses > 0, hypothesis.targets, -1)
     order, listed = {0: 0}, rows.tolist()
     for state in (queue := [0]):

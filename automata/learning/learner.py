@@ -1,10 +1,13 @@
-"""Learning a machine from a sample."""
+"""`learn` and its result: a machine from a sample, with its doubtful examples and edges."""
 
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import starmap, zip_longest
 from numbers import Real
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -15,14 +18,13 @@ from neuromata.automata.calibration import checked_rate
 from neuromata.automata.errors import NeuromataError, checked_seed, warn
 from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kinds import DFA, Mealy
+from neuromata.automata.learning.attempts import Workers, checked_threads
+from neuromata.automata.learning.cross_validation import HeldOut, checked_table
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis, filled_classes
-from neuromata.automata.learning.edge_search import EdgeSearch, looped
-from neuromata.automata.learning.held_out import HeldOut
-from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.samples import check_classes, sample_tree, wrong_answers
-from neuromata.automata.learning.search import checked_table
-from neuromata.automata.learning.searcher import checked_threads, searching
-from neuromata.automata.learning.sessions import calibrated_table
+from neuromata.automata.learning.edge_search import EdgeSearch, with_ignored_inputs
+from neuromata.automata.learning.event_logs import calibrated_table
+from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
+from neuromata.automata.learning.search import SearchOptions
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -31,8 +33,8 @@ from neuromata.automata.tables import Tables
 
 _WEAK_BITS, _WEAK_EXAMPLES = 5.0, 3
 """An edge is weak below odds of 32 to 1, or if a slip or two in the sample could account for it."""
-_WEIGHING_STEPS = 3 * 10**7
-"""About a second. The rarest edges are weighed first, and those left over count as strong."""
+_MARGIN_STEPS = 3 * 10**7
+"""The budget for finding weak edges. The rarest come first, and those left over count as strong."""
 
 
 @dataclass(frozen=True)
@@ -127,26 +129,66 @@ def learn(
     tree, outputs = sample_tree(sample, sample.inputs)
     cells = tree.width * tree.class_count
     limits.check("table_cells", cells, f"counting what follows each symbol takes {cells:,} cells")
-    seed, threads = checked_seed(seed), checked_threads(threads)
-    false_alarms = checked_rate(false_alarms)
-    with searching(seed, float(effort), executor, threads, progress) as searcher:
+    seed, false_alarms = checked_seed(seed), checked_rate(false_alarms)
+    with closing(Workers(executor, checked_threads(threads), progress)) as workers:
+        options = SearchOptions(seed, float(effort), workers)
         if tree.predicts:
-            log = calibrated_table(sample, tree, searcher, false_alarms)
-            machine: Deterministic = ProbabilisticDFA.from_tables(log.tables, sample.inputs)
-            weak = tuple(e for e in _weak_edges(log.measure, log.table, machine) if e.examples)
-            return Learning(
-                machine, (), 0.0, weak, log.converged, searcher.interrupted, None, log.perplexity
-            )
-        found = checked_table(tree, searcher)
-    table = found.table if found.table.errors else looped(found.measure, found.table)
+            return _learn_log(sample, tree, options, false_alarms)
+        return _learn_answers(sample, tree, outputs, options)
+
+
+def _learn_log(
+    sample: Sample, tree: PrefixTree, options: SearchOptions, false_alarms: float
+) -> Learning:
+    found = calibrated_table(sample, tree, options, false_alarms)
+    machine = ProbabilisticDFA.from_tables(found.tables, sample.inputs)
+    weak_edges = _weak_edges(found.measure, found.table, machine)
+    return Learning(
+        machine,
+        mislabelled=(),
+        noise=0.0,
+        weak_edges=tuple(edge for edge in weak_edges if edge.examples),
+        converged=found.converged,
+        interrupted=options.workers.interrupted,
+        held_out_perplexity=found.perplexity,
+    )
+
+
+def _learn_answers(
+    sample: Sample, tree: PrefixTree, outputs: Word, options: SearchOptions
+) -> Learning:
+    found = checked_table(tree, options)
+    table = found.table if found.table.errors else with_ignored_inputs(found.measure, found.table)
     machine = _machine(tree, table, sample.inputs, outputs)
     errors = wrong_answers(machine, sample)
     answers = sum(map(len, sample.words)) if tree.on_edges else len(sample)
-    mislabelled, noise = tuple(np.flatnonzero(errors).tolist()), sum(errors) / answers
-    weak = _weak_edges(found.measure, table, machine)
     return Learning(
-        machine, mislabelled, noise, weak, found.converged, searcher.interrupted, found.held_out
+        machine,
+        mislabelled=tuple(np.flatnonzero(errors).tolist()),
+        noise=sum(errors) / answers,
+        weak_edges=_weak_edges(found.measure, table, machine),
+        converged=found.converged,
+        interrupted=options.workers.interrupted,
+        held_out=found.held_out,
     )
+
+
+def check_classes(sample: Sample) -> None:
+    """Refuse labelled words that all have the same label."""
+    if sample.labels and len(set(sample.labels)) == 1:
+        only = "accepted" if sample.labels[0] else "rejected"
+        raise NeuromataError(
+            f"the sample has only one class: every word is {only}; add words of the other class, "
+            "or drop the labels to learn what comes next"
+        )
+
+
+def wrong_answers(subject: Any, sample: Sample) -> list[int]:
+    """Return for each example how many of its answers a machine or a network contradicts."""
+    if sample.labels is not None:
+        return list(map(ne, map(subject.accepts, sample.words), sample.labels))
+    traces = zip(sample.words, sample.outputs or (), strict=False)
+    return [sum(starmap(ne, zip_longest(subject.run(word), trace))) for word, trace in traces]
 
 
 def _machine(tree: PrefixTree, table: Hypothesis, inputs: Word, outputs: Word) -> Deterministic:
@@ -160,31 +202,27 @@ def _machine(tree: PrefixTree, table: Hypothesis, inputs: Word, outputs: Word) -
 def _weak_edges(
     measure: DescriptionLength, table: Hypothesis, machine: Deterministic
 ) -> tuple[WeakEdge, ...]:
+    """Return the edges that rest on little evidence, weakest first, and the unused ones last."""
     if measure.fits(table):
         measure = replace(measure, noise=0)
-    margins = EdgeSearch(measure, table.targets, _WEIGHING_STEPS).margins()
-    examples, targets, names = (
-        _examples(measure.tree, table),
-        machine.tables.targets,
-        machine.states,
-    )
+    margins = EdgeSearch(measure, table.targets, _MARGIN_STEPS).margins()
+    examples, names = _examples(measure.tree, table), machine.states
+    weak = (margins < _WEAK_BITS) | (examples < _WEAK_EXAMPLES)
     edges = [
         WeakEdge(
             names[state],
             machine.inputs[symbol],
-            names[targets[state, symbol]],
+            names[machine.tables.targets[state, symbol]],
             int(examples[state, symbol]),
             round(float(margins[state, symbol]), 2),
         )
-        for state, symbol in np.argwhere(
-            (margins < _WEAK_BITS) | (examples < _WEAK_EXAMPLES)
-        ).tolist()
+        for state, symbol in np.argwhere(weak).tolist()
     ]
     return tuple(sorted(edges, key=lambda edge: (not edge.examples, edge.bits)))
 
 
 def _examples(tree: PrefixTree, table: Hypothesis) -> Ints:
-    """How often the words take each edge."""
+    """Return how often the words take each edge."""
     words = tree.below(np.bincount(tree.word_nodes, minlength=len(tree.parents)))
     counts = np.zeros(table.targets.shape, np.int64)
     np.add.at(counts, (table.node_states[tree.parents[1:]], tree.symbols[1:]), words[1:])

@@ -1,33 +1,33 @@
-"""Whether a table's errors are wrong labels, or the table's own fault."""
+"""Judging from the sample alone whether a table's errors are wrong labels, or its own fault."""
 
 import numpy as np
 
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 
-_MOST_ERRORS = 0.6
-"""Of those of a constant guess: with balanced labels, 30% wrong."""
-_MEMORISING = 0.9
-"""A table that only lists the labels needs about as many bits as a guess with its errors."""
-DOUBT_BITS = 10.0
-"""Odds of a thousand to one that the labels are right."""
+_MOST_ERROR_SHARE = 0.6
+"""Noise causes at most this share of a constant guess's errors: 30% of balanced labels."""
+_MEMORISING_SHARE = 0.9
+"""A fit that has this share of a constant guess's bits, or more, only lists the labels."""
+TRUST_BITS = 10.0
+"""The prior log-odds that all the labels are right: a thousand to one."""
 _RARE_EDGES, _STATES_IF_RARE = 0.05, 4
 """If this share of the edges was barely seen, more was missed, and an error buys more states."""
 _UNEVEN_BITS = 6.0
 """Noise looks this uneven in less than one sample of 64."""
 _CONCENTRATIONS = 4.0 ** np.arange(-4, 2)
-"""For each slot. At the largest, the slots' rates of error still differ by half."""
+"""Dirichlet concentrations, for each slot. At the largest, error rates still differ by half."""
 _SLIPS, _SLIP_SHARE = 2, 0.001
-"""So few contradictions say little about the other examples."""
+"""Up to this many contradictions, and this share more, say little about the other examples."""
 
 
-def proven_rate(measure: DescriptionLength) -> float:
-    """The share of the observations that their own repeats outvote; 0 if they are a few slips."""
+def least_rate(measure: DescriptionLength) -> float:
+    """Return the noise rate that contradicting examples prove, or 0 if they are a few slips."""
     wrong, size = measure.contradictions, measure.tree.size
     return wrong / size if wrong > _SLIPS + _SLIP_SHARE * size and not measure.tree.predicts else 0
 
 
 def explains(measure: DescriptionLength, table: Hypothesis) -> bool:
-    """Whether the table is shorter than a list of the answers, and its errors can pass for noise.
+    """Return whether the table beats a list of the answers, and its errors can pass for noise.
 
     Errors that are spread unevenly pass only if the table is far shorter.
     """
@@ -35,21 +35,21 @@ def explains(measure: DescriptionLength, table: Hypothesis) -> bool:
     if measure.tree.predicts or measure.fits(guess):
         return True
     if measure.fits(table):
-        return table.bits < _MEMORISING * guess.bits
+        return table.bits < _MEMORISING_SHARE * guess.bits
     return _beats_a_guess(measure, table) and (errs_evenly(table) or table.bits < guess.bits / 2)
 
 
 def _beats_a_guess(measure: DescriptionLength, table: Hypothesis) -> bool:
-    """Whether it errs far less, and is shorter than a list of the answers by their frequencies."""
+    """Return whether the table errs far less than a guess, and is shorter than a plain list."""
     guess = measure.guess
     # The guess's own bits are too many, as they price its errors as rare.
     shares = guess.tally / guess.tally.sum(axis=1, keepdims=True).clip(1)
     listing = -(guess.tally * np.log2(np.where(shares > 0, shares, 1))).sum()
-    return bool(table.errors <= _MOST_ERRORS * guess.errors and table.bits < listing)
+    return bool(table.errors <= _MOST_ERROR_SHARE * guess.errors and table.bits < listing)
 
 
 def errs_evenly(table: Hypothesis) -> bool:
-    """Whether the errors fall on the slots in proportion to their use, as noise does.
+    """Return whether the errors fall on the slots in proportion to their use, as noise does.
 
     A table that confuses two states repeats the same error instead. This compares a multinomial
     for the errors with Dirichlet-multinomials about it. Each wrong class may have its own rate.
@@ -68,8 +68,8 @@ def errs_evenly(table: Hypothesis) -> bool:
     return bool(gains.max() / np.log(2) < _UNEVEN_BITS)
 
 
-def bits_to_beat(measure: DescriptionLength, table: Hypothesis) -> float:
-    """A table that fits every example is preferred to this one, up to this many bits.
+def bits_allowed_for_a_fit(measure: DescriptionLength, table: Hypothesis) -> float:
+    """Return how long a table without errors may be, and still be preferred to this one.
 
     To call a right example wrong is the worse mistake, so each error may buy a state. A rare state
     needs about that, while a wrong label needs a whole path of its own. The allowance stays near
@@ -82,8 +82,8 @@ def bits_to_beat(measure: DescriptionLength, table: Hypothesis) -> float:
     # Examples that contradict each other are proof of noise.
     if not measure.contradictions:
         if not errs_evenly(table):
-            return 2 * table.bits + DOUBT_BITS
+            return 2 * table.bits + TRUST_BITS
         if np.mean(table.uses[table.uses > 0] <= 2) > _RARE_EDGES:
             states *= _STATES_IF_RARE
-    doubt = min(states * machine / table.states, machine + 3 * DOUBT_BITS)
-    return table.bits + max(DOUBT_BITS, doubt)
+    allowance = min(states * machine / table.states, machine + 3 * TRUST_BITS)
+    return table.bits + max(TRUST_BITS, allowance)

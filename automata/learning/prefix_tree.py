@@ -5,20 +5,24 @@ output, or the symbol that came next. It belongs to a *slot* of the machine: the
 node reaches or, for the outputs of a Mealy machine, the edge that leads there.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from neuromata.automata.alphabet import Word, numbered
 from neuromata.automata.arrays import Bools, Ints
+from neuromata.automata.errors import NeuromataError
+from neuromata.automata.sample import Sample
 
 Rows: TypeAlias = Ints | Sequence[Sequence[int] | Ints]
 """Rows of any lengths, or one array whose rows are padded with −1."""
 
 
 class PrefixTree(NamedTuple):
-    """Nodes in depth-first order, siblings by symbol. Node 0 is the empty word."""
+    """A prefix tree as arrays over its nodes, in depth-first order. Node 0 is the empty word."""
 
     width: int
     """The number of input symbols."""
@@ -50,12 +54,12 @@ class PrefixTree(NamedTuple):
         return np.repeat(np.arange(len(self.parents)), np.diff(self.offsets))
 
     def below(self, values: Ints) -> Ints:
-        """The sum of the nodes' `values` over each subtree."""
+        """Return the sum of the nodes' `values` over each subtree."""
         sums = np.append(0, np.cumsum(values))
         return np.asarray(sums[self.stops] - sums[:-1])
 
     def restricted(self, ends: Ints) -> tuple["PrefixTree", Bools]:
-        """The tree of the labelled words or traces that end in these nodes.
+        """Return the tree of the labelled words or traces that end in these nodes.
 
         Also returns which of this tree's observations it keeps.
         """
@@ -77,6 +81,59 @@ class PrefixTree(NamedTuple):
         return tree, kept
 
 
+def sample_tree(sample: Sample, inputs: Word, outputs: Word = ()) -> tuple[PrefixTree, Word]:
+    """Return the sample's tree, and for traces the names of its classes, `outputs` first.
+
+    Raises:
+        NeuromataError: if the sample is empty, or a trace has not one output for each input.
+
+    >>> tree, outputs = sample_tree(Sample(["ab", "a"], outputs=["yx", "y"]), ("a", "b"))
+    >>> outputs, tree.classes.tolist(), tree.amounts.tolist()
+    (('x', 'y'), [1, 0], [2, 1])
+    """
+    if not any(sample.words):
+        raise NeuromataError("the sample is empty: it has no symbols to learn from")
+    words = _numbers(sample.words, inputs)
+    if sample.labels is not None:
+        labels = np.where(_repeats(sample.words, sample.labels), -1, sample.labels)
+        return prefix_tree(words, len(inputs), at_ends=labels), ()
+    if sample.outputs is None:
+        return prefix_tree(words, len(inputs)), ()
+    for example, (word, trace) in enumerate(zip(sample.words, sample.outputs, strict=True)):
+        if len(word) != len(trace):
+            raise NeuromataError(
+                f"{sample.describe(example)} has {len(word)} inputs but {len(trace)} outputs; "
+                "learning needs one output for each input"
+            )
+    written = sorted({symbol for trace in sample.outputs for symbol in trace})
+    outputs = tuple(dict.fromkeys((*outputs, *written)))
+    traces = zip(
+        _numbers(sample.outputs, outputs), _repeats(sample.words, sample.outputs), strict=True
+    )
+    steps = [[-1] * len(trace) if repeat else trace for trace, repeat in traces]
+    tree = prefix_tree(words, len(inputs), at_steps=steps, on_edges=True, class_count=len(outputs))
+    return tree, outputs
+
+
+def _repeats(words: Sequence[Word], answers: Sequence[object]) -> list[bool]:
+    """Return for each example whether it is no further evidence of its word's answer.
+
+    Of each word's answers only the commonest counts, and only once. Where several tie, each does.
+    """
+    counts = Counter(zip(words, answers, strict=True))
+    most: dict[Word, int] = {}
+    for (word, _), count in counts.items():
+        most[word] = max(count, most.get(word, 0))
+    return [
+        counts.pop(example, 0) < most[example[0]] for example in zip(words, answers, strict=True)
+    ]
+
+
+def _numbers(words: tuple[Word, ...], alphabet: Word) -> list[list[int]]:
+    number = numbered(alphabet).__getitem__
+    return [list(map(number, word)) for word in words]
+
+
 def prefix_tree(
     words: Rows,
     width: int,
@@ -87,7 +144,7 @@ def prefix_tree(
     on_edges: bool = False,
     class_count: int | None = None,
 ) -> PrefixTree:
-    """The tree of `words` over `width` symbols. Given no classes, it observes what comes next.
+    """Return the tree of `words` over `width` symbols. Without classes it observes next symbols.
 
     A negative class is no observation. A word that is given twice counts twice.
 
@@ -119,7 +176,9 @@ def prefix_tree(
     if at_steps is not None:
         seen.append((nodes[spelled >= 0], _flattened(at_steps, lengths)[0]))
     where, what = map(np.concatenate, zip(*seen, strict=True))
-    kept = (what >= 0) & ((where > 0) | (not on_edges))
+    kept = what >= 0
+    if on_edges:
+        kept &= where > 0
     count = width + 1 if predicts else class_count or max(2, int(what.max()) + 1)
     if what.max() >= count or ((symbols < 0) | (symbols >= width)).any():
         raise ValueError("a symbol or a class is out of range")
@@ -132,6 +191,7 @@ def prefix_tree(
 
 
 def _flattened(rows: Rows, lengths: Ints | None = None) -> tuple[Ints, Ints]:
+    """Return the rows one after the other, and their lengths."""
     if isinstance(rows, np.ndarray):
         lengths = (rows >= 0).sum(axis=1) if lengths is None else lengths
         return rows[np.arange(rows.shape[1]) < lengths[:, None]].astype(np.int64), lengths
@@ -140,7 +200,7 @@ def _flattened(rows: Rows, lengths: Ints | None = None) -> tuple[Ints, Ints]:
 
 
 def _numbered_prefixes(spelled: Ints, sizes: Ints) -> tuple[Ints, tuple[Ints, ...]]:
-    """The node at each place of the words, and the nodes' parents, symbols, depths and stops.
+    """Return the node at each place of the words, and the parents, symbols, depths and stops.
 
     Once the words are sorted, a prefix is new unless the word before has it too.
     """

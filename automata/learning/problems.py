@@ -17,8 +17,8 @@ from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
 
-_UNSEEN = 1800
-"""As many as Abbadingo's test sets have."""
+_UNSEEN_WORDS = 1800
+"""A problem has as many unseen words as Abbadingo's test sets have."""
 _LEAST_END = 0.02
 """The least chance of the end in a typical step, which keeps the words to about 50 symbols."""
 
@@ -38,7 +38,7 @@ class Problem:
 
 
 def random_problem(states: int, size: int, *, noise: float = 0.0, seed: int = 0) -> Problem:
-    """A random binary DFA of about n = `states` states, and `size` distinct words of it.
+    """Return a random binary DFA of about n = `states` states, and `size` distinct words of it.
 
     The machine is what the start reaches of 5n/4 nodes with uniform edges and labels, if its depth
     is 2·log₂n − 2. The words are uniform among all of up to 2·log₂n + 3 symbols, and a share
@@ -68,7 +68,7 @@ def random_problem(states: int, size: int, *, noise: float = 0.0, seed: int = 0)
         accepting = generator.random(nodes) < 0.5
     target = DFA.from_tables(Tables(targets, accepting), "01")
     # Counting from 1 in binary, less the leading 1, gives every word once.
-    ranks = random.Random(int(seed)).sample(range(1, words + 1), min(size + _UNSEEN, words))
+    ranks = random.Random(int(seed)).sample(range(1, words + 1), min(size + _UNSEEN_WORDS, words))
     drawn = [bin(rank)[3:] for rank in ranks]
     labels = np.array([target.accepts(word) for word in drawn])
     labels[generator.permutation(size)[: round(noise * size)]] ^= True
@@ -80,7 +80,7 @@ def random_problem(states: int, size: int, *, noise: float = 0.0, seed: int = 0)
 def random_probabilistic_dfa(
     states: int, inputs: int, *, density: float = 0.4, seed: int = 0
 ) -> ProbabilisticDFA:
-    """A machine in the manner of PAutomaC's deterministic ones, over the symbols "0", "1", ….
+    """Return a machine like PAutomaC's deterministic ones, over the symbols "0", "1", ….
 
     Each state allows each symbol, and the end, with the chance `density`, and shares its
     probability among those uniformly at random. The start reaches every state.
@@ -113,7 +113,7 @@ def random_probabilistic_dfa(
 
 
 def _reached(targets: Ints) -> list[Ints]:
-    """The states that 0 reaches in at most 0, 1, … steps, for as long as they grow."""
+    """Return the states that 0 reaches in at most 0, 1, … steps, for as long as they grow."""
     reached: list[Ints] = [np.zeros(1, int)]
     while len(further := np.union1d(reached[-1], targets[reached[-1]])) > len(reached[-1]):
         reached.append(further)

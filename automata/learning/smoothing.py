@@ -15,13 +15,13 @@ from neuromata.automata.tables import Tables
 _PSEUDOCOUNTS = 2.0 ** np.arange(-7, 6.1, 0.5)
 _DENSITIES = 1 / (1 + 2.0 ** np.arange(-8, 9))
 _LEAST_UNSEEN = 0.2
-"""Of one observation: what a state keeps back at least, for words that a wrong edge sends there."""
+"""A state keeps this share of an observation for unseen symbols, as a wrong edge may bring them."""
 _FITTED_CELLS = 20_000
-"""Enough of a tally to fit two numbers to."""
+"""This many counts of a tally are enough to fit two numbers to."""
 
 
 def likeliest_pseudocount(tally: Ints) -> float:
-    """That of the symmetric Dirichlet distribution under which the rows are likeliest."""
+    """Return the pseudocount of the symmetric Dirichlet under which the rows are likeliest."""
     counts, totals, outcomes = tally[tally > 0], tally.sum(axis=1), tally.shape[1]
     fits = [
         (gammaln(counts + a) - gammaln(a)).sum()
@@ -32,7 +32,7 @@ def likeliest_pseudocount(tally: Ints) -> float:
 
 
 def smoothed(tally: Ints) -> Floats:
-    """Positive probabilities for rows of counts, none of which is empty.
+    """Return positive probabilities for rows of counts, none of which is empty.
 
     >>> smoothed(np.array([[600, 400, 0], [0, 0, 1000]])).round(2).tolist()
     [[0.6, 0.4, 0.0], [0.0, 0.0, 1.0]]
@@ -57,7 +57,7 @@ def smoothed(tally: Ints) -> Floats:
 
 
 def _allowing(tally: Ints, pseudocount: float, densities: Floats) -> Floats:
-    """[density, row, n − 1]: the log-probability of the row's counts with n outcomes allowed."""
+    """Return the log-probability of counts with n outcomes allowed, as [density, row, n − 1]."""
     outcomes, totals = tally.shape[1], tally.sum(axis=1, keepdims=True)
     seen, allowed = (tally > 0).sum(axis=1, keepdims=True), np.arange(1, outcomes + 1)
     # gammaln is infinite at 0 and below, which rules out fewer outcomes than were seen.
@@ -72,14 +72,14 @@ def _allowing(tally: Ints, pseudocount: float, densities: Floats) -> Floats:
 
 
 def smoothed_tables(table: Hypothesis) -> Tables:
-    """The tables of a probabilistic DFA that has the table's counts, and allows every word."""
+    """Return the tables of a probabilistic DFA with the table's counts, which allows every word."""
     probabilities = smoothed(table.tally)
     targets = np.where(table.uses > 0, table.targets, _safest_targets(table, probabilities))
     return Tables.probabilistic(targets, probabilities, counts=table.tally)
 
 
 def _safest_targets(table: Hypothesis, probabilities: Floats) -> Ints:
-    """For each symbol, the state that is least surprised by what tends to follow that symbol."""
+    """Return for each symbol the state that is least surprised by what tends to follow it."""
     states, symbols = np.nonzero(table.uses)
     following = np.zeros((table.uses.shape[1], probabilities.shape[1]))
     np.add.at(following, symbols, probabilities[table.targets[states, symbols]])

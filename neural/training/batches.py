@@ -9,8 +9,7 @@ import numpy as np
 from neuromata.automata.alphabet import Word, fresh_name
 from neuromata.automata.arrays import Ints
 from neuromata.automata.kind_traits import END
-from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.samples import sample_tree
+from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
 from neuromata.automata.sample import Sample
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuromata.automata.arrays import Floats
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis, Prior
-from neuromata.automata.learning.edge_search import improved, looped, moved_back
+from neuromata.automata.learning.edge_search import improved, with_ignored_inputs, with_prior_states
 from neuromata.automata.threads import one_blas_thread
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.training.batches import BatchedTree
@@ -207,9 +207,12 @@ class _Trainer:
             # Training may have moved more than it had to, so undoing all of it is tried too.
             undone = np.vstack([prior.targets, learned[len(prior.targets) :]])
             tables.append(improved(measure, undone).targets)
-            tables = [moved_back(measure, measure.of(table)).targets for table in tables]
+            tables = [with_prior_states(measure, measure.of(table)).targets for table in tables]
         else:
-            tables = [looped(self.measure, self.measure.of(table)).targets for table in tables]
+            tables = [
+                with_ignored_inputs(self.measure, self.measure.of(table)).targets
+                for table in tables
+            ]
         for table in map(self.measure.of, tables):
             self._keep(Fit(centres.realizing(table), _errors(table), table.bits))
 

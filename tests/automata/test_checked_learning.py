@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import neuromata as nm
+from neuromata.automata.learning.cross_validation import folds
 from neuromata.automata.learning.description import DescriptionLength
-from neuromata.automata.learning.held_out import folds
-from neuromata.automata.learning.prefix_tree import prefix_tree
-from neuromata.automata.learning.samples import sample_tree
+from neuromata.automata.learning.prefix_tree import prefix_tree, sample_tree
 
 WORDS = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=2, max_size=30)
 quick = settings(max_examples=40, deadline=None)

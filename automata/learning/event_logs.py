@@ -1,4 +1,8 @@
-"""Learning a probabilistic DFA from the sessions of a log, and calibrating it on some kept back."""
+"""Learning a probabilistic DFA from the sessions of a log, and calibrating it on some kept back.
+
+A session is one word. The search runs without one fold of the sessions after another. How odd each
+fold looks to the machine that has not seen it tells `score` how odd a usual session can be.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,15 +16,14 @@ from neuromata.automata.calibration import Calibration
 from neuromata.automata.event_counts import EventCounts
 from neuromata.automata.events import Events, states_before
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
-from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.samples import sample_tree
-from neuromata.automata.learning.searcher import Searcher
+from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
+from neuromata.automata.learning.search import SearchOptions, search
 from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
 
 _FOLDS = 5
-_SESSIONS, _ALARMS = 4000, 10
+_LEAST_SESSIONS, _LEAST_ALARMS = 4000, 10
 """Folds are kept back until they have this many sessions, and this many are due to be flagged."""
 _MOST_EXCESS = math.log(1.5)
 """A converged machine's perplexity on the sessions kept back is at most 1.5 times its own."""
@@ -29,13 +32,13 @@ _MOST_FALSE_ALARMS = 0.75
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrated:
+class CalibratedTable:
     """The table of all sessions, and what the sessions kept back say of it."""
 
     table: Hypothesis
     measure: DescriptionLength
     tables: Tables
-    """Those of the smoothed machine, with its calibration if it has one."""
+    """The tables of the smoothed machine, with its calibration if it has one."""
     perplexity: float | None = None
     converged: bool = False
 
@@ -50,46 +53,46 @@ class _Fold:
 
 
 def calibrated_table(
-    sample: Sample, tree: PrefixTree, searcher: Searcher, false_alarms: float
-) -> Calibrated:
+    sample: Sample, tree: PrefixTree, options: SearchOptions, false_alarms: float
+) -> CalibratedTable:
     """Search without one fold of the sessions after another, and then go on with them all.
 
     After Ctrl-C there is no calibration.
     """
-    # In the log's own order, the tallies that are kept would all be early ones.
-    words = [sample.words[n] for n in np.random.default_rng(searcher.seed).permutation(len(sample))]
-    folds: list[_Fold] = []
-    with searcher.interruptible():
+    # In the log's own order, the sessions that are kept back would all be early ones.
+    words = [sample.words[n] for n in np.random.default_rng(options.seed).permutation(len(sample))]
+    folds, workers = list[_Fold](), options.workers
+    with workers.interruptible():
         for kept_back, rest in _splits(words, false_alarms):
-            rounds = searcher.search(sample_tree(Sample(rest), sample.inputs)[0], brief=True)
-            folds.append(_Fold(kept_back, rest, rounds.best))
-            if searcher.interrupted:
+            rest_tree, _ = sample_tree(Sample(rest), sample.inputs)
+            folds.append(_Fold(kept_back, rest, search(rest_tree, options, thorough=False).best))
+            if workers.interrupted:
                 break
-    rounds = searcher.search(tree, [fold.table.targets for fold in folds], anew=not folds)
-    tables = smoothed_tables(rounds.best)
-    if folds and not searcher.interrupted:
-        with searcher.interruptible():
-            calibration, perplexity, converged = _check(
+    found = search(tree, options, [fold.table.targets for fold in folds], anew=not folds)
+    tables = smoothed_tables(found.best)
+    if folds and not workers.interrupted:
+        with workers.interruptible():
+            calibration, perplexity, converged = _calibrate(
                 tables, folds, words, sample.inputs, false_alarms
             )
             tables = replace(tables, calibration=calibration)
-            return Calibrated(rounds.best, rounds.measure, tables, perplexity, converged)
-    return Calibrated(rounds.best, rounds.measure, tables)
+            return CalibratedTable(found.best, found.measure, tables, perplexity, converged)
+    return CalibratedTable(found.best, found.measure, tables)
 
 
 def _splits(words: list[Word], false_alarms: float) -> Iterator[tuple[list[Word], list[Word]]]:
-    """The sessions of each fold, and the rest."""
-    wanted = min(len(words), max(_SESSIONS, _ALARMS / false_alarms))
+    """Yield the sessions of each fold, and the rest."""
+    wanted = min(len(words), max(_LEAST_SESSIONS, _LEAST_ALARMS / false_alarms))
     size = math.ceil(min(len(words) / _FOLDS, wanted))
     for first in range(0, math.ceil(wanted), size):
         if any(rest := words[:first] + words[first + size :]):
             yield words[first : first + size], rest
 
 
-def _check(
+def _calibrate(
     tables: Tables, folds: list[_Fold], words: list[Word], inputs: Word, false_alarms: float
 ) -> tuple[Calibration, float, bool]:
-    """The calibration, the perplexity of the sessions kept back, and whether they confirm it."""
+    """Return the calibration, the held-out perplexity, and whether the folds confirm the tables."""
     measures, surprises = [], []
     for fold in folds:
         smoothed, counts = smoothed_tables(fold.table), EventCounts.of(fold.rest)
@@ -115,7 +118,7 @@ def _check(
 def _measured(
     tables: Tables, usual: EventCounts, words: Sequence[Word], inputs: Word
 ) -> tuple[Floats, Floats]:
-    """Each session's two measures of oddness, and the surprise at each event."""
+    """Return each session's two measures of oddness, and the surprise at each event."""
     events = Events.of(words, inputs)
     assert tables.probabilities is not None
     states = states_before(tables.targets, tables.start, events)

@@ -11,21 +11,25 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
 
-_FEW, _LONG = 100, 40
+_MOST_TRACES, _LEAST_LENGTH = 100, 40
 """Traces are cut if they are at most this many, with this many symbols of their own on average."""
 _LONGEST_RUN, _RUNS_PER_LENGTH = 12, 40
 """The commonest runs of each length are tried. The very commonest often end in several states."""
 _OVERLAP = 6
-"""A piece goes this far into the next, which shows where its last step leads."""
+"""A piece goes this many symbols into the next, which shows where its last step leads."""
 _MOST_COMPARED = 1000
-"""A run is judged by that many symbols after this many of its occurrences."""
+"""A run is judged by the `_OVERLAP` symbols after this many of its occurrences."""
 
 
-def homed(tree: PrefixTree) -> PrefixTree | None:
-    """The traces after the run whose sequels agree best. None unless that makes more traces."""
+def cut_at_homing_runs(tree: PrefixTree) -> PrefixTree | None:
+    """Return the pieces that follow the likeliest homing run, or None if the traces need no cut.
+
+    That is the common run whose sequels contradict each other least.
+    """
     # In depth-first order a trace goes on in the next node, unless it ends.
     lasts = np.flatnonzero(tree.stops == np.arange(1, len(tree.stops) + 1))
-    if not tree.on_edges or len(lasts) > _FEW or len(tree.parents) < _LONG * len(lasts):
+    are_long = len(lasts) <= _MOST_TRACES and len(tree.parents) >= _LEAST_LENGTH * len(lasts)
+    if not (tree.on_edges and are_long):
         return None
     outputs = tree.classes[tree.offsets[:-1].clip(max=len(tree.classes) - 1)]
     steps = (tree.symbols.astype(np.int64) + 1) * tree.class_count + outputs
@@ -59,8 +63,8 @@ def homed(tree: PrefixTree) -> PrefixTree | None:
     return sequels(starts, np.append(starts[1:], len(steps)))
 
 
-def restarted(measure: DescriptionLength, table: Hypothesis) -> Ints:
-    """The table, begun in whichever of its states describes the measure's tree best."""
+def with_best_start(measure: DescriptionLength, table: Hypothesis) -> Ints:
+    """Return the table, begun in whichever of its states describes the measure's tree best."""
 
     def begun_in(state: int) -> Ints:
         swap = np.arange(len(table.targets))
