@@ -3,12 +3,13 @@
 Neither the size nor the noise rate is given. The first rounds take the sample to be right. Until
 some table explains the sample, each later round tries several rates, and from then on the rate that
 the best table shows. Results are taken in a fixed order, and work is counted in steps, so the
-outcome does not depend on who does the work.
+outcome does not depend on who does the work, even where a round ends early.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -225,7 +226,7 @@ class TableSearch:
             steps, bits, rates = self.steps, self.best.bits, self._rates()
             mergers = [self._merger(rate, width) for rate in rates * copies]
             plans = self._attempts([*mergers, self.best.targets], 1 / 2 / len(mergers), 1)
-            self._round(plans)
+            self._round(plans, partial(self._ends_round, rates))
             gain = bits - self.best.bits
             idle = 0 if gain >= SAME_BITS + _GAIN_PER_STATE * self.best.states else idle + 1
             rounds_left = (self.budget - self.steps) / max(self.steps - steps, 1)
@@ -278,6 +279,15 @@ class TableSearch:
         repeated = self._two_agree() or idle >= most_idle
         tried = self.steps > self._least_steps
         return tried and repeated and noise.explains(self.measure, self.best)
+
+    def _ends_round(self, rates: tuple[float, ...]) -> bool:
+        """Return whether a promising table without errors makes the rest of a round needless.
+
+        It does if it is confirmed, or if the round's `rates` still guess at noise.
+        """
+        if self.best.errors or self.best.bits > _PROMISING_SHARE * self.measure.guess.bits:
+            return False
+        return rates != self._rates() or self._is_confirmed(idle=0)
 
     def _two_agree(self) -> bool:
         """Return whether two attempts from nothing have come to the best table's bits."""

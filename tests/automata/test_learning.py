@@ -21,6 +21,8 @@ from neuromata.experiments.tomita import PROTOCOL, training_sample
 WORDS = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=1, max_size=25)
 TASKS = st.sampled_from(["ends", "steps", "edges", "next"])
 SEEDS = st.integers(0, 2**32)
+# A trial is undone by a copy in a small table, and node by node in a large one.
+SPARE_STATES = st.sampled_from([0, 300])
 quick = settings(max_examples=40, deadline=None)
 
 
@@ -105,13 +107,13 @@ def test_the_description_length_against_its_definition(words, task, seed):
 
 
 @quick
-@given(WORDS, TASKS, SEEDS)
-def test_margins_are_what_trying_every_target_gives(words, task, seed):
+@given(WORDS, TASKS, SEEDS, SPARE_STATES)
+def test_margins_are_what_trying_every_target_gives(words, task, seed, spare):
     generator = np.random.default_rng(seed)
     # Short words keep every trial below the length at which one may be given up.
     tree, _ = observed([word[:2] for word in words[:3]], task, generator)
     measure = DescriptionLength(tree)
-    best = improved(measure, generator.integers(4, size=(4, 3)))
+    best = improved(measure, generator.integers(4, size=(4 + spare, 3)))
     margins = EdgeSearch(measure, best.targets).margins()
     for state, symbol in np.argwhere(best.uses):
         rivals = []
@@ -120,6 +122,18 @@ def test_margins_are_what_trying_every_target_gives(words, task, seed):
             table[state, symbol] = target
             rivals.append(measure.of(table).bits - best.bits)
         assert margins[state, symbol] == pytest.approx(min([24, *rivals]), abs=1e-3)
+
+
+@quick
+@given(WORDS, TASKS, SEEDS, SPARE_STATES)
+def test_sampling_keeps_the_counts_of_a_fresh_run(words, task, seed, spare):
+    generator = np.random.default_rng(seed)
+    measure = DescriptionLength(observed(words, task, generator)[0])
+    search = EdgeSearch(measure, generator.integers(4, size=(6 + spare, 3)))
+    search.sample(generator)
+    _, fresh, _ = measure.run(search.targets)
+    for name in ("node_states", "node_edges", "sums", "counts", "uses", "entries", "tally"):
+        np.testing.assert_allclose(getattr(search._usage, name), getattr(fresh, name), atol=1e-6)
 
 
 @quick
@@ -231,6 +245,16 @@ def test_the_result_does_not_depend_on_who_works():
         ways = {"threads": 1}, {"threads": 4}, {"executor": pool}
         results = [nm.learn(sample, 3, effort=1.1, **way) for way in ways]
     assert results[0].machine == results[1].machine == results[2].machine
+
+
+def test_a_round_that_ends_early_ends_at_the_same_attempt_for_all_workers():
+    problem, runs = nm.random_problem(32, 800, seed=2), []
+    with Pickling(3) as pool:
+        for way in ({"threads": 1}, {"threads": 4}, {"executor": pool}):
+            reports = []
+            result = nm.learn(problem.sample, progress=lambda *r, to=reports: to.append(r), **way)
+            runs.append((result.machine, reports))
+    assert runs[0] == runs[1] == runs[2] and nm.compare(result.machine, problem.target)
 
 
 def test_ctrl_c_keeps_the_best_so_far():
