@@ -146,7 +146,7 @@ class DescriptionLength:
         """
         tree = self.tree
         counts = np.zeros((tree.width if tree.on_edges else 1, tree.class_count))
-        rows = tree.symbols[tree.observers] if tree.on_edges else 0
+        rows = tree.symbols[tree.observers] if tree.on_edges else np.zeros_like(tree.classes)
         np.add.at(counts, (rows, tree.classes), tree.amounts)
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         return np.asarray((shares + 1 / tree.class_count) / 2)
@@ -235,9 +235,9 @@ def _empty_usage(tree: PrefixTree, table: Ints, walks: bool) -> kernels.Usage:
         views[name] = cells[first : first + math.prod(shape)].reshape(shape)
         first += math.prod(shape)
     # Two cells hold one float.
-    views["sums"] = views["sums"].view(float)
+    sums = views.pop("sums").view(np.float64)
     node_states, node_edges = np.zeros((2, len(tree.parents)), np.int32)
-    return kernels.Usage(table.ravel(), node_states, node_edges, cells, **views)
+    return kernels.Usage(table.ravel(), node_states, node_edges, cells, sums, **views)
 
 
 def _log_products(factors: Floats) -> Floats:

@@ -5,7 +5,8 @@ again. A *move* leaves the nodes below the uses of an edge, and then makes a *tr
 target: it enters those nodes until it is clearly behind. `description.py` explains the prices.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _CELLS_PER_NODE = 100
 """Copying this many cells takes about as long as leaving one node."""
 _ROUNDING_BITS = 1e-4
 """Bits are sums of floats, so a smaller saving is none."""
-_index = np.uint32
+_index = cast(Callable[[Any], int], np.uint32)
 """An unsigned index spares numba's test for a negative one."""
 
 

@@ -212,7 +212,7 @@ def _largest(values: Floats, count: int) -> Ints:
     least = np.partition(values, -count)[-count]
     above = values > least
     above[(values == least).nonzero()[0][: count - np.count_nonzero(above)]] = True
-    return above.nonzero()[0]
+    return np.asarray(above.nonzero()[0])
 
 
 def _table(forest: Forest) -> Ints:

@@ -1,4 +1,7 @@
-"""Words as padded rows: those that lead to a machine's states, random ones and edited ones."""
+"""Making test words for a teacher: those that reach a machine's states, random and edited ones.
+
+Many words are one array of symbol numbers, with a row for each word, padded with −1.
+"""
 
 from collections.abc import Sequence
 from itertools import product
@@ -11,6 +14,7 @@ from neuromata.automata.jit import sized_kernel
 from neuromata.automata.tables import NONE
 
 _MOST_REPEATS = 32
+"""An edit repeats a piece of a word at most this many times."""
 
 
 class Paths:
@@ -19,7 +23,7 @@ class Paths:
     def __init__(self, table: AnswerTable) -> None:
         self.inputs, rows = table.inputs, table.steps.tolist()
         self.reachable = [int(table.settled[table.start])]
-        """Nearest first."""
+        """The states that the start reaches, nearest first."""
         ways = {self.reachable[0]: (NONE, NONE, 0)}
         for state in self.reachable:
             for symbol, target in enumerate(rows[state]):
@@ -32,18 +36,18 @@ class Paths:
         """The length of the longest access word."""
 
     def words(self, states: Ints) -> Ints:
-        """The access word of each of these states."""
+        """Return the access word of each of these states."""
         parents, symbols, depths = self._ways
         return spelled(parents, symbols, states, depths[states])
 
     def covering_words(self, count: int, tail: int, generator: np.random.Generator) -> Ints:
-        """Words that go to every state in turn, and then on at random."""
+        """Return words that go to every state in turn, and then on at random."""
         states = np.resize(generator.permutation(self.reachable), count)
         return concatenated(self.words(states), uniform_words(self.inputs, count, tail, generator))
 
 
 def spelled(parents: Ints, symbols: Ints, ends: Ints, lengths: Ints) -> Ints:
-    """The last `lengths` symbols on the way to each of these nodes of a tree."""
+    """Return the last `lengths` symbols on the way to each of these nodes of a tree."""
     words = np.full((len(ends), lengths.max(initial=0)), NONE)
     sized_kernel(_spell, words.size)(parents, symbols, ends.astype(int), lengths.astype(int), words)
     return words
@@ -56,17 +60,19 @@ def _spell(parents: Ints, symbols: Ints, ends: Ints, lengths: Ints, words: Ints)
 
 
 def uniform_words(inputs: int, count: int, length: int, generator: np.random.Generator) -> Ints:
-    return generator.integers(max(inputs, 1), size=(count, length * bool(inputs)))
+    """Return random words of this length, or empty ones if there are no inputs."""
+    return generator.integers(max(inputs, 1), size=(count, length if inputs else 0))
 
 
 def all_words(inputs: int, longest: int) -> Ints:
-    """Every word of 1 to `longest` symbols."""
+    """Return every word of 1 to `longest` symbols."""
     return as_rows([w for n in range(longest) for w in product(range(inputs), repeat=n + 1)])
 
 
 def walk_odds(table: AnswerTable, sinks: float = 1, loops: float = 1) -> Floats:
-    """Odds for each transition: these for one that ends it all, and for one that changes nothing.
+    """Return the odds with which a random walk takes each transition.
 
+    They are 1, but `sinks` for one that enters a sink or ends the run, and `loops` for a loop.
     A language model's unlikely steps have lower odds too.
     """
     looping = table.steps == np.arange(len(table.steps))[:, None]
@@ -78,7 +84,7 @@ def walk_odds(table: AnswerTable, sinks: float = 1, loops: float = 1) -> Floats:
 def walks(
     table: AnswerTable, states: Ints, lengths: Ints, odds: Floats, generator: np.random.Generator
 ) -> tuple[Ints, Ints]:
-    """Random words of these lengths from these states, and the states in which they end."""
+    """Return random words of these lengths from these states, and the states where they end."""
     words, ends = np.full((len(states), lengths.max(initial=0)), NONE), states.astype(int)
     draws, steps = generator.random(lengths.sum()), table.steps.astype(int)
     sized_kernel(_walk, len(draws))(steps, odds.cumsum(axis=1), draws, lengths, ends, words)
@@ -96,7 +102,7 @@ def _walk(steps: Ints, sums: Floats, draws: Floats, lengths: Ints, ends: Ints, w
 
 
 def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
-    """Each is the beginning of one word and the end of another, joined on a symbol they share.
+    """Return new words, each the beginning of one and the end of another, joined at one symbol.
 
     Short pieces come oftener, so the words overlap and their last symbols meet many pasts.
     """
@@ -113,7 +119,7 @@ def crossed(words: Ints, count: int, generator: np.random.Generator) -> Ints:
 
 
 def edited(words: Ints, inputs: int, generator: np.random.Generator) -> Ints:
-    """Each word with a piece replaced or repeated, or with some of its letters doubled throughout.
+    """Return each word with a piece replaced or repeated, or with some letters doubled.
 
     Doubling turns abc into aabbcc and ([]) into (([[]])), as a counter or a stack would have it.
     """
@@ -137,7 +143,7 @@ def lengths_of(words: Ints) -> Ints:
 
 
 def joined_rows(parts: Sequence[Array], filler: int = NONE) -> Array:
-    """Arrays of padded words, one below the other."""
+    """Return these arrays of padded words as one, each below the last."""
     width = max(part.shape[1] for part in parts)
     pads = (((0, 0), (0, width - part.shape[1])) for part in parts)
     return np.vstack(
@@ -146,7 +152,7 @@ def joined_rows(parts: Sequence[Array], filler: int = NONE) -> Array:
 
 
 def concatenated(*parts: Ints) -> Ints:
-    """Row by row, the parts' words one after the other."""
+    """Return, row by row, the parts' words one after the other."""
     symbols = np.hstack(parts)
     lengths = lengths_of(symbols)
     words = np.full((len(symbols), lengths.max(initial=0)), NONE)
@@ -155,4 +161,5 @@ def concatenated(*parts: Ints) -> Ints:
 
 
 def cut(words: Ints, lengths: Ints) -> Ints:
+    """Return the first `lengths` symbols of each word."""
     return np.where(np.arange(words.shape[1]) < lengths[:, None], words, NONE)

@@ -150,8 +150,8 @@ class TableSearch:
         bar, steps = max(most_bits, allowed), int(self.budget) // 8
         with self._workers.interruptible():
             if not self.shortest_fit or self.shortest_fit.bits > allowed:
-                limits = {"most_states": self._most_states(2 * bar), "most_steps": 4 * steps}
-                merger = Merger(trusting, hints=best.node_states, **limits)
+                states, hints = self._most_states(2 * bar), best.node_states
+                merger = Merger(trusting, hints=hints, most_states=states, most_steps=4 * steps)
                 self._round([Attempt(trusting, merger, self._seed(), steps, 2 * bar)])
             if self.shortest_fit and self.shortest_fit.bits < 2 * bar:
                 self._round([Attempt(trusting, self.shortest_fit.targets, self._seed(), steps)])
