@@ -20,11 +20,11 @@ from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.run import Revision
 
 _PRIOR_GAIN = 0.9
-"""Of the bound: the prior mostly holds, and its units are not too saturated to learn."""
+"""The gain, as a share of the bound: the prior mostly holds, but its units can still learn."""
 
 
-def prepared(prior: Machine, sample: Sample) -> Deterministic:
-    """The prior, complete over the sample's inputs too, with its start as state 0."""
+def completed_prior(prior: Machine, sample: Sample) -> Deterministic:
+    """Return the prior, complete over the sample's inputs too, with its start as state 0."""
     if sample.labels is None and sample.outputs is None:
         raise NeuromataError("revising a prior needs labelled words or traces")
     if prior.is_acceptor != (sample.labels is not None):
@@ -38,8 +38,8 @@ def prepared(prior: Machine, sample: Sample) -> Deterministic:
     return machine.from_tables(machine.tables.rows(order), machine.inputs, machine.outputs, names)
 
 
-def revision(machine: Deterministic, tree: BatchedTree) -> Revision:
-    """A `prepared` machine as a prior table, and compiled into weights."""
+def compiled_prior(machine: Deterministic, tree: BatchedTree) -> Revision:
+    """Return a `completed_prior` as a table, and as weights that compute it."""
     tables = machine.tables
     widened = machine.from_tables(tables, machine.inputs, tree.outputs)
     gain = _PRIOR_GAIN * weight_bound(max(3, machine.state_count)).gain
@@ -53,16 +53,17 @@ def revision(machine: Deterministic, tree: BatchedTree) -> Revision:
 
 
 def changes(prior: Deterministic, network: SecondOrderNetwork) -> tuple[str, ...]:
-    """The mended network's first centres are the prior's states, in order."""
+    """Describe each edge and label in which a repaired network differs from its prior.
+
+    The network's first centres are the prior's states, in order.
+    """
     assert network.codebook is not None
     centres, width = network.codebook.centres, len(prior.inputs)
     names = [*prior.states, *(f"new{n}" for n in range(1, len(centres) - prior.state_count + 1))]
     rows = np.pad(centres, ((0, 0), (0, len(network.initial_scores)))).repeat(width, axis=0)
     following = network.step(rows, np.tile(np.arange(width), len(centres)))
-    targets, outputs = (
-        network.codebook.nearest(network.hidden(following)),
-        read_states(network, following).output,
-    )
+    targets = network.codebook.nearest(network.hidden(following))
+    outputs = read_states(network, following).output
 
     def move(target: str, output: str) -> str:
         return f"{target} / {output}" if output else target

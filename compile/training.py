@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -15,20 +15,18 @@ from neuromata.automata.learning.learner import Learning, check_classes, learn, 
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Conflict, Sample
-from neuromata.compile.revision import changes, prepared, revision
+from neuromata.compile.revision import changes, compiled_prior, completed_prior
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.training.batches import BatchedTree
-from neuromata.neural.training.quantizers import CHECK_EVERY, METHODS, PAPER_NAMES
-from neuromata.neural.training.restarts import Outcome, restart
-from neuromata.neural.training.run import Job, Snapshot, Step
+from neuromata.neural.training.quantizers import METHODS, PAPER_NAMES, STEPS_PER_CHECK
+from neuromata.neural.training.restarts import BestOfRuns, best_of_runs
+from neuromata.neural.training.run import Snapshot, Step, TrainingJob
 from neuromata.neural.training.settings import TrainingSettings
 
 _NODE_RUNS = 25_000
 """Runs times prefixes: about half a minute, after which `learn`'s machine is the quicker way."""
 _REJOINED_WORDS, _LEAST_AGREEMENT = 300, 0.97
 """A network is confirmed if it agrees with `learn`'s machine on this share of so many words."""
-_BRIEF_STEPS = CHECK_EVERY
-"""From `learn`'s machine, which is right or nearly so, one short run is enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ class Training:
 
 
 def snapshots_of(training: Training) -> tuple[Snapshot, Snapshot]:
-    """The hidden vectors and centres when clustering began, and at the end."""
+    """Return the hidden vectors and centres when clustering began, and at the end."""
     return training._snapshots
 
 
@@ -104,85 +102,79 @@ def train(
         raise NeuromataError(f"a prior must be a machine, not {type(prior).__name__}")
     if prior is None:
         check_classes(sample)
-    machine = None if prior is None else prepared(prior, sample)
+    machine = None if prior is None else completed_prior(prior, sample)
     job = _job(sample, machine, method_named(method), settings, checked_seed(seed))
     _check_size(job, limits)
-    mended = settings.repair and job.method == "dolce"
-
-    def descend(job: Job) -> Outcome:
-        return restart(job, executor, threads, progress)
-
-    if mended and fallback and prior is None and not job.tree.prefixes.predicts:
+    descend = partial(best_of_runs, executor=executor, threads=threads, progress=progress)
+    if job.repairs and fallback and prior is None and not job.tree.prefixes.predicts:
         merge = partial(learn, sample, seed, executor=executor, threads=threads, limits=limits)
-        outcome, merged = _with_fallback(job, sample, descend, cache(merge), limits)
+        best, merged = _descend_or_merge(job, sample, descend, merge, limits)
     else:
-        outcome, merged = descend(job), False
-    network = outcome.fit.network
+        best, merged = descend(job), False
     return Training(
-        network,
-        outcome.converged,
-        outcome.run.history,
-        outcome.runs,
-        tuple(np.flatnonzero(wrong_answers(network, sample)).tolist()),
-        tuple(sample.conflicts()),
-        outcome.interrupted,
-        changes(machine, network) if machine is not None and mended else None,
-        (outcome.run.before, outcome.run.after),
-        "state merging" if merged else "gradient descent",
+        network=best.network,
+        converged=best.converged,
+        history=best.run.history,
+        runs=best.runs,
+        mislabelled=tuple(np.flatnonzero(wrong_answers(best.network, sample)).tolist()),
+        conflicts=tuple(sample.conflicts()),
+        interrupted=best.interrupted,
+        changes=changes(machine, best.network) if machine is not None and job.repairs else None,
+        _snapshots=best.run.snapshots,
+        found_by="state merging" if merged else "gradient descent",
     )
 
 
-def _with_fallback(
-    job: Job,
+def _descend_or_merge(
+    job: TrainingJob,
     sample: Sample,
-    descend: Callable[[Job], Outcome],
-    learned: Callable[[], Learning],
+    descend: Callable[[TrainingJob], BestOfRuns],
+    merge: Callable[[], Learning],
     limits: Limits,
-) -> tuple[Outcome, bool]:
-    """The outcome, and whether merging found its machine.
+) -> tuple[BestOfRuns, bool]:
+    """Return the best network, and whether its machine is the one that `merge` learned.
 
     Runs on a large sample are slow, so there `learn` goes first. If it succeeds, gradient descent
     gets few runs, and none if the machine has more states than the network has units.
     """
-    settings, runs = job.settings, 0
+    settings, nodes = job.settings, len(job.tree.parents)
 
     def usable(result: Learning) -> bool:
         return result.converged and not (settings.trust_labels and result.mislabelled)
 
-    allowed = max(2, _NODE_RUNS // len(job.tree.parents))
-    if allowed >= settings.restarts or not (usable(learned()) or learned().interrupted):
-        allowed = settings.restarts
-    elif learned().interrupted or learned().machine.state_count > settings.units:
-        allowed = 0
-    if allowed:
-        outcome = descend(replace(job, settings=replace(settings, restarts=allowed)))
-        if outcome.interrupted:
-            return outcome, False
+    restarts, affordable, runs = settings.restarts, max(2, _NODE_RUNS // nodes), 0
+    learned = merge() if affordable < restarts else None
+    if learned and learned.interrupted:
+        restarts = 0
+    elif learned and usable(learned):
+        restarts = affordable if learned.machine.state_count <= settings.units else 0
+    if restarts:
+        best = descend(replace(job, settings=replace(settings, restarts=restarts)))
+        if best.interrupted:
+            return best, False
         # A network can fit any small sample, so only `learn`'s check can confirm it.
-        if not usable(learned()) or (outcome.converged and _keeps_to(outcome, learned(), sample)):
-            converged = outcome.converged and usable(learned())
-            return replace(outcome, converged=converged, interrupted=learned().interrupted), False
-        runs = outcome.runs
-    result, brief = (
-        learned(),
-        replace(settings, warmup_steps=_BRIEF_STEPS, steps=_BRIEF_STEPS, restarts=1, fits=1),
-    )
-    examples = _agreeing(sample, result, 1 + len(job.tree.parents) // _NODE_RUNS)
-    job = _job(examples, result.machine, job.method, brief, job.seed)
+        learned, runs = learned or merge(), best.runs
+        if not usable(learned):
+            return replace(best, converged=False, interrupted=learned.interrupted), False
+        if best.converged and _agree(best.network, learned.machine, sample):
+            return replace(best, interrupted=learned.interrupted), False
+    assert learned is not None
+    # From a machine that is right or nearly so, one short run is enough.
+    steps = STEPS_PER_CHECK
+    brief = replace(settings, warmup_steps=steps, steps=steps, restarts=1, fits=1)
+    examples = _explained(sample, learned, 1 + nodes // _NODE_RUNS)
+    job = _job(examples, learned.machine, job.method, brief, job.seed)
     _check_size(job, limits)
-    outcome = descend(job)
-    interrupted = outcome.interrupted or result.interrupted
-    return replace(
-        outcome, runs=runs + 1, converged=result.converged, interrupted=interrupted
-    ), True
+    best = descend(job)
+    interrupted = best.interrupted or learned.interrupted
+    return replace(best, runs=runs + 1, converged=learned.converged, interrupted=interrupted), True
 
 
-def _keeps_to(outcome: Outcome, checked: Learning, sample: Sample) -> bool:
-    """Whether the network answers as the checked machine does, on halves of words rejoined."""
+def _agree(network: SecondOrderNetwork, machine: Deterministic, sample: Sample) -> bool:
+    """Return whether the two mostly answer alike, on new words from halves of the sample's."""
     pairs = np.random.default_rng(0).integers(len(sample), size=(_REJOINED_WORDS, 2))
     halves = ((sample.words[a], sample.words[b]) for a, b in pairs)
     words = [front[: len(front) // 2] + back[len(back) // 2 :] for front, back in halves]
-    network, machine = outcome.fit.network, checked.machine
     if isinstance(machine, Mealy):
         same = [a == b for w in words for a, b in zip(network.run(w), machine.run(w), strict=True)]
     else:
@@ -190,8 +182,8 @@ def _keeps_to(outcome: Outcome, checked: Learning, sample: Sample) -> bool:
     return sum(same) >= _LEAST_AGREEMENT * len(same)
 
 
-def _agreeing(sample: Sample, result: Learning, stride: int) -> Sample:
-    """Every `stride`-th of the examples that the machine explains, the longest among them."""
+def _explained(sample: Sample, result: Learning, stride: int) -> Sample:
+    """Return every `stride`-th of the examples that the machine explains, longest first."""
     right = set(range(len(sample))).difference(result.mislabelled) or range(len(sample))
     kept = sorted(right, key=lambda place: -len(sample.words[place]))[::stride]
     labels, outputs = sample.labels, sample.outputs
@@ -205,14 +197,15 @@ def _agreeing(sample: Sample, result: Learning, stride: int) -> Sample:
 
 def _job(
     sample: Sample, prior: Deterministic | None, method: str, settings: TrainingSettings, seed: int
-) -> Job:
+) -> TrainingJob:
     if prior is None:
-        return Job(BatchedTree.of(sample), method, settings, seed)
+        return TrainingJob(BatchedTree.of(sample), method, settings, seed)
     tree = BatchedTree.of(sample, prior.inputs, prior.outputs)
-    return Job(tree, method, settings, seed, revision(prior, tree))
+    return TrainingJob(tree, method, settings, seed, compiled_prior(prior, tree))
 
 
-def _check_size(job: Job, limits: Limits) -> None:
+def _check_size(job: TrainingJob, limits: Limits) -> None:
+    """Refuse a job whose largest run would hold too many numbers."""
     tree, settings = job.tree, job.settings
     units = 2 * settings.units + (job.revision.network.units if job.revision else 0)
     cells = len(tree.parents) * (3 * units + 4 * settings.centres + 2 * tree.output_units)
@@ -222,6 +215,7 @@ def _check_size(job: Job, limits: Limits) -> None:
 
 
 def method_named(method: str) -> str:
+    """Return our name of a training method, which may be given by the paper's name too."""
     name = PAPER_NAMES.get(str(method).lower(), str(method).lower())
     if name not in METHODS:
         raise NeuromataError(f"no method is called {method!r}; choose from {listed(METHODS)}")

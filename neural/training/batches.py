@@ -27,14 +27,14 @@ class BatchedTree:
 
     @classmethod
     def of(cls, sample: Sample, inputs: Word | None = None, outputs: Word = ()) -> "BatchedTree":
-        """`inputs` and `outputs` fix the order of the alphabets, for a network that exists."""
+        """Return the sample's tree. `inputs` and `outputs` fix the order of the alphabets."""
         inputs = sample.inputs if inputs is None else inputs
         tree, outputs = sample_tree(sample, inputs, outputs)
         return cls(tree, inputs, (*inputs, fresh_name(END, inputs)) if tree.predicts else outputs)
 
     @property
     def kind(self) -> str:
-        """That of the network to train."""
+        """The kind of the network to train."""
         return "predictor" if self.prefixes.predicts else "mealy" if self.on_edges else "dfa"
 
     @property
@@ -77,6 +77,7 @@ class BatchedTree:
 
     @cached_property
     def levels(self) -> backprop.Tree:
+        """The tree in `order`, cut into segments of nodes with one depth and symbol."""
         order = self.order
         symbols, depths, counts = self.symbols[order], self.depths[order], self.counts[order]
         cuts = [0, *(np.flatnonzero(np.diff(symbols) | np.diff(depths)) + 1).tolist(), len(order)]
@@ -92,8 +93,21 @@ class BatchedTree:
         parents = order.argsort()[self.parents[order]]
         return backprop.Tree(np.array(segments, np.int64), parents, slots, hits, trials)
 
+    @cached_property
+    def _depth_ends(self) -> list[tuple[int, float]]:
+        """For each depth, the number of segments and of observations up to it."""
+        segments, depths = self.levels.segments, self.depths[self.order]
+        ends = np.searchsorted(depths[segments[:, 0]], np.arange(depths[-1] + 1), "right")
+        observations = self.levels.trials.cumsum(dtype=float)[segments[ends - 1, 1] - 1]
+        return list(zip(ends.tolist(), observations.tolist(), strict=True))
+
+    def up_to(self, depth: int) -> tuple[backprop.Tree, float]:
+        """Return the `levels` down to this depth, and their number of observations: 1 at least."""
+        end, observations = self._depth_ends[depth]
+        return self.levels._replace(segments=self.levels.segments[:end]), max(1.0, observations)
+
     def errors(self, network: Network) -> int:
-        """How many observations the network contradicts."""
+        """Return how many observations the network contradicts."""
         segments, parents = self.levels.segments, self.levels.parents
         states = start_states(network, len(parents))
         for first, stop, symbol in segments[1:].tolist():

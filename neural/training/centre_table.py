@@ -16,7 +16,7 @@ from neuromata.neural.architectures.second_order import Codebook, SecondOrderNet
 
 
 class CentreTable:
-    """A network with a codebook, seen from its centres. The start is its first centre."""
+    """The `table` of a network with a codebook, with a state for each centre. The start is 0."""
 
     def __init__(self, network: SecondOrderNetwork, measure: DescriptionLength) -> None:
         assert network.codebook is not None
@@ -25,8 +25,8 @@ class CentreTable:
         order = np.arange(len(network.codebook.centres))
         order[[0, first]] = first, 0
         self.book = _rows(network.codebook, order)
-        self._sums = _layer(network.state_weights, network.state_bias, self.book.centres)
-        images = network.sigmoid(self._sums).astype(np.float32).reshape(-1, network.units)
+        sums = _layer(network.state_weights, network.state_bias, self.book.centres)
+        images = network.sigmoid(sums).astype(np.float32).reshape(-1, network.units)
         self._merits = self.book.merits(images).reshape(len(order), -1, len(order))
         self.table = measure.of(self._targets(True))
         scores = _layer(network.output_weights, network.output_bias, self.book.centres)
@@ -36,7 +36,7 @@ class CentreTable:
         )
 
     def errors(self, live: Bools | bool = True) -> int:
-        """The network's own errors, if only the `live` centres were left."""
+        """Return the network's own errors, if only the `live` centres were left."""
         tally = self.measure.of(self._targets(live)).tally
         return int(tally.sum() - tally[np.arange(len(tally)), self._classes].sum())
 
@@ -44,7 +44,7 @@ class CentreTable:
         return np.asarray(np.where(live, self._merits, -np.inf).argmax(axis=2))
 
     def pruned(self) -> SecondOrderNetwork:
-        """Delete centres, least used first, as long as the errors do not grow."""
+        """Return the network without the centres that it can spare, trying the least used first."""
         live, fewest = np.ones(len(self._merits), bool), self.errors()
         for centre in np.tile(np.argsort(self.table.visits, kind="stable"), 2):
             if centre and live[centre]:
@@ -54,7 +54,7 @@ class CentreTable:
         return self.network.replace(codebook=_rows(self.book, live))
 
     def realizing(self, table: Hypothesis) -> SecondOrderNetwork:
-        """The network on the table's states, with the least change of weights that makes it so."""
+        """Return a network that runs this table on the centres, by the least change of weights."""
         network, kept = self.network, table.in_use
         targets = (kept.cumsum() - 1)[table.targets[kept]]
         centres, count = self.book.centres[kept].astype(float).clip(0.02, 0.98), len(targets)
@@ -83,30 +83,31 @@ class CentreTable:
         )
 
     def _wanted_scores(self, table: Hypothesis) -> Floats:
-        """Logits of the frequencies seen. A prior breaks ties, or else the network."""
+        """Return the logits that give each slot its class. A prior breaks ties, or the network."""
         network, tally = self.network, table.tally.astype(float)
         if kind_of(network).predicts:
             shares = (tally + 1e-6) / (tally + 1e-6).sum(axis=1, keepdims=True)
             return _logit(shares.clip(1e-7, 1 - 1e-7))
-        leaning = self._classes.copy()
+        tie_breaks = self._classes.copy()
         if network.is_acceptor:
             # A state in which no example ends takes after the states that follow it.
             ahead = np.sign(tally[:, 1] - tally[:, 0])[table.targets].sum(axis=1)
-            leaning = np.where(ahead == 0, leaning, ahead > 0)
+            tie_breaks = np.where(ahead == 0, tie_breaks, ahead > 0)
         if (prior := self.measure.prior) is not None:
-            leaning[: len(prior.classes)] = prior.classes
-        tally[np.arange(len(tally)), leaning] += 0.5
+            tie_breaks[: len(prior.classes)] = prior.classes
+        tally[np.arange(len(tally)), tie_breaks] += 0.5
         chosen = tally.argmax(axis=1)[:, None] == np.arange(tally.shape[1])
         scores = np.where(chosen[:, -len(network.output_bias) :], 4.0, -4.0)
         return scores.reshape(len(table.targets), *network.output_bias.T.shape)
 
 
 def _rows(book: Codebook, rows: Array) -> Codebook:
+    """Return the codebook of only these centres."""
     return replace(book, **{name: values[rows] for name, values in vars(book).items()})
 
 
 def _layer(weights: Floats, bias: Floats, centres: Floats) -> Floats:
-    """Net inputs from each centre: [centre, input, unit], or [centre, unit]."""
+    """Return a layer's net inputs from each centre: [centre, input, unit], or [centre, unit]."""
     return np.tensordot(centres, np.moveaxis(weights, 0, -1), 1) + bias.T
 
 

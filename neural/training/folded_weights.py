@@ -1,7 +1,7 @@
 """The weights as the training kernels take them: on a node's features, and not on its state.
 
-The state (1 − α)·h + α·Σ_i c_i·p(i|h) is linear in the features (h, p). Multiplying the weights by
-that map, once for each pass, spares a matrix product for each node.
+The state (1 − α)·h + α·Σ_i c_i·p(i|h) is linear in the *features* h and p(·|h). To *fold* is to
+multiply the weights by that linear map. Once a pass, it spares a matrix product at each node.
 """
 
 import numpy as np
@@ -11,8 +11,11 @@ from neuromata.neural.kernels import folding
 from neuromata.neural.kernels.memory import aligned_zeros, padded
 
 
-class Features:
-    """The arrays for one choice of features: h alone at α = 0, p alone at α = 1, or both."""
+class FoldedWeights:
+    """The weights on one choice of features: h alone at α = 0, p alone at α = 1, or both.
+
+    `by_x` is the gradient by x, and `x_back` is x as the backward pass reads it.
+    """
 
     def __init__(
         self, values: dict[str, Floats], gradient: dict[str, Floats], outputs: int, blend: float
@@ -21,10 +24,13 @@ class Features:
         self.has_hidden, self.has_posterior = blend < 1, blend > 0
         self._values, self._gradient = values, gradient
         inputs, units, _ = values["recurrent"].shape
-        heads, self._first_centre = len(values["head"]), padded(units) * self.has_hidden
+        heads, self._first_centre = len(values["head"]), padded(units) if self.has_hidden else 0
         self.count = count = self._first_centre + len(values["centres"]) if blend else units
-        self._to_state, self._by_map = aligned_zeros(2, count * self.has_posterior, units)
-        self._diagonal = self._to_state.ravel()[:: padded(units) + 1][: units * self.has_hidden]
+        """The number of features."""
+        # Without a posterior the features are the state, and the map has no rows.
+        self._to_state, self._by_map = aligned_zeros(2, count if self.has_posterior else 0, units)
+        diagonal = self._to_state.ravel()[:: padded(units) + 1]
+        self._diagonal = diagonal[: units if self.has_hidden else 0]
         self.recurrent, self.by_recurrent = values["recurrent"], gradient["recurrent"]
         self.head_back, self._by_head_back = values["head"], gradient["head"]
         if self.has_posterior:
@@ -35,9 +41,11 @@ class Features:
         self._spare = aligned_zeros(units, units), aligned_zeros(outputs, units)
 
     def suits(self, blend: float) -> bool:
+        """Return whether this α needs the same features."""
         return (self.has_hidden, self.has_posterior) == (blend < 1, blend > 0)
 
     def fold(self, blend: float) -> None:
+        """Compute the weights on the features from the present parameters."""
         values = self._values
         if self.has_posterior:
             self._diagonal.fill(1 - blend)

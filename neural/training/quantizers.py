@@ -1,4 +1,8 @@
-"""The paper's five methods. They differ only in what stands between one step and the next."""
+"""The paper's five training methods, which differ only in how they quantise the hidden vectors.
+
+A run first trains without clusters: the *warm-up*. A method that `trains_clustered` then trains on
+with the mixture between one step and the next.
+"""
 
 import numpy as np
 
@@ -8,40 +12,46 @@ from neuromata.neural.clustering import forgy, squared_distances
 from neuromata.neural.training.model import Model
 from neuromata.neural.training.settings import TrainingSettings
 
-CHECK_EVERY = 15
+STEPS_PER_CHECK = 15
+"""The centres are revised, and the quantised network is tested, after this many steps."""
 _MOST_POINTS = 6000
-_DEAD_PRIOR = 1e-4
-
-
-def _points(model: Model) -> Floats:
-    """The hidden vectors, or an even share of them. The start comes first."""
-    return model.hidden[:: len(model.hidden) // _MOST_POINTS + 1].copy()
+"""The most hidden vectors that are clustered."""
+_LEAST_PRIOR = 1e-4
+"""A centre with a smaller q leaves the mixture."""
+_BLEND_STEP = 0.01
+"""α grows by this much after each step that keeps the error low."""
+_FIRST_MOST_BETA, _BETA_GROWTH, _MOST_BETA = 2.0, 1.05, 1e4
+"""After a warm-up E is tiny at once, so β ∝ 1/E is capped. The cap grows at each check once α is 1.
+Without a warm-up it starts at the last number."""
 
 
 class NoClustering:
-    """NC: a plain second-order network."""
+    """NC: a plain second-order network. The other methods override what they need."""
 
     trains_clustered = False
+    repairable = False
+    """Whether the setting `repair` applies."""
 
-    def __init__(self, model: Model, settings: TrainingSettings) -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Model, settings: TrainingSettings, prior_states: int) -> None:
+        """The model's first units stand for the `prior_states` of a machine that is revised."""
+        self.model, self.settings, self.prior_states = model, settings, prior_states
 
     def begin(self, error: float) -> None:
-        """The warm-up is over, at this error."""
+        """Prepare for the steps with clusters, after a warm-up that ended at this error."""
 
     def adapt(self, step: int, error: float) -> None:
-        """A step has been taken, and this is the moving average of the error."""
+        """React to a step with clusters. The `error` is a moving average."""
 
     def networks(self) -> list[SecondOrderNetwork]:
-        """What the method would hand over now, best first."""
+        """Return the finished networks that the method offers at this point, best first."""
         return [self.model.network()]
 
 
 class RigidQuantization(NoClustering):
     """RQ: each state snaps to the nearest corner of the unit cube, from the first step on."""
 
-    def __init__(self, model: Model, settings: TrainingSettings) -> None:
-        super().__init__(model, settings)
+    def __init__(self, model: Model, settings: TrainingSettings, prior_states: int) -> None:
+        super().__init__(model, settings, prior_states)
         model.corners = True
 
 
@@ -49,75 +59,76 @@ class LearnThenQuantize(NoClustering):
     """LQ: Forgy's algorithm on the trained network, with the widest clusters that fit."""
 
     def networks(self) -> list[SecondOrderNetwork]:
-        points = _points(self.model)
+        points = self.model.hidden(_MOST_POINTS)
         radii = np.sqrt(self.model.units) * np.geomspace(0.5, 0.02, 12)
         codebooks = (Codebook.plain(forgy(points, self.model.centres, r)) for r in radii)
         return [self.model.network(codebook) for codebook in codebooks]
 
 
-class GaussianMixture(NoClustering):
+class Dolce(NoClustering):
     """DG: soft MAP under a mixture whose centres, variances and priors are all trained."""
 
-    trains_clustered = True
-    known = 0
-    """This many of the first units stand for the states of a prior."""
+    trains_clustered = repairable = True
 
     def begin(self, error: float) -> None:
         model = self.model
-        self._tolerance, self._ceiling = max(0.03, 1.5 * error), 2.0
+        self._low_error = max(0.03, 1.5 * error)
         if self.settings.warmup_steps:
             self._place(self._first_centres())
-            model.blend = 0.01
+            model.blend, self._most_beta = _BLEND_STEP, _FIRST_MOST_BETA
         else:
-            model.blend, self._ceiling = 1.0, 1e4
+            model.blend, self._most_beta = 1.0, _MOST_BETA
         model.entropy_cost = self.settings.entropy_cost
         self._anneal(error)
 
-    def _first_centres(self) -> Floats:
-        points = _points(self.model)
-        if not self.known:
-            return forgy(points, self.model.centres, passes=1)
-        # A centre for each state of the prior, visited or not, and more for what is far from all.
-        centres = np.tile(points.mean(axis=0), (self.known, 1))
-        centres[:, : self.known] = np.eye(self.known)
-        strays = points[squared_distances(points, centres).min(axis=1) > 0.5]
-        spare = (
-            forgy(strays, self.model.centres - self.known, 0.7, passes=1) if len(strays) else strays
-        )
-        return np.vstack([centres, spare])
-
-    def _place(self, centres: Floats) -> None:
-        self.model.values["centres"][: len(centres)] = centres
-        self.model.live = np.arange(self.model.centres) < len(centres)
-
-    def _anneal(self, error: float) -> None:
-        self.model.beta = min(self.settings.sharpness / max(error, 1e-9), self._ceiling)
-
     def adapt(self, step: int, error: float) -> None:
-        model = self.model
-        if error < self._tolerance:
-            model.blend = min(1.0, model.blend + 0.01)
-        if step % CHECK_EVERY == 0 and model.blend == 1:
-            self._ceiling *= 1.05
-            model.live[self.known :] &= model.priors()[self.known :] > _DEAD_PRIOR
+        model, spare = self.model, slice(self.prior_states, None)
+        if error < self._low_error:
+            model.blend = min(1.0, model.blend + _BLEND_STEP)
+        if step % STEPS_PER_CHECK == 0 and model.blend == 1:
+            self._most_beta *= _BETA_GROWTH
+            model.mixture.live[spare] &= np.exp(model.mixture.log_priors())[spare] > _LEAST_PRIOR
         self._anneal(error)
 
     def networks(self) -> list[SecondOrderNetwork]:
-        book = self.model.codebook()
+        book = self.model.mixture.codebook(self.model.beta)
         network = self.model.network(book)
-        return [network.replace(initial_state=book.centres[0]) if self.known else network]
+        return [network.replace(initial_state=book.centres[0]) if self.prior_states else network]
+
+    def _anneal(self, error: float) -> None:
+        """Set β ∝ 1/E, so that the soft estimate turns into the hard one as the error falls."""
+        self.model.beta = min(self.settings.sharpness / max(error, 1e-9), self._most_beta)
+
+    def _first_centres(self) -> Floats:
+        points, known = self.model.hidden(_MOST_POINTS), self.prior_states
+        if not known:
+            return forgy(points, self.model.centres, passes=1)
+        # A centre for each state of the prior, visited or not, and more for what is far from all.
+        centres = np.tile(points.mean(axis=0), (known, 1))
+        centres[:, :known] = np.eye(known)
+        strays = points[squared_distances(points, centres).min(axis=1) > 0.5]
+        if not len(strays):
+            return centres
+        return np.vstack([centres, forgy(strays, self.model.centres - known, 0.7, passes=1)])
+
+    def _place(self, centres: Floats) -> None:
+        """Make these the mixture's only live centres."""
+        self.model.mixture.c[: len(centres)] = centres
+        self.model.mixture.live = np.arange(self.model.centres) < len(centres)
 
 
-class ForgyClustering(GaussianMixture):
+class ForgyClustering(Dolce):
     """DF: the same soft step, but the centres follow the hidden vectors and not the error."""
+
+    repairable = False
 
     def begin(self, error: float) -> None:
         self.model.frozen += ["centres", "a", "b"]
         super().begin(error)
 
     def adapt(self, step: int, error: float) -> None:
-        if step % CHECK_EVERY == 0:
-            points = _points(self.model)
+        if step % STEPS_PER_CHECK == 0:
+            points = self.model.hidden(_MOST_POINTS)
             radius = 0.25 * float(np.sqrt(points.var(axis=0).sum()))
             self._place(forgy(points, self.model.centres, radius, passes=2))
         super().adapt(step, error)
@@ -128,6 +139,6 @@ METHODS: dict[str, type[NoClustering]] = {
     "rigid": RigidQuantization,
     "quantize": LearnThenQuantize,
     "forgy": ForgyClustering,
-    "dolce": GaussianMixture,
+    "dolce": Dolce,
 }
-PAPER_NAMES = dict(zip(["nc", "rq", "lq", "df", "dg"], METHODS, strict=True))
+PAPER_NAMES = {"nc": "none", "rq": "rigid", "lq": "quantize", "df": "forgy", "dg": "dolce"}

@@ -1,98 +1,109 @@
-"""Many runs, and the choice among them. Runs are weighed in order, whoever finishes first."""
+"""Making runs from fresh weights side by side, and choosing the best network among them.
+
+The runs are judged in the order of their numbers, so the choice does not depend on who does them.
+"""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neuromata.automata.threads import one_blas_thread
-from neuromata.neural.training.run import Fit, Job, Run, Step, run
+from neuromata.neural.architectures.second_order import SecondOrderNetwork
+from neuromata.neural.training.run import Run, ScoredNetwork, Step, TrainingJob, run
 
 _MOST_NOISE = 0.25
+"""The greatest share of the observations that may be taken to be wrong."""
+_TRUST_SHARE, _MOST_TRUST_BITS = 0.15, 5.0
+"""A network with errors must be shorter than one without by this share, or by these bits."""
+_LEAST_MEMORISING_BITS = 200
+"""A longer network only lists its examples if one with errors is less than half as long."""
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    fit: Fit
+class BestOfRuns:
+    """The network that was chosen, the run that found it, and the number of runs."""
+
+    network: SecondOrderNetwork
     run: Run
     runs: int
     converged: bool
+    is_final: bool
+    """Whether more runs are needless."""
     interrupted: bool = False
 
 
-def restart(
-    job: Job, executor: Executor | None, threads: int, progress: Callable[[int, Step], None] | None
-) -> Outcome:
-    stop = threading.Event()
+def best_of_runs(
+    job: TrainingJob,
+    executor: Executor | None,
+    threads: int,
+    progress: Callable[[int, Step], None] | None,
+) -> BestOfRuns:
+    """Make runs until the choice is final, the restarts are used up, or Ctrl-C is pressed."""
+    stop, restarts = threading.Event(), job.settings.restarts
 
     def watch(number: int, step: Step) -> bool:
         if progress is not None:
             progress(number, step)
         return stop.is_set()
 
-    runs: list[Run] = []
-    pending: list[Future[Run]] = []
+    runs, pending = list[Run](), deque[Future[Run]]()
     with ExitStack() as stack:
-        pool, watcher, ahead = executor, None, job.settings.restarts
+        # An executor gets all runs at once, and its workers can be neither watched nor stopped.
+        pool, watcher, ahead = executor, None, restarts
         if pool is None:
             stack.enter_context(one_blas_thread())
             pool, watcher, ahead = stack.enter_context(ThreadPoolExecutor(threads)), watch, threads
         try:
             while True:
-                for number in range(
-                    len(runs) + len(pending), min(len(runs) + ahead, job.settings.restarts)
-                ):
+                for number in range(len(runs) + len(pending), min(len(runs) + ahead, restarts)):
                     pending.append(pool.submit(run, job, number, watcher))
                 runs.append(pending[0].result())
-                del pending[0]
-                outcome, settled = _choose(job, runs)
-                if settled or len(runs) == job.settings.restarts:
-                    return outcome
+                pending.popleft()
+                if (best := _choose(job, runs)).is_final or len(runs) == restarts:
+                    return best
         except KeyboardInterrupt:
             stop.set()
             runs += [future.result() for future in pending if executor is None or future.done()]
             if not runs:
                 raise
-            best, _ = _choose(job, runs)
-            return Outcome(best.fit, best.run, len(runs), best.converged, interrupted=True)
+            return replace(_choose(job, runs), interrupted=True)
         finally:
             stop.set()
             for future in pending:
                 future.cancel()
 
 
-def _choose(job: Job, runs: list[Run]) -> tuple[Outcome, bool]:
-    """The best fit so far, and whether more runs are needless."""
+def _choose(job: TrainingJob, runs: list[Run]) -> BestOfRuns:
+    """Choose the cheapest network whose errors can be noise, or else the least wrong."""
     tree, settings = job.tree, job.settings
-    mended = settings.repair and job.method == "dolce"
-    guessing = tree.size - tree.counts.sum(axis=0).max()
-
-    def credible(fit: Fit) -> bool:
-        """Errors can be noise only if they are few, also beside those of a constant guess."""
-        few = fit.errors <= min(_MOST_NOISE * tree.size, guessing / 2)
-        return (
-            tree.prefixes.predicts
-            or not fit.errors
-            or (mended and not settings.trust_labels and few)
-        )
-
-    entries = [(fit, source) for source in runs for fit in source.fits]
-    if believed := [entry for entry in entries if credible(entry[0])]:
-        fit, source = min(believed, key=lambda entry: _doubted_cost(entry[0]))
+    most_errors = 0.0
+    if tree.prefixes.predicts:
+        most_errors = tree.size
+    elif job.repairs and not settings.trust_labels:
+        errors_of_a_guess = tree.size - tree.counts.sum(axis=0).max()
+        most_errors = min(_MOST_NOISE * tree.size, errors_of_a_guess / 2)
+    sources = {scored: source for source in runs for scored in source.networks}
+    if credible := [scored for scored in sources if scored.errors <= most_errors]:
+        best = min(credible, key=_cost_with_trust)
     else:
-        fit, source = min(entries, key=lambda entry: (entry[0].errors, entry[0].cost))
-    successes = sum(any(map(credible, r.fits)) for r in runs)
-    if not mended:
-        return Outcome(fit, source, len(runs), bool(believed)), successes >= settings.fits
-    # Errors pass for noise, and a size for the smallest, once another run has come to the same.
-    repeated = sum(any(abs(other.cost - fit.cost) < 1e-6 for other in r.fits) for r in runs) > 1
-    memorised = min(other.cost for other, _ in entries) < fit.cost / 2 and fit.cost > 200
-    converged = bool(believed) and not memorised and (repeated or not fit.errors)
-    settled = converged and (repeated or settings.fits == 1) and successes >= settings.fits
-    return Outcome(fit, source, len(runs), converged), settled
+        best = min(sources, key=lambda scored: (scored.errors, scored.cost))
+    converged = bool(credible)
+    is_final = len({sources[scored] for scored in credible}) >= settings.fits
+    if job.repairs:
+        # Errors pass for noise, and a size for the smallest, once another run has come to the same.
+        agreeing = {sources[other] for other in sources if abs(other.cost - best.cost) < 1e-6}
+        repeated, least_cost = len(agreeing) > 1, min(other.cost for other in sources)
+        memorised = best.cost > max(2 * least_cost, _LEAST_MEMORISING_BITS)
+        converged = converged and not memorised and (repeated or not best.errors)
+        is_final = is_final and converged and (repeated or settings.fits == 1)
+    return BestOfRuns(best.network, sources[best], len(runs), converged, is_final)
 
 
-def _doubted_cost(fit: Fit) -> float:
-    """In a close call, the examples get the benefit of the doubt."""
-    return fit.cost + min(0.15 * fit.cost, 5.0) * (fit.errors > 0)
+def _cost_with_trust(scored: ScoredNetwork) -> float:
+    """Return the cost with a penalty for any errors, so that a close call goes to the examples."""
+    if not scored.errors:
+        return scored.cost
+    return scored.cost + min(_TRUST_SHARE * scored.cost, _MOST_TRUST_BITS)

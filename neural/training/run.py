@@ -1,4 +1,4 @@
-"""One training run, from fresh weights to the best network that it passed through."""
+"""One training run, from fresh weights to the best networks that it passed through."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,15 +14,22 @@ from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.centre_table import CentreTable
 from neuromata.neural.training.model import Model
-from neuromata.neural.training.quantizers import CHECK_EVERY, METHODS, GaussianMixture
+from neuromata.neural.training.quantizers import METHODS, STEPS_PER_CHECK
 from neuromata.neural.training.settings import TrainingSettings
 
 _INITIAL_SPREAD = 0.25
-_FITTED = 5e-4
-_FIRST_DEPTH, _NEXT_DEPTH_ERROR, _DEPTH_PATIENCE = 4, 0.05, 40
+"""The first weights are uniform between ± this, as in the paper."""
+_FIRST_GROWN_RUN, _SECOND_GROWN_RUN = 2, 6
+"""From the first of these runs on the units and centres double, and from the second the centres."""
+_FITTED_ERROR = 5e-4
+"""The warm-up ends at this mean squared error."""
+_FIRST_DEPTH, _NEXT_DEPTH_ERROR, _STEPS_PER_DEPTH = 4, 0.05, 40
+"""The curriculum begins with prefixes of this length, and goes on at this error or these steps."""
 _PLATEAU_STEPS = 150
-_MEND_EVERY = 10 * CHECK_EVERY
-_PICTURED_POINTS = 1500
+"""Where repair follows, the warm-up also ends after this many steps without a gain."""
+_STEPS_PER_REPAIR = 10 * STEPS_PER_CHECK
+"""A network that still errs is repaired, or pruned, after this many steps."""
+_SNAPSHOT_POINTS = 1500
 
 
 class Step(NamedTuple):
@@ -32,11 +39,13 @@ class Step(NamedTuple):
     error: float
     """E, the mean squared error."""
     clusters: int
-    """Live centres, or 0 while nothing is clustered."""
+    """The number of live centres, or 0 while nothing is clustered."""
     beta: float
 
 
 class Snapshot(NamedTuple):
+    """Some hidden vectors and the live centres at one moment, for a plot."""
+
     hidden: Floats
     centres: Floats
 
@@ -50,106 +59,106 @@ class Revision:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class TrainingJob:
+    """What all the runs of one call of `train` share."""
+
     tree: BatchedTree
     method: str
     settings: TrainingSettings
     seed: int
     revision: Revision | None = None
 
+    @property
+    def repairs(self) -> bool:
+        """Whether the search over edges improves the networks that gradient descent finds."""
+        return self.settings.repair and METHODS[self.method].repairable
+
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class ScoredNetwork:
+    """A finished network, with the number of observations that it contradicts."""
+
     network: SecondOrderNetwork
     errors: int
     cost: float
-    """The description length of a mended network. Otherwise errors count first, then states."""
+    """The description length of a repaired network. Otherwise errors count first, then states."""
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    fits: list[Fit]
+    """What one run found."""
+
+    networks: list[ScoredNetwork]
+    """The cheapest, and the one with the fewest errors."""
     history: tuple[Step, ...]
-    before: Snapshot
-    """When clustering began."""
-    after: Snapshot
+    snapshots: tuple[Snapshot, Snapshot]
+    """From when clustering began, and from the end."""
 
 
 Watcher = Callable[[int, Step], bool]
-"""Told the run's number and each step. It returns True to stop the run."""
+"""A function that is told the run's number and each step, and returns True to stop the run."""
 
 
-def run(job: Job, number: int, watcher: Watcher | None = None) -> Run:
+def run(job: TrainingJob, number: int, watcher: Watcher | None = None) -> Run:
+    """Make the job's run of this number, which decides its first weights and its size."""
     with one_blas_thread():
         return _Trainer(job, number, watcher).train()
 
 
+def _fresh_model(job: TrainingJob, number: int) -> Model:
+    settings, units, centres = job.settings, job.settings.units, job.settings.centres
+    if settings.grow and number >= _FIRST_GROWN_RUN:
+        units, centres = 2 * units, (4 if number >= _SECOND_GROWN_RUN else 2) * centres
+    if job.revision is not None:
+        known = job.revision.network.units
+        units, centres = known + units // 4, known + centres // 4
+    model = Model(job.tree, units, centres)
+    model.randomize(np.random.default_rng([job.seed, number]), _INITIAL_SPREAD)
+    model.squared = settings.squared_error
+    model.decay["recurrent"][:] = model.decay["head"][:] = settings.weight_decay
+    if not settings.bias:
+        model.frozen.append("bias")
+        model.values["bias"][:] = 0
+    if job.revision is not None:
+        model.start_from(job.revision.network)
+    return model
+
+
 class _Trainer:
-    def __init__(self, job: Job, number: int, watcher: Watcher | None) -> None:
-        self.job, self.number, self.watcher = job, number, watcher
-        self.settings = settings = job.settings
-        growth = min(number // 2, 1) + min(number // 6, 1) if settings.grow else 0
-        known = 0 if job.revision is None else job.revision.network.units
-        units, centres = settings.units << min(growth, 1), settings.centres << growth
-        if known:
-            units, centres = known + units // 4, known + centres // 4
-        self.model = model = Model(job.tree, units, centres)
-        model.randomize(np.random.default_rng([job.seed, number]), _INITIAL_SPREAD)
-        model.squared = settings.squared_error
-        model.decay["recurrent"][:] = model.decay["head"][:] = settings.weight_decay
-        if not settings.bias:
-            model.frozen.append("bias")
-            model.values["bias"][:] = 0
-        if job.revision is not None:
-            model.start_from(job.revision.network)
-        self.quantizer = METHODS[job.method](model, settings)
-        prior = job.revision.prior if job.revision else None
+    """The state of one run."""
+
+    def __init__(self, job: TrainingJob, number: int, watcher: Watcher | None) -> None:
+        self.job, self.number, self.watcher, self.settings = job, number, watcher, job.settings
+        self.model, revision = _fresh_model(job, number), job.revision
+        prior_states = revision.network.units if revision else 0
+        self.quantizer = METHODS[job.method](self.model, job.settings, prior_states)
+        prior = revision.prior if revision else None
         self.measure = DescriptionLength(job.tree.prefixes, prior=prior)
         self.trusting = replace(self.measure, noise=0)
-        self.mends = settings.repair and job.method == "dolce"
         self.history: list[Step] = []
-        self.fits: list[Fit] = []
-        self.average, self.stopped = 0.25, False
+        self.networks: list[ScoredNetwork] = []
+        # Outputs of ½, as from fresh weights, have a squared error of ¼.
+        self.average_error, self.stopped = 0.25, False
 
     def train(self) -> Run:
-        model, settings, quantizer = self.model, self.settings, self.quantizer
-        clustered = quantizer.trains_clustered
-        self._warm_up(settings.warmup_steps + (0 if clustered else settings.steps))
-        model.forward()
-        if isinstance(quantizer, GaussianMixture) and self.job.revision is not None:
-            quantizer.known = self.job.revision.network.units
-        quantizer.begin(self.average)
+        clustered_steps = self.settings.steps if self.quantizer.trains_clustered else 0
+        self._warm_up(self.settings.warmup_steps + self.settings.steps - clustered_steps)
+        self.model.forward()
+        self.quantizer.begin(self.average_error)
         before = self._snapshot()
-        model.reset_optimizer()
-        done = False
-        for step in range(1, settings.steps + 1 if clustered else 0):
-            if done or self.stopped:
-                break
-            self._step(settings.rate)
-            quantizer.adapt(step, self.average)
-            # The soft network can be right while the hard one is wrong, and more training can
-            # spoil a right one. So it is the hard one that is tested, and often.
-            if step % CHECK_EVERY == 0 and (model.blend == 1 or step == CHECK_EVERY):
-                done = self._check(thorough=step % _MEND_EVERY == 0 or step == CHECK_EVERY)
-                done &= model.blend == 1
-        if not done:
+        self.model.reset_optimizer()
+        if not self._cluster(clustered_steps):
             self._check(thorough=True)
-        return Run(self.fits, tuple(self.history), before, self._snapshot())
-
-    def _snapshot(self) -> Snapshot:
-        model = self.model
-        hidden = model.hidden[:: len(model.hidden) // _PICTURED_POINTS + 1].copy()
-        return Snapshot(
-            hidden, model.values["centres"][model.live & self.quantizer.trains_clustered]
-        )
+        return Run(self.networks, tuple(self.history), (before, self._snapshot()))
 
     def _step(self, rate: float) -> float:
+        """Take one step of gradient descent, and return the error before it."""
         model = self.model
         error = model.forward()
         model.backward()
         model.update(rate)
-        self.average += 0.1 * (error - self.average)
-        clusters, beta = (int(model.live.sum()), model.beta) if model.blend else (0, 0.0)
+        self.average_error += 0.1 * (error - self.average_error)
+        clusters, beta = (int(model.mixture.live.sum()), model.beta) if model.blend else (0, 0.0)
         self.history.append(Step(len(self.history) + 1, error, clusters, beta))
         self.stopped = self.watcher is not None and self.watcher(self.number, self.history[-1])
         return error
@@ -163,65 +172,90 @@ class _Trainer:
         for _ in range(steps):
             error, waited = self._step(self.settings.warmup_rate), waited + 1
             if model.depth < deepest:
-                if error < _NEXT_DEPTH_ERROR or waited >= _DEPTH_PATIENCE:
+                if error < _NEXT_DEPTH_ERROR or waited >= _STEPS_PER_DEPTH:
                     model.depth, waited = min(deepest, model.depth + 1 + model.depth // 10), 0
-            elif max(error, self.average) <= _FITTED or (model.corners and self._fits_now(waited)):
+            elif max(error, self.average_error) <= _FITTED_ERROR or self._corners_fit(waited):
                 break
-            elif self.average < 0.97 * lowest:
-                waited, lowest = 0, self.average
-            elif waited >= _PLATEAU_STEPS and self.mends:
+            elif self.average_error < 0.97 * lowest:
+                waited, lowest = 0, self.average_error
+            elif waited >= _PLATEAU_STEPS and self.job.repairs:
                 break
             if self.stopped:
                 break
         model.depth = deepest
 
-    def _fits_now(self, step: int) -> bool:
-        return step % CHECK_EVERY == 0 and self.job.tree.errors(self.model.network()) == 0
+    def _corners_fit(self, step: int) -> bool:
+        """Return whether a check is due, and a network that snaps to corners makes no error."""
+        is_due = self.model.corners and step % STEPS_PER_CHECK == 0
+        return is_due and self.job.tree.errors(self.model.network()) == 0
 
-    def _check(self, thorough: bool) -> bool:
-        """Keep what the method has to offer now. Returns whether that explains every example."""
-        tree, predicts = self.job.tree, self.job.tree.prefixes.predicts
+    def _cluster(self, steps: int) -> bool:
+        """Train with clusters, and return whether that ended on a network without errors."""
+        for step in range(1, steps + 1):
+            if self.stopped:
+                break
+            self._step(self.settings.rate)
+            self.quantizer.adapt(step, self.average_error)
+            # The soft network can be right while the hard one is wrong, and more training can
+            # spoil a right one. So it is the hard one that is tested, and often.
+            is_first, is_blended = step == STEPS_PER_CHECK, self.model.blend == 1
+            if is_first or (is_blended and step % STEPS_PER_CHECK == 0):
+                self._check(thorough=is_first or step % _STEPS_PER_REPAIR == 0)
+                if is_blended and any(each.errors == 0 for each in self.networks):
+                    return True
+        return False
+
+    def _check(self, thorough: bool) -> None:
+        """Score the method's networks. Unless `thorough`, only one without errors is improved."""
+        predicts = self.job.tree.prefixes.predicts
         for network in self.quantizer.networks():
-            centres = None if network.codebook is None else CentreTable(network, self.measure)
-            if self.mends and centres is not None:
-                if thorough or _errors(centres.table) == 0:
-                    self._mend(centres)
+            if network.codebook is None:
+                errors = self.job.tree.errors(network)
+                self._keep(ScoredNetwork(network, errors, errors))
                 continue
-            errors = tree.errors(network) if centres is None else centres.errors()
-            if centres is not None and not predicts and (errors == 0 or thorough):
+            centres = CentreTable(network, self.measure)
+            if self.job.repairs:
+                if thorough or _errors(centres.table) == 0:
+                    self._repair(centres)
+                continue
+            errors = centres.errors()
+            if not predicts and (errors == 0 or thorough):
                 network = centres.pruned()
-            size = 0 if network.codebook is None else len(network.codebook.centres)
-            cost = centres.table.bits if centres and predicts else errors + size / 1e6
-            self._keep(Fit(network, errors, cost))
+            assert network.codebook is not None
+            cost = centres.table.bits if predicts else errors + len(network.codebook.centres) / 1e6
+            self._keep(ScoredNetwork(network, errors, cost))
             if errors == 0:
                 break
-        return any(fit.errors == 0 for fit in self.fits)
 
-    def _mend(self, centres: CentreTable) -> None:
-        learned = centres.table.targets
-        measure = self.trusting if self.settings.trust_labels else self.measure
+    def _repair(self, centres: CentreTable) -> None:
+        """Improve the network's table by the search over edges, and keep networks that run it."""
+        learned, trusts = centres.table.targets, self.settings.trust_labels
+        measure = self.trusting if trusts else self.measure
         tables = [improved(self.trusting, learned).targets]
-        if not self.settings.trust_labels and not self.job.tree.prefixes.predicts:
+        if not trusts and not self.job.tree.prefixes.predicts:
             tables += [improved(measure, start).targets for start in (tables[0], learned)]
         if (prior := measure.prior) is not None:
             # Training may have moved more than it had to, so undoing all of it is tried too.
             undone = np.vstack([prior.targets, learned[len(prior.targets) :]])
             tables.append(improved(measure, undone).targets)
-            tables = [with_prior_states(measure, measure.of(table)).targets for table in tables]
-        else:
-            tables = [
-                with_ignored_inputs(self.measure, self.measure.of(table)).targets
-                for table in tables
-            ]
-        for table in map(self.measure.of, tables):
-            self._keep(Fit(centres.realizing(table), _errors(table), table.bits))
+        for targets in tables:
+            if prior is None:
+                table = with_ignored_inputs(self.measure, self.measure.of(targets))
+            else:
+                table = self.measure.of(with_prior_states(measure, measure.of(targets)).targets)
+            self._keep(ScoredNetwork(centres.realizing(table), _errors(table), table.bits))
 
-    def _keep(self, fit: Fit) -> None:
-        """Hold on to the cheapest fit, and to the one with the fewest errors."""
-        fits = [*self.fits, fit]
-        self.fits = [min(fits, key=lambda f: f.cost), min(fits, key=lambda f: (f.errors, f.cost))]
+    def _keep(self, scored: ScoredNetwork) -> None:
+        networks = [*self.networks, scored]
+        cheapest = min(networks, key=lambda each: each.cost)
+        self.networks = [cheapest, min(networks, key=lambda each: (each.errors, each.cost))]
+
+    def _snapshot(self) -> Snapshot:
+        mixture = self.model.mixture
+        live = mixture.live & self.quantizer.trains_clustered
+        return Snapshot(self.model.hidden(_SNAPSHOT_POINTS), mixture.c[live])
 
 
 def _errors(table: Hypothesis) -> int:
-    """For prediction too, where the likeliest symbol counts as the answer."""
+    """Return the table's errors, where for prediction the likeliest symbol counts as the answer."""
     return int(table.tally.sum() - table.tally.max(axis=1).sum())

@@ -1,4 +1,4 @@
-"""How to train."""
+"""The settings of `train`."""
 
 import math
 from dataclasses import dataclass, fields
@@ -10,7 +10,7 @@ from neuromata.automata.errors import NeuromataError
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
-    """The defaults serve all tasks. `TrainingSettings.paper()` is the method as printed.
+    """How `train` works. The defaults serve all tasks, and `paper()` is the method as printed.
 
     Raises:
         NeuromataError: if a setting has the wrong type or sign.
@@ -21,7 +21,7 @@ class TrainingSettings:
 
     units: int = 32
     centres: int = 64
-    """T. Later restarts double it, and the units, unless `grow` is off."""
+    """The paper's T. Later restarts double it, and the units, unless `grow` is off."""
     grow: bool = True
     restarts: int = 12
     """The most runs from fresh weights."""
@@ -35,17 +35,17 @@ class TrainingSettings:
     rate: float = 0.005
     weight_decay: float = 0.1
     entropy_cost: float = 0.003
-    """λ."""
+    """The paper's λ, which weighs the priors' entropy and so makes centres drop out."""
     sharpness: float = 0.2
-    """β = sharpness / E."""
+    """The mixture sharpens as the error E falls, by β = sharpness / E."""
     curriculum: bool = True
-    """Begin with the short words."""
+    """Whether the warm-up begins with the short words."""
     bias: bool = True
     squared_error: bool = False
     repair: bool = True
-    """Mend the mixture's hard network edge by edge, by description length."""
+    """Whether the clustered network's edges are then moved to shorten its description."""
     trust_labels: bool = False
-    """Never explain an example as mislabelled."""
+    """Whether no example may be explained as mislabelled."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -53,13 +53,17 @@ class TrainingSettings:
             if isinstance(value, np.generic):
                 vars(self)[field.name] = value = value.item()
             least = 0 if field.name in ("warmup_steps", "weight_decay", "entropy_cost") else 1e-12
-            fits = isinstance(value, int | float if field.type is float else field.type)  # type: ignore[arg-type]
-            if not fits or (field.type is not bool and not least <= value < math.inf):
+            if field.type is bool:
+                valid = isinstance(value, bool)
+            else:
+                number = int if field.type is int else int | float
+                valid = isinstance(value, number) and least <= value < math.inf
+            if not valid:
                 raise NeuromataError(f"the setting {field.name} cannot be {value!r}")
 
     @classmethod
     def paper(cls) -> "TrainingSettings":
-        """Clustering from the first step, random centres, squared error and no biases.
+        """Return the paper's settings: no warm-up, random centres, squared error and no biases.
 
         >>> TrainingSettings.paper().repair
         False

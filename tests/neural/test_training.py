@@ -11,6 +11,7 @@ import neuromata as nm
 from neuromata.experiments.tomita import PROTOCOL, training_sample
 from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.model import Model
+from neuromata.neural.training.quantizers import METHODS, Dolce
 
 TOMITA4 = nm.named_machine("tomita4")
 
@@ -61,6 +62,17 @@ def test_each_method_fits_its_sample(method):
     assert result.converged
     assert tuple(map(result.network.accepts, sample.words)) == sample.labels
     assert method == "rigid" or nm.compare(machine, TOMITA4)
+
+
+def test_a_new_method_needs_only_its_class_and_its_entry(monkeypatch):
+    class WithoutEntropy(Dolce):
+        def begin(self, error):
+            super().begin(error)
+            self.model.entropy_cost = 0
+
+    monkeypatch.setitem(METHODS, "plain", WithoutEntropy)
+    result, machine = learned(nm.make_sample(TOMITA4, 100, max_length=10), "plain")
+    assert result.converged and len(result.network.codebook.centres) == machine.state_count == 4
 
 
 def test_the_papers_own_settings():
