@@ -63,7 +63,7 @@ class WordModel(Network):
         """Run the model on one batch: at least one word, of a length that the model takes."""
 
     def expect_words(self, words: Iterable[Word]) -> None:
-        """Announce the words to come, so that a model that finds its kind by asking uses one."""
+        """Announce the words to come. A model that must ask to learn its kind asks one of them."""
 
     def expect_outputs(self, names: Iterable[str]) -> None:
         """Add these outputs, if the model's own are found only as they appear."""
@@ -163,6 +163,7 @@ class WordModel(Network):
     def _drive(
         self, words: Ints, lengths: Ints, states: Array, threads: int | None
     ) -> tuple[Ints, Ints, Ints]:
+        """Append each word to the prefix in its state, and ask the model about the new symbols."""
         starts = states[:, 0].tolist()
         rows = zip(starts, words.tolist(), lengths.tolist(), strict=True)
         wholes = [(*start, *word[:length]) for start, word, length in rows]

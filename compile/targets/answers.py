@@ -41,6 +41,7 @@ class AnswerCode:
 
     @classmethod
     def of(cls, machine: Deterministic, steps: StepTable) -> "AnswerCode":
+        """Return the tokens and codes for a machine, given its table of steps."""
         vocabulary, states = _token_table(machine, steps), steps.state_names
         if machine.is_probabilistic:
             chances = machine.tables.probabilities

@@ -37,6 +37,7 @@ _Tensors = dict[str, Floats]
 
 
 def build(machine: Deterministic, options: Options) -> DeltaNet:
+    """Return the DeltaNet of the minimal machine."""
     plan = CascadePlan(decompose(machine, limits=options.limits), options, registers_in_stream=True)
     shape, tokens = _Shape.of(plan), len(plan.answers.vocabulary.tokens)
     count = 2 * len(plan.gates)
@@ -226,6 +227,7 @@ class _Layers:
         }
 
     def _attention(self) -> _Tensors:
+        """Return the attention layer that `olmo_hybrid` needs, with weights that do nothing."""
         into, nothing = np.zeros((_ATTENTION_SIZE, self._shape.width)), self._one[:0]
         return {
             **{f"self_attn.{name}_proj.weight": into for name in "qkv"},

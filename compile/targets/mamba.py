@@ -24,6 +24,7 @@ _ONE, _RESET = -1, -2
 
 
 def build(machine: Deterministic, options: Options) -> Mamba:
+    """Return the Mamba of the minimal machine, or raise if that has a counter."""
     cascade = decompose(machine, limits=options.limits)
     if not cascade.counter_free:
         raise NeuromataError(

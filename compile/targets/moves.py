@@ -143,6 +143,7 @@ class _Builder:
         return change, [(old, symbol, tiles[n]) for old, n in zip(olds, numbers, strict=True)]
 
     def _table(self, step: _Step, change: Change | None, children: list[Move]) -> Table:
+        """Return the table that maps each value of a step's register to the move handed down."""
         if len(set(children)) == 1:
             return Table((((), children[0]),))
         values = self._values[self._skeleton.class_of[step[0]]]

@@ -21,6 +21,7 @@ _BAND_TOLERANCE = 1e-6
 
 
 def build(machine: Deterministic, options: Options) -> Network:
+    """Return the network, with the gain and the bands that the options ask for."""
     if machine.is_probabilistic:
         if options.mix or options.width:
             raise NeuromataError(

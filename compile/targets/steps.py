@@ -1,4 +1,4 @@
-"""A machine as a complete table of targets and answers, from which the targets start."""
+"""A machine as a complete table of next states and answers, from which weights are written."""
 
 from dataclasses import dataclass
 
@@ -28,10 +28,11 @@ class StepTable:
     """The sink's is None."""
     answer_names: tuple[str, ...]
     partial: bool
-    """Whether some step has no answer. An acceptor has none such, as its sink rejects."""
+    """Whether some step has no answer. An acceptor always has one, as its sink rejects."""
 
     @classmethod
     def of(cls, machine: Deterministic) -> "StepTable":
+        """Return the table of a machine that writes one output for each symbol."""
         if kind_of(machine).epsilon_moves:
             raise NeuromataError(
                 "this architecture writes exactly one output for each symbol, so it cannot hold "

@@ -147,6 +147,7 @@ def _orthonormal(columns: Floats) -> Floats:
 
 
 def build(machine: Deterministic, options: Options) -> Transformer:
+    """Return the GPT-2 for whichever code of functions takes fewer parameters."""
     steps, length = StepTable.of(machine), options.max_length or _DEFAULT_LENGTH
     answers = AnswerCode.of(machine, steps)
     plans = [_Plan(steps, answers, code, length) for code in codes_for(steps)]

@@ -167,6 +167,7 @@ class CompiledNetwork(SigmoidNetwork):
     def _drive(
         self, words: Ints, lengths: Ints, states: Floats, threads: int | None
     ) -> tuple[Ints, Ints, Ints]:
+        """Run the words side by side in vector lanes where that is quicker, and else one by one."""
         if not self._lanes_pay(lengths):
             return super()._drive(words, lengths, states, threads)
         lanes, outputs = kernels.lanes, np.empty(words.shape, np.int32)

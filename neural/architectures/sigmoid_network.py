@@ -177,6 +177,7 @@ class SigmoidNetwork(FixedNetwork):
     def _drive(
         self, words: Ints, lengths: Ints, states: Floats, threads: int | None
     ) -> tuple[Ints, Ints, Ints]:
+        """Run whole words in a kernel, on several threads if the batch is large."""
         if self.sigmoid != LOGISTIC:
             return super()._drive(words, lengths, states, threads)
         report = np.zeros((len(words), 3), np.int64)

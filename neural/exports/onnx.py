@@ -84,7 +84,7 @@ def export_onnx(
 
 
 def _checked_symbols(graph: Graph) -> tuple[str, str]:
-    """Add the symbols as (steps, batch), and as (steps, batch, 1) whether each is no padding.
+    """Add the inputs of the Scan: the symbols, and a mask that is false where they are padding.
 
     Scan cannot run zero times, so it gets one step of padding more, which is later cut off.
     """
