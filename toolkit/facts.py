@@ -22,7 +22,12 @@ def describe(subject: "Machine | Network | Sample") -> dict[str, object]:
     if isinstance(subject, Sample):
         return sample_facts(subject)
     facts: dict[str, object] = {"kind": subject.kind}
-    facts |= _of_machine(subject) if isinstance(subject, Machine) else _of_network(subject)
+    if isinstance(subject, Machine):
+        facts |= _of_machine(subject)
+    else:
+        from neuromata.neural.network import facts_of
+
+        facts |= facts_of(subject)
     facts["inputs"] = list(subject.inputs)
     # A function's outputs are not known until they appear in its answers.
     if not subject.is_acceptor and not getattr(subject, "finds_outputs", False):
@@ -49,22 +54,3 @@ def _of_machine(machine: Machine) -> dict[str, object]:
     if kind_of(machine).epsilon_moves:
         facts["epsilon_moves"] = sum(not transition.input for transition in machine.transitions())
     return facts
-
-
-def _of_network(network: "Network") -> dict[str, object]:
-    from neuromata.compile.targets.bound import weight_bound
-    from neuromata.neural.architectures.compiled import CompiledNetwork
-    from neuromata.neural.architectures.registry import architecture_of
-    from neuromata.neural.readouts import traits_of
-    from neuromata.neural.word_model import WordModel
-
-    if (architecture := architecture_of(network)) is not None:
-        facts = architecture.facts(network)
-    elif isinstance(network, WordModel):
-        facts = network.facts()
-    else:
-        facts = {"network": type(network).__name__, "units": len(network.start())}
-    if isinstance(network, CompiledNetwork):  # the bound is the compiler's, a layer above
-        facts["bound"] = weight_bound(network.units, network.sigmoid).gain
-    assumptions = traits_of(network).assumptions
-    return facts | {"assumptions": list(assumptions)} if assumptions else facts

@@ -35,6 +35,8 @@ def command(
 
 
 class _Command(click.Command):
+    """What `command` makes. `reading` has the options for each dictionary of the `Loader`."""
+
     def __init__(self, reading: dict[str, list[click.Option]], **settings: Any) -> None:
         super().__init__(**settings)
         self._reading = reading
