@@ -10,7 +10,12 @@ import numpy as np
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.proof.certificate import Certificate, assumptions_of, fingerprint
 from neuromata.compile.proof.registry import machine_in_weights, support_for
-from neuromata.compile.proof.search.attempts import Attempt, NoInvariant, OutOfSteps, Search
+from neuromata.compile.proof.search.attempts import (
+    InvariantSearch,
+    NoInvariant,
+    OutOfSteps,
+    ProofAttempt,
+)
 from neuromata.compile.proof.trusted.checker import flaw_in_proof
 from neuromata.compile.proof.trusted.enclosure import Enclosure
 from neuromata.compile.proof.trusted.machines import answers_due
@@ -39,18 +44,18 @@ class Prover:
     ran_out: bool = False
     """Whether an attempt ended only for want of budget."""
 
-    def prove(self, searches: Sequence[Search]) -> Proof | None:
+    def prove(self, searches: Sequence[InvariantSearch]) -> Proof | None:
         """A proof that also covers the exports and PyTorch, where the network has them."""
         return self._first_proof(searches, portable=True)
 
-    def prove_for_kernels(self, searches: Sequence[Search]) -> Proof | None:
+    def prove_for_kernels(self, searches: Sequence[InvariantSearch]) -> Proof | None:
         """Each search's first attempt again, with the smaller errors of our own kernels."""
         return self._first_proof(searches, portable=False)
 
-    def prove_somehow(self, searches: Sequence[Search]) -> Proof | None:
+    def prove_somehow(self, searches: Sequence[InvariantSearch]) -> Proof | None:
         return self.prove(searches) or self.prove_for_kernels(searches)
 
-    def _first_proof(self, searches: Sequence[Search], portable: bool) -> Proof | None:
+    def _first_proof(self, searches: Sequence[InvariantSearch], portable: bool) -> Proof | None:
         if not searches or (enclosure := support_for(self.network).enclosure) is None:
             return None
         step = enclosure(self.network, portable)
@@ -66,7 +71,7 @@ class Prover:
                     return proof
         return None
 
-    def _judged(self, step: Enclosure[Any], attempt: Attempt) -> tuple[Proof | None, str]:
+    def _judged(self, step: Enclosure[Any], attempt: ProofAttempt) -> tuple[Proof | None, str]:
         try:
             with np.errstate(all="ignore"):
                 invariant = attempt.find()

@@ -8,12 +8,12 @@ from typing import Any
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.proof.search.attempts import Search
+from neuromata.compile.proof.search.attempts import InvariantSearch
 from neuromata.compile.proof.search.bands import by_bands, wiring
 from neuromata.compile.proof.search.cells import by_cells
 from neuromata.compile.proof.search.corners import by_corners
 from neuromata.compile.proof.search.histories import by_history
-from neuromata.compile.proof.search.worklist import by_small_worklist, by_unrolling, by_worklist
+from neuromata.compile.proof.search.widths import by_unrolling, by_width, by_width_if_small
 from neuromata.compile.proof.trusted.compiled import CompiledEnclosure
 from neuromata.compile.proof.trusted.enclosure import Enclosure
 from neuromata.compile.proof.trusted.recurrent import RecurrentEnclosure
@@ -28,10 +28,10 @@ class Support:
     """An enclosure, and the searches for an invariant that suit it."""
 
     enclosure: type[Enclosure[Any]] | None
-    first: tuple[Search, ...] = ()
+    first: tuple[InvariantSearch, ...] = ()
     """Cheaper than running the network, so they come before any word is tried."""
-    quick: tuple[Search, ...] = ()
-    slow: tuple[Search, ...] = ()
+    quick: tuple[InvariantSearch, ...] = ()
+    slow: tuple[InvariantSearch, ...] = ()
     """Worth their time only once a thorough search has found no difference."""
     own_table: Callable[[Any], AnswerTable] | None = None
     """Reads a guess at the network's machine off its weights."""
@@ -42,12 +42,12 @@ class Support:
 
 
 _SUPPORTED = (
-    Support(CompiledEnclosure, (by_bands,), (by_history, by_small_worklist), own_table=wiring),
-    Support(DenseEnclosure, quick=(by_history, by_worklist), keeps_equivalent_states=True),
+    Support(CompiledEnclosure, (by_bands,), (by_history, by_width_if_small), own_table=wiring),
+    Support(DenseEnclosure, quick=(by_history, by_width), keeps_equivalent_states=True),
     Support(
         RecurrentEnclosure,
         (by_corners,),
-        (by_worklist,),
+        (by_width,),
         (by_cells, by_unrolling),
         named_by_user=True,
     ),

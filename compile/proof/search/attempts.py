@@ -10,27 +10,24 @@ from neuromata.compile.proof.trusted.enclosure import Enclosure
 
 
 class NoInvariant(Exception):
-    """Why an attempt found nothing."""
+    """An attempt found no invariant. The message says why."""
 
 
 class OutOfSteps(NoInvariant):
-    """The one failure that a larger budget can mend."""
+    """An attempt spent its budget. Only this failure can be mended by a larger one."""
 
     def __init__(self) -> None:
         super().__init__("it ran out of proof steps")
 
 
-WRONG_OUTPUT = "the regions grew until one could give the wrong output"
-SLACK = 1e-7
-"""Around a box, so that it still holds where another CPU rounds the checker's bounds otherwise."""
-
-
 @dataclass(frozen=True)
-class Attempt:
+class ProofAttempt:
+    """One try at an invariant, with fixed settings. Nothing is computed until `find` is called."""
+
     name: str
     find: Callable[[], Invariant]
-    """Raises `NoInvariant`."""
+    """Returns an invariant for the checker, or raises `NoInvariant`."""
 
 
-Search = Callable[[Enclosure[Any], AnswerTable, int], Iterator[Attempt]]
-"""Attempts, cheapest first. Each may compute as many images of regions as the last argument."""
+InvariantSearch = Callable[[Enclosure[Any], AnswerTable, int], Iterator[ProofAttempt]]
+"""Yields attempts, cheapest first. The last argument is the budget of each, in images."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.tables import NONE
-from neuromata.compile.proof.search.attempts import Attempt, NoInvariant
+from neuromata.compile.proof.search.attempts import NoInvariant, ProofAttempt
 from neuromata.compile.proof.trusted.compiled import Bands, CompiledEnclosure
 from neuromata.neural.architectures.compiled import CompiledNetwork
 from neuromata.neural.decoding import Reading
@@ -35,8 +35,8 @@ def wiring(network: CompiledNetwork) -> AnswerTable:
     )
 
 
-def by_bands(step: Any, table: AnswerTable, budget: int) -> Iterator[Attempt]:
-    yield Attempt("the paper's bands", partial(_settled_bands, step))
+def by_bands(step: Any, table: AnswerTable, budget: int) -> Iterator[ProofAttempt]:
+    yield ProofAttempt("the paper's bands", partial(_settled_bands, step))
 
 
 def _settled_bands(step: CompiledEnclosure) -> Bands:

@@ -1,99 +1,88 @@
-"""A box for each kind of step, for stock networks whose units are all but on or off.
+"""A box for each transition, for RNNs, GRUs and LSTMs whose units are all but on or off.
 
-Such a network, as `compile_machine` writes it, has a unit for each transition, and so one step
-from every box on every symbol would cost the square of the transitions times the alphabet.
-But boxes that stand for one state give the gates the same recurrent input. They form a pool,
-from which one step serves for all.
+Such a network, as `compile_machine` writes it, has a unit for each transition. So a step from
+every box on every symbol would cost the square of the transitions times the alphabet. But the boxes
+that stand for one state give the gates the same recurrent input. They form a pool, and one step
+from the pool serves for all. It is the pools that the fixpoint visits.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.compile.proof.search.attempts import WRONG_OUTPUT, Attempt, NoInvariant
-from neuromata.compile.proof.trusted.boxes import Boxes, advance
+from neuromata.automata.arrays import Ints
+from neuromata.compile.proof.search.attempts import NoInvariant, ProofAttempt
+from neuromata.compile.proof.search.fixpoint import Key, fixpoint
+from neuromata.compile.proof.trusted.boxes import Boxes
 from neuromata.compile.proof.trusted.enclosure import Enclosure
 from neuromata.compile.proof.trusted.intervals import Box
 from neuromata.neural.rounding import ROUNDOFF
 
 _SAME_INPUT = 1.5
 """Net inputs this near drive a saturated unit the same way. One on and one off differ by 3."""
-_MOST_VISITS = 60
-"""To a pool, on average."""
+_MOST_VISITS_PER_POOL = 60
 
 
-def by_corners(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterator[Attempt]:
-    yield Attempt("a box for each transition", partial(_pooled_boxes, step, table))
+def by_corners(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterator[ProofAttempt]:
+    """Try a box for each transition. It takes no budget."""
+    yield ProofAttempt("a box for each transition", lambda: fixpoint(_TransitionKey(step, table)))
 
 
-def _pooled_boxes(step: Enclosure[Any], table: AnswerTable) -> Boxes:
-    pools, visits = _Pools(step, table), 0
-    while pools.pending:
-        pool = min(pools.pending, key=pools.pending.__getitem__)
-        del pools.pending[pool]
-        reached = advance(step, table, pools.inputs[pool], np.array([pools.states[pool]]))
-        if reached is None:
-            raise NoInvariant(WRONG_OUTPUT)
-        pools.cover(pool, *reached)
-        visits += 1
-        most = 2 * (step.start.low.size + len(table.targets))
-        if len(pools.states) > most or visits > _MOST_VISITS * len(pools.states):
-            raise NoInvariant("the network does not keep to a few corners")
-    return pools.boxes()
+class _TransitionKey(Key):
+    """Its `boxes` are the pools: each is the hull of some transitions' boxes, once prepared."""
 
-
-class _Pools:
     def __init__(self, step: Enclosure[Any], table: AnswerTable) -> None:
-        self._step, self._size = step, step.start.low.size
-        self.states, self.inputs = [table.start], [step.prepare(step.start)]
-        """Each pool's state, and the hull of its boxes once they are prepared."""
-        self.pending = {0: (0, 0)}
-        """The pools that grew, and their places in the queue."""
-        self._visits = [0]
-        self._by_state = {table.start: [0]}
-        self._exits: dict[int, tuple[Box, list[int]]] = {}
-        """For each pool, a box for each step from it, and the pool that each is in."""
+        start = step.prepare(step.start)
+        super().__init__(step, table, start.low.size)
+        self.boxes.add(start, np.array([table.start]))
+        self._transitions: dict[int, tuple[Box, Ints]] = {}
+        """For each pool: a box for each transition out of it, and the pool that each is in."""
 
-    def cover(self, pool: int, images: Box, targets: Any) -> None:
-        self._visits[pool] += 1
-        old, homes = self._exits.get(pool, (images, None))
-        if homes and ((old.low <= images.low) & (images.high <= old.high)).all():
+    def visits(self) -> Iterator[Ints]:
+        """Yield the pending pool with the fewest visits, so that all are found before any grows."""
+        most = 2 * (self.step.start.low.size + len(self.table.targets))
+        visits = np.zeros(most, int)
+        while (waiting := np.flatnonzero(self.boxes.pending)).size:
+            if len(self.boxes) > most or visits.sum() > _MOST_VISITS_PER_POOL * len(self.boxes):
+                raise NoInvariant("the network does not keep to a few corners")
+            pool = waiting[[visits[waiting].argmin()]]
+            visits[pool] += 1
+            yield pool
+
+    def prepare(self, regions: Box) -> Box:
+        return regions
+
+    def absorb(self, images: Box, states: Ints, sources: Ints, depth: int) -> None:
+        source = int(sources[0])
+        old, pools = self._transitions.get(source, (images, None))
+        if pools is not None and ((old.low <= images.low) & (images.high <= old.high)).all():
             return
         low, high = np.minimum(old.low, images.low), np.maximum(old.high, images.high)
-        # All faces go half as far again as the farthest moved, to leap past the fixed point.
+        # All bounds go half as far again as the farthest moved, to leap past the fixed point.
         moved = np.maximum(old.low - low, high - old.high).max(axis=1, keepdims=True)
-        boxes = Box(low, high).widened(moved / 2 + ROUNDOFF)
-        prepared = self._step.prepare(boxes)
-        homes = homes or [
-            self._home(prepared[n : n + 1], t) for n, t in enumerate(targets.tolist())
-        ]
-        self._exits[pool] = boxes, homes
-        for row, home in enumerate(homes):
-            known, new = self.inputs[home], prepared[row : row + 1]
-            grew = (new.low < known.low).any() or (new.high > known.high).any()
-            if grew or not self._visits[home]:
-                self.inputs[home] = Box(
-                    np.minimum(known.low, new.low), np.maximum(known.high, new.high)
-                )
-                self.pending[home] = self._visits[home], home
+        grown = Box(low, high).widened(moved / 2 + ROUNDOFF)
+        prepared = self.step.prepare(grown)
+        if pools is None:
+            pools = np.array(
+                [self._pool_for(prepared[n], states[n]) for n in range(len(states))], int
+            )
+        self._transitions[source] = grown, pools
+        self.boxes.enlarge(pools, prepared)
 
-    def _home(self, prepared: Box, state: int) -> int:
-        pools, products = self._by_state.setdefault(state, []), prepared.middle[:, self._size :]
-        for pool in pools:
-            if np.abs(self.inputs[pool].middle[:, self._size :] - products).max() < _SAME_INPUT:
-                return pool
-        pools.append(len(self.states))
-        self.states.append(state)
-        self.inputs.append(prepared)
-        self._visits.append(0)
-        return pools[-1]
+    def _pool_for(self, prepared: Box, state: int) -> int:
+        """Return the state's pool that gives the gates the same input, adding one if none does."""
+        for pool in np.flatnonzero(self.boxes.states == state):
+            gaps = np.abs(self.boxes[pool].middle - prepared.middle)
+            if gaps[self.step.start.low.size :].max() < _SAME_INPUT:
+                return int(pool)
+        self.boxes.add(prepared, np.array([state]))
+        return len(self.boxes) - 1
 
-    def boxes(self) -> Boxes:
-        parts = [(self._step.start, [0]), *self._exits.values()]
-        pools = np.array([home for _, homes in parts for home in homes])
+    def invariant(self) -> Boxes:
+        parts = [(self.step.start, np.array([0])), *self._transitions.values()]
+        pools = np.concatenate([pools for _, pools in parts])
         order = np.argsort(pools, kind="stable")
         boxes = Box.concatenate([boxes for boxes, _ in parts], axis=0)[order]
-        return Boxes(boxes.low, boxes.high, np.array(self.states)[pools[order]], 1, pools[order])
+        return Boxes(boxes.low, boxes.high, self.boxes.states[pools[order]], pools=pools[order])

@@ -65,8 +65,8 @@ class Region:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(arrays, axis) for arrays in fields))
 
-    def __getitem__(self, index: Array | slice | tuple[slice, slice]) -> Self:
-        return type(self)(*(array[index] for array in vars(self).values()))
+    def __getitem__(self, index: Array | int | slice | tuple[slice, slice]) -> Self:
+        return type(self)(*[array[index] for array in vars(self).values()])
 
     @property
     def size(self) -> Array:
