@@ -61,11 +61,11 @@ from .compile.extraction.result import Candidate, Extraction
 from .compile.extraction.status import Status
 from .compile.proof.certificate import Certificate, Check, check_certificate
 from .compile.proof.verdict import Verdict
-from .compile.proof.verifier import verify
 from .compile.scoring.result import Score
 from .compile.scoring.scorer import score
 from .compile.targets.bound import weight_bound
 from .compile.training import Training, train
+from .compile.verifier import verify
 from .experiments.sweeps import Trial, sweep
 from .facts import describe
 from .neural.adapters.function import from_function

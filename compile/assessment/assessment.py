@@ -1,15 +1,19 @@
-"""Marking a model length by length, and finding the length up to which it is reliable."""
+"""Marking a model length by length, and finding the length up to which it is reliable.
+
+To mark a word is to ask the model, and to note whether its answer is the machine's.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from neuromata.automata.alphabet import printable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.paths import joined_rows, lengths_of
 
 RELIABLE = 0.95
-"""A model keeps to a machine if they agree on this share of the words."""
+"""A model is reliable at a length if it agrees with the machine on this share of the words."""
 _Z = 1.959964
 """95% of a normal distribution lie within this many deviations of its mean."""
 
@@ -18,7 +22,7 @@ Marks = dict[str, Bools]
 
 
 class Assessment:
-    """The marks at each length tried.
+    """The marks of a model at each length tried so far.
 
     Args:
         words: gives the words of a length, by their kind. It gives none to skip that length.
@@ -36,6 +40,7 @@ class Assessment:
         self.marks: dict[int, Marks] = {}
 
     def measure(self, lengths: Iterable[int]) -> None:
+        """Mark the words of each of these lengths that has not been tried yet."""
         for length in lengths:
             if length not in self.marks and (kinds := self._words(length)):
                 right = self._mark(joined_rows(list(kinds.values())))
@@ -43,9 +48,10 @@ class Assessment:
                 self.marks[length] = dict(zip(kinds, parts, strict=False))
 
     def narrow(self, shortest: int = 1, allowance: float = math.inf) -> None:
-        """Halve the gap above the reliable length, while the lengths sum to at most `allowance`.
+        """Bisect between the reliable length and the next one tried, to find where it ends.
 
-        It ends at a length that may have failed by chance, as the rest would only follow the noise.
+        The new lengths sum to at most `allowance`. Bisection stops at a length that may have
+        failed by chance, as it would only follow the noise from there.
         """
         while True:
             low = max(self.reliable_length or 0, shortest - 1)
@@ -61,19 +67,21 @@ class Assessment:
 
     @property
     def reliable_length(self) -> int | None:
-        return reliable_length({n: min(p.mean() for p in self._parts(n)) for n in self.marks})
+        worst = {n: min(part.mean() for part in self._parts(n)) for n in self.marks}
+        return reliable_length(worst)
 
     def _parts(self, length: int) -> Iterable[Bools]:
-        """Those that must each be reliable."""
+        """Return the groups of marks at this length that must each be reliable."""
         return [together(self.marks[length])] if self._pooled else self.marks[length].values()
 
 
 def together(marks: Marks) -> Bools:
+    """Return the marks of all kinds of word as one array."""
     return np.concatenate(list(marks.values()))
 
 
 def agreed(wrong: Bools, words: Ints, whole: bool) -> Bools:
-    """Which words are right, given the places that are wrong, from the empty prefix on.
+    """Return which words are right, given which of their prefixes have a wrong answer.
 
     With `whole`, as for a transducer, every answer along a word counts, and not only the last.
     """
@@ -82,13 +90,13 @@ def agreed(wrong: Bools, words: Ints, whole: bool) -> Bools:
 
 
 def reliable_length(shares: Mapping[int, float]) -> int | None:
-    """The last length before the first that is not reliable, or 0. None if none was tried."""
+    """Return the last length before the first unreliable one, or 0. None if none was tried."""
     failing = min((length for length, share in shares.items() if share < RELIABLE), default=np.inf)
     return max((length for length in shares if length < failing), default=0 if shares else None)
 
 
 def interval(right: Bools | Floats) -> tuple[float, float]:
-    """Wilson's 95% interval for the share that is right.
+    """Return Wilson's 95% interval for the share that is right.
 
     >>> [round(bound, 4) for bound in interval(np.arange(100) < 90)]
     [0.8256, 0.9448]
@@ -97,3 +105,11 @@ def interval(right: Bools | Floats) -> tuple[float, float]:
     middle = (hits + _Z**2 / 2) / (count + _Z**2)
     half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
     return middle - half if hits else 0.0, middle + half if hits < count else 1.0
+
+
+def model_caveats(max_length: int | None, assumptions: Sequence[str]) -> Iterator[str]:
+    """Yield a sentence for the model's length limit, and one for what was assumed about it."""
+    if max_length is not None:
+        yield f"No word longer than max_length, {max_length:,} symbols, was tried."
+    if assumptions:
+        yield printable(f"This is assuming {'; '.join(assumptions)}.")

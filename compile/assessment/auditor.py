@@ -1,4 +1,9 @@
-"""`audit`: how far a model keeps to a machine that is known."""
+"""`audit`: how far a model agrees with a machine that is known.
+
+A plan fixes the lengths and the words, and a marker asks the model and marks its answers. The
+mistakes are then shortened to a counterexample, and counted by where they begin. A language model
+also gets the tests of `world_model.py`.
+"""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -15,8 +20,8 @@ from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 from neuromata.compile.assessment.assessment import Assessment, together
-from neuromata.compile.assessment.language_models import LanguageSubject
-from neuromata.compile.assessment.matching import subject_of
+from neuromata.compile.assessment.language_models import LanguageMarker
+from neuromata.compile.assessment.matching import marker_for
 from neuromata.compile.assessment.mistakes import Mistakes
 from neuromata.compile.assessment.plan import planned
 from neuromata.compile.assessment.result import Audit, Tally
@@ -65,30 +70,32 @@ def audit(
     _check_settings(machine, words, threshold, architecture)
     machine = within(machine, network.inputs, limits)
     machine, seed = determinize(machine, limits=limits), checked_seed(seed)
-    subject, traits = subject_of(network, machine, threshold), traits_of(network)
-    plan = planned(subject, lengths, words, seed, limits)
-    mistakes, allowing = Mistakes(subject, plan, progress), None
+    marker, traits = marker_for(network, machine, threshold), traits_of(network)
+    plan = planned(marker, lengths, words, seed, limits)
+    mistakes = Mistakes(marker, plan, progress)
+    assessment = Assessment(plan.drawn, mistakes.mark, pooled=True)
+    world, outside = {}, None
     with np.errstate(all="ignore"):
-        assessment, world = Assessment(plan.drawn, mistakes.mark, pooled=True), {}
         assessment.measure(plan.lengths)
         if lengths is None:
-            assessment.narrow(plan.lengths[0], plan.side_symbols / plan.count)
+            assessment.narrow(plan.lengths[0], plan.extra_symbols / plan.count)
         mistakes.scan_prefixes()
-        failure, checked = mistakes.shortest(ignore_empty)
-        fails_at = len(failure.word) if failure else 0
+        mistake, checked = mistakes.shortest(ignore_empty)
+        fails_at = len(mistake.word) if mistake else 0
         if lengths is None and 0 < fails_at < (assessment.reliable_length or 0):
             assessment.measure([fails_at])  # at its length, it may be one of many
-        answers = failure and subject.answers(failure)
-        if isinstance(subject, LanguageSubject):
-            world, allowing = world_marks(subject, plan, limits), subject.network
+        answers = mistake and marker.answers(mistake)
+        if isinstance(marker, LanguageMarker):
+            world = world_marks(marker, plan, limits)
+            threshold, outside = marker.network.threshold, marker.network.outside
     check_reading(network)
 
     marks = dict(sorted(assessment.marks.items()))
-    states, transitions = mistakes.places(filter(None, [failure]))
-    unreached = plan.source.within_reach(max(marks)) & ~mistakes.visited
+    states, transitions = mistakes.places(mistake)
+    unreached = plan.words.within_reach(max(marks)) & ~mistakes.visited
     architecture = architecture or traits.architecture
     return Audit(
-        machine=subject.machine,
+        machine=marker.machine,
         accuracy={length: Tally.of(together(kinds)) for length, kinds in marks.items()},
         accuracy_by_kind={
             length: {kind: float(right.mean()) for kind, right in kinds.items()}
@@ -96,24 +103,24 @@ def audit(
             if machine.is_acceptor
         },
         reliable_length=assessment.reliable_length or 0,
-        counterexample=failure and decode_word(failure.word, network.inputs),
+        counterexample=mistake and decode_word(mistake.word, network.inputs),
         answers=answers,
         checked_length=checked,
-        ignores_empty=bool(ignore_empty) or not subject.teacher.answers_empty,
-        last_outputs_only=not (machine.is_acceptor or subject.judges_whole_outputs),
+        ignores_empty=bool(ignore_empty) or not marker.teacher.answers_empty,
+        last_outputs_only=not (machine.is_acceptor or marker.judges_whole_outputs),
         wrong_states=states,
         wrong_transitions=transitions,
-        unreached_states=decode_word(np.flatnonzero(unreached), subject.machine.states),
+        unreached_states=decode_word(np.flatnonzero(unreached), marker.machine.states),
         planned_lengths=tuple(plan.lengths),
-        shortened_lengths=tuple(n for n in marks if set(plan.source.lengths(n)) - {0, n}),
+        shortened_lengths=tuple(n for n in marks if set(plan.words.lengths(n)) - {0, n}),
         skipped_lengths=plan.skipped,
         world={test: Tally.of(right) for test, right in world.items() if len(right)},
-        threshold=allowing.threshold if allowing else None,
-        outside=allowing.outside if allowing else None,
+        threshold=threshold,
+        outside=outside,
         architecture=architecture,
         prospect=_prospect(machine, architecture, limits) if architecture else None,
         max_length=traits.max_length,
-        assumptions=(*traits.assumptions, *subject.assumptions),
+        assumptions=(*traits.assumptions, *marker.assumptions),
     )
 
 
@@ -133,7 +140,7 @@ def _check_settings(
 
 
 def _prospect(machine: Machine, architecture: str, limits: Limits) -> Prospect | None:
-    """None where the machine has no cascade, or too large a one."""
+    """Return whether the architecture can hold the machine, or None if `decompose` cannot say."""
     if architecture == "rnn":  # which holds every machine
         return RNN
     with suppress(NeuromataError):

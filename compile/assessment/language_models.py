@@ -1,4 +1,8 @@
-"""A language model beside an acceptor. It allows the tokens that are likelier than a threshold."""
+"""Marking a language model against an acceptor.
+
+The model *allows* the tokens that are likelier than a threshold. A token is *legal* if some word
+that the machine accepts goes on with it. The model is right where the two coincide.
+"""
 
 import sys
 from functools import cached_property
@@ -14,7 +18,7 @@ from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.tables import Tables
 from neuromata.compile.asking.teachers import teacher_for
-from neuromata.compile.assessment.subjects import Failure, Subject
+from neuromata.compile.assessment.markers import Marker, Mistake
 from neuromata.compile.translation import table_of
 from neuromata.neural.decoding import Decoder
 from neuromata.neural.network import Network
@@ -22,15 +26,16 @@ from neuromata.neural.readouts import Traits, traits_of
 from neuromata.neural.word_model import Evaluation, WordModel
 
 _USUAL_THRESHOLD = 0.01
-"""That of Vafa and others."""
+"""As in Vafa and others, "Evaluating the world model implicit in a generative model"."""
 _PREFIXES = ("illegal", "legal", "complete")
+"""What a prefix can be: one with a forbidden token, one without, or one that may also end."""
 _TOKENS_PER_CALL = 2**21
 
 
 class AllowedPrefixes(WordModel):
-    """Says of each prefix whether the model allows all its tokens, and then its end.
+    """A language model as a transducer, which the searches for a failing word can ask.
 
-    That makes it a transducer, which the searches for a failing word can ask.
+    Its output for a prefix says whether the model allows all its tokens, and then its end.
     """
 
     stepwise, kind, outputs = True, "moore", _PREFIXES
@@ -54,7 +59,10 @@ class AllowedPrefixes(WordModel):
         return max(0.0, 1 - self._named / max(self._places, 1))
 
     def chances(self, words: Ints) -> Floats:
-        """(words, places, inputs + 1), from the empty prefix on. An end not judged has 0."""
+        """Return the probability of each input and of the end, after each prefix of each word.
+
+        The shape is (words, length + 1, inputs + 1). An end that is not judged has 0.
+        """
         lengths, parts = lengths_of(words), []
         calls = 1 + int(self.teacher.prices(lengths).sum()) // _TOKENS_PER_CALL
         for some in np.array_split(words, max(1, min(calls, len(words)))):
@@ -74,19 +82,20 @@ class AllowedPrefixes(WordModel):
 
 
 def allowed_so_far(allowed: Bools, words: Ints) -> Bools:
-    """For each prefix from the empty one on, whether every token in it was allowed."""
+    """Return, for each prefix from the empty one on, whether all its tokens were allowed."""
     taken = np.take_along_axis(allowed[:, :-1], words[..., None], axis=2)[..., 0]
     return np.logical_and.accumulate(np.pad(taken, ((0, 0), (1, 0)), constant_values=True), axis=1)
 
 
-class LanguageSubject(Subject):
-    """The model must allow a word's tokens as far as they are legal, and no illegal one on the way.
+class LanguageMarker(Marker):
+    """Marks a language model, which must allow a word's legal tokens and no illegal one.
 
     The end is a token too, unless the model has none or the machine's words never end. Then every
     legal prefix counts as accepted. `machine` is the `given` one with a sink.
     """
 
     network: AllowedPrefixes
+    passes = 2  # the tests of its world model take about as long again
 
     def __init__(
         self, model: Network, given: Deterministic, machine: Deterministic, threshold: float | None
@@ -106,8 +115,9 @@ class LanguageSubject(Subject):
         self.assumptions = (
             f"a token is allowed if it has over {threshold:.2g} of the probability of the inputs "
             "and the end",
-            *["a word may end anywhere, as ends cannot be compared"] * (not judges_ends),
         )
+        if not judges_ends:
+            self.assumptions += ("a word may end anywhere, as ends cannot be compared",)
 
     @cached_property
     def table(self) -> AnswerTable:
@@ -115,10 +125,10 @@ class LanguageSubject(Subject):
         return table_of(due, self.network)
 
     def tokens(self, length: int) -> int:
-        """A model with logits for the last place alone is run on each prefix."""
+        """Return more than the length for a model that must be run again on each prefix."""
         return int(self.network.teacher.prices(np.array(float(length))))
 
-    def marked(self, words: Ints, states: Ints) -> tuple[Bools, list[Failure]]:
+    def marked(self, words: Ints, states: Ints) -> tuple[Bools, list[Mistake]]:
         allowed, legal = self.network.chances(words) > self.network.threshold, self.legal[states]
         rows, lengths, end = np.arange(len(words)), lengths_of(words), len(self.network.inputs)
         tokens = np.pad(words, ((0, 0), (0, 1)))
@@ -131,28 +141,27 @@ class LanguageSubject(Subject):
         wrong = wrong.reshape(len(words), -1)
         failing = np.flatnonzero(wrong.any(axis=1))
         places, symbols = np.divmod(wrong[failing].argmax(axis=1), end + 1)
-        failures = [
-            Failure(np.append(words[row, :place], symbol)[: place + (symbol < end)], state, symbol)
-            for row, place, state, symbol in zip(
-                failing, places, states[failing, places].tolist(), symbols.tolist(), strict=True
-            )
-        ]
-        return ~np.isin(rows, failing), failures
+        mistakes = []
+        for row, place, symbol in zip(failing, places, symbols.tolist(), strict=True):
+            prefix = words[row, :place]
+            word = prefix if symbol == end else np.append(prefix, symbol)
+            mistakes.append(Mistake(word, int(states[row, place]), symbol))
+        return ~np.isin(rows, failing), mistakes
 
     def state_to_blame(self, source: int, symbol: int) -> int:
         return source
 
-    def answers(self, failure: Failure) -> tuple[str, str]:
-        is_end, threshold = failure.symbol == len(self.network.inputs), self.network.threshold
-        chance = self.network.chances(failure.word[None])[0, -1 if is_end else -2, failure.symbol]
+    def answers(self, mistake: Mistake) -> tuple[str, str]:
+        is_end, threshold = mistake.symbol == len(self.network.inputs), self.network.threshold
+        chance = self.network.chances(mistake.word[None])[0, -1 if is_end else -2, mistake.symbol]
         what = f"{'the end' if is_end else 'the last token'}, with the probability {chance:.3g}"
-        if self.legal[failure.source, failure.symbol]:
+        if self.legal[mistake.source, mistake.symbol]:
             return f"forbids {what}, under --threshold {threshold:.2g}", "allows it"
         return f"allows {what}", "forbids it"
 
 
 def _default_threshold(model: Network, machine: Deterministic) -> float:
-    """Low enough for a model that is even over all tokens, or has the machine's probabilities."""
+    """Return a threshold well under an even share of the tokens, and the machine's rarest."""
     chances = machine.tables.probabilities
     least = 1.0 if chances is None else float(chances[chances > 0].min())
     return min(_USUAL_THRESHOLD, 0.1 / len(model.outputs), least / 2)

@@ -1,6 +1,6 @@
 """What `audit` returns, and its findings in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import Word, format_word, listed, printable
@@ -9,10 +9,11 @@ from neuromata.automata.cascade.architectures import Prospect
 from neuromata.automata.errors import counted
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.text_tables import aligned
-from neuromata.compile.assessment.assessment import RELIABLE, interval
+from neuromata.compile.assessment.assessment import RELIABLE, interval, model_caveats
 from neuromata.compile.assessment.words import ACCEPTED, NEAR_MISS, REJECTED
 
-_NOTABLE = 0.005
+_NOTABLE_OUTSIDE = 0.005
+"""A smaller probability for other tokens goes unmentioned."""
 _SHOWN_PLACES = 4
 _SHOWN_SYMBOLS = 16
 """At each end of a long word."""
@@ -52,9 +53,9 @@ class Audit:
     """
 
     machine: Deterministic
-    """The known one. An acceptor has a state "sink" in place of the transitions that it lacks."""
+    """The known machine. An acceptor has a state "sink" for the transitions that it lacks."""
     accuracy: dict[int, Tally] = field(repr=False)
-    """For each length tried, shortest first. A transducer must get every output of a word right."""
+    """The share of words that it gets right at each length. A transducer needs every output."""
     accuracy_by_kind: dict[int, dict[str, float]] = field(repr=False)
     """Against an acceptor: that share among "accepted", "near misses" and "other rejected"."""
     reliable_length: int
@@ -62,10 +63,11 @@ class Audit:
     counterexample: Word | None
     """The shortest word found whose last answer is wrong."""
     answers: tuple[str, str] | None = field(repr=False)
-    """The model's and the machine's, at the end of the counterexample."""
+    """The model's and the machine's answers at the end of the counterexample."""
     checked_length: int = field(repr=False)
     """The model is right on every word of up to this length."""
     ignores_empty: bool = field(repr=False)
+    """Whether `checked_length` and the counterexample leave the empty word out."""
     last_outputs_only: bool = field(repr=False)
     """Whether a transducer is marked on each word's last output, as one run gives no others."""
     wrong_states: dict[str, int] = field(repr=False)
@@ -76,16 +78,17 @@ class Audit:
     wrong_transitions: dict[tuple[str, str], int] = field(repr=False)
     """The same by (state, input). A language model's input may be "<end>"."""
     unreached_states: Word = field(repr=False)
-    """Those that words of these lengths can reach, and none did."""
+    """The states that words of these lengths can reach, and that none did."""
     planned_lengths: tuple[int, ...] = field(repr=False)
     """The lengths tried, but for those that only narrowed down the reliable one."""
     shortened_lengths: tuple[int, ...] = field(repr=False)
-    """Those at which only shorter words have one of the answers, as at odd lengths for brackets."""
+    """The lengths at which only shorter words have one of the answers, as odd ones for brackets."""
     skipped_lengths: tuple[int, ...] = field(repr=False)
-    """Those asked for that the model does not take, or at which no word has an output."""
+    """The lengths asked for that the model does not take, or at which no word has an output."""
     world: dict[str, Tally] = field(repr=False)
     """A language model's tests: "legal", "compression" and "distinction", where they apply."""
     threshold: float | None = field(repr=False)
+    """The probability above which a language model counts as allowing a token."""
     outside: float | None = field(repr=False)
     """A language model's mean probability for tokens that are neither an input nor the end."""
     architecture: str | None = field(repr=False)
@@ -127,6 +130,7 @@ class Audit:
 
     @property
     def headline(self) -> str:
+        """One sentence on how far the model is reliable, and where it falls short."""
         reliable, word = self.reliable_length, self.counterexample
         if (beyond := next((n for n in self.accuracy if n > reliable), None)) is None:
             though = "" if word is None else f", though it fails on a word of length {len(word):,}"
@@ -135,10 +139,8 @@ class Audit:
         fall = f"at length {beyond:,} it is right on {tally.share:.1%} of the words"
         if tally.high >= RELIABLE:
             fall += f", which is under {RELIABLE:.0%} only within the noise"
-        later = tuple(
-            n for n, each in self.accuracy.items() if n > beyond and each.share >= RELIABLE
-        )
-        again = f" It reaches {RELIABLE:.0%} at length {_numbers(later)}." * bool(later)
+        later = [n for n, each in self.accuracy.items() if n > beyond and each.share >= RELIABLE]
+        again = f" It reaches {RELIABLE:.0%} at length {_numbers(later)}." if later else ""
         if not reliable:
             return f"The model is not reliable on the shortest words tried: {fall}.{again}"
         is_sharp = beyond == reliable + 1 and tally.high < RELIABLE and not later
@@ -146,8 +148,8 @@ class Audit:
         return f"The model is reliable up to length {reliable:,}{joint} {fall}.{again}"
 
     def rows(self) -> list[list[str]]:
-        """The accuracy by length as a table, with its headings first."""
-        kinds = (ACCEPTED, NEAR_MISS, REJECTED) * bool(self.accuracy_by_kind)
+        """Return the accuracy by length as a table of text, with its headings first."""
+        kinds = (ACCEPTED, NEAR_MISS, REJECTED) if self.accuracy_by_kind else ()
         rows = [["length", "words", "accuracy", "95% interval", *kinds]]
         for length, tally in self.accuracy.items():
             shares = self.accuracy_by_kind.get(length, {})
@@ -158,7 +160,7 @@ class Audit:
         return rows
 
     def findings(self) -> Iterator[str]:
-        """The counterexample, where it goes wrong, a language model's tests, and the theory."""
+        """Yield lines on the mistakes, a language model's tests, and the architecture's reach."""
         yield from map(printable, self._failures())
         for test, tally in self.world.items():
             text, noun = _WORLD_TESTS[test]
@@ -167,18 +169,13 @@ class Audit:
             yield f"Can this kind of model hold the machine at all? {self.prospect.text}"
 
     def _failures(self) -> Iterator[str]:
-        if (word := self.counterexample) is None or self.answers is None:
-            every = "every word" + " but the empty one" * self.ignores_empty
-            checked = f", and it is right on {every} up to length {self.checked_length:,}"
-            if all(tally.share == 1 for tally in self.accuracy.values()):
-                yield f"No word failed{checked * (self.checked_length > 0)}."
-            else:
-                yield "No word failed again when asked alone: the model is flaky, or looks ahead."
+        if (word := self.counterexample) is None:
+            yield self._no_failure()
+        elif self.shortest:
+            yield f"A shortest failing word: {_abridged(word)}"
         else:
-            title = (
-                "A shortest failing word" if self.shortest else "The shortest failing word found"
-            )
-            yield f"{title}: {_abridged(word)}"
+            yield f"The shortest failing word found: {_abridged(word)}"
+        if self.answers is not None:
             yield f"  model: {self.answers[0]}"
             yield f"  machine: {self.answers[1]}"
             if not word:
@@ -189,15 +186,23 @@ class Audit:
             yield f"  states: {_commonest(self.wrong_states)}"
             yield f"  transitions: {_commonest(steps)}"
 
+    def _no_failure(self) -> str:
+        if any(tally.share < 1 for tally in self.accuracy.values()):
+            return "No word failed again when asked alone: the model is flaky, or looks ahead."
+        if self.checked_length <= 0:
+            return "No word failed."
+        every = "every word but the empty one" if self.ignores_empty else "every word"
+        return f"No word failed, and it is right on {every} up to length {self.checked_length:,}."
+
     def caveats(self) -> Iterator[str]:
-        """What limits the figures."""
+        """Yield a sentence for each thing that limits the figures."""
         kinds = self.accuracy_by_kind
         for only, lacking in (("rejected", {ACCEPTED}), ("accepted", {NEAR_MISS, REJECTED})):
             if lengths := [length for length in kinds if lacking.isdisjoint(kinds[length])]:
                 yield f"Up to length {max(lengths):,} all words are {only}, so none are balanced."
         if self.last_outputs_only:
             yield "Only the last output of each word is judged, as one run gives no others."
-        if self.outside and self.outside >= _NOTABLE:
+        if self.outside and self.outside >= _NOTABLE_OUTSIDE:
             yield f"The model gave {self.outside:.1%} of its probability to other tokens."
         if self.shortened_lengths:
             yield (
@@ -206,13 +211,10 @@ class Audit:
             )
         if self.skipped_lengths:
             yield f"No word of length {_numbers(self.skipped_lengths)} could be tried."
-        if self.max_length is not None:
-            yield f"No word longer than max_length, {self.max_length:,} symbols, was tried."
         if self.unreached_states:
             states = listed(self.unreached_states, _SHOWN_PLACES)
             yield f"No word reached {states}; --words (words=) asks more."
-        if self.assumptions:
-            yield printable(f"This is assuming {'; '.join(self.assumptions)}.")
+        yield from model_caveats(self.max_length, self.assumptions)
 
 
 def _abridged(word: Word) -> str:
@@ -224,8 +226,9 @@ def _abridged(word: Word) -> str:
 
 def _commonest(counts: dict[str, int]) -> str:
     shown = [f"{name:.80} ({count:,})" for name, count in list(counts.items())[:_SHOWN_PLACES]]
-    return ", ".join(shown) + f" and {len(counts) - len(shown):,} more" * (len(counts) > len(shown))
+    more = len(counts) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 
-def _numbers(lengths: tuple[int, ...]) -> str:
+def _numbers(lengths: Iterable[int]) -> str:
     return ", ".join(map(str, lengths))

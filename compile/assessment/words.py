@@ -21,7 +21,7 @@ ACCEPTED, NEAR_MISS, REJECTED = "accepted", "near misses", "other rejected"
 
 
 class _Side(NamedTuple):
-    """The states in which words of one answer end, and the paths that lead on to them."""
+    """The accepted or the rejected words: the states in which they end, and the paths to those."""
 
     ends: Bools
     onward: PathCounts
@@ -41,7 +41,7 @@ class BalancedWords:
         self._endings = edges.targets if is_acceptor else table.labels[edges.sources, edges.symbols]
 
     def lengths(self, length: int) -> list[int]:
-        """The length of the accepted words, and of an acceptor's rejected ones, at this `length`.
+        """Return the length of the accepted words, and of any rejected ones, for this `length`.
 
         Where no word of that length has the answer, it is the next shorter that has, or else 0.
         """
@@ -50,12 +50,12 @@ class BalancedWords:
         return [int(lengths.max(initial=0)) for lengths in found]
 
     def within_reach(self, length: int) -> Bools:
-        """The states that some word of up to this length, which has an answer, passes."""
+        """Return the states that some word with an answer, of up to this length, passes."""
         onward = np.min([side.onward.shortest for side in self._sides], axis=0)
         return np.asarray(self._backward.shortest + onward <= length)
 
     def draw(self, length: int, count: int, generator: np.random.Generator) -> dict[str, Ints]:
-        """`count` words by their kind, each drawn independently. See `lengths` for their length."""
+        """Return `count` independent words by their kind. See `lengths` for their length."""
         (accepted, *rejected), found = self.lengths(length), {}
         each = count // 2 if accepted and any(rejected) else count
         if accepted:
@@ -69,7 +69,8 @@ class BalancedWords:
         return {kind: words for kind, words in found.items() if len(words)}
 
     def _near_misses(self, words: Ints, generator: np.random.Generator) -> Ints:
-        """An acceptor's table is complete, but for the columns of inputs that it does not read."""
+        """Return rejected words that are each a small edit of one of these accepted ones."""
+        # An acceptor's table is complete, but for the columns of inputs that it does not read.
         (ends, onward), read = self._sides[0], np.flatnonzero(self._steps[self._start] >= 0)
         language = Language(
             self._steps[:, read], self._start, ends, onward.shortest <= words.shape[1]
@@ -77,23 +78,22 @@ class BalancedWords:
         return read[edited_to_reject(language, read.searchsorted(words), generator)]
 
     def _words(self, side: _Side, length: int, count: int, generator: np.random.Generator) -> Ints:
+        """Return words of one side, each built around one transition."""
         edges, places = self._passed(side, length, count // 2, generator)
-        last = side.ends[self._edges.targets] & self._backward.exist(
-            length - 1, self._edges.sources
-        )
+        reached = self._backward.exist(length - 1, self._edges.sources)
+        last = side.ends[self._edges.targets] & reached
         edges = np.append(edges, in_turn(self._endings, last, count - len(edges), generator))
         places = np.pad(places, (0, count - len(places)), constant_values=length - 1)
-        sources, symbols, targets = (part[edges] for part in self._edges[:3])
-        before = self._backward.draw(sources, places, generator)[:, ::-1]
-        after = side.onward.draw(targets, length - 1 - places, generator)
-        padded = np.hstack([before, symbols[:, None], after])
+        before = self._backward.draw(self._edges.sources[edges], places, generator)[:, ::-1]
+        after = side.onward.draw(self._edges.targets[edges], length - 1 - places, generator)
+        padded = np.hstack([before, self._edges.symbols[edges, None], after])
         return np.asarray(padded[padded >= 0].reshape(count, length))
 
     def _passed(
         self, side: _Side, length: int, count: int, generator: np.random.Generator
     ) -> tuple[Ints, Ints]:
-        """Up to `count` transitions, each with a place at which a word of this side can take it."""
-        sources, _, targets, _ = self._edges
+        """Return up to `count` transitions, each with a place at which a word can take it."""
+        sources, targets = self._edges.sources, self._edges.targets
         near = self._backward.shortest[sources] + side.onward.shortest[targets] < length
         edges, places = in_turn(sources, near, count, generator), np.arange(length)
         fits = self._backward.exist(places, sources[edges, None])
@@ -104,7 +104,7 @@ class BalancedWords:
 
 
 def in_turn(groups: Ints, allowed: Bools, count: int, generator: np.random.Generator) -> Ints:
-    """`count` of the allowed places if there are any, a random one from each group in turn."""
+    """Return `count` of the allowed indices, if any: a random one from each group in turn."""
     if not len(places := np.flatnonzero(allowed)):
         return places
     places = places[np.argsort(groups[places], kind="stable")]

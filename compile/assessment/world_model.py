@@ -1,7 +1,9 @@
-"""Whether a language model has the machine's states, and does not only name a legal next token.
+"""Testing whether a language model has the machine's states, beyond naming a legal next token.
 
+*Compression*: after two prefixes that reach one state, it should allow the same continuations.
+*Distinction*: after two that reach different states, it should tell them apart as the machine does.
 The tests follow Vafa and others, "Evaluating the world model implicit in a generative model"
-(2024). They are made on pairs of prefixes, and on continuations that are drawn from the machine.
+(2024), but the continuations are drawn from the machine.
 """
 
 import math
@@ -14,28 +16,29 @@ from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.paths import concatenated, lengths_of
 from neuromata.automata.limits import Limits
 from neuromata.automata.tables import NONE
-from neuromata.compile.assessment.language_models import LanguageSubject, allowed_so_far
-from neuromata.compile.assessment.plan import Plan
+from neuromata.compile.assessment.language_models import LanguageMarker, allowed_so_far
+from neuromata.compile.assessment.plan import AuditPlan
 from neuromata.compile.assessment.words import in_turn
 
 _FEWEST_PAIRS = 100
 """Over all lengths, as in the authors' code."""
 _CONTINUATIONS = 4
 """For each pair of prefixes that reach one state."""
-_CONTINUED = 8
-"""Their length."""
+_CONTINUATION_LENGTH = 8
 _PREFIX_LENGTHS = 3
 """For each length of the audit. A model of whole words is run once for each."""
 
 
-def world_marks(subject: LanguageSubject, plan: Plan, limits: Limits) -> dict[str, Bools | Floats]:
-    """Whether each pair passes "compression" and "distinction", within the plan's lengths.
+def world_marks(
+    marker: LanguageMarker, plan: AuditPlan, limits: Limits
+) -> dict[str, Bools | Floats]:
+    """Return whether each pair of prefixes passes "compression" and "distinction".
 
     "legal" has, for each word that those ask, the share of its places at which the likeliest next
     token is legal.
     """
     generator = np.random.default_rng(plan.seed)
-    tests = _Tests(subject, plan.lengths[-1], generator, limits)
+    tests = _WorldTests(marker, plan.lengths[-1], generator, limits)
     pairs = math.ceil(max(plan.count / 2, _FEWEST_PAIRS) / len(plan.lengths))
     compression = [tests.compression(length, pairs) for length in plan.lengths]
     distinction = [tests.distinction(length, 2 * pairs) for length in plan.lengths]
@@ -46,17 +49,18 @@ def world_marks(subject: LanguageSubject, plan: Plan, limits: Limits) -> dict[st
     }
 
 
-class _Tests:
+class _WorldTests:
     def __init__(
         self,
-        subject: LanguageSubject,
+        marker: LanguageMarker,
         longest: int,
         generator: np.random.Generator,
         limits: Limits,
     ) -> None:
-        self._model, self._table, self._legal = subject.network, subject.table, subject.legal
+        self._model, self._table, self._legal = marker.network, marker.table, marker.legal
         self._longest, self._generator = longest, generator
         self._going: Bools = np.asarray(self._legal.any(axis=1))
+        """The states in which some token is legal."""
         self._steps = np.where(self._legal[:, :-1], self._table.targets, NONE)
         self._states = states = np.arange(len(self._steps))
         backward = Edges.of(self._steps).reversed()
@@ -66,8 +70,8 @@ class _Tests:
         self.legal_shares: list[Floats] = [np.zeros(0)]
 
     def compression(self, length: int, count: int) -> Bools:
-        """For pairs that reach one state: whether the same tokens are allowed all along."""
-        continued = min(_CONTINUED, self._longest // 2)
+        """Return, for pairs that reach one state, whether the same tokens are allowed after."""
+        continued = min(_CONTINUATION_LENGTH, self._longest // 2)
         lengths, states = self._places(min(length, self._longest - continued))
         classes = self._levels[-1][states]
         first = in_turn(classes, self._going[states], count, self._generator)
@@ -84,7 +88,7 @@ class _Tests:
         return np.asarray(~differing.reshape(-1, _CONTINUATIONS).any(axis=1))
 
     def distinction(self, length: int, count: int) -> Bools:
-        """For pairs that differ: whether a shortest continuation is allowed after the right one."""
+        """Return, for pairs that reach two states, whether it gets their difference right."""
         room = min(len(self._levels) - 1, self._longest // 2)
         lengths, states = self._places(min(length, self._longest - room))
         classes = self._levels[-1][states]
@@ -104,7 +108,7 @@ class _Tests:
         return right
 
     def _places(self, length: int) -> tuple[Ints, Ints]:
-        """The states that legal prefixes of a few lengths near this one reach, with the length."""
+        """Return (lengths, states) that legal prefixes of a few lengths up to this one reach."""
         lengths = np.arange(length, -1, -1)
         reached = self._backward.exist(lengths[:, None], self._states)
         kept = np.flatnonzero(reached.any(axis=1))[:_PREFIX_LENGTHS]
@@ -112,15 +116,15 @@ class _Tests:
         return lengths[kept][rows], states
 
     def _partners(self, eligible: Bools) -> Ints:
-        """For each row, one of its eligible columns at random."""
+        """Return, for each row, one of its eligible columns at random."""
         return np.asarray((self._generator.random(eligible.shape) + eligible).argmax(axis=1))
 
     def _prefixes(self, states: Ints, lengths: Ints) -> Ints:
-        """Uniform among the legal words of these lengths to these states, padded on the left."""
+        """Return uniform legal words of these lengths to these states, padded on the left."""
         return self._backward.draw(states, lengths, self._generator)[:, ::-1]
 
     def _walks(self, states: Ints, length: int) -> Ints:
-        """Legal continuations, which end early where nothing more is legal."""
+        """Return random legal continuations, which end early where nothing more is legal."""
         words, steps = np.full((len(states), length), NONE), np.pad(self._steps + 1, (0, 1)) - 1
         for column in words.T:
             possible = steps[states, :-1] >= 0
@@ -129,9 +133,9 @@ class _Tests:
         return words
 
     def _telling_apart(self, first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
-        """For each pair of states, a shortest continuation that is legal after only one of them.
+        """Return, for each pair of states, a shortest continuation that is legal after only one.
 
-        Returns it without its last token, that token, and both states before it.
+        The result has it without its last token, then that token, and both states before it.
         """
         states = np.stack([first, second])
         depths = (self._levels[:, first] == self._levels[:, second]).sum(axis=0)
@@ -145,7 +149,7 @@ class _Tests:
         return words, self._partners(self._legal[states[0]] != self._legal[states[1]]), states
 
     def _allowed_along(self, prefixes: Ints, onward: Ints) -> Bools:
-        """The tokens allowed after each prefix, and after each further symbol."""
+        """Return the tokens allowed after each prefix, and after each `onward` symbol."""
         words, firsts = concatenated(prefixes, onward), lengths_of(prefixes)
         # Words of one length make one batch, so the shorter ones go on with any symbol.
         chances, states = self._model.chances(words.clip(0)), self._table.states_along(words)
@@ -158,7 +162,7 @@ class _Tests:
 
 
 def _levels(steps: Ints, legal: Bools, limits: Limits) -> Ints:
-    """Row k gives two states one number if no continuation of k + 1 tokens tells them apart."""
+    """Return a table whose row k numbers states alike if no k + 1 tokens tell them apart."""
     levels = [number_rows(legal.astype(int))]
     while True:
         cells = len(levels) * len(steps)

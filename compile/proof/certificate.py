@@ -1,4 +1,4 @@
-"""A proof as a file, and checking it again. Whatever is read here still goes before the checker."""
+"""Keeping a proof as a file, and checking it again. Nothing in the file is taken on trust."""
 
 import base64
 import hashlib
@@ -36,7 +36,7 @@ VERSION = 2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """An invariant whose regions are labelled with the states of `machine`.
+    """A proof: an invariant whose regions are labelled with the states of `machine`.
 
     >>> import neuromata as nm
     >>> parity = nm.named_machine("parity")
@@ -47,14 +47,14 @@ class Certificate:
     machine: Deterministic
     invariant: Invariant
     fingerprint: str
-    """Of the network that it was made for."""
+    """The hash of the network that it was made for."""
     ignores_empty: bool = False
     """Whether it leaves the empty word out."""
     portable: bool = False
     """Whether it also covers the ONNX and PyTorch forms of the network."""
 
     def save(self, path: PathLike) -> None:
-        """Write it as JSON, for `check_certificate`."""
+        """Write the certificate as JSON, for `check_certificate`."""
         fields = {name: _packed(value) for name, value in vars(self.invariant).items()}
         proof = {
             "network": self.fingerprint,
@@ -72,7 +72,7 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Check:
-    """True if the certificate holds. Otherwise `flaw` says why not.
+    """The result of `check_certificate`: true if it holds, and otherwise `flaw` says why not.
 
     >>> print(Check("a weight disagrees with the machine"))
     invalid: a weight disagrees with the machine
@@ -90,17 +90,19 @@ class Check:
         if self.flaw is not None:
             return printable(f"invalid: {self.flaw}")
         claim = "valid: the network is the machine on every word"
-        lines = [claim + " but the empty one" * self.ignores_empty]
-        return "\n".join(lines + [f"  assuming {printable(text)}" for text in self.assumptions])
+        if self.ignores_empty:
+            claim += " but the empty one"
+        return "\n".join([claim, *(f"  assuming {printable(text)}" for text in self.assumptions)])
 
 
 def assumptions_of(step: Enclosure[Any]) -> tuple[str, ...]:
-    """All that a proof with this enclosure takes on trust."""
+    """Return all that a proof with this enclosure takes on trust."""
     arithmetic = "IEEE float32, rounded to nearest, in any order of sums"
     return arithmetic, *step.assumptions, *traits_of(step.network).assumptions
 
 
 def fingerprint(network: Network) -> str:
+    """Return a hash of the network's weights, settings and names."""
     settings, tensors = describe(network)
     digests = {
         name: hashlib.sha256(values.tobytes()).hexdigest() for name, values in tensors.items()
@@ -119,7 +121,7 @@ def check_certificate(
     *,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Check:
-    """Whether a certificate, or the file of one, proves that this network is this machine.
+    """Return whether a certificate, or its file, proves that this network is this machine.
 
     >>> import neuromata as nm
     >>> network = nm.compile_machine(parity := nm.named_machine("parity"))
@@ -153,6 +155,7 @@ def check_certificate(
 
 
 def _parse(text: str, limits: Limits) -> Certificate | None:
+    """Return the certificate in this text, or None if its checksum does not match."""
     try:
         document: Any = json.loads(text)
         if document["format"] != FORMAT:
@@ -167,8 +170,8 @@ def _parse(text: str, limits: Limits) -> Certificate | None:
         if not isinstance(machine, Deterministic):
             raise ValueError(machine.kind)
         # Version 1 had neither flag, and its proofs were about our own kernels.
-        flags = (proof.get(flag) is True for flag in ("ignores_empty", "portable"))
-        return Certificate(machine, _invariant(proof, limits), proof["network"], *flags)
+        flags = {flag: proof.get(flag) is True for flag in ("ignores_empty", "portable")}
+        return Certificate(machine, _invariant(proof, limits), proof["network"], **flags)
     except (
         KeyError,
         TypeError,
@@ -182,7 +185,7 @@ def _parse(text: str, limits: Limits) -> Certificate | None:
 
 
 def _packed(value: Any) -> Any:
-    """Matrices are compressed: a network of thousands of units has millions of bounds."""
+    """Return a value as JSON. A matrix is compressed, as it may hold millions of bounds."""
     if np.ndim(value) < 2:
         return np.asarray(value).tolist()
     data = zlib.compress(np.ascontiguousarray(value, "<f8").tobytes(), 1)

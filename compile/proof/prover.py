@@ -22,77 +22,78 @@ from neuromata.compile.proof.trusted.machines import answers_due
 from neuromata.neural.network import Network
 
 PROOF_STEPS = 12_000
-"""About ten seconds of zonotopes, so that all attempts together stay within a minute."""
+"""The images for each attempt: about ten seconds of zonotopes, and a minute for all attempts."""
 
 
 @dataclass(frozen=True)
 class Proof:
+    """A certificate that the checker has accepted, and all that it takes on trust."""
+
     certificate: Certificate
     assumptions: tuple[str, ...]
 
 
 @dataclass
 class Prover:
-    """Tries to prove that `network` is `machine`, with regions labelled by `labels`."""
+    """Tries to prove that `network` is `machine`, with regions named by `labelling`'s states."""
 
     network: Network
-    labels: Deterministic
+    labelling: Deterministic
     machine: Deterministic
     ignore_empty: bool = False
     budget: int = PROOF_STEPS
     tried: list[str] = field(default_factory=list)
+    """Gets a line for each attempt, with how it ended."""
     ran_out: bool = False
     """Whether an attempt ended only for want of budget."""
 
     def prove(self, searches: Sequence[InvariantSearch]) -> Proof | None:
-        """A proof that also covers the exports and PyTorch, where the network has them."""
-        return self._first_proof(searches, portable=True)
+        """Return a portable proof if the searches find one, and else one for our own kernels."""
+        return self.prove_with(searches, portable=True) or self.prove_with(searches, portable=False)
 
-    def prove_for_kernels(self, searches: Sequence[InvariantSearch]) -> Proof | None:
-        """Each search's first attempt again, with the smaller errors of our own kernels."""
-        return self._first_proof(searches, portable=False)
+    def prove_with(self, searches: Sequence[InvariantSearch], portable: bool) -> Proof | None:
+        """Return the first proof that the checker accepts.
 
-    def prove_somehow(self, searches: Sequence[InvariantSearch]) -> Proof | None:
-        return self.prove(searches) or self.prove_for_kernels(searches)
-
-    def _first_proof(self, searches: Sequence[InvariantSearch], portable: bool) -> Proof | None:
+        A `portable` one also covers the exports and PyTorch. Otherwise only each search's first
+        attempt is made, with the smaller errors of our own kernels, and a failure is not recorded.
+        """
         if not searches or (enclosure := support_for(self.network).enclosure) is None:
             return None
         step = enclosure(self.network, portable)
-        table = answers_due(self.labels, self.network.outputs)
+        table = answers_due(self.labelling, self.network.outputs)
         for search in searches:
             for attempt in islice(search(step, table, self.budget), None if portable else 1):
-                proof, cause = self._judged(step, attempt)
-                if proof or portable:
-                    self.tried.append(
-                        f"{attempt.name}{' for our kernels' * (not portable)}: {cause}"
-                    )
-                if proof:
+                name = attempt.name if portable else f"{attempt.name} for our kernels"
+                try:
+                    proof = self._checked(step, attempt)
+                except NoInvariant as failure:
+                    self.ran_out |= isinstance(failure, OutOfSteps)
+                    if portable:
+                        self.tried.append(f"{name}: {failure}")
+                else:
+                    self.tried.append(f"{name}: holds")
                     return proof
         return None
 
-    def _judged(self, step: Enclosure[Any], attempt: ProofAttempt) -> tuple[Proof | None, str]:
-        try:
-            with np.errstate(all="ignore"):
-                invariant = attempt.find()
-        except NoInvariant as failure:
-            self.ran_out |= isinstance(failure, OutOfSteps)
-            return None, str(failure)
-        if cause := flaw_in_proof(step, invariant, self.labels, self.machine, self.ignore_empty):
-            return None, cause
+    def _checked(self, step: Enclosure[Any], attempt: ProofAttempt) -> Proof:
+        """Return the attempt's proof, or raise `NoInvariant` if the checker accepts none."""
+        with np.errstate(all="ignore"):
+            invariant = attempt.find()
+        if cause := flaw_in_proof(step, invariant, self.labelling, self.machine, self.ignore_empty):
+            raise NoInvariant(cause)
         certificate = Certificate(
-            self.labels, invariant, fingerprint(self.network), self.ignore_empty, step.portable
+            self.labelling, invariant, fingerprint(self.network), self.ignore_empty, step.portable
         )
-        return Proof(certificate, assumptions_of(step)), "holds"
+        return Proof(certificate, assumptions_of(step))
 
 
 def quick_proof(
     network: Network, machine: Deterministic, ignore_empty: bool = False
 ) -> Proof | None:
-    """A proof that the network is the machine, if one comes cheaply. It runs no word.
+    """Return a proof that the network is the machine, if one comes cheaply. It runs no word.
 
-    The machine must keep step with the network, as an extracted one does. None says nothing
-    against it, and is all that a model of unknown arithmetic gets.
+    The machine must write its outputs at the same steps as the network, as an extracted one does.
+    None is no evidence against it, and is all that a model of unknown arithmetic gets.
 
     >>> import neuromata as nm
     >>> parity = nm.named_machine("parity")
@@ -101,4 +102,4 @@ def quick_proof(
     """
     prover = Prover(network, machine_in_weights(network) or machine, machine, ignore_empty)
     support = support_for(network)
-    return prover.prove_somehow(support.first) or prover.prove_somehow(support.quick)
+    return prover.prove(support.first) or prover.prove(support.quick)

@@ -25,30 +25,36 @@ from neuromata.neural.word_model import WordModel
 
 @dataclass(frozen=True)
 class Support:
-    """An enclosure, and the searches for an invariant that suit it."""
+    """An architecture's enclosure, and the searches for an invariant that suit it."""
 
     enclosure: type[Enclosure[Any]] | None
     first: tuple[InvariantSearch, ...] = ()
-    """Cheaper than running the network, so they come before any word is tried."""
+    """These are cheaper than running the network, so they come before any word is tried."""
     quick: tuple[InvariantSearch, ...] = ()
+    """These come after a first short search for a difference."""
     slow: tuple[InvariantSearch, ...] = ()
-    """Worth their time only once a thorough search has found no difference."""
+    """These are worth their time only once a thorough search has found no difference."""
     own_table: Callable[[Any], AnswerTable] | None = None
     """Reads a guess at the network's machine off its weights."""
     keeps_equivalent_states: bool = False
-    """Whether it may have a unit for each of two equivalent states, which no one box could hold."""
+    """Whether equivalent states may have units of their own, so that they need separate boxes."""
     named_by_user: bool = False
     """Whether its symbols were named on import, so that strange names are most likely a slip."""
 
 
 _SUPPORTED = (
-    Support(CompiledEnclosure, (by_bands,), (by_history, by_width_if_small), own_table=wiring),
+    Support(
+        CompiledEnclosure,
+        first=(by_bands,),
+        quick=(by_history, by_width_if_small),
+        own_table=wiring,
+    ),
     Support(DenseEnclosure, quick=(by_history, by_width), keeps_equivalent_states=True),
     Support(
         RecurrentEnclosure,
-        (by_corners,),
-        (by_width,),
-        (by_cells, by_unrolling),
+        first=(by_corners,),
+        quick=(by_width,),
+        slow=(by_cells, by_unrolling),
         named_by_user=True,
     ),
 )
@@ -56,12 +62,12 @@ _BY_CLASS = {s.enclosure.architecture: s for s in _SUPPORTED if s.enclosure}
 
 
 def support_for(network: Network) -> Support:
-    """Any other class, also a subclass, has unknown arithmetic, and so no enclosure."""
+    """Return how to prove this network. Another class, even a subclass, has no enclosure."""
     return _BY_CLASS.get(type(network), Support(None, named_by_user=isinstance(network, WordModel)))
 
 
 def machine_in_weights(network: Network) -> Deterministic | None:
-    """A guess at the network's machine, where its weights spell one."""
+    """Return a guess at the network's machine, if one can be read off its weights."""
     if (own_table := support_for(network).own_table) is not None:
         with suppress(NeuromataError):
             return machine_of(own_table(network), network)

@@ -1,5 +1,6 @@
 """What `verify` found, and how it is put into words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from neuromata.automata.algorithms.comparison import Answer
@@ -26,7 +27,7 @@ class Verdict:
     status: str
     counterexample: Word | None = None
     answers: tuple[Answer, Answer] | None = None
-    """The network's and the machine's, on the counterexample."""
+    """The network's and the machine's answers to the counterexample."""
     tried: tuple[str, ...] = ()
     """Each attempt, and how it ended."""
     assumptions: tuple[str, ...] = ()
@@ -55,29 +56,28 @@ class Verdict:
         assumed = (f"  assuming {text}" for text in self.assumptions)
         return "\n".join(map(printable, [*self._lines(), *assumed]))
 
-    def _lines(self) -> list[str]:
-        aside = " but the empty one" * self.ignores_empty
-        agreed = f"agree on every word up to length {self.checked_length:,}{aside}"
-        any_checked = self.checked_length >= self.ignores_empty
+    def _lines(self) -> Iterator[str]:
+        aside = " but the empty one" if self.ignores_empty else ""
+        agreed = f"they agree on every word up to length {self.checked_length:,}{aside}"
+        any_checked = self.checked_length >= (1 if self.ignores_empty else 0)
+        word = self.counterexample
         if self:
-            claim = f"proved: the network and the machine agree on every word{aside}"
-            return [claim, f"  by {self.tried[-1].removesuffix(': holds')}"]
-        if self.counterexample is not None and self.answers is not None:
-            word = format_word(self.counterexample)
-            lines = [f"refuted on: {word}" + " (the empty word)" * (not self.counterexample)]
-            lines += [f"  {self.subject}: {self.answers[0]}", f"  machine: {self.answers[1]}"]
-            if self.shortest and self.counterexample:
-                return [
-                    *lines,
-                    "  no shorter word tells them apart" + ", the empty one aside" * bool(aside),
-                ]
-            return lines + [f"  they {agreed}"] * any_checked
-        if self.checked_length == self.max_length:
-            claim = f"they {agreed}, which is every word that the model takes"
-            return [f"unknown beyond the model's max_length: {claim}"]
-        found = f"they {agreed}; beyond that, " if any_checked else ""
-        return [
-            f"unknown: {found}neither a difference nor a proof was found",
-            *(f"  tried {text}" for text in self.tried),
-            *(f"  {text}" for text in self.advice),
-        ]
+            yield f"proved: the network and the machine agree on every word{aside}"
+            yield f"  by {self.tried[-1].removesuffix(': holds')}"
+        elif word is not None and self.answers is not None:
+            yield f"refuted on: {format_word(word)}{'' if word else ' (the empty word)'}"
+            yield f"  {self.subject}: {self.answers[0]}"
+            yield f"  machine: {self.answers[1]}"
+            if self.shortest and word:
+                but = ", the empty one aside" if self.ignores_empty else ""
+                yield f"  no shorter word tells them apart{but}"
+            elif any_checked:
+                yield f"  {agreed}"
+        elif self.checked_length == self.max_length:
+            claim = f"{agreed}, which is every word that the model takes"
+            yield f"unknown beyond the model's max_length: {claim}"
+        else:
+            found = f"{agreed}; beyond that, " if any_checked else ""
+            yield f"unknown: {found}neither a difference nor a proof was found"
+            yield from (f"  tried {text}" for text in self.tried)
+            yield from (f"  {text}" for text in self.advice)

@@ -1,76 +1,56 @@
-"""Searching for a word on which a network leaves its machine.
+"""Searching long words for one on which a network leaves its machine.
 
-Uniform words fall into sinks and seldom repeat themselves, but drift builds up along cycles. So
-the search pumps the machine's cycles, and beside that steers towards a low output margin.
+Drift is an error in the hidden vector that builds up until an answer is wrong. Uniform words fall
+into sinks and seldom repeat themselves, but drift builds up along cycles. So the search pumps
+(repeats) the machine's cycles. Beside that, a beam search follows the words of whose answers the
+network is least sure. A failing word is then shrunk by cutting pieces out of it.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, product
 
 import networkx as nx
 import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
-from neuromata.automata.arrays import Ints, as_rows
-from neuromata.automata.learning.paths import (
-    Paths,
-    concatenated,
-    cut,
-    lengths_of,
-    uniform_words,
-)
-from neuromata.automata.learning.teacher import Budget, Teacher
+from neuromata.automata.arrays import Bools, Ints, as_rows
+from neuromata.automata.learning.paths import Paths, concatenated, cut, lengths_of, uniform_words
+from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.tables import NONE
-from neuromata.compile.asking.teachers import teacher_for
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
 
-_USUAL_STEP_COST = 1000
-"""Nanoseconds. The search takes fewer steps of a network whose steps cost more."""
-_MOST_WORDS = 4000
-_USUAL_LENGTH = 100
-_SHORT_WORDS = 2048
+_MOST_WORDS_PER_BATCH = 4000
+_USUAL_WORD_LENGTH = 100
+_MOST_SHORT_WORDS = 2048
 _PUMPED_STATES = 64
+_PUMPED_LENGTHS = 30, 120, 500
 _BEAM_WIDTH = 96
 _SHRUNK_WORDS = 3
-_CUTS = 600
-_LENGTHS = 4
-"""In a batch. A model of whole words is run once for each."""
+_CUTS_PER_ROUND = 600
+_LENGTHS_PER_BATCH = 4
+"""A model of whole words is run once for each length, so a batch has few."""
+
+_Cycle = tuple[list[int], list[int]]
+"""A word that leads to some state, and a word that leads from that state back to it."""
 
 
-@dataclass(frozen=True)
-class DriftSearch:
-    word: list[int] | None
-    steps: int
+def steps_for(teacher: Teacher, symbols: int) -> int:
+    """Return the steps that this many symbols cost. A step of a live system is a whole word."""
+    return symbols // _USUAL_WORD_LENGTH if teacher.live else symbols
 
 
 def search_drift(
-    network: Network, table: AnswerTable, budget: int, seed: int, ignore_empty: bool = False
-) -> DriftSearch:
-    """Put about `budget` symbols to the network, and fewer if it is slow."""
-    steps = min(budget, budget * _USUAL_STEP_COST // traits_of(network).step_cost)
-    # The rest is for shrinking what is found.
-    teacher = teacher_for(network, Budget(10 * budget), ignore_empty)
-    word = short_failure(teacher, table, in_steps(teacher, steps), np.random.default_rng(seed))
-    return DriftSearch(None if word is None else word.tolist(), teacher.budget.spent)
-
-
-def in_steps(teacher: Teacher, symbols: int) -> int:
-    """What the search pays for so many symbols. A step of a live system is a whole word."""
-    return symbols // _USUAL_LENGTH if teacher.live else symbols
-
-
-def short_failure(
     teacher: Teacher,
     table: AnswerTable,
     steps: int,
     generator: np.random.Generator,
     known: Sequence[Ints] = (),
 ) -> Ints | None:
-    """Search for about `steps`, and then shrink the shortest words that fail or are `known` to."""
+    """Return a short word on which the model leaves the table, if about `steps` find one.
+
+    The shortest words that fail, or are already `known` to, are shrunk.
+    """
     failing = []
-    with teacher.budget.at_most(0.8 * teacher.budget.left):
+    with teacher.budget.at_most(0.8 * teacher.budget.left):  # the rest is for shrinking
         for words in drift_words(teacher, table, steps, generator, steered=True):
             if failing := failing_prefixes(teacher, table, words):
                 break
@@ -86,73 +66,74 @@ def drift_words(
     generator: np.random.Generator,
     steered: bool = False,
 ) -> Iterator[Ints]:
-    """Batches of words for about this many steps. Only `steered` ones take steps to find."""
-    for attempt in _attempts(teacher, table, steps, generator, steered):
-        if steps <= 0 or not len(words := teacher.affordable(attempt, np.inf)):
+    """Yield batches of words that are likely to show drift, which cost about `steps` to ask.
+
+    With `steered`, some come from the beam search, which itself spends steps of the budget.
+    """
+    for batch in _batches(teacher, table, steps, generator, steered):
+        if steps <= 0 or not len(words := teacher.affordable(batch, np.inf)):
             return
         steps -= int(teacher.prices(lengths_of(words)).sum()) + 1
         yield words
 
 
+def differs(said: Ints, due: Ints) -> Bools:
+    """Return where a model's label is not the one that is due. `UNSEEN` differs from nothing."""
+    return np.asarray((said != due) & (said != UNSEEN) & (due != UNSEEN))
+
+
 def failing_prefixes(teacher: Teacher, table: AnswerTable, words: Ints) -> list[Ints]:
-    """Each word on which the model leaves the table, as far as it first does. Shortest first."""
+    """Return each failing word up to its first wrong answer, shortest first."""
     lines = table.with_moves(words)
     due = table.labels_along(lines)
     # Past the last answer that is due, the model may have none either.
     judged = ((due != UNSEEN) * np.arange(due.shape[1])).max(axis=1)
-    said = teacher.along(cut(lines, judged)).labels
-    wrong = (said != due) & (said != UNSEEN) & (due != UNSEEN)
+    wrong = differs(teacher.along(cut(lines, judged)).labels, due)
     found = (lines[row, : wrong[row].argmax()] for row in np.flatnonzero(wrong.any(axis=1)))
     return sorted((word[word < table.inputs] for word in found), key=len)
 
 
-def _attempts(
+def _batches(
     teacher: Teacher, table: AnswerTable, steps: int, generator: np.random.Generator, steered: bool
 ) -> Iterator[Ints]:
-    """Batches of words, cheapest first."""
+    """Yield short words, words through every state, and then pumped cycles without end."""
     inputs, paths, share = table.inputs, Paths(table), max(steps // 12, 64)
     if not inputs:
         yield np.zeros((1, 0), int)
         return
 
     def fitted(words: Ints) -> Ints:
-        """A share of the steps. Where only a word's end is seen, the ends must vary."""
+        """Return as many of the words as one batch's share of the steps pays for."""
         words = words[:, : teacher.max_length]
-        if not teacher.stepwise:
-            ends = generator.integers(words.shape[1] // 3, words.shape[1] + 1, _LENGTHS)
+        if not teacher.stepwise:  # only a word's end is seen, so the ends must vary
+            ends = generator.integers(words.shape[1] // 3, words.shape[1] + 1, _LENGTHS_PER_BATCH)
             words = cut(words, generator.choice(ends, len(words)))
         return words[: 1 + np.searchsorted(teacher.prices(lengths_of(words)).cumsum(), share)]
 
-    longest = max(1, int(np.log(min(_SHORT_WORDS, share // 8)) / np.log(max(inputs, 2))))
+    longest = max(1, int(np.log(min(_MOST_SHORT_WORDS, share // 8)) / np.log(max(inputs, 2))))
     lengths = [longest] if teacher.stepwise else range(longest + 1)
     yield as_rows([word for n in lengths for word in product(range(inputs), repeat=n)])
-    count = min(_MOST_WORDS, 1 + share // (1 + paths.depth))
+    count = min(_MOST_WORDS_PER_BATCH, 1 + share // (1 + paths.depth))
     yield fitted(paths.covering_words(count // 2 + 1, 20, generator))
     # A count that overflowed shows only when it is counted down again.
-    runs = uniform_words(inputs, count // 4 + 1, 1, generator).repeat(
-        min(paths.depth + 3, 100), axis=1
-    )
+    symbols = uniform_words(inputs, count // 4 + 1, 1, generator)
+    runs = symbols.repeat(min(paths.depth + 3, 100), axis=1)
     yield fitted(concatenated(paths.covering_words(len(runs), 1, generator), runs))
     cycles = _cycles(table, generator)
     steered &= (teacher.recurrent or teacher.live) and not table.moving.any()
     while True:
-        for length in (30, 120, 500):
+        for length in _PUMPED_LENGTHS:
             length = min(length, max(3, teacher.max_length or length))
-            yield fitted(
-                _pumped(
-                    table, cycles, min(count, 1 + _MOST_WORDS * 30 // length), length, generator
-                )
-            )
-            if length == 120 and steered:
+            most = 1 + _MOST_WORDS_PER_BATCH * _PUMPED_LENGTHS[0] // length
+            yield fitted(_pumped(table, cycles, min(count, most), length, generator))
+            if length == _PUMPED_LENGTHS[1] and steered:
                 depth = min(150, share // (_BEAM_WIDTH * inputs))
                 if len(found := _beam(teacher, table, depth, generator)):
                     yield found
 
 
-def _cycles(
-    table: AnswerTable, generator: np.random.Generator
-) -> list[tuple[list[int], list[int]]]:
-    """(access word, closed walk): short random detours from a state, each with a way back."""
+def _cycles(table: AnswerTable, generator: np.random.Generator) -> list[_Cycle]:
+    """Return cycles through some states: short random detours, each with a shortest way back."""
     graph: nx.DiGraph[int] = nx.DiGraph()
     paths = Paths(table)
     graph.add_nodes_from(paths.reachable)
@@ -183,30 +164,31 @@ def _cycles(
 
 def _pumped(
     table: AnswerTable,
-    cycles: list[tuple[list[int], list[int]]],
+    cycles: list[_Cycle],
     count: int,
     length: int,
     generator: np.random.Generator,
 ) -> Ints:
-    """Reach a state, repeat one of its cycles, and add a random tail. Short cycles come oftener."""
+    """Return words that repeat a cycle, more often a short one, and end in a random tail."""
     if not cycles:
         return Paths(table).covering_words(count, length, generator)
     odds = np.array([len(loop) ** -1.5 for _, loop in cycles])
     picks = generator.choice(len(cycles), size=count, p=odds / odds.sum()).tolist()
-    spans = generator.choice(np.linspace(length, length // 3, _LENGTHS).astype(int), count)
-    pumped = as_rows(
-        [
-            cycles[pick][0] + cycles[pick][1] * (span // len(cycles[pick][1]) + 1)
-            for pick, span in zip(picks, spans.tolist(), strict=True)
-        ]
+    spans = generator.choice(
+        np.linspace(length, length // 3, _LENGTHS_PER_BATCH).astype(int), count
     )
+    chosen = zip((cycles[pick] for pick in picks), spans.tolist(), strict=True)
+    pumped = as_rows([access + loop * (span // len(loop) + 1) for (access, loop), span in chosen])
     extra = int((lengths_of(pumped) - spans).max()) + 12
     tails = uniform_words(table.inputs, count, extra, generator)
     return cut(concatenated(pumped, tails), spans + extra)
 
 
 def _beam(teacher: Teacher, table: AnswerTable, depth: int, generator: np.random.Generator) -> Ints:
-    """Keep the continuations that the network is least sure of, shared among the states."""
+    """Return the first failing words of a beam search, or none.
+
+    The beam keeps the prefixes with the lowest margins, shared evenly among the states.
+    """
     reached, states, words = teacher.root(), np.array([table.start]), np.zeros((1, 0), int)
     for _ in range(min(depth, teacher.max_length or depth)):
         rows, symbols = np.nonzero(table.targets[states, : table.inputs] >= 0)
@@ -227,16 +209,15 @@ def _beam(teacher: Teacher, table: AnswerTable, depth: int, generator: np.random
 def shrink(
     teacher: Teacher, table: AnswerTable, word: Ints, generator: np.random.Generator
 ) -> Ints:
-    """Cut out pieces for as long as what is left still goes wrong."""
+    """Return a failing word made shorter, by cutting out pieces while the rest still fails."""
     with teacher.budget.at_most(teacher.budget.left / 2):
         while len(word) > 1:
             firsts, stops = _cuts(len(word), generator)
             # Cutting out a cycle leaves the machine's path as it was, so those cuts go first.
             states = table.states_along(word[None])[0]
             order = np.lexsort((generator.random(len(firsts)), states[firsts] != states[stops]))
-            most = np.clip(
-                teacher.quick_steps // 10 // teacher.prices(np.array(len(word))), 8, _CUTS
-            )
+            price = teacher.prices(np.array(len(word)))
+            most = np.clip(teacher.quick_steps // 10 // price, 8, _CUTS_PER_ROUND)
             cuts = as_rows([np.delete(word, slice(firsts[n], stops[n])) for n in order[:most]])
             cuts = teacher.affordable(cuts, teacher.budget.left / 2)
             if not (failing := failing_prefixes(teacher, table, cuts)):
@@ -246,8 +227,8 @@ def shrink(
 
 
 def _cuts(length: int, generator: np.random.Generator) -> tuple[Ints, Ints]:
-    """The firsts and stops of all pieces, or of some in a long word."""
+    """Return where each piece of a word starts and stops: all pieces, or some of a long word."""
     if length <= 300:
         return np.triu_indices(length + 1, 1)
-    firsts = generator.integers(length, size=20 * _CUTS)
+    firsts = generator.integers(length, size=20 * _CUTS_PER_ROUND)
     return firsts, generator.integers(firsts + 1, length + 1)

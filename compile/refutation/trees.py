@@ -1,6 +1,8 @@
-"""Two ways through the tree of all words: with a vector for each prefix, or a run for each word.
+"""The ways to run all words of a length: with a vector for each prefix, or a run for each word.
 
-Both find, among the words up to a length, a shortest on which a model leaves its table.
+Each finds, among the words up to a length, a shortest on which a model leaves its table. They run
+millions of words, so two of them read the model directly and not through a `Teacher`, which would
+compute a margin for every answer and read a shared prefix once for every word.
 """
 
 import sys
@@ -10,12 +12,12 @@ from typing import Protocol
 
 import numpy as np
 
-from neuromata.automata.answer_table import UNSEEN, AnswerTable
+from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.compile.asking.teachers import teacher_for
-from neuromata.compile.refutation.drift import failing_prefixes
+from neuromata.compile.refutation.drift import differs, failing_prefixes
 from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import memory_of, read_states, start_states, traits_of
@@ -28,31 +30,35 @@ _BLOCK_FLOATS = 250_000
 _WORDS_PER_REPORT = 2**22
 _WORDS_PER_RUN = 4096
 
-Report = Callable[[int], None]
-"""Told of each further number of words that is done."""
+WordCounter = Callable[[int], None]
+"""Is told how many further words are done."""
 
 
-class Tree(Protocol):
-    def cost(self, length: int) -> int:
-        """The words that `search` must run for this length, at most."""
+class TreeOfWords(Protocol):
+    """The tree of all words, searched to ever greater lengths."""
+
+    def words(self, length: int) -> int:
+        """Return the most words that `search` must run for this length."""
 
     def steps(self, length: int) -> int:
-        """The steps of the network that those words take, each worth its `step_cost`."""
+        """Return the steps of the network that those words take."""
 
     def stride(self, length: int) -> int:
-        """How many symbols further than this checked length one `search` may go."""
+        """Return how many symbols beyond this checked length one `search` may go."""
 
-    def search(self, length: int, report: Report) -> list[int] | None: ...
+    def search(self, length: int, report: WordCounter) -> list[int] | None:
+        """Return a shortest wrong word of up to this length, if there is one."""
 
 
-def tree_of(network: Network, table: AnswerTable) -> Tree:
+def tree_of(network: Network, table: AnswerTable) -> TreeOfWords:
+    """Return the kind of tree that suits this model."""
     if isinstance(network, WordModel):
         return (SharingWordTree if network.shares_prefixes else WordTree)(network, table)
     return VectorTree(network, table)
 
 
 def _eightfold(inputs: int) -> int:
-    """Where a search starts afresh, strides of eight times the words repeat little work."""
+    """Return the stride that multiplies the words by eight, so a fresh start repeats little."""
     return max(1, int(3 / np.log2(max(inputs, 2))))
 
 
@@ -72,31 +78,35 @@ class _Nodes:
 
 
 class VectorTree:
-    """Breadth first while memory lasts. A vector seen before in its state is dropped."""
+    """For a recurrent network: each word takes one step, from the vector of its prefix.
+
+    The search is breadth first while memory lasts, and drops a vector that was seen before in the
+    same state. From the last level that fits, it goes depth first.
+    """
 
     def __init__(self, network: Network, table: AnswerTable) -> None:
         self._network, self._table = network, table
         start = start_states(network, 1)
-        self._size, self._seen = max(start.size, 16), set[bytes]()
+        self._size, self._seen, self._kept = max(start.size, 16), set[bytes](), 0
         self._frontier = _Nodes(start, np.array([table.start]), np.zeros(1, int))
         self._origins: list[Ints] = []
-        """Those of each level so far."""
+        """The origins of the nodes of each level so far."""
 
-    def cost(self, length: int) -> int:
+    def words(self, length: int) -> int:
         return len(self._frontier) * int(self._table.inputs ** (length - len(self._origins)))
 
     def steps(self, length: int) -> int:
-        return self.cost(length)
+        return self.words(length)
 
     def stride(self, length: int) -> int:
         return 1 if self._has_room else _eightfold(self._table.inputs)
 
     @property
     def _has_room(self) -> bool:
-        kept = len(self._seen) + len(self._frontier) * self._table.inputs
+        kept = self._kept + len(self._frontier) * self._table.inputs
         return kept * self._size <= _KEPT_FLOATS
 
-    def search(self, length: int, report: Report) -> list[int] | None:
+    def search(self, length: int, report: WordCounter) -> list[int] | None:
         if not length:
             return [] if self._settle(self._frontier).any() else None
         if self._has_room:
@@ -110,6 +120,7 @@ class VectorTree:
         return self._depth_first(length - len(self._origins), report)
 
     def _word(self, row: int, ending: list[int]) -> list[int]:
+        """Return the word that leads to this row of the frontier, followed by the `ending`."""
         backwards = []
         for origins in reversed(self._origins):
             row, symbol = divmod(int(origins[row]), self._table.inputs)
@@ -117,40 +128,35 @@ class VectorTree:
         return backwards[::-1] + ending
 
     def _unseen(self, nodes: _Nodes) -> _Nodes:
+        """Return the nodes whose vector is new to their state, and remember those."""
         memory, rows = memory_of(self._network, nodes.vectors), []
         if memory.dtype.hasobject:  # such states cannot be compared, but they take up room
-            self._seen.update(
-                b"%d" % n for n in range(len(self._seen), len(self._seen) + len(nodes))
-            )
+            self._kept += len(nodes)
             return nodes
-        keys = np.hstack(
-            [np.ascontiguousarray(p).view(np.uint8) for p in (memory, nodes.states[:, None])]
-        )
+        parts = memory, nodes.states[:, None]
+        keys = np.hstack([np.ascontiguousarray(part).view(np.uint8) for part in parts])
         for row, key in enumerate(keys.view(f"V{keys.shape[1]}")[:, 0].tolist()):
             if key not in self._seen:
                 self._seen.add(key)
                 rows.append(row)
+        self._kept += len(rows)
         return nodes[np.array(rows, int)]
 
     def _children(self, nodes: _Nodes) -> tuple[_Nodes, int | None]:
-        """One symbol on, without the runs that end there; and the origin of the first wrong one."""
+        """Return the nodes one symbol on whose runs go on, and the first wrong one's origin."""
         table, origins = self._table, np.arange(len(nodes) * self._table.inputs)
         rows, symbols = np.divmod(origins, max(table.inputs, 1))
-        vectors, cells = (
-            self._network.step(nodes.vectors[rows], symbols),
-            (nodes.states[rows], symbols),
-        )
-        due = table.labels[cells]
-        wrong = (read_states(self._network, vectors).labels != due) & (due != UNSEEN)
+        vectors = self._network.step(nodes.vectors[rows], symbols)
+        cells = nodes.states[rows], symbols
+        wrong = differs(read_states(self._network, vectors).labels, table.labels[cells])
         children = _Nodes(vectors, table.targets[cells], origins)
         wrong |= self._settle(children)
-        going = children.states >= 0
-        return children if going.all() else children[going], int(
-            wrong.argmax()
-        ) if wrong.any() else None
+        if not (going := children.states >= 0).all():
+            children = children[going]
+        return children, int(wrong.argmax()) if wrong.any() else None
 
     def _settle(self, nodes: _Nodes) -> Bools:
-        """Make the ε-moves in place, and say which nodes went wrong in them."""
+        """Make the ε-moves in place, and return which nodes went wrong in them."""
         table, wrong = self._table, np.zeros(len(nodes), bool)
         while (rows := np.flatnonzero(table.moving[nodes.states] & (nodes.states >= 0))).size:
             cells = nodes.states[rows], np.full(len(rows), table.inputs)
@@ -159,7 +165,8 @@ class VectorTree:
             nodes.states[rows] = table.targets[cells]
         return wrong
 
-    def _depth_first(self, depth: int, report: Report) -> list[int] | None:
+    def _depth_first(self, depth: int, report: WordCounter) -> list[int] | None:
+        """Return a shortest wrong word within `depth` symbols of the frontier."""
         # A model of the user's own may not bear being called from two threads.
         threads = core_count() if isinstance(self._network, FixedNetwork) else 1
         below, found = self._table.inputs**depth, list[tuple[int, int, list[int]]]()
@@ -176,7 +183,7 @@ class VectorTree:
         return self._word(*min(found)[1:]) if found else None
 
     def _below(self, nodes: _Nodes, depth: int) -> tuple[int, list[int]] | None:
-        """The first among the shortest wrong endings, and the row that it follows."""
+        """Return the first node with a shortest wrong ending, as its row and that ending."""
         inputs, best = self._table.inputs, None
         block = 1 + _BLOCK_FLOATS // (self._size * inputs)
         for first in range(0, len(nodes), block):
@@ -198,19 +205,19 @@ class WordTree:
         self._teacher = teacher_for(model, Budget(sys.maxsize), ignore_empty=True)
         self._model, self._table = model, table
 
-    def cost(self, length: int) -> int:
-        return int(self._table.inputs**length) * bool(self._table.inputs)
+    def words(self, length: int) -> int:
+        return int(self._table.inputs**length) if self._table.inputs else 0
 
     def steps(self, length: int) -> int:
-        return self.cost(length) * length
+        return self.words(length) * length
 
     def stride(self, length: int) -> int:
         if not self._teacher.stepwise:
             return 1
         return _eightfold(self._table.inputs) if self._table.inputs > 1 else max(length, 1)
 
-    def search(self, length: int, report: Report) -> list[int] | None:
-        best, total = None, self.cost(length) if length else 0
+    def search(self, length: int, report: WordCounter) -> list[int] | None:
+        best, total = None, self.words(length) if length else 0
         powers = self._table.inputs ** np.arange(length)[::-1]
         for first in range(0, total, _WORDS_PER_RUN):
             numbers = np.arange(first, min(first + _WORDS_PER_RUN, total))
@@ -228,10 +235,10 @@ class WordTree:
 
 
 class SharingWordTree(WordTree):
-    """For a model that runs each distinct prefix once. Each is read once, too."""
+    """For a model that runs each distinct prefix of a batch once. Each is also read only once."""
 
     def steps(self, length: int) -> int:
-        return sum(map(self.cost, range(length + 1)))
+        return sum(map(self.words, range(length + 1)))
 
     def _shortest_failure(self, words: Ints) -> Ints | None:
         new = np.ones(words.shape, bool)
@@ -240,5 +247,5 @@ class SharingWordTree(WordTree):
         scores = self._model.evaluate(words).scores[rows, lasts + 1]
         due = self._table.labels_along(words)[rows, lasts + 1]
         said = traits_of(self._model).decoder.read(scores).labels
-        wrong = np.flatnonzero((said != due) & (due != UNSEEN))
+        wrong = np.flatnonzero(differs(said, due))
         return words[rows[wrong[0]], : lasts[wrong[0]] + 1] if wrong.size else None

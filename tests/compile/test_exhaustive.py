@@ -159,7 +159,7 @@ def test_one_odd_word_of_a_transformer_is_found(needle):
 def test_the_default_length_is_counted_and_not_timed(seconds, monkeypatch):
     ticks = count(step=seconds)
     monkeypatch.setattr(exhaustive, "time", type("Clock", (), {"perf_counter": ticks.__next__}))
-    monkeypatch.setattr(exhaustive, "_CHECKPOINT_BUDGET", 0.01)
+    monkeypatch.setattr(exhaustive, "_CHECKPOINT_SECONDS", 0.01)
     network = nm.compile_machine(PARITY, architecture="transformer")
     verdict = nm.verify(network, PARITY, search_steps=20_000)
     assert verdict.checked_length == 11 and "cut short" in str(verdict)
@@ -175,7 +175,7 @@ def slow_clock(monkeypatch):
 
 
 def test_a_slow_model_is_checked_as_far_and_the_cost_is_told(slow_clock, caplog, monkeypatch):
-    monkeypatch.setattr(exhaustive, "_BUDGET", 0.01)
+    monkeypatch.setattr(exhaustive, "_DEFAULT_SECONDS", 0.01)
     with caplog.at_level(logging.INFO, "neuromata"):
         slow = nm.verify(slow_clock[0], PARITY, search_steps=20_000)
     assert "all words up to length 9 take about 9 minutes; see --up-to" in caplog.text
@@ -195,7 +195,7 @@ def test_up_to_goes_on_and_tells_the_cost(slow_clock, caplog):
 
 
 def test_a_hopeless_length_is_not_tried(slow_clock, monkeypatch):
-    monkeypatch.setattr(exhaustive, "_BUDGET", 0.01)
+    monkeypatch.setattr(exhaustive, "_DEFAULT_SECONDS", 0.01)
     with pytest.warns(nm.NeuromataWarning, match="length 10,000 take more than a year"):
         assert nm.verify(slow_clock[0], PARITY, up_to=10_000, search_steps=0).checked_length == 9
 

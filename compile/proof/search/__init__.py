@@ -1,1 +1,1 @@
-"""What only proposes invariants. A fault here can lose a proof, but never make a false one."""
+"""The searches for an invariant. A fault here can lose a proof, but never make a false one."""

@@ -1,4 +1,8 @@
-"""The paper's bands, for compiled networks of any size."""
+"""Finding the bands of Ñeco et al., which prove a compiled network of any size.
+
+The bands are two numbers: the unit of the current state stays above one, and all others below the
+other.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,19 +19,20 @@ from neuromata.neural.decoding import Reading
 from neuromata.neural.readouts import read_start
 
 _MOST_ROUNDS = 30_000
-"""At the bound itself the bands settle ever more slowly."""
+"""As the gain nears the bound, the bands take ever more rounds to settle."""
 
 
 def wiring(network: CompiledNetwork) -> AnswerTable:
-    """What the network would do if its units were exactly 0 and 1: a guess at its machine."""
+    """Return the table that the network would follow if its units were exactly 0 and 1."""
     feeds, controls = network.feeds.T, network.controls
     on = {name: feeds[:, 2 + controls.index(name)] >= 0 for name in controls}
     everywhere = np.ones_like(feeds[:, 0], bool)
     advance, defined = on.get("advance", everywhere), on.get("defined", everywhere)
-    output = (
-        feeds[:, 1] >= 0 if network.is_acceptor else np.maximum(feeds[:, 1] - network.units, NONE)
-    )
-    accepting = output if network.is_acceptor else on.get("accepting", everywhere) & advance
+    if network.is_acceptor:
+        output = accepting = feeds[:, 1] >= 0
+    else:
+        output = np.maximum(feeds[:, 1] - network.units, NONE)
+        accepting = on.get("accepting", everywhere) & advance
     labels = Reading(output.astype(int), accepting.astype(bool), advance).labels
     start, first = int(network.initial_state.argmax()), int(read_start(network).labels[0])
     return AnswerTable(
@@ -36,6 +41,7 @@ def wiring(network: CompiledNetwork) -> AnswerTable:
 
 
 def by_bands(step: Any, table: AnswerTable, budget: int) -> Iterator[ProofAttempt]:
+    """Try the bands. It takes no budget."""
     yield ProofAttempt("the paper's bands", partial(_settled_bands, step))
 
 

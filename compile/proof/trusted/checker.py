@@ -1,4 +1,4 @@
-"""The judge of every proof.
+"""The checker, which decides whether a proof holds.
 
 An invariant is a set of regions of hidden space, each labelled with a state of a machine. If it
 holds the initial vector, every step from a region says what the machine says, and every such
@@ -23,32 +23,32 @@ ANOTHER_MACHINE = "it proves another machine"
 
 class Invariant(Protocol):
     def flaw(self, step: Enclosure[Any], table: AnswerTable) -> str | None:
-        """Which of the three conditions may fail, or None if all hold."""
+        """Return which of the three conditions may fail, or None if all hold."""
 
 
 def flaw_in_proof(
     step: Enclosure[Any],
     invariant: Invariant,
-    labels: "Deterministic",
+    labelling: "Deterministic",
     machine: "Deterministic",
     ignore_empty: bool = False,
 ) -> str | None:
-    """Why this does not prove that the network is `machine`, or None if it does.
+    """Return why this does not prove that the network is `machine`, or None if it does.
 
-    The regions carry the states of `labels`, a machine that keeps step with the network.
+    The regions carry the states of `labelling`, which must have the network's outputs at each step.
     """
     network = step.network
-    if (labels.inputs, labels.kind) != (network.inputs, network.kind):
+    if (labelling.inputs, labelling.kind) != (network.inputs, network.kind):
         return "the proof's machine does not have the network's interface"
-    if cause := flaw(step, invariant, answers_due(labels, network.outputs), ignore_empty):
+    if cause := flaw(step, invariant, answers_due(labelling, network.outputs), ignore_empty):
         return cause
-    return None if behave_alike(labels, machine, ignore_empty) else ANOTHER_MACHINE
+    return None if behave_alike(labelling, machine, ignore_empty) else ANOTHER_MACHINE
 
 
 def flaw(
     step: Enclosure[Any], invariant: Invariant, table: AnswerTable, ignore_empty: bool = False
 ) -> str | None:
-    """Why this does not prove that the network follows the table, or None if it does."""
+    """Return why this does not prove that the network follows the table, or None if it does."""
     # With ε-moves, the first readout also decides what happens on longer words.
     first_counts = not ignore_empty or "advance" in step.decoder.controls
     if first_counts and read_start(step.network).labels[0] != table.first_label:

@@ -26,7 +26,7 @@ _OVERSHOOT = 1.001
 
 
 class CompiledEnclosure(SigmoidEnclosure[CompiledNetwork]):
-    """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j]))."""
+    """Encloses the step x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j]))."""
 
     architecture = CompiledNetwork
 
@@ -35,7 +35,7 @@ class CompiledEnclosure(SigmoidEnclosure[CompiledNetwork]):
         return float(np.float32(self.network.gain))
 
     def sum_error(self, mass: Array) -> Array:
-        """The error of a unit's net input, where Σ|x| ≤ mass."""
+        """Return the most rounding error in a unit's net input, where Σ|x| ≤ mass."""
         units = self.network.units
         relative = summation_error(units)
         if units > WIDE_UNITS and not self.portable:  # the kernel sums in float64
@@ -69,7 +69,7 @@ class Bands:
     high: float
 
     def after_step(self, step: CompiledEnclosure) -> "Bands":
-        """The worst case: all the low units pull against the one that is high."""
+        """Return the bands after the worst step, where all low units pull against the high."""
         others = (step.network.units - 1) * self.low
         ceiling = _OVERSHOOT * step.network.sigmoid.ceiling
         error = step.sum_error(np.array(ceiling + others))
@@ -96,7 +96,7 @@ class Bands:
 
 
 def _flaw_in_wiring(step: CompiledEnclosure, table: AnswerTable) -> str | None:
-    """Within the bands, only what the high unit feeds goes high. Those must be the right units."""
+    """Check that each unit feeds the right ones. Within the bands, only those go high."""
     network = step.network
     if table.targets.shape != network.feeds.T.shape[::2]:
         return "the machine does not have a state for each unit"

@@ -17,7 +17,7 @@ AnyRegion = TypeVar("AnyRegion", Box, Zonotope)
 
 
 class Enclosure(ABC, Generic[Architecture]):
-    """One step of one network, on regions.
+    """Bounds on one step of one network, for whole regions of hidden vectors.
 
     A `portable` enclosure also holds what PyTorch and ONNX Runtime compute from the same weights.
     Any other holds only what our own kernels compute, and is a little tighter.
@@ -36,12 +36,12 @@ class Enclosure(ABC, Generic[Architecture]):
         self.start = Box(vector, vector)
 
     def prepare(self, states: AnyRegion) -> AnyRegion:
-        """The states, followed by whatever part of a step is the same for every input line."""
+        """Return the states, followed by the part of a step that all input lines share."""
         return states
 
     @abstractmethod
     def image(self, prepared: AnyRegion, line: int) -> tuple[AnyRegion, Box]:
-        """Regions that hold the next states, and boxes that hold their scores."""
+        """Return regions that hold the next states, and boxes that hold their scores."""
 
     @property
     @abstractmethod
@@ -49,7 +49,7 @@ class Enclosure(ABC, Generic[Architecture]):
         """What `image` takes on trust, each worded to follow "assuming"."""
 
     def says(self, scores: Region, labels: Ints) -> Bools:
-        """Whether `Decoder.read` reads all scores in each box as that label."""
+        """Return whether `Decoder.read` reads all scores in each box as that label."""
         decoder, wanted = self.decoder, Reading.of(labels)
         high, low = scores.low > np.float32(decoder.high), scores.high <= np.float32(decoder.low)
         count = high.shape[1] - len(decoder.controls)
@@ -78,7 +78,7 @@ class Enclosure(ABC, Generic[Architecture]):
         return right
 
     def control_levels(self, wanted: Reading) -> dict[str, Bools]:
-        """Whether each control unit must be high for this reading."""
+        """Return whether each control unit must be high for this reading."""
         acceptor = self.decoder.acceptor
         unasked = acceptor or "accepting" not in self.decoder.controls
         return {

@@ -20,18 +20,18 @@ OWN_ERROR = 1e-12
 
 
 def summation_error(terms: Array | int) -> Array:
-    """The relative error of a sum of products, in any order, fused or not (Higham's γ)."""
+    """Return Higham's γ, the relative error of a sum of products in any order, fused or not."""
     steps = (np.asarray(terms) + 3) * ROUNDOFF
     return np.where(steps < 0.5, steps / (1 - np.minimum(steps, 0.5)), np.inf)
 
 
 def rounding_error(mass: Array, relative: Array) -> Array:
-    """The error of a sum whose terms' sizes add up to `mass`; NaN where float32 could overflow."""
+    """Return the error of a sum whose terms' sizes total `mass`, or NaN if it may overflow."""
     return np.where(mass < 1e30, mass * relative, np.nan)
 
 
 class Affine:
-    """`weights @ x + bias`, as part of a sum with `more_terms` others. A zero is no term."""
+    """The map `weights @ x + bias`, summed with `more_terms` others. A zero weight is no term."""
 
     def __init__(self, weights: Array, bias: Array, more_terms: Array | int = 0) -> None:
         terms = np.count_nonzero(weights, axis=1)
@@ -61,7 +61,7 @@ class Region:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self], axis: int) -> Self:
-        """More sets along axis 0, and more coordinates along axis 1."""
+        """Join regions: more sets along axis 0, or more coordinates along axis 1."""
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(arrays, axis) for arrays in fields))
 
@@ -70,6 +70,7 @@ class Region:
 
     @property
     def size(self) -> Array:
+        """The largest absolute value of each coordinate."""
         return np.maximum(-self.low, self.high)
 
     @property
@@ -78,6 +79,7 @@ class Region:
 
     @property
     def reach(self) -> Array:
+        """Half the width of each coordinate."""
         return np.asarray((self.high - self.low) / 2)
 
 
@@ -88,11 +90,11 @@ class Box(Region):
         return Box(self.low - error, self.high + error)
 
     def clipped(self, least: float, most: float) -> "Box":
-        """For values that are known to lie in this range."""
+        """Return the box cut to a range in which the values are known to lie."""
         return Box(self.low.clip(least, most), self.high.clip(least, most))
 
     def _rounded(self) -> "Box":
-        """Each end moves by its own size, so a far end does not blur a near one."""
+        """Add one rounding. Each end moves by its own size, so a far end blurs no near one."""
         low, high = ((ROUNDOFF + OWN_ERROR) * np.abs(end) for end in (self.low, self.high))
         return Box(self.low - low - OWN_ERROR, self.high + high + OWN_ERROR)
 
@@ -109,7 +111,7 @@ class Box(Region):
         return Box(np.min(corners, 0), np.max(corners, 0))._rounded()
 
     def blend(self, kept: "Box", new: "Box") -> "Box":
-        """`new + z·(kept − new)` or `z·kept + (1 − z)·new`, where this is the gate z in [0, 1]."""
+        """Enclose `new + z·(kept − new)` and `z·kept + (1 − z)·new`, for this z in [0, 1]."""
         gates = self.low, self.high
         low = np.minimum(*(new.low + z * (kept.low - new.low) for z in gates))
         high = np.maximum(*(new.high + z * (kept.high - new.high) for z in gates))

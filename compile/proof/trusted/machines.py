@@ -1,4 +1,7 @@
-"""What a proof needs of machines: the answers that one asks for, and whether two behave alike."""
+"""What a proof needs of machines: the answers that one asks for, and whether two behave alike.
+
+`table_of` and `compare` do the same, but would add most of the library to what must be trusted.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -16,7 +19,7 @@ Lead = tuple[Output, Output] | None
 
 
 def answers_due(machine: "Deterministic", outputs: Output) -> AnswerTable:
-    """What a network with these outputs must read out after each step, to be this machine."""
+    """Return what a network with these outputs must read out at each step, to be the machine."""
     tables, inputs = machine.tables, len(machine.inputs)
     targets, accepting, start = tables.targets, tables.accepting, tables.start
     if machine.is_acceptor:
@@ -36,7 +39,7 @@ def answers_due(machine: "Deterministic", outputs: Output) -> AnswerTable:
 
 
 def behave_alike(a: "Deterministic", b: "Deterministic", ignore_empty: bool) -> bool:
-    """Whether both accept the same words, and write the same output for each.
+    """Return whether both accept the same words, and write the same output for each.
 
     It visits every pair of states that some word leads to. Where two words arrive with different
     leads, one of them must go wrong if anything is accepted later, so nothing may be.
@@ -69,7 +72,7 @@ def _initial_output(machine: "Deterministic") -> str | None:
 
 
 def _identical(a: "Deterministic", b: "Deterministic") -> bool:
-    """Only for speed, where a large network was compiled from this very machine."""
+    """Return whether the tables are equal, which is a shortcut for large machines."""
     tables = zip(
         *((t.start, t.targets, t.accepting, t.edge_outputs()) for t in (a.tables, b.tables)),
         strict=True,
@@ -79,6 +82,7 @@ def _identical(a: "Deterministic", b: "Deterministic") -> bool:
 
 
 def _extended(lead: Lead, left: Output, right: Output) -> Lead:
+    """Return the lead after each machine has written this much more."""
     if lead is None:
         return None
     left, right = lead[0] + left, lead[1] + right
@@ -87,7 +91,7 @@ def _extended(lead: Lead, left: Output, right: Output) -> Lead:
 
 
 class _Runner:
-    """A machine's moves, one at a time. State −1 is where a missing transition leads."""
+    """Makes a machine's moves, one at a time. State −1 is where a missing transition leads."""
 
     def __init__(self, machine: "Deterministic") -> None:
         tables = machine.tables

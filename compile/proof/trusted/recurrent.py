@@ -33,11 +33,11 @@ class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
         self._head = Affine(network.head_weight, network.head_bias)
 
     def _terms(self, weights: Array) -> Array:
-        """More terms for the other product: PyTorch may add all of a gate's in any order."""
+        """Return the other product's terms, as PyTorch may add all of a gate's in any order."""
         return np.asarray(self.portable * (np.count_nonzero(weights, axis=1) + 1))
 
     def _first_products(self) -> Box:
-        """For each symbol, what it adds to the first layer's gates."""
+        """Return a box for each symbol, around what it adds to the first layer's gates."""
         first = self.network.layers[0]
         if not self.portable:
             sums = (first.weight_ih.T + first.bias_ih).astype(float)

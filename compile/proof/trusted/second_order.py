@@ -81,7 +81,7 @@ class DenseEnclosure(SigmoidEnclosure[SecondOrderNetwork]):
         return state, self.activate(source.linear(readout_sums))
 
     def _possible_centres(self, book: Codebook, box: Box) -> Box:
-        """The box around every centre that could win somewhere in the box."""
+        """Return the box around every centre that could win somewhere in the box."""
         centres = book.centres.astype(float)
         gaps, reach = np.abs(box.middle[:, None] - centres), box.reach[:, None]
         best = book.offsets - book.precisions * (np.maximum(gaps - reach, 0) ** 2).sum(axis=2)

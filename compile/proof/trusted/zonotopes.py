@@ -27,7 +27,7 @@ class Zonotope(Region):
         return cls(box.low, box.high, box.middle, np.zeros((*box.low.shape, 0)), box.reach)
 
     def correlated(self, most: int | None = None) -> "Zonotope":
-        """A set around this, with each unit's noise as a direction that is tracked from here on.
+        """Return a set around this, in which each unit's noise has become a direction.
 
         Of the old directions, all but the `most` that a box would blur worst become noise first.
         """
@@ -60,7 +60,7 @@ class Zonotope(Region):
         )
 
     def __mul__(self, other: "Zonotope") -> "Zonotope":
-        """xy = m·y + n·x − mn + (x − m)(y − n), around the middles m and n."""
+        """Use xy = m·y + n·x − mn + (x − m)(y − n), around the middles m and n."""
         corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         terms = [(other.middle, self), (self.middle, other)]
         offset, rest = -self.middle * other.middle, self.reach * other.reach
@@ -68,7 +68,7 @@ class Zonotope(Region):
         return _combine(terms, offset, rest, np.min(corners, 0), np.max(corners, 0), error)
 
     def blend(self, kept: "Zonotope", new: "Zonotope") -> "Zonotope":
-        """`new + z·(kept − new)`, where this is the gate z, within [0, 1]."""
+        """Enclose `new + z·(kept − new)`, where this is the gate z, within [0, 1]."""
         gates = self.low.clip(0, 1), self.high.clip(0, 1)
         low = np.minimum(*(new.low + z * (kept.low - new.low) for z in gates))
         high = np.maximum(*(new.high + z * (kept.high - new.high) for z in gates))
@@ -89,7 +89,7 @@ class Zonotope(Region):
     def _curve(
         self, function: Callable[[Array], Array], tangent: Callable[[Array], Array], error: float
     ) -> "Zonotope":
-        """The chord of a growing function. It is farthest off at an end, or at ±`tangent`."""
+        """Enclose a rising function by its chord, which is worst at an end or at ±`tangent`."""
         low, high = function(self.low), function(self.high)
         slope = (high - low) / np.maximum(self.high - self.low, 1e-300)
         turn = tangent(slope)
@@ -100,7 +100,7 @@ class Zonotope(Region):
 
 
 def _logistic_tangents(slope: Array) -> Array:
-    """Where the logistic function has this slope, on the positive side."""
+    """Return where the logistic function has this slope, on the positive side."""
     slope = slope.clip(1e-300, 0.25)
     return -np.asarray(logit(2 * slope / (1 + np.sqrt(1 - 4 * slope))))
 
@@ -113,7 +113,7 @@ def _combine(
     high: Array,
     error: Array,
 ) -> Zonotope:
-    """Σ factor·zonotope + offset ± rest, which is also known to lie between `low` and `high`."""
+    """Return Σ factor·zonotope + offset ± rest, which is known to lie within `low` and `high`."""
     centre = sum(factor * part.centre for factor, part in terms) + offset
     spread = sum(np.asarray(factor)[..., None] * part.spread for factor, part in terms)
     noise = sum(np.abs(factor) * part.noise for factor, part in terms) + rest
@@ -123,6 +123,7 @@ def _combine(
 def _cut(
     centre: Array, spread: Array, noise: Array, low: Array, high: Array, error: Array
 ) -> Zonotope:
+    """Return the zonotope with its bounds tightened to its extent, and then widened by `error`."""
     extent = np.abs(spread).sum(axis=2) + noise
     error = error + OWN_ERROR * (1 + np.abs(centre) + extent)
     low, high = np.maximum(low, centre - extent), np.minimum(high, centre + extent)

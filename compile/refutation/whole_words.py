@@ -1,10 +1,14 @@
-"""A network's answer to a word, in the same terms as a machine's."""
+"""Running one whole word on a network and on a machine, as a user would, to see if they differ.
 
-from collections.abc import Iterable, Iterator
+The searches compare step by step, in batches, through a `Teacher`. What they find is reported only
+once it is confirmed here, by the network's own `accepts` or `run`. This is also the only comparison
+that works where the two write their outputs at different steps.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, islice, product, takewhile
-from typing import cast
+from itertools import count, islice, product
 
 from neuromata.automata.algorithms.comparison import Answer, answer
 from neuromata.automata.algorithms.reshape import joint_inputs
@@ -19,14 +23,13 @@ from neuromata.neural.readouts import read_start, traits_of
 
 _SHORT_WORDS = 300
 _ENDINGS = 20
-"""These are run one by one, in Python, so they are few."""
+"""These words are run one by one, in Python, so they are few."""
 _REPEATS = 8
-"""A live system may flake, so it must differ this many times in a row."""
+"""A live system may be flaky, so it must differ this many times in a row."""
 
 
-def network_answer(network: Network, word: Iterable[str]) -> Answer:
-    """Raises `ForbiddenOutputError`, which is a fault of the network and no answer of any kind."""
-    word = tuple(word)
+def _network_answer(network: Network, word: Word) -> Answer:
+    """Return the network's answer, or raise `ForbiddenOutputError` if its output is unclear."""
     try:
         if network.is_acceptor:
             return Answer(network.accepts(word))
@@ -40,21 +43,17 @@ def network_answer(network: Network, word: Iterable[str]) -> Answer:
 
 
 def disagreement(network: Network, machine: Machine, word: Word) -> tuple[Answer, Answer] | None:
-    """The network's and the machine's answers, if they really differ when both are run."""
+    """Return the network's and the machine's answers to a word, or None if they agree."""
     expected = answer(machine, word)
-    has_initial = kind_of(network).outputs_on_states, kind_of(machine).outputs_on_states
+    # An initial output is part of the behaviour only if both have one.
+    ours = not word and kind_of(network).outputs_on_states
+    theirs = not word and kind_of(machine).outputs_on_states
+    if theirs and not ours:
+        expected = Answer(True, ())
     try:
-        said = network_answer(network, word)
+        said = Answer(True, ()) if ours and not theirs else _network_answer(network, word)
     except ForbiddenOutputError as error:
-        if word or has_initial != (True, False):
-            return Answer(False, problem=str(error)), expected
-        said = Answer(True, ())
-    if not word and has_initial[0] != has_initial[1]:
-        # Beside another kind, an initial output is no part of the behaviour.
-        said, expected = (
-            Answer(True, ()) if has else a
-            for has, a in zip(has_initial, (said, expected), strict=True)
-        )
+        return Answer(False, problem=str(error)), expected
     differ = (said.accepted, said.output) != (expected.accepted, expected.output)
     return (said, expected) if differ else None
 
@@ -62,29 +61,36 @@ def disagreement(network: Network, machine: Machine, word: Word) -> tuple[Answer
 def confirmed(
     network: Network, machine: Deterministic, word: Word, ignore_empty: bool
 ) -> tuple[Word, tuple[Answer, Answer]] | None:
-    """The word, or one that begins so, on which both were run and gave different answers."""
+    """Return this word or an extension on which the two really differ, with both answers."""
     longest = traits_of(network).max_length
     repeats = _REPEATS if isinstance(network, FunctionModel) else 1
     for whole in _with_accepted_endings(machine, word):
-        may_ask = bool(whole or not ignore_empty) and (longest is None or len(whole) <= longest)
-        runs = (disagreement(network, machine, whole) for _ in range(repeats * may_ask))
-        if len(found := list(takewhile(bool, runs))) == repeats:
-            return whole, cast(tuple[Answer, Answer], max(found, key=found.count))
+        if (ignore_empty and not whole) or (longest is not None and len(whole) > longest):
+            continue
+        found = []
+        while answers := disagreement(network, machine, whole):
+            found.append(answers)
+            if len(found) == repeats:
+                return whole, max(found, key=found.count)
     return None
 
 
 def _with_accepted_endings(machine: Deterministic, word: Word) -> Iterator[Word]:
-    """With ε-moves, a wrong step shows in the answer only once the word is accepted."""
+    """Yield the word and, for a machine with ε-moves, some accepted words that begin with it.
+
+    With ε-moves, a wrong step shows in the answer only once the word is accepted.
+    """
     yield word
     if kind_of(machine).epsilon_moves and set(word) <= set(machine.inputs):
         _, state, stop = walk(machine, word)
-        tables = replace(machine.tables, start=state)
-        endings = enumerate_words(machine.from_tables(tables, machine.inputs, machine.outputs))
-        yield from (word + ending for ending in islice(endings, 0 if stop else _ENDINGS))
+        if stop is None:
+            tables = replace(machine.tables, start=state)
+            endings = enumerate_words(machine.from_tables(tables, machine.inputs, machine.outputs))
+            yield from (word + ending for ending in islice(endings, _ENDINGS))
 
 
 def short_words(network: Network, machine: Machine, up_to: int | None) -> Iterator[Word]:
-    """Words over both alphabets, shortest first: a few, or all up to a length and one more."""
+    """Yield words over both alphabets, shortest first: a few, or all `up_to` and one longer."""
     symbols = joint_inputs(machine.inputs, network.inputs)
     words = (w for length in (count() if symbols else [0]) for w in product(symbols, repeat=length))
     for word in islice(words, _SHORT_WORDS if up_to is None else None):
@@ -94,7 +100,7 @@ def short_words(network: Network, machine: Machine, up_to: int | None) -> Iterat
 
 
 def random_words(machine: Deterministic, seed: int) -> Iterator[Word]:
-    """Ten words that the machine accepts, for each length up to 40."""
+    """Yield ten words that the machine accepts, for each length from 4 to 39."""
     for length in range(4, 40):
         with suppress(NeuromataError):
             yield from sample_words(machine, length, 10, seed=seed)

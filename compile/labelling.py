@@ -1,7 +1,9 @@
-"""The machine that a network would be if it is right, step for step.
+"""Guessing the machine that a network is step for step, if it is right at all.
 
-The user's machine may have another kind, other states, or its outputs spread otherwise over the
-steps. This one is only a guess, until an invariant ties it to the network.
+`verify` holds each step of a network against a machine, and labels a proof's regions with that
+machine's states. The user's machine may not serve: it may be of another kind, or write its outputs
+at other steps. So an equivalent *labelling* machine is sought, in the weights, by conversion or by
+extraction. It is only a guess until an invariant ties it to the network.
 """
 
 from collections.abc import Iterator
@@ -23,18 +25,18 @@ from neuromata.neural.network import Network
 from neuromata.neural.readouts import read_start
 
 
-def guesses(network: Network, machine: Deterministic, seed: int) -> Iterator[Deterministic]:
-    """The likeliest first: the next is asked for only if one differs from the machine."""
-    if labels := machine_in_weights(network):
-        yield labels
+def labellings(network: Network, machine: Deterministic, seed: int) -> Iterator[Deterministic]:
+    """Yield guesses, the likeliest first. Each is computed only when it is asked for."""
+    if labelling := machine_in_weights(network):
+        yield labelling
     # With ε-moves, only the network knows at which step it writes what.
-    if kind_of(network).epsilon_moves and (labels := _extracted(network, seed)):
-        yield labels
-    labels = _from_machine(network, machine)
-    if labels is None and kind_of(machine).epsilon_moves:
-        labels = _extracted(network, seed)
-    if labels is not None:
-        yield labels
+    if kind_of(network).epsilon_moves and (labelling := _extracted(network, seed)):
+        yield labelling
+    labelling = _from_machine(network, machine)
+    if labelling is None and kind_of(machine).epsilon_moves:
+        labelling = _extracted(network, seed)
+    if labelling is not None:
+        yield labelling
 
 
 def _extracted(network: Network, seed: int) -> Deterministic | None:
@@ -44,20 +46,20 @@ def _extracted(network: Network, seed: int) -> Deterministic | None:
 
 
 def _from_machine(network: Network, machine: Deterministic) -> Deterministic | None:
-    """The machine in the network's kind and alphabets, if it can be put so."""
+    """Return the machine in the network's kind and alphabets, if it can be converted."""
     support, kind = support_for(network), kind_of(network)
     with suppress(NeuromataError):
-        labels = machine if support.keeps_equivalent_states else minimize(machine)
+        labelling = machine if support.keeps_equivalent_states else minimize(machine)
         if kind.outputs_on_states and not kind_of(machine).outputs_on_states:
-            labels = _as_moore(labels, network)
+            labelling = _as_moore(labelling, network)
         elif kind.outputs_on_edges:
-            labels = determinize(convert(labels, network.kind))
-        return machine_of(table_of(labels, network), network)
+            labelling = determinize(convert(labelling, network.kind))
+        return machine_of(table_of(labelling, network), network)
     return None
 
 
 def _as_moore(machine: Deterministic, network: Network) -> Deterministic:
-    """The machine with a start of its own, which shows the network's initial output."""
+    """Return the machine as a Moore machine whose new start has the network's initial output."""
     moore = determinize(convert(machine, "moore"))
     rows = np.append(np.arange(moore.state_count), moore.tables.start)
     tables = moore.tables.rows(rows, np.arange(moore.state_count, dtype=np.int32))

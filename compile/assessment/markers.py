@@ -1,4 +1,9 @@
-"""A model beside a machine, with one answer due after each step, by which its words are marked."""
+"""Marking words: asking a model, and holding its answers against a machine's.
+
+A `Marker` pairs a network with a table of the answers that are due from it, so that the searches of
+`refutation/` can work on the pair. Where the user's model has no such table, as with ε-moves or a
+language model, the network is a wrapper around it that has one.
+"""
 
 import sys
 from dataclasses import replace
@@ -18,7 +23,8 @@ from neuromata.automata.machine import Deterministic
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.assessment.assessment import agreed
-from neuromata.compile.refutation.answers import disagreement
+from neuromata.compile.refutation.drift import differs
+from neuromata.compile.refutation.whole_words import disagreement
 from neuromata.compile.translation import table_of
 from neuromata.neural.adapters.function import from_function
 from neuromata.neural.decoding import SILENT, Reading
@@ -28,24 +34,28 @@ from neuromata.neural.readouts import traits_of
 _DECISIONS = ("reject", "accept")
 
 
-class Failure(NamedTuple):
+class Mistake(NamedTuple):
     """A word whose last answer is wrong, and the step that is to blame."""
 
     word: Ints
     source: int
+    """The state from which that step is taken."""
     symbol: int
     """One past the inputs stands for the end, and `NONE` for no step at all."""
     said: int = UNSEEN
+    """The model's label for the word."""
 
 
-class Subject:
-    """An acceptor or a transducer without ε-moves."""
+class Marker:
+    """Marks an acceptor or a transducer without ε-moves."""
 
     assumptions: tuple[str, ...] = ()
+    passes = 1
+    """About how many times the work of marking the planned words a whole audit takes."""
 
     def __init__(self, network: Network, machine: Deterministic, language: AnswerTable) -> None:
         self.network, self.machine = network, machine
-        """What the searches ask, and the machine whose states number the rows of the tables."""
+        """The network that is asked, and the machine whose states number the tables' rows."""
         self.language = language
         """The table that words are drawn from. A word that leaves it is not judged."""
 
@@ -65,13 +75,16 @@ class Subject:
         return self.teacher.stepwise
 
     def tokens(self, length: int) -> int:
-        """What the model must read to be marked on a word of this length."""
+        """Return how many tokens the model must read to be marked on a word of this length."""
         return length
 
-    def marked(self, words: Ints, states: Ints) -> tuple[Bools, list[Failure]]:
-        """Whether each word is right, and the others as far as their first known wrong answer."""
+    def marked(self, words: Ints, states: Ints) -> tuple[Bools, list[Mistake]]:
+        """Return whether each word is right, and each other's first known mistake.
+
+        `states` are the machine's, along each word.
+        """
         said, due = self.teacher.along(words, again=True).labels, self.table.labels_along(words)
-        wrong = (said != due) & (said != UNSEEN) & (due != UNSEEN)
+        wrong = differs(said, due)
         wrong[:, 0] &= lengths_of(words) == 0  # the empty word is a word of its own
         right = agreed(wrong, words, self.teacher.stepwise and not self.machine.is_acceptor)
         rows = np.flatnonzero(~right)
@@ -79,27 +92,28 @@ class Subject:
         # A sink tells nothing, so a wrong answer there is put down to the step into it.
         steps = np.minimum(firsts, self._alive[states[rows]].sum(axis=1).clip(1)) - 1
         symbols = np.pad(words[rows], ((0, 0), (0, 1)), constant_values=NONE)
-        parts = states[rows, steps], symbols[np.arange(len(rows)), steps], said[rows, firsts]
         prefixes = (word[:first] for word, first in zip(words[rows], firsts, strict=True))
-        return right, list(map(Failure, prefixes, *(part.tolist() for part in parts)))
+        sources = states[rows, steps].tolist()
+        taken = symbols[np.arange(len(rows)), steps].tolist()
+        return right, list(map(Mistake, prefixes, sources, taken, said[rows, firsts].tolist()))
 
     @cached_property
     def _alive(self) -> Bools:
-        """The states from which some word is accepted, and a last False for `NONE`."""
+        """Whether some word is accepted from each state, and a last False for `NONE`."""
         return np.append(live(self.machine.tables), False)
 
     def state_to_blame(self, source: int, symbol: int) -> int:
-        """The state to which the answer after this step belongs."""
+        """Return the state to which the answer after this step belongs."""
         target = int(self.table.targets[source, symbol])
-        return (
-            target if self._alive[target] and not kind_of(self.machine).outputs_on_edges else source
-        )
+        if kind_of(self.machine).outputs_on_edges or not self._alive[target]:
+            return source
+        return target
 
-    def answers(self, failure: Failure) -> tuple[str, str]:
-        """The model's and the machine's, at the end of the word."""
-        machine, word = self.machine, decode_word(failure.word, self.network.inputs)
+    def answers(self, mistake: Mistake) -> tuple[str, str]:
+        """Return the model's and the machine's answers at a mistake, as text."""
+        machine, word = self.machine, decode_word(mistake.word, self.network.inputs)
         names = _DECISIONS if machine.is_acceptor else self.network.outputs
-        output = int(Reading.of(np.array(failure.said)).output)
+        output = int(Reading.of(np.array(mistake.said)).output)
         if machine.is_acceptor:
             due = _DECISIONS[machine.accepts(word)]
         else:
@@ -107,8 +121,11 @@ class Subject:
         return names[output] if output > SILENT else "no clear answer", due
 
 
-class MovingSubject(Subject):
-    """With ε-moves, steps need not line up. So what is asked is whether whole outputs agree."""
+class WholeOutputMarker(Marker):
+    """Marks whole outputs, where ε-moves keep the steps of the two from lining up.
+
+    Its network is an acceptor of the words on which model and machine agree.
+    """
 
     def __init__(self, model: Network, machine: Deterministic) -> None:
         agreeing = from_function(
@@ -130,7 +147,7 @@ class MovingSubject(Subject):
         steps, start = self.language.steps, int(self.language.settled[self.language.start])
         return AnswerTable(steps, due[steps], start, int(due[start]), self.language.inputs)
 
-    def answers(self, failure: Failure) -> tuple[str, str]:
-        word = decode_word(failure.word, self.network.inputs)
+    def answers(self, mistake: Mistake) -> tuple[str, str]:
+        word = decode_word(mistake.word, self.network.inputs)
         both = disagreement(self._model, self.machine, word)
         return (str(both[0]), str(both[1])) if both else ("another output", "its own")
