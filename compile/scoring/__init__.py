@@ -1,1 +1,4 @@
-"""Judging a machine or a network on a sample."""
+"""Scoring a machine or a network on a sample.
+
+`scorer.py` wraps either as a `Scored`, and the figures are computed from that alone.
+"""

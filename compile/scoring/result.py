@@ -1,17 +1,19 @@
-"""What `score` finds, and how it reads."""
+"""What `score` returns, and its report in plain words."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.kind_traits import END
 from neuromata.automata.sample import Sample, place_of
+from neuromata.compile.scoring.scored import Fault
 
 ACCEPT, REJECT = "accept", "reject"
 
-# A longer word is shown only around the place that matters, so that it fits a line.
 _SHOWN_SYMBOLS = 12
+"""A longer word is shown only around the place that matters, so that it fits a line."""
 _SHOWN_COUNTS = 4
 _MAIN_FIGURES = "accuracy", "auc", "recall", "unflagged"
 _OTHER_FIGURES = "balanced_rate", "output_accuracy", "precision", "log_likelihood"
@@ -27,7 +29,7 @@ class Failure:
     """Its session's name, or else its place, such as "line 7"."""
     word: Word
     position: int
-    """Of the symbol at which it fails, from 1. One past the last symbol is the word's end."""
+    """Where it fails, counting symbols from 1. One past the last symbol is the word's end."""
     reason: str
 
     def __str__(self) -> str:
@@ -36,14 +38,14 @@ class Failure:
 
 @dataclass(frozen=True)
 class Session:
-    """How likely one word is, and its most surprising event."""
+    """One word of a log: how likely it is, and its least likely event."""
 
     example: int
     name: str
     word: Word
     log_probability: float
     position: int
-    """Of the least likely event, from 1. One past the last symbol is the word's end."""
+    """Where its least likely event is, from 1. One past the last symbol is the word's end."""
     event_probability: float
     """That event's probability where it came."""
     is_new: bool
@@ -68,18 +70,21 @@ class Session:
         chance = f"has probability {self.event_probability:.2g}"
         if self.is_new or self.times_seen == 0:
             chance = "is new" if self.is_new else "was never seen there"
-        reasons = [f"{step} {chance}"]
+        text = f"{self.name}: {_marked(self.word, self.position)}: {step} {chance}"
         if self.expected and self.expected[0][0] != self.event:
-            others = (
-                f"{_named(event)} ({p:.2g})" for event, p in self.expected if event != self.event
-            )
-            reasons[0] += f", expected {' or '.join(others)}"
-        largest = sorted(self.miscounted, key=lambda pair: -abs(pair[1]))
-        for what, sign in () if self.is_new else (("missing:", -1), ("extra:", 1)):
-            if counts := [f"{sign * n} × {_named(event)}" for event, n in largest if sign * n > 0]:
-                more = ["…"] * (len(counts) > _SHOWN_COUNTS)
-                reasons.append(f"{what} {', '.join(counts[:_SHOWN_COUNTS] + more)}")
-        return f"{self.name}: {_marked(self.word, self.position)}: {'; '.join(reasons)}"
+            others = (f"{_named(e)} ({p:.2g})" for e, p in self.expected if e != self.event)
+            text += f", expected {' or '.join(others)}"
+        return text if self.is_new else "; ".join([text, *self._miscounts()])
+
+    def _miscounts(self) -> Iterator[str]:
+        """Yield the missing events and the extra ones, each with the largest counts first."""
+        for title, sign in (("missing", -1), ("extra", 1)):
+            amounts = Counter({event: sign * n for event, n in self.miscounted if sign * n > 0})
+            shown = [f"{n} × {_named(event)}" for event, n in amounts.most_common(_SHOWN_COUNTS)]
+            if len(amounts) > len(shown):
+                shown.append("…")
+            if shown:
+                yield f"{title}: {', '.join(shown)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,21 +132,21 @@ class Score:
         return None if self.flagged is None else 1 - self.flagged / self.size
 
     def figures(self) -> dict[str, float]:
-        """The figures that apply and in which more is better."""
+        """Return the figures that apply, and in which more is better, by name."""
         names = *_MAIN_FIGURES, *_OTHER_FIGURES
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     @property
     def main_figure(self) -> str | None:
         """The name of the figure that sums it up. Without a calibration, flags say little."""
-        names = _MAIN_FIGURES if self.false_alarms is not None else _MAIN_FIGURES[:-1]
-        return next(filter(self.figures().__contains__, names), None)
+        name = next((name for name in _MAIN_FIGURES if getattr(self, name) is not None), None)
+        return None if name == "unflagged" and self.false_alarms is None else name
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
     def lines(self, failures: int | None = 10, sessions: int | None = 10) -> Iterator[str]:
-        """The report, which lists at most this many failures and sessions. None is all."""
+        """Yield the report, with at most this many failures and sessions. None lists all."""
         if self.accuracy is not None:
             right = self.size - len(self.failures)
             yield f"accuracy: {_share(self.accuracy)} ({right:,} of {self.size:,})"
@@ -152,8 +157,8 @@ class Score:
                 yield f"  expected {expected}, got {given or 'no answer'}: {count:,}"
         else:
             yield f"outputs right: {_share(self.output_accuracy)}"
-            wrong = [(pair, count) for pair, count in self.confusion.items() if pair[0] != pair[1]]
-            for (expected, given), count in wrong[:failures]:
+            wrong = [(due, got, n) for (due, got), n in self.confusion.items() if due != got]
+            for expected, given, count in wrong[:failures]:
                 yield f"  expected {expected or 'nothing'}, got {given or 'nothing'}: {count:,}"
         if self.perplexity is not None:
             yield f"perplexity: {self.perplexity:.5g} per event"
@@ -161,18 +166,11 @@ class Score:
         if new := sum(session.is_new for session in self.sessions):
             yield f"sessions with a new event: {new:,}"
         yield from self._detection_lines()
-        lists: list[tuple[str, Sequence[object], int | None]] = [
-            ("failures", self.failures, failures)
-        ]
+        yield from _listing("failures", self.failures, failures)
         if self.false_alarms is None:
-            lists.append(("most surprising", self.sessions, sessions))
+            yield from _listing("most surprising", self.sessions, sessions)
         else:
-            lists.append(("flagged, oddest first", self.sessions[: self.flagged], sessions))
-        for title, entries, top in lists:
-            if shown := entries[:top]:
-                part = f", {len(shown):,} of {len(entries):,}" * (len(shown) < len(entries))
-                yield f"{title}{part}:"
-                yield from (f"  {entry}" for entry in shown)
+            yield from _listing("flagged, oddest first", self.sessions[: self.flagged], sessions)
 
     def _detection_lines(self) -> Iterator[str]:
         if self.false_alarms is not None:
@@ -183,15 +181,28 @@ class Score:
             "recall": self.recall,
             "area under the curve": self.auc,
         }
-        yield from (
-            f"{name}: {_share(value)}" for name, value in shares.items() if value is not None
-        )
+        for name, value in shares.items():
+            if value is not None:
+                yield f"{name}: {_share(value)}"
         if self.false_alarm_rate is not None and self.false_alarms is not None:
             yield f"false alarms: {100 * self.false_alarm_rate:.2g}% of the usual sessions"
 
 
+def failure_of(sample: Sample, example: int, fault: Fault) -> Failure:
+    word = sample.words[example]
+    return Failure(example, name_of(sample, example), word, fault.position, fault.reason)
+
+
 def name_of(sample: Sample, example: int) -> str:
     return sample.names[example] if sample.names else place_of(sample, example)
+
+
+def _listing(title: str, entries: Sequence[object], most: int | None) -> Iterator[str]:
+    """Yield a title and the first entries, if there are any."""
+    if shown := entries[:most]:
+        part = f", {len(shown):,} of {len(entries):,}" if len(shown) < len(entries) else ""
+        yield f"{title}{part}:"
+        yield from (f"  {entry}" for entry in shown)
 
 
 def _named(event: str) -> str:
@@ -199,14 +210,16 @@ def _named(event: str) -> str:
 
 
 def _share(value: float) -> str:
-    """Rounded down, so that 1.0000 means that nothing is wrong."""
+    """Return a share rounded down, so that 1.0000 means that nothing is wrong."""
     return f"{math.floor(round(value * 10_000, 6)) / 10_000:.4f}"
 
 
 def _marked(word: Word, position: int) -> str:
-    """The word, with brackets around the symbol at this position."""
+    """Return the word as text, with brackets around the symbol at this position."""
     stop = min(len(word), max(_SHOWN_SYMBOLS, position + 2))
     first = max(0, stop - _SHOWN_SYMBOLS)
-    shown = [format_word([symbol]) for symbol in word[first:stop]] + [END] * (position > len(word))
+    shown = [format_word([symbol]) for symbol in word[first:stop]]
+    if position > len(word):
+        shown.append(END)
     shown[position - 1 - first] = f"[{shown[position - 1 - first]}]"
-    return " ".join(["…"] * (first > 0) + shown + ["…"] * (stop < len(word)))
+    return ("… " if first else "") + " ".join(shown) + (" …" if stop < len(word) else "")

@@ -1,7 +1,6 @@
-"""`score`: which questions fit a subject and a sample, and the counting of right answers."""
+"""`score`: choosing the figures that suit a subject and a sample, and counting right answers."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import zip_longest
 from statistics import harmonic_mean
 
@@ -13,16 +12,15 @@ from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.events import Events
 from neuromata.automata.formats.samples.reader import load_sample
-from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
-from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
-from neuromata.compile.scoring import answers
-from neuromata.compile.scoring.answers import Stop
-from neuromata.compile.scoring.result import ACCEPT, REJECT, Failure, Score, name_of
+from neuromata.compile.scoring.machines import ScoredMachine
+from neuromata.compile.scoring.networks import ScoredNetwork
+from neuromata.compile.scoring.result import ACCEPT, REJECT, Failure, Score, failure_of
+from neuromata.compile.scoring.scored import Fault, Scored
 from neuromata.compile.scoring.sessions import score_sessions
-from neuromata.neural.network import Network, check_reading, checked_network
+from neuromata.neural.network import Network, checked_network
 from neuromata.neural.word_model import WordModel
 
 
@@ -53,72 +51,61 @@ def score(
     Raises:
         NeuromataError: if the sample is empty, or of a kind that the subject cannot answer.
     """
-    subject: Deterministic | Network
-    if isinstance(machine_or_network, Machine):
-        subject = determinize(machine_or_network, limits=limits)
+    scored, sample = _prepared(machine_or_network, sample, limits)
+    if (scored.is_acceptor or scored.predicts) == (sample.outputs is not None):
+        wanted = "traces" if sample.outputs is None else "words, with or without labels"
+        raise NeuromataError(
+            f"the kind {scored.kind} is scored on {wanted}, but the sample has {sample.kind}"
+        )
+    if false_alarms is not None and scored.calibration is None:
+        raise NeuromataError("a rate of false alarms needs a machine that learn made from a log")
+    if sample.outputs is not None:
+        return _score_traces(scored, sample, sample.outputs)
+    if not scored.predicts:
+        return _score_labels(scored, sample)
+    # An accuracy says something only if the machine rejects some words, and the sample does too.
+    has_accuracy = scored.is_acceptor and not scored.accepts_all and not all(sample.labels or ())
+    result = _score_labels(scored, sample) if has_accuracy else Score(size=len(sample))
+    return score_sessions(scored, sample, result, false_alarms)
+
+
+def _prepared(subject: Machine | Network, sample: Sample, limits: Limits) -> tuple[Scored, Sample]:
+    """Return the subject as a `Scored`, and the sample, which is loaded if it is not one yet."""
+    if isinstance(subject, Machine):
+        subject = determinize(subject, limits=limits)
     else:
-        checked_network(subject := machine_or_network)
+        checked_network(subject)
     if not isinstance(sample, Sample):
         sample = load_sample(sample, subject=subject, limits=limits)
     if not len(sample):
         raise NeuromataError("the sample has no examples to score")
     if isinstance(subject, Machine):
-        subject = determinize(over(subject, sample.inputs, limits))
-    elif isinstance(subject, WordModel):
+        return ScoredMachine(determinize(over(subject, sample.inputs, limits))), sample
+    if isinstance(subject, WordModel):
         subject.expect_words(sample.words)
-    predicts = isinstance(subject, ProbabilisticDFA) or kind_of(subject).predicts
-    if (subject.is_acceptor or predicts) == (sample.outputs is not None):
-        wanted = "traces" if sample.outputs is None else "words, with or without labels"
-        raise NeuromataError(
-            f"the kind {subject.kind} is scored on {wanted}, but the sample has {sample.kind}"
-        )
-    calibrated = isinstance(subject, ProbabilisticDFA) and subject.calibration is not None
-    if false_alarms is not None and not calibrated:
-        raise NeuromataError("a rate of false alarms needs a machine that learn made from a log")
-    if sample.outputs is not None:
-        return _score_traces(subject, sample, sample.outputs)
-    result = Score(size=len(sample))
-    if subject.is_acceptor and not (
-        predicts and (all(sample.labels or ()) or _allows_all(subject))
-    ):
-        result = _score_labels(subject, sample)
-    if predicts:
-        assert isinstance(subject, ProbabilisticDFA | Network)
-        result = score_sessions(subject, sample, result, false_alarms)
-    return result
+    return ScoredNetwork(subject), sample
 
 
-def _allows_all(subject: Deterministic | Network) -> bool:
-    """Whether it accepts every word, as a smoothed machine does, so that accuracy says nothing."""
-    return isinstance(subject, Machine) and subject.is_complete and all(subject.tables.accepting)
-
-
-def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
-    events = Events.of(sample.words, subject.inputs)
-    stops = answers.unanswerable(subject, sample.words, events)
-    verdicts = None
-    if isinstance(subject, Network):
-        accepted = answers.network_verdicts(subject, events, stops)
-        check_reading(subject)
-    else:
-        verdicts = answers.MachineVerdicts(subject, events)
-        accepted = verdicts.accepted
+def _score_labels(scored: Scored, sample: Sample) -> Score:
+    """Score an acceptor against the labels, or without labels against accepting every word."""
+    events = Events.of(sample.words, scored.inputs)
+    faults = scored.unreadable(sample.words, events)
+    accepted, explain = scored.verdicts(events, faults)
     labels = np.array(sample.labels or [True] * len(sample))
     answered = np.ones(len(sample), bool)
-    answered[list(stops)] = False
+    answered[list(faults)] = False
     right = answered & (accepted == labels)
 
     def failure(example: int) -> Failure:
-        if example in stops:
-            return _failure(sample, example, stops[example])
-        stop = Stop(len(sample.words[example]) + 1, "the model disagrees")
-        stop = verdicts.stop(example) if verdicts else stop
-        reason = f"expected {ACCEPT if labels[example] else REJECT}, but {stop.reason}"
-        return _failure(sample, example, replace(stop, reason=reason))
+        if example in faults:
+            return failure_of(sample, example, faults[example])
+        fault = explain(example)
+        reason = f"expected {ACCEPT if labels[example] else REJECT}, but {fault.reason}"
+        return failure_of(sample, example, Fault(fault.position, reason))
 
     confusion: dict[tuple[str | None, str | None], int] = {}
-    classes = [(ACCEPT, labels), (REJECT, ~labels)][: 1 if sample.labels is None else 2]
-    for expected, rows in classes:
+    classes = {ACCEPT: labels} if sample.labels is None else {ACCEPT: labels, REJECT: ~labels}
+    for expected, rows in classes.items():
         confusion[expected, ACCEPT] = int((rows & answered & accepted).sum())
         confusion[expected, REJECT] = int((rows & answered & ~accepted).sum())
         if silent := int((rows & ~answered).sum()):
@@ -133,24 +120,20 @@ def _score_labels(subject: Deterministic | Network, sample: Sample) -> Score:
     )
 
 
-def _score_traces(
-    subject: Deterministic | Network, sample: Sample, traces: tuple[Word, ...]
-) -> Score:
-    stops = answers.unanswerable(subject, sample.words, Events.of(sample.words, subject.inputs))
-    words = [w[: stops[n].position - 1] if n in stops else w for n, w in enumerate(sample.words)]
-    if isinstance(subject, Network):
-        outputs = answers.network_outputs(subject, words, stops)
-    else:
-        outputs = answers.machine_outputs(subject, words, stops)
+def _score_traces(scored: Scored, sample: Sample, traces: tuple[Word, ...]) -> Score:
+    """Score a transducer. A word that it cannot read whole is run as far as it can."""
+    faults = scored.unreadable(sample.words, Events.of(sample.words, scored.inputs))
+    words = [w[: faults[n].position - 1] if n in faults else w for n, w in enumerate(sample.words)]
+    outputs = scored.outputs(words, faults)
     confusion: Counter[tuple[str | None, str | None]] = Counter()
     failures = []
     for example, (trace, output) in enumerate(zip(traces, outputs, strict=True)):
         confusion.update(zip_longest(trace, output))
-        stop = stops.get(example)
-        if output != (trace[: len(output)] if stop else trace):
-            stop = _first_wrong_output(subject, sample.words[example], trace, output)
-        if stop:
-            failures.append(_failure(sample, example, stop))
+        fault = faults.get(example)
+        if output != (trace[: len(output)] if fault else trace):
+            fault = _first_wrong_output(scored, sample.words[example], trace, output)
+        if fault:
+            failures.append(failure_of(sample, example, fault))
     right = sum(count for (expected, given), count in confusion.items() if expected == given)
     return Score(
         size=len(sample),
@@ -161,21 +144,13 @@ def _score_traces(
     )
 
 
-def _first_wrong_output(
-    subject: Deterministic | Network, word: Word, trace: Word, output: Word
-) -> Stop:
-    place = next(n for n, pair in enumerate(zip_longest(trace, output)) if pair[0] != pair[1])
+def _first_wrong_output(scored: Scored, word: Word, trace: Word, output: Word) -> Fault:
+    place = next(n for n, (due, got) in enumerate(zip_longest(trace, output)) if due != got)
     expected, given = (
         format_word(outputs[place : place + 1]) if place < len(outputs) else "nothing"
         for outputs in (trace, output)
     )
     reason = f"output {place + 1} should be {expected}, but is {given}"
     # With ε-moves, an output belongs to no one symbol, so only the whole word can be blamed.
-    position = len(word) if kind_of(subject).epsilon_moves else min(place, len(word))
-    return Stop(position + 1, reason)
-
-
-def _failure(sample: Sample, example: int, stop: Stop) -> Failure:
-    return Failure(
-        example, name_of(sample, example), sample.words[example], stop.position, stop.reason
-    )
+    position = len(word) if scored.epsilon_moves else min(place, len(word))
+    return Fault(position + 1, reason)
