@@ -110,7 +110,7 @@ class _CellKey(Key):
         self._exits[sources[0]].append((Box(images.low[ended], images.high[ended]), states[ended]))
         outside = ~ended & ~self._holds(images, states)
         if depth < self.unrolling and outside.sum() < _MOST_ZONOTOPES:
-            return outside
+            return np.asarray(outside)
         self.cover(images[outside], states[outside])
         return None
 

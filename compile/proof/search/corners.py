@@ -73,7 +73,7 @@ class _TransitionKey(Key):
 
     def _pool_for(self, prepared: Box, state: int) -> int:
         """Return the state's pool that gives the gates the same input, adding one if none does."""
-        for pool in np.flatnonzero(self.boxes.states == state):
+        for pool in np.flatnonzero(self.boxes.states == state).tolist():
             gaps = np.abs(self.boxes[pool].middle - prepared.middle)
             if gaps[self.step.start.low.size :].max() < _SAME_INPUT:
                 return int(pool)

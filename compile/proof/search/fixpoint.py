@@ -46,7 +46,7 @@ class GrowingBoxes:
     def __len__(self) -> int:
         return len(self.states)
 
-    def __getitem__(self, numbers: Ints) -> Box:
+    def __getitem__(self, numbers: Ints | int) -> Box:
         return Box(self.low[numbers], self.high[numbers])
 
     def add(self, boxes: Region, states: Ints) -> None:

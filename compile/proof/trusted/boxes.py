@@ -61,7 +61,7 @@ class Boxes:
         for rows in (plain[first : first + batch] for first in range(0, len(plain), batch)):
             if cause := self._flaw_pooled(step, table, rows, pools[rows]):
                 return cause
-        for row in np.flatnonzero(depths > 1):
+        for row in np.flatnonzero(depths > 1).tolist():
             if cause := self._flaw_unrolled(step, table, row, depths[row]):
                 return cause
         return None
