@@ -9,7 +9,9 @@ notes in attributes of the start marker.
 import functools
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.blueprint import Blueprint
@@ -66,16 +68,18 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
         for symbol, output in moves[label]:
             blueprint.add(names[tail], symbol, names[head], (output,) if output else ())
             if probability and not options.ignore_weights:
-                blueprint.probabilities[names[tail], symbol] = _probability(probability)
+                blueprint.probabilities[names[tail], symbol] = _number(probability)
             if times:
-                blueprint.counts[names[tail], symbol] = _count(times)
+                blueprint.counts[names[tail], symbol] = _number(times)
 
-    def of_states(attribute: str) -> dict[str, str]:
-        return {names[node]: data[attribute] for node, data in nodes.items() if data.get(attribute)}
+    def of_states(attribute: str) -> dict[str, Any]:
+        return {
+            names[n]: _number(data[attribute]) for n, data in nodes.items() if data.get(attribute)
+        }
 
     if (ends := of_states("end_probability")) and not options.ignore_weights:
-        blueprint.end_probabilities = {state: _probability(text) for state, text in ends.items()}
-    blueprint.end_counts = {state: _count(text) for state, text in of_states("end_count").items()}
+        blueprint.end_probabilities = ends
+    blueprint.end_counts = of_states("end_count")
     blueprint.transducer = style != "plain" or states.traits_of(kind).outputs_on_edges
     implied = kind or ("extended_mealy" if style == ":" else None)
     states.read_states(blueprint, nodes, names, marked, implied)
@@ -87,16 +91,13 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
     return blueprint
 
 
-def _probability(text: str) -> float:
-    try:
+def _number(text: str) -> Any:
+    """Return a probability or a count. Other text stays, for the machine to refuse in its place."""
+    if re.fullmatch(r"\d{1,20}", text):
+        return int(text)
+    with suppress(ValueError):
         return float(text)
-    except ValueError:
-        raise NeuromataError(f"expected a probability but found {text[:40]!r}") from None
-
-
-def _count(text: str) -> int | str:
-    """Return a count as a number. Other text stays, as only a probabilistic machine refuses it."""
-    return int(text) if re.fullmatch(r"\d{1,20}", text) else text
+    return text
 
 
 def _label_lines(edges: list[Edge]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""DOT text to nodes and edges, by Graphviz's own parser."""
+"""Parsing DOT into nodes and edges with Graphviz's own parser, and calling Graphviz safely."""
 
 import os
 import re
@@ -78,10 +78,7 @@ def parse(text: str) -> DotGraph:
     graph = _parse(marked)
     if not graph.is_directed():
         raise NeuromataError("an undirected graph is no machine; write digraph and ->")
-    if (
-        strict
-        and _parse(_scan(text, drop_strict=True)[0]).number_of_edges() > graph.number_of_edges()
-    ):
+    if strict and len(set(graph.edges())) < graph.number_of_edges():
         raise NeuromataError(
             "a strict digraph drops edges between the same states; remove 'strict'"
         )
@@ -142,8 +139,8 @@ def _parse(text: str) -> Any:
     return graph
 
 
-def _scan(text: str, drop_strict: bool = False) -> tuple[str, bool]:
-    """Return the text with its HTML-like values marked, and whether the graph is strict.
+def _scan(text: str) -> tuple[str, bool]:
+    """Return the text with HTML-like values marked and without `strict`, and whether it had that.
 
     Deep nesting is refused here, and so is text after the graph, which Graphviz would ignore.
     """
@@ -156,7 +153,7 @@ def _scan(text: str, drop_strict: bool = False) -> tuple[str, bool]:
             return f"<{HTML}{token[0][1:]}" if before.rstrip().endswith("=") else token[0]
         if token.lastgroup == "strict" and depth == 0:
             strict = True
-            return "" if drop_strict else token[0]
+            return ""
         if token.lastgroup == "brace":
             depth += 1 if token[0] == "{" else -1
             if depth > _MAX_NESTING:

@@ -13,7 +13,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, read_text
 from neuromata.automata.formats.dot_states import MARKER_NAMES
 from neuromata.automata.formats.registry import FORMATS, ReadOptions, format_to_read
-from neuromata.automata.formats.table_marks import TITLE_WORDS
+from neuromata.automata.formats.table_reader import TITLE_WORDS
 from neuromata.automata.limits import Limits
 from neuromata.automata.machine import Machine
 

@@ -90,13 +90,12 @@ def from_document(document: Any) -> Blueprint:
         raise NeuromataError(f"unknown field {unknown[0]!r}")
     kind = kind_named(document.get("kind", ""))
     blueprint = Blueprint(_strings(document.get("starts"), "starts"), kind=kind)
-    states = _strings(document.get("states"), "states")
-    blueprint.add_states(*states)
+    blueprint.add_states(*_strings(document.get("states"), "states"))
     blueprint.inputs = _strings(document.get("inputs"), "inputs")
     if "outputs" in document:
         blueprint.outputs = _strings(document["outputs"], "outputs")
     if (ends := document.get("end_probabilities")) is not None:
-        if not isinstance(ends, dict) or not ends.keys() <= set(states):
+        if not isinstance(ends, dict) or not ends.keys() <= blueprint.states.keys():
             raise NeuromataError("end_probabilities must give states their probabilities")
         blueprint.end_probabilities = {
             s: _probability(p, f"the end in {s!r}") for s, p in ends.items()

@@ -1,39 +1,19 @@
 """Transition tables, as typed into a spreadsheet and saved as CSV or TSV.
 
-A table has a row for each transition, which is read here, or a row for each state, which
-`table_grid` reads. We write the second sort.
+We write a row for each state and a column for each input. `table_reader` takes many more layouts.
 """
 
 import re
-from itertools import product
 from pathlib import Path
 
 from neuromata.automata.alphabet import EPSILON, listed
-from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
-from neuromata.automata.files import read_text
-from neuromata.automata.formats.cells import (
-    Row,
-    find_delimiter,
-    first_lines,
-    is_decoration,
-    split_rows,
-    squared,
-    write_rows,
-)
+from neuromata.automata.formats.cells import find_delimiter, first_lines, is_decoration, write_rows
 from neuromata.automata.formats.registry import Match, ReadOptions
-from neuromata.automata.formats.table_grid import read_grid
-from neuromata.automata.formats.table_marks import (
-    NOTHING,
-    add_state,
-    read_inputs,
-    read_symbol,
-    role_of,
-)
+from neuromata.automata.formats.table_reader import NOTHING, read_symbol, role_of
+from neuromata.automata.formats.table_reader import read as read
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Machine
-
-_WEIGHTS = re.compile(r"p|pr|.*\b(prob|probability|probabilities|weights?)\b.*", re.IGNORECASE)
 
 
 def recognise(text: str, path: Path, options: ReadOptions) -> Match:
@@ -54,90 +34,6 @@ def recognise(text: str, path: Path, options: ReadOptions) -> Match:
     else:
         likely = "source" in titles or any(sum(map(bool, row)) > 2 or "*" in row[0] for row in rows)
     return Match.LIKELY if likely else Match.POSSIBLE
-
-
-def read(path: Path, options: ReadOptions) -> Blueprint:
-    text = read_text(path, options.limits)
-    rows = squared(split_rows(text, find_delimiter(text, "\t;,|") or ","))
-    header, rows = _header_and_body(rows)
-    blueprint = Blueprint(accepting=set())
-    if {"source", "input", "target"} <= set(map(role_of, header.cells)):
-        _read_transitions(header, rows, blueprint, options)
-    else:
-        read_grid(header, rows, blueprint, options)
-    if blueprint.transducer or blueprint.state_outputs:
-        blueprint.accepting = blueprint.accepting or None
-    elif not blueprint.accepting and options.kind is None:
-        warn("no state is marked with *, so the machine accepts nothing")
-    if not blueprint.starts and options.start is None:
-        blueprint.starts = [next(iter(blueprint.states))]
-        warn(f"no state is marked with ->, so the start is assumed to be {blueprint.starts[0]!r}")
-    return blueprint
-
-
-def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
-    """Return the header, which is the first row that reaches the last column, and what follows."""
-    first = next((n for n, row in enumerate(rows) if row.cells[-1]), len(rows))
-    for row in rows[:first]:
-        if sum(map(bool, row.cells)) > 2 or re.match(r"(->|→|>) ?\*?\w", rows[first].cells[0]):
-            raise NeuromataError(
-                f"line {rows[first].line} has more cells than line {row.line}; "
-                "give every column a title"
-            )
-    titles = [cell.lower() for row in rows[first : first + 1] for cell in row.cells]
-    # Where files were joined, the header comes again.
-    body = [
-        row
-        for row in rows[first + 1 :]
-        if [cell.lower().lstrip("\ufeff") for cell in row.cells] != titles
-        or (titles[0] and not role_of(titles[0]))
-    ]
-    like_units = body[1:] and all(re.fullmatch(r"|-|\(.+\)|\[.+\]", c) for c in body[0].cells)
-    if like_units and [row for row in body if row.cells[0] in NOTHING] == body[:1]:
-        warn(f"line {body.pop(0).line} is taken as a row of units, and left out")
-    if not body:
-        raise NeuromataError(
-            "expected a header with a title for every column, and a row for each state"
-        )
-    return rows[first], body
-
-
-def _read_transitions(
-    header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions
-) -> None:
-    roles: dict[str, int] = {}
-    for column, title in enumerate(header.cells):
-        role = role_of(title)
-        if role in ("start", "accepting"):
-            raise NeuromataError(
-                f"line {header.line}: a list of transitions has no column {title!r}; "
-                "mark states with -> and *"
-            )
-        if role is None and _WEIGHTS.fullmatch(title) and not options.ignore_weights:
-            raise NeuromataError(
-                f"line {header.line}: a table cannot hold the weights under {title!r}; drop them "
-                "with --ignore-weights (ignore_weights=), or give probabilities in DOT or JSON"
-            )
-        if role is None:
-            warn(f"the column {title!r} is passed over")
-        elif roles.setdefault(role, column) != column and role != "notes":
-            raise NeuromataError(
-                f"line {header.line}: both {header.cells[roles[role]]!r} and {title!r} may be "
-                f"the {role}; rename one"
-            )
-    read: dict[str, list[str]] = {}
-    blueprint.transducer = "output" in roles
-    for line, cells in rows:
-        source, cell = add_state(cells[roles["source"]], blueprint, line), cells[roles["target"]]
-        names = [] if cell in NOTHING else cell.strip("{}").split(",")
-        output = read_symbol(cells[roles["output"]]) if blueprint.transducer else EPSILON
-        if (label := cells[roles["input"]]) not in read:
-            read[label] = read_inputs(label, line, options)
-            if not label and names:
-                warn(f"line {line}: an empty input is read as an ε-move; write ε to say so")
-        for name, symbol in product(names, read[label]):
-            target = add_state(name.strip(), blueprint, line)
-            blueprint.add(source, symbol, target, (output,) if output else ())
 
 
 def write(machine: Machine, delimiter: str = ",") -> str:

@@ -8,6 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
+from neuromata.automata.formats.content import holds_sample
+from neuromata.automata.formats.registry import (
+    FORMATS,
+    SAMPLE_SUFFIXES,
+    companion_paths,
+    formats_with,
+)
 
 SUFFIXES = [".json", ".dot", ".jff", ".att", ".csv", ".tsv", ".kiss2"]
 AWKWARD = [
@@ -303,3 +310,43 @@ def test_a_failed_write_leaves_the_old_file(file, monkeypatch):
 
 def test_a_table_refuses_a_slash_inside_a_set_of_targets():
     assert reloaded(nm.NFA({"a/b": {"0": "a/b"}}, accepting=()), ".csv") == (None, True)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_has_what_the_registry_will_call(name):
+    format = FORMATS[name]
+    needed = {"read", "write"}
+    if any(s in SAMPLE_SUFFIXES or len(formats_with(s)) > 1 for s in format.suffixes):
+        needed.add("recognise")
+    if format.companion_suffixes:
+        needed.add("companions")
+    assert needed <= vars(format.module).keys()
+
+
+def test_the_registry_knows_the_files_that_go_beside_a_machine(tmp_path):
+    nm.save_machine(EVEN, path := tmp_path / "m.txt")
+    assert set(tmp_path.iterdir()) == {path, *companion_paths(path)}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_sample"),
+    [
+        ("s.txt", "a*b\n", False),
+        ("s.txt", "# exercise 2\n```\na*b\n```\n", False),
+        ("s.txt", "ab\n", True),
+        ("s.txt", "+ab\n-b\n", True),
+        ("s.json", '[\n  {"word": "ab", "label": 1}\n]', True),
+        ("s.json", '{"word": "ab", "label": 1}\n{"word": "b", "label": 0}\n', True),
+        ("s.json", (FIXTURES / "machine-v1-dfa.json").read_text(), False),
+    ],
+    ids=range(7),
+)
+def test_the_content_tells_samples_from_machines(file, name, text, is_sample):
+    path = file(name, text)
+    assert holds_sample(path, nm.Limits()) == is_sample
+    assert (nm.load_sample if is_sample else nm.load_machine)(path).inputs == ("a", "b")
+
+
+def test_a_bad_probability_in_dot_is_refused_with_its_place(file):
+    with pytest.raises(nm.NeuromataError, match=r"from 'p' on 'a' needs a probability.*'half'"):
+        nm.load_machine(file("m.dot", "digraph { p -> p [label=a, probability=half] }"))

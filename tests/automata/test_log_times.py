@@ -194,3 +194,11 @@ def test_a_log_is_read_rightly_or_refused(start, gaps, pattern, title, layout, g
             assert pattern in RISKY and "--time-format" in str(error)
         else:
             assert dict(zip(log.names, log.words, strict=True)) == expected
+
+
+def test_times_beyond_the_lines_that_are_tried_first(file):
+    times = [f"{datetime(2024, 1, 1) + timedelta(minutes=n)}" for n in range(1500)]
+    events = "a" * 1499 + "b"
+    assert order(file("s", log_of(times[::-1], events[::-1]))) == events
+    with pytest.raises(nm.NeuromataError, match="line 1501: cannot read the time 'soon'"):
+        nm.load_sample(file("s", log_of([*times[:-1], "soon"], events)))

@@ -41,7 +41,7 @@ def read_columns(
         if titles := [name for name in options.named.values() if not name.isdecimal()]:
             there = f"there is {listed(widest)}"
             raise NeuromataError(f"found no header with {listed(titles)}; {there}")
-        header, head = Row(0, [""] * len(widest)), head[has_header:]
+        header, head = Row(0, [""] * len(widest)), head[1:] if has_header else head
     if not head:
         raise NeuromataError("the sample has no examples")
     named = {role: _places(name, header.cells) for role, name in options.named.items()}
@@ -72,8 +72,8 @@ def find_header(head: Sequence[Row], options: SampleOptions) -> int | None:
     """Return the index of the first row with the user's or known titles, or the one above times."""
     wanted = [name for name in options.named.values() if not name.isdecimal()]
     for number, (_, cells) in enumerate(head):
-        has_wanted = wanted and all(_places(name, cells) for name in wanted)
-        if has_wanted or (not wanted and _has_known_titles(cells, is_first=number == 0)):
+        has_wanted = all(_places(name, cells) for name in wanted)
+        if has_wanted and (wanted or _has_known_titles(cells, is_first=number == 0)):
             return number
     for number, (above, below) in enumerate(pairwise(row.cells for row in head)):
         if wanted or any(map(shape_of, above)):
