@@ -82,7 +82,7 @@ def load_machine(
         found = FORMATS[format].module.read(Path(path), options)
         machine = found if isinstance(found, Machine) else _built(found, options)
         if labels is None and isinstance(found, Blueprint) and format != "json":
-            _warn_of_lookalikes(machine)
+            _warn_of_typos(machine)
         return machine if kind is None else convert(machine, kind, limits=limits)
 
 
@@ -97,7 +97,7 @@ def _built(blueprint: Blueprint, options: ReadOptions) -> Machine:
     return build(blueprint)
 
 
-def _warn_of_lookalikes(machine: Machine) -> None:
+def _warn_of_typos(machine: Machine) -> None:
     """Warn of names that are more often typing errors than meant, such as `Open` beside `open`."""
     for what, names in (
         ("states", machine.states),
