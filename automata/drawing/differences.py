@@ -12,6 +12,7 @@ _NOTHING = "∅"
 
 
 def chart_of_diff(diff: Diff) -> Chart:
+    """Chart a diff, in a colour for each way in which the machines differ."""
     left, _ = diff.machines
     differences = {difference.states: difference for difference in diff.differences}
     differing = {step for difference in diff.differences for step in difference.steps}

@@ -172,6 +172,7 @@ def _read_probabilities(weights: _Weights, lines: dict[int, Decimal], blueprint:
 
 
 def _rows(text: str) -> list[_Row]:
+    """Split the lines into fields, and refuse one that is neither an arc nor a final state."""
     rows: list[_Row] = []
     ended = 0
     for number, line in enumerate(text.split("\n"), 1):

@@ -72,6 +72,7 @@ def graphviz_session() -> Iterator[list[str]]:
 
 
 def parse(text: str) -> DotGraph:
+    """Return the one directed graph in a text, or refuse it with Graphviz's own message."""
     # Copied from a chat or a README, a graph comes in a code fence.
     text = re.sub(r"\A\s*```\w*|\n```\s*\Z", "", text)
     marked, strict = _scan(text)

@@ -113,6 +113,7 @@ def _disagree(a: _Row, b: _Row) -> bool:
 
 
 def _sections(text: str) -> tuple[dict[str, str], list[_Row]]:
+    """Return the header's values by keyword, such as `.i`, and the table's rows."""
     header: dict[str, str] = {}
     rows = []
     ended = False

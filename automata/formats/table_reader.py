@@ -125,6 +125,7 @@ def _header_and_body(rows: list[Row]) -> tuple[Row, list[Row]]:
 def _read_transitions(
     header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions
 ) -> None:
+    """Read a table that has a row for each transition."""
     roles: dict[str, int] = {}
     for column, title in enumerate(header.cells):
         role = role_of(title)
@@ -161,6 +162,7 @@ def _read_transitions(
 
 
 def _read_grid(header: Row, rows: list[Row], blueprint: Blueprint, options: ReadOptions) -> None:
+    """Read a table that has a row for each state and a column for each input."""
     titles = [title.lower() for title in header.cells]
     if "state" in titles and all(titles) and not all(_MARKS.fullmatch(r.cells[0]) for r in rows):
         # The names may stand further right, so each row is turned to begin with them.

@@ -100,6 +100,7 @@ def _without_titles(table: Columns, is_example: Sequence[bool], options: SampleO
 
 
 def _traces(table: Columns, role: str, options: SampleOptions) -> Sample:
+    """Return each word with the outputs beside it, and object where their lengths differ."""
     if not table.titled and len(table.lines) > 5:
         # A heading shows by symbols that no later line has.
         pairs = zip(

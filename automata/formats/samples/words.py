@@ -25,6 +25,7 @@ _SURELY_LIST = re.compile(
 
 
 def split_words(table: Columns, role: str, options: SampleOptions) -> list[Word]:
+    """Return the words in the column of this role, split as the options or the column show."""
     cells, lines = table.cells[role], table.lines
     cells = ["" if c in EPSILON_SPELLINGS or c.lower() in EPSILON_WORDS else c for c in cells]
     if options.separator is not None:
