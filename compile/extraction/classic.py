@@ -118,7 +118,8 @@ def _places(wanted: Ints, nodes: Ints) -> Ints:
 
 def _affordable(teacher: Teacher, words: Ints) -> Ints:
     """Return the empty word, and the first words whose prefixes' successors can be paid for."""
-    words = words[:, : teacher.max_length and teacher.max_length - 1]
+    if teacher.max_length is not None:
+        words = words[:, : teacher.max_length - 1]
     prices = 1 if teacher.extends else teacher.prices(np.arange(words.shape[1]) + 2)
     spent = ((words >= 0) * prices * teacher.inputs).sum(axis=1).cumsum()
     kept = spent <= min(teacher.budget.left / 2, teacher.quick_steps)

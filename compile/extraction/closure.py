@@ -47,8 +47,8 @@ def closures(
     teacher = tree.teacher
     if not teacher.has_hidden:
         return
-    units = teacher.hidden(teacher.root(), whole_state=True).size * teacher.recurrent
-    most = min(max_states, 2 * units + _SPARE_CLUSTERS)
+    units = teacher.hidden(teacher.root(), whole_state=True).size
+    most = min(max_states, _SPARE_CLUSTERS + (2 * units if teacher.recurrent else 0))
     for radius in _RADIUS_SHARES * _width(teacher, generator) + np.finfo(np.float32).eps:
         if (table := _closure(tree, radius, most)) is None:
             return
@@ -60,7 +60,7 @@ def state_labels(teacher: Teacher, labels: Ints) -> Ints:
 
     Prefixes that differ in it must not share a cluster.
     """
-    return labels % 4 if teacher.on_edges else labels
+    return labels % 4 if teacher.on_edges else labels  # a `Reading` without its output
 
 
 def _possible_inputs(teacher: Teacher, answers: Observations) -> Bools:

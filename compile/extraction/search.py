@@ -53,7 +53,10 @@ class ExtractionOptions:
 
 
 class MachineSearch:
-    """Adds proposals to `choice`, and keeps in `stop` why it would end if it were cut off now."""
+    """One search. Its proposals go to `choice`, and `stop` says why it ended.
+
+    A spent budget leaves a method by an exception, so `stop` is set to `STEPS` beforehand.
+    """
 
     def __init__(
         self, tree: AnswerTree, options: ExtractionOptions, generator: np.random.Generator
@@ -62,6 +65,7 @@ class MachineSearch:
         self._teacher = teacher = tree.teacher
         self._sample: Ints | None = None
         self._usage: Ints | None = None
+        """The words that the model is used on, if any are known."""
         self.oracle, self.choice = EquivalenceOracle(tree, generator), Choice(tree, None)
         self.stop = StopReason.STEPS
         self.halted_by: BaseException | None = None
@@ -77,7 +81,7 @@ class MachineSearch:
         self.choice = Choice(self.tree, self._usage)
 
     def run(self) -> None:
-        """Propose machines until there is a reason to stop."""
+        """Run the proposers that suit the model and the method, until one settles the matter."""
         if self._teacher.predicts:
             self.propose_coarser([1])
         if self._options.method != "auto" and self._teacher.inputs:
@@ -262,7 +266,10 @@ class MachineSearch:
         return StopReason.STATES
 
     def _is_finest(self, table: AnswerTable, overlooked: float) -> bool:
-        """Return whether no finer machine could lead, as it would rest on what this overlooks."""
+        """Return whether no finer machine than this one could take the lead.
+
+        Its further states would be apart by at most the strength that this one has `overlooked`.
+        """
         leader = self.choice.leader
         many = _ENDLESS_SIZE if leader is None else 2 * leader.size + COUNTER_REPEATS
         if len(table.targets) > many and overlooked < _WEAK_STRENGTH:

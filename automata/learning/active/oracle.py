@@ -97,7 +97,7 @@ class EquivalenceOracle:
         return spent * max(self._cost_limit / self._cost - 1, 0)
 
     def find_counterexample(self) -> bool:
-        """Ask batches until one has a counterexample or the tests end, and return if one had."""
+        """Ask batches until one has a counterexample or the tests end, and say whether one had."""
         teacher, tree, table, costs = self._teacher, self._tree, self._table, self._costs
         least = max(teacher.quick_steps / _BATCHES_PER_SECOND, _LEAST_NETWORK_BATCH)
         least = _LEAST_LIVE_BATCH if teacher.live else least
