@@ -25,7 +25,7 @@ from neuromata.automata.files import PathLike, check_writable, naming
 from neuromata.neural.adapters.function import FunctionModel
 from neuromata.neural.network import Network
 
-_Key: TypeAlias = tuple[Word, str]
+_Query: TypeAlias = tuple[Word, str]
 """A word, and the question on it."""
 _Ask: TypeAlias = Callable[[str, list[Word]], Iterable[Any]]
 """Puts a question on some words to the model, and gives the answers as the cache keeps them."""
@@ -60,9 +60,9 @@ def opened_cache(path: PathLike | None, network: Network) -> Iterator["AnswerCac
 class AnswerCache:
     """Gives the answers that were kept, and keeps the others as they arrive."""
 
-    def __init__(self, path: PathLike, file: IO[bytes], kept: dict[_Key, list[Any]]) -> None:
+    def __init__(self, path: PathLike, file: IO[bytes], kept: dict[_Query, list[Any]]) -> None:
         self._path, self._file, self._kept = path, file, kept
-        self._sorted_keys, self._used = sorted(kept), Counter[_Key]()
+        self._sorted_keys, self._used = sorted(kept), Counter[_Query]()
 
     def answers(
         self, words: list[Word], question: str, ask: _Ask, implied: bool = False
@@ -81,7 +81,7 @@ class AnswerCache:
                 raise NeuromataError(f"{self._path}: {error.strerror}") from None
         return found
 
-    def _recall(self, key: _Key, implied: bool) -> Any:
+    def _recall(self, key: _Query, implied: bool) -> Any:
         """Return the next unused answer that was kept, or else an implied one, or else None."""
         if self._used[key] < len(answers := self._kept.get(key, [])):
             self._used[key] += 1
@@ -91,7 +91,7 @@ class AnswerCache:
             return outputs[: len(key[0])] if isinstance(outputs, list) else None
         return None
 
-    def _continuations(self, prefix: Word, count: int) -> list[_Key]:
+    def _continuations(self, prefix: Word, count: int) -> list[_Query]:
         """Return the first `count` keys whose words begin with this prefix."""
         first = bisect_left(self._sorted_keys, (prefix, ""))
         following = self._sorted_keys[first : first + count]
@@ -130,7 +130,7 @@ class AnswerCache:
             "cache of another model, or of an outage; name a new file, or delete those lines"
         )
 
-    def _usual(self, key: _Key, comparable: _Comparable) -> tuple[Array, Array]:
+    def _usual(self, key: _Query, comparable: _Comparable) -> tuple[Array, Array]:
         """Return the median kept number or commonest output at each place, and its votes."""
         word, answers = key[0], self._kept[key]
         if not isinstance(answers[0], list):
@@ -145,7 +145,7 @@ class AnswerCache:
         outputs, votes = zip(*commonest, strict=True)
         return np.array(outputs), np.array(votes)
 
-    def _varied(self, keys: list[_Key]) -> Iterator[_Key]:
+    def _varied(self, keys: list[_Query]) -> Iterator[_Query]:
         """Yield the most often asked key, then each with most features that the earlier lack."""
         left = {key: self._features(key) for key in keys[:: 1 + len(keys) // _CONSIDERED_WORDS]}
         best = max(keys, key=lambda key: len(self._kept[key]), default=None)
@@ -157,7 +157,7 @@ class AnswerCache:
             left = {key: features - seen for key, features in left.items() if key != best}
             best = max(left, key=lambda key: len(left[key]), default=None)
 
-    def _features(self, key: _Key) -> set[object]:
+    def _features(self, key: _Query) -> set[object]:
         """Return a word's inputs with their outputs, or its symbols and length with its answer."""
         word, answer = key[0], self._kept[key][0]
         if isinstance(answer, list):
@@ -192,9 +192,9 @@ def _line(content: object) -> bytes:
     return json.dumps(content, separators=(",", ":")).encode() + b"\n"
 
 
-def _read(path: Path, header: dict[str, Any]) -> dict[_Key, list[Any]]:
+def _read(path: Path, header: dict[str, Any]) -> dict[_Query, list[Any]]:
     """Return the file's answers, after completing its header or dropping a cut-off last line."""
-    kept: dict[_Key, list[Any]] = {}
+    kept: dict[_Query, list[Any]] = {}
     with path.open("a+b") as file:
         file.seek(0)
         first = file.readline(len(_line(header)) + 2**24)

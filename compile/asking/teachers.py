@@ -15,7 +15,7 @@ from neuromata.neural.network import Network
 from neuromata.neural.readouts import traits_of
 from neuromata.neural.word_model import WordModel
 
-_USUAL_NANOSECONDS, _MOST_NANOSECONDS = 3e10, 20e10
+_SEARCH_NANOSECONDS, _MOST_NANOSECONDS = 3e10, 20e10
 """The time, by `step_cost`, that a search gets, and that a large model may take to have enough."""
 _ENOUGH_SYMBOLS, _MOST_SYMBOLS, _FUNCTION_WORDS = 1_000_000, 20_000_000, 300_000
 _ENOUGH_PREDICTIONS = 25_000
@@ -27,7 +27,7 @@ def default_steps(network: Network) -> int:
     if isinstance(network, FunctionModel):
         return _FUNCTION_WORDS
     cost = max(1, traits_of(network).step_cost)
-    usual, enough = int(_USUAL_NANOSECONDS // cost), _ENOUGH_SYMBOLS
+    usual, enough = int(_SEARCH_NANOSECONDS // cost), _ENOUGH_SYMBOLS
     if kind_of(network).predicts:
         usual, enough = 2 * usual, _ENOUGH_PREDICTIONS
     if isinstance(network, WordModel):
