@@ -194,11 +194,11 @@ def _count(tree: PrefixTree, prices: Prices, usage: Usage, node: int, sign: int)
 @kernel
 def run_table(tree: PrefixTree, prices: Prices, usage: Usage) -> float:
     """Enter every node, from state 0, and return the description length."""
-    for at in range(tree.offsets[1]):
-        _observe(tree, prices, usage, 0, at, 1)
+    for at in range(_index(tree.offsets[1])):
+        _observe(tree, prices, usage, _index(0), at, 1)
     for node in range(1, len(tree.parents)):
-        _follow(tree, usage, node)
-        _count(tree, prices, usage, node, 1)
+        _follow(tree, usage, _index(node))
+        _count(tree, prices, usage, _index(node), 1)
     return _bits(prices, usage)
 
 
@@ -286,6 +286,8 @@ def sweep_edges(
     Returns how many moves changed their target, and the steps of work. A step visits one node.
     """
     targets, width, present_bits = usage.targets, tree.width, scratch.present_bits
+    # Fewer nodes than this are undone one by one, and more by a copy of all the counts.
+    nodes_per_copy = len(usage.cells) // _CELLS_PER_NODE
     changes = steps = 0
     for number, move in enumerate(sweep.moves):
         if (usage.uses[move] if move >= 0 else usage.entries[~move]) == 0:
@@ -299,9 +301,12 @@ def sweep_edges(
         _copy(usage.entries, scratch.offered)
         granted, machine_bits = sweep.gumbel[sweep.draws[number] :], _machine_bits(prices, usage)
         best, least, second = old, _bits(prices, usage) - granted[old] - _ROUNDING_BITS, np.inf
-        _copy(usage.cells, scratch.entered)
+        saves = len(nodes) >= nodes_per_copy
+        if saves:
+            _copy(usage.cells, scratch.entered)
         _leave(tree, prices, usage, nodes, present_bits)
-        _copy(usage.cells, scratch.left)
+        if saves:
+            _copy(usage.cells, scratch.left)
         furthest = 0
         for target, in_use in enumerate(scratch.offered):
             if target == clone:
@@ -314,7 +319,7 @@ def sweep_edges(
             bits = _bits(prices, usage) - granted[target] if done == len(nodes) else np.inf
             if target == clone:
                 bits += machine_bits - _machine_bits(prices, usage)
-            if done * _CELLS_PER_NODE < len(usage.cells):
+            if done < nodes_per_copy:
                 _leave(tree, prices, usage, nodes[:done], present_bits[:0])
             else:
                 _copy(scratch.left, usage.cells)
@@ -324,12 +329,12 @@ def sweep_edges(
             if bits < least:
                 best, least = target, bits - _ROUNDING_BITS
         sweep.margins[number] = second - least
-        if best == old:
+        changes += best != old
+        if best == old and saves:
             _copy(scratch.entered, usage.cells)
             for node in nodes[:furthest]:
                 _follow(tree, usage, _index(node))
         else:
             _point(usage, edges, best)
             _enter(tree, prices, usage, nodes, present_bits, np.inf)
-            changes += 1
     return changes, steps

@@ -249,7 +249,7 @@ def replay(forest: Forest, likelihoods: Likelihoods, beam: Beam, row: int) -> bo
         decision, applied[counts[APPLIED], 1] = applied[counts[APPLIED], 0], counts[LOGGED]
         blue, choice = decisions[decision, BLUE], decisions[decision, CHOICE]
         if choice == counts[REDS]:
-            promote(forest, int(blue))
+            promote(forest, blue)
         else:
             red = forest.reds[choice]
             _merge(forest, likelihoods, red, blue, False)
@@ -276,7 +276,7 @@ def _heaviest_blue(forest: Forest, jitter: Floats) -> int:
         if child and not weight:
             child, array = 0, _get(forest, red + ARRAY)
             for other in forest.cells[array : array + forest.width]:
-                if _weight_if_blue(forest, jitter, other) > weight:
+                if other and _weight_if_blue(forest, jitter, other) > weight:
                     child, weight = other, _weight_if_blue(forest, jitter, other)
             forest.counts[LOGGED] = _set(forest, forest.counts[LOGGED], red + HEAVIEST, child)
         if weight > most:
