@@ -10,8 +10,8 @@ import numpy as np
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.kinds import Mealy
-from neuromata.automata.learning.attempts import checked_threads
 from neuromata.automata.learning.learner import Learning, check_classes, learn, wrong_answers
+from neuromata.automata.learning.workers import checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Conflict, Sample

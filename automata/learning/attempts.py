@@ -1,26 +1,19 @@
-"""Attempts to find a short table, and the workers that run them side by side.
+"""One attempt to find a short table.
 
 An attempt merges states and then searches over the edges of the result, or it searches on from a
 given table. It depends on nothing but its own fields, so it may run in another process.
 """
 
 import math
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
 from neuromata.automata.arrays import Ints
-from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis, shortest
 from neuromata.automata.learning.edge_search import EdgeSearch, completed, trimmed
 from neuromata.automata.learning.merging import Merged, Merger
-from neuromata.automata.threads import core_count
 
 SHORT_SHARE = 1 / 4
 """A table is *short* if it has at most this share of the bits of a constant guess."""
@@ -104,71 +97,3 @@ def _best_beginning(measure: DescriptionLength, merged: Merged) -> Hypothesis:
     sizes = {math.ceil(len(targets) * quarter / 4) for quarter in quarters}
     tables = (np.where(targets[:size] < size, targets[:size], -1) for size in sorted(sizes))
     return shortest(measure.of(completed(table)) for table in tables)
-
-
-class Workers:
-    """Runs attempts on an executor, or else on threads of its own, which `close` ends."""
-
-    def __init__(
-        self, executor: Executor | None, threads: int, progress: Callable[[float, int], None] | None
-    ) -> None:
-        self._pool, self._is_own = executor or ThreadPoolExecutor(threads), executor is None
-        self._progress, self._budgets_spent = progress, 0.0
-        self.interrupted = False
-        """Whether Ctrl-C was pressed. No search begins after that."""
-
-    def close(self) -> None:
-        if self._is_own:
-            self._pool.shutdown()
-
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Let Ctrl-C end the block, and note that in `interrupted`."""
-        try:
-            yield
-        except KeyboardInterrupt:
-            self.interrupted = True
-
-    def run(
-        self, plans: Iterable[Attempt], receive: Callable[[Attempt, AttemptResult], bool]
-    ) -> None:
-        """Pass the results to `receive` in the order of the plans, until it returns True.
-
-        On Ctrl-C it first gets whatever the attempts have found so far.
-        """
-        stop, pending = threading.Event(), deque[tuple[Attempt, Future[AttemptResult]]]()
-        # Only our own threads can be told to stop.
-        stopped = stop.is_set if self._is_own else bool
-        try:
-            pending.extend((plan, self._pool.submit(attempt, plan, stopped)) for plan in plans)
-            while pending:
-                plan, future = pending[0]
-                result = future.result()
-                pending.popleft()
-                if receive(plan, result):
-                    break
-        except KeyboardInterrupt:
-            self.interrupted = True
-            stop.set()
-            for plan, future in pending:
-                if not future.cancel() and (self._is_own or future.done()):
-                    receive(plan, future.result())
-            raise
-        finally:
-            stop.set()
-            for _, future in pending:
-                future.cancel()
-
-    def report(self, budget_share: float, states: int) -> None:
-        """Tell `progress` that this share of one search's budget was spent, and the best size."""
-        self._budgets_spent += budget_share
-        if self._progress is not None and not self.interrupted:
-            # Most runs take less than two budgets: one for the folds, and one for all the words.
-            self._progress(min(1.0, self._budgets_spent / 2), states)
-
-
-def checked_threads(threads: int | None) -> int:
-    """Return the number of threads to use, which by default is one for each core."""
-    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise NeuromataError(f"the number of threads must be positive, not {threads!r}")
-    return int(threads or core_count())

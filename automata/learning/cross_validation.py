@@ -22,7 +22,7 @@ from neuromata.automata.learning.description import (
 )
 from neuromata.automata.learning.noise import TRUST_BITS, explains
 from neuromata.automata.learning.prefix_tree import PrefixTree
-from neuromata.automata.learning.search import SearchOptions, search
+from neuromata.automata.learning.search import SearchContext, search
 
 _MOST_FOLDS = 10
 _FOLD_WORDS, _LEAST_FOLD_SHARE = 60, 0.05
@@ -94,29 +94,29 @@ class CheckedTable:
     converged: bool
 
 
-def checked_table(tree: PrefixTree, options: SearchOptions) -> CheckedTable:
+def checked_table(tree: PrefixTree, context: SearchContext) -> CheckedTable:
     """Find the table of labels or traces, with its size and its noise rate, and check it."""
-    whole, remaining = DescriptionLength(tree), folds(tree, np.random.default_rng(options.seed))
-    scores = _cross_validate(whole, remaining, options)
+    whole, remaining = DescriptionLength(tree), folds(tree, np.random.default_rng(context.seed))
+    scores = _cross_validate(whole, remaining, context)
     given = [scores.table.targets] if scores.fit is None else [scores.table.targets, scores.fit]
-    found = search(tree, options, given, anew=not scores.is_settled())
+    found = search(tree, context, given, anew=not scores.is_settled())
     failed = not (scores.passes(scores.table) or explains(whole, scores.table))
     if failed and explains(whole, found.best):
         # The last search succeeded where the others failed, so they say nothing about its table.
-        again = _cross_validate(whole, remaining, options)
+        again = _cross_validate(whole, remaining, context)
         scores = again if again.held_out.size else scores
     found.prefer_a_fit(scores.bits_allowed_for_a_fit(found.best))
     return CheckedTable(found.best, whole, scores.held_out, scores.passes(found.best))
 
 
 def _cross_validate(
-    whole: DescriptionLength, remaining: Iterator[Fold], options: SearchOptions
+    whole: DescriptionLength, remaining: Iterator[Fold], context: SearchContext
 ) -> "_FoldScores":
     """Search without one fold after another, until the odds are clear or a budget is spent."""
-    scores, steps, workers = _FoldScores(whole, whole.guess), 0, options.workers
+    scores, steps, workers = _FoldScores(whole, whole.guess), 0, context.workers
     with workers.interruptible():
         while not workers.interrupted and (fold := next(remaining, None)):
-            found = search(fold.rest, options, thorough=False)
+            found = search(fold.rest, context, thorough=False)
             best = found.best
             if not scores.after(fold, best, None).are_clear():
                 found.prefer_a_fit(math.inf)

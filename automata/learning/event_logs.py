@@ -17,7 +17,7 @@ from neuromata.automata.event_counts import EventCounts
 from neuromata.automata.events import Events, states_before
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis
 from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
-from neuromata.automata.learning.search import SearchOptions, search
+from neuromata.automata.learning.search import SearchContext, search
 from neuromata.automata.learning.smoothing import smoothed_tables
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
@@ -53,22 +53,22 @@ class _Fold:
 
 
 def calibrated_table(
-    sample: Sample, tree: PrefixTree, options: SearchOptions, false_alarms: float
+    sample: Sample, tree: PrefixTree, context: SearchContext, false_alarms: float
 ) -> CalibratedTable:
     """Search without one fold of the sessions after another, and then go on with them all.
 
     After Ctrl-C there is no calibration.
     """
     # In the log's own order, the sessions that are kept back would all be early ones.
-    words = [sample.words[n] for n in np.random.default_rng(options.seed).permutation(len(sample))]
-    folds, workers = list[_Fold](), options.workers
+    words = [sample.words[n] for n in np.random.default_rng(context.seed).permutation(len(sample))]
+    folds, workers = list[_Fold](), context.workers
     with workers.interruptible():
         for kept_back, rest in _splits(words, false_alarms):
             rest_tree, _ = sample_tree(Sample(rest), sample.inputs)
-            folds.append(_Fold(kept_back, rest, search(rest_tree, options, thorough=False).best))
+            folds.append(_Fold(kept_back, rest, search(rest_tree, context, thorough=False).best))
             if workers.interrupted:
                 break
-    found = search(tree, options, [fold.table.targets for fold in folds], anew=not folds)
+    found = search(tree, context, [fold.table.targets for fold in folds], anew=not folds)
     tables = smoothed_tables(found.best)
     if folds and not workers.interrupted:
         with workers.interruptible():

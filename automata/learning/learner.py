@@ -18,13 +18,13 @@ from neuromata.automata.calibration import checked_rate
 from neuromata.automata.errors import NeuromataError, checked_seed, warn
 from neuromata.automata.formats.samples.reader import load_sample
 from neuromata.automata.kinds import DFA, Mealy
-from neuromata.automata.learning.attempts import Workers, checked_threads
 from neuromata.automata.learning.cross_validation import HeldOut, checked_table
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis, filled_classes
 from neuromata.automata.learning.edge_search import EdgeSearch, with_ignored_inputs
 from neuromata.automata.learning.event_logs import calibrated_table
 from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
-from neuromata.automata.learning.search import SearchOptions
+from neuromata.automata.learning.search import SearchContext
+from neuromata.automata.learning.workers import Workers, checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -130,17 +130,17 @@ def learn(
     cells = tree.width * tree.class_count
     limits.check("table_cells", cells, f"counting what follows each symbol takes {cells:,} cells")
     seed, false_alarms = checked_seed(seed), checked_rate(false_alarms)
-    with closing(Workers(executor, checked_threads(threads), progress)) as workers:
-        options = SearchOptions(seed, float(effort), workers)
+    with closing(Workers(executor, checked_threads(threads))) as workers:
+        context = SearchContext(seed, float(effort), workers, progress)
         if tree.predicts:
-            return _learn_log(sample, tree, options, false_alarms)
-        return _learn_answers(sample, tree, outputs, options)
+            return _learn_log(sample, tree, context, false_alarms)
+        return _learn_answers(sample, tree, outputs, context)
 
 
 def _learn_log(
-    sample: Sample, tree: PrefixTree, options: SearchOptions, false_alarms: float
+    sample: Sample, tree: PrefixTree, context: SearchContext, false_alarms: float
 ) -> Learning:
-    found = calibrated_table(sample, tree, options, false_alarms)
+    found = calibrated_table(sample, tree, context, false_alarms)
     machine = ProbabilisticDFA.from_tables(found.tables, sample.inputs)
     weak_edges = _weak_edges(found.measure, found.table, machine)
     return Learning(
@@ -149,15 +149,15 @@ def _learn_log(
         noise=0.0,
         weak_edges=tuple(edge for edge in weak_edges if edge.examples),
         converged=found.converged,
-        interrupted=options.workers.interrupted,
+        interrupted=context.workers.interrupted,
         held_out_perplexity=found.perplexity,
     )
 
 
 def _learn_answers(
-    sample: Sample, tree: PrefixTree, outputs: Word, options: SearchOptions
+    sample: Sample, tree: PrefixTree, outputs: Word, context: SearchContext
 ) -> Learning:
-    found = checked_table(tree, options)
+    found = checked_table(tree, context)
     table = found.table if found.table.errors else with_ignored_inputs(found.measure, found.table)
     machine = _machine(tree, table, sample.inputs, outputs)
     errors = wrong_answers(machine, sample)
@@ -168,7 +168,7 @@ def _learn_answers(
         noise=sum(errors) / answers,
         weak_edges=_weak_edges(found.measure, table, machine),
         converged=found.converged,
-        interrupted=options.workers.interrupted,
+        interrupted=context.workers.interrupted,
         held_out=found.held_out,
     )
 

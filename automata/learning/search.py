@@ -20,7 +20,7 @@ from neuromata.automata.learning.attempts import (
     SHORT_SHARE,
     Attempt,
     AttemptResult,
-    Workers,
+    attempt,
 )
 from neuromata.automata.learning.description import DescriptionLength, Hypothesis, shortest
 from neuromata.automata.learning.long_traces import cut_at_homing_runs, with_best_start
@@ -28,6 +28,7 @@ from neuromata.automata.learning.merging import Merger
 from neuromata.automata.learning.prefix_tree import PrefixTree
 from neuromata.automata.learning.random_walks import RandomWalks, walk_merger
 from neuromata.automata.learning.smoothing import likeliest_pseudocount
+from neuromata.automata.learning.workers import Workers
 
 _STEPS_PER_NODE, _LEAST_STEPS, _MOST_STEPS = 18_000, 10**7, 25 * 10**8
 """The budget at effort 1. A core takes 30 to 70 million steps a second."""
@@ -63,18 +64,27 @@ _MOST_CELLS = 5 * 10**6
 """The most counts in the tally of one table, which a large alphabet makes wide."""
 
 
-@dataclass(frozen=True, eq=False)
-class SearchOptions:
+@dataclass(eq=False)
+class SearchContext:
     """What all the searches of one call of `learn` share."""
 
     seed: int
     effort: float
     workers: Workers
+    progress: Callable[[float, int], None] | None
+    budgets_spent: float = 0.0
+
+    def report(self, budget_share: float, states: int) -> None:
+        """Tell `progress` that this share of one search's budget was spent, and the best size."""
+        self.budgets_spent += budget_share
+        if self.progress is not None and not self.workers.interrupted:
+            # Most runs take less than two budgets: one for the folds, and one for all the words.
+            self.progress(min(1.0, self.budgets_spent / 2), states)
 
 
 def search(
     tree: PrefixTree,
-    options: SearchOptions,
+    context: SearchContext,
     given: Sequence[Ints] = (),
     *,
     anew: bool = True,
@@ -88,11 +98,11 @@ def search(
         thorough: whether a small sample gets more attempts than it takes to confirm a table.
     """
     if anew and (pieces := cut_at_homing_runs(tree)) is not None:
-        found = TableSearch(pieces, options, (), thorough)
+        found = TableSearch(pieces, context, (), thorough)
         found.run(anew)
         if noise.explains(found.measure, found.best):
             given = [*given, with_best_start(DescriptionLength(tree), found.best)]
-    found = TableSearch(tree, options, given, thorough)
+    found = TableSearch(tree, context, given, thorough)
     found.run(anew)
     return found
 
@@ -101,7 +111,7 @@ class TableSearch:
     """The state of one search on one tree. After Ctrl-C it keeps what it has, and does no more."""
 
     def __init__(
-        self, tree: PrefixTree, options: SearchOptions, given: Sequence[Ints], thorough: bool
+        self, tree: PrefixTree, context: SearchContext, given: Sequence[Ints], thorough: bool
     ) -> None:
         self.tree, self.measure, self._given = tree, DescriptionLength(tree), given
         self.best = shortest([self.measure.guess, *map(self.measure.of, given)])
@@ -111,10 +121,10 @@ class TableSearch:
         if tree.predicts:
             most = int(np.clip(_STEPS_PER_WORD * len(tree.word_nodes), *_PREDICTING_STEPS))
         usual = min(max(_STEPS_PER_NODE * len(tree.parents), _LEAST_STEPS), most)
-        self.steps, self.budget = 0, options.effort * usual
-        self._effort, self._workers = options.effort, options.workers
-        self._generator = np.random.default_rng(options.seed)
-        self._least_steps = options.effort * _THOROUGH_STEPS if thorough else 0
+        self.steps, self.budget = 0, context.effort * usual
+        self._effort, self._workers, self._report = context.effort, context.workers, context.report
+        self._generator = np.random.default_rng(context.seed)
+        self._least_steps = context.effort * _THOROUGH_STEPS if thorough else 0
         self._least_rate = noise.least_rate(self.measure)
         self._merged_bits: list[float] = []
         """The bits that each attempt from nothing came to."""
@@ -248,10 +258,10 @@ class TableSearch:
                 self._walks.consider(result.tables)
             if isinstance(plan.start, Merger):
                 self._merged_bits.append(tables[-1].bits)
-            self._workers.report(result.steps / self.budget, self.best.states)
+            self._report(result.steps / self.budget, self.best.states)
             return is_over()
 
-        self._workers.run(plans, receive)
+        self._workers.run(attempt, plans, receive)
 
     def _fit_pseudocount(self) -> None:
         pseudocount = likeliest_pseudocount(self.best.tally[self.best.in_use])

@@ -3,13 +3,13 @@
 The runs are judged in the order of their numbers, so the choice does not depend on who does them.
 """
 
-import threading
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
+from neuromata.automata.learning.workers import Workers
 from neuromata.automata.threads import one_blas_thread
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.training.run import Run, ScoredNetwork, Step, TrainingJob, run
@@ -42,38 +42,20 @@ def best_of_runs(
     progress: Callable[[int, Step], None] | None,
 ) -> BestOfRuns:
     """Make runs until the choice is final, the restarts are used up, or Ctrl-C is pressed."""
-    stop, restarts = threading.Event(), job.settings.restarts
+    runs: list[Run] = []
 
-    def watch(number: int, step: Step) -> bool:
-        if progress is not None:
-            progress(number, step)
-        return stop.is_set()
+    def receive(number: int, result: Run) -> bool:
+        runs.append(result)
+        return _choose(job, runs).is_final
 
-    runs, pending = list[Run](), deque[Future[Run]]()
-    with ExitStack() as stack:
-        # An executor gets all runs at once, and its workers can be neither watched nor stopped.
-        pool, watcher, ahead = executor, None, restarts
-        if pool is None:
-            stack.enter_context(one_blas_thread())
-            pool, watcher, ahead = stack.enter_context(ThreadPoolExecutor(threads)), watch, threads
-        try:
-            while True:
-                for number in range(len(runs) + len(pending), min(len(runs) + ahead, restarts)):
-                    pending.append(pool.submit(run, job, number, watcher))
-                runs.append(pending[0].result())
-                pending.popleft()
-                if (best := _choose(job, runs)).is_final or len(runs) == restarts:
-                    return best
-        except KeyboardInterrupt:
-            stop.set()
-            runs += [future.result() for future in pending if executor is None or future.done()]
-            if not runs:
-                raise
-            return replace(_choose(job, runs), interrupted=True)
-        finally:
-            stop.set()
-            for future in pending:
-                future.cancel()
+    # An executor gets all runs at once, and its workers cannot report their steps.
+    watcher, ahead = (progress, threads) if executor is None else (None, None)
+    work = partial(run, job, progress=watcher)
+    with one_blas_thread(), closing(Workers(executor, threads)) as workers, workers.interruptible():
+        workers.run(work, range(job.settings.restarts), receive, ahead)
+    if not runs:
+        raise KeyboardInterrupt
+    return replace(_choose(job, runs), interrupted=workers.interrupted)
 
 
 def _choose(job: TrainingJob, runs: list[Run]) -> BestOfRuns:

@@ -95,14 +95,24 @@ class Run:
     """From when clustering began, and from the end."""
 
 
-Watcher = Callable[[int, Step], bool]
-"""A function that is told the run's number and each step, and returns True to stop the run."""
+def run(
+    job: TrainingJob,
+    number: int,
+    stopped: Callable[[], bool],
+    progress: Callable[[int, Step], None] | None,
+) -> Run:
+    """Make the job's run of this number, which decides its first weights and its size.
 
+    It tells `progress` its number and each step, and hands in what it has once `stopped()`.
+    """
 
-def run(job: TrainingJob, number: int, watcher: Watcher | None = None) -> Run:
-    """Make the job's run of this number, which decides its first weights and its size."""
+    def watch(step: Step) -> bool:
+        if progress is not None:
+            progress(number, step)
+        return stopped()
+
     with one_blas_thread():
-        return _Trainer(job, number, watcher).train()
+        return _Trainer(job, _fresh_model(job, number), watch).train()
 
 
 def _fresh_model(job: TrainingJob, number: int) -> Model:
@@ -125,11 +135,11 @@ def _fresh_model(job: TrainingJob, number: int) -> Model:
 
 
 class _Trainer:
-    """The state of one run."""
+    """The state of one run. `watch` is told each step, and returns True to stop the run."""
 
-    def __init__(self, job: TrainingJob, number: int, watcher: Watcher | None) -> None:
-        self.job, self.number, self.watcher, self.settings = job, number, watcher, job.settings
-        self.model, revision = _fresh_model(job, number), job.revision
+    def __init__(self, job: TrainingJob, model: Model, watch: Callable[[Step], bool]) -> None:
+        self.job, self.settings, self.model, self.watch = job, job.settings, model, watch
+        revision = job.revision
         prior_states = revision.network.units if revision else 0
         self.quantizer = METHODS[job.method](self.model, job.settings, prior_states)
         prior = revision.prior if revision else None
@@ -160,7 +170,7 @@ class _Trainer:
         self.average_error += 0.1 * (error - self.average_error)
         clusters, beta = (int(model.mixture.live.sum()), model.beta) if model.blend else (0, 0.0)
         self.history.append(Step(len(self.history) + 1, error, clusters, beta))
-        self.stopped = self.watcher is not None and self.watcher(self.number, self.history[-1])
+        self.stopped = self.watch(self.history[-1])
         return error
 
     def _warm_up(self, steps: int) -> None:
