@@ -265,6 +265,7 @@ class _Verification:
 
 
 def _check_interfaces(network: Network, machine: Deterministic) -> None:
+    """Raise `NeuromataError` if the two cannot be compared."""
     if kind_of(network).predicts:
         raise NeuromataError(
             "verify cannot prove probabilities; for a next-symbol predictor, extract its machine "

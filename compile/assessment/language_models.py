@@ -129,6 +129,7 @@ class LanguageMarker(Marker):
         return int(self.network.teacher.prices(np.array(float(length))))
 
     def marked(self, words: Ints, states: Ints) -> tuple[Bools, list[Mistake]]:
+        """A word fails at the first token that is allowed but illegal, or its own but forbidden."""
         allowed, legal = self.network.chances(words) > self.network.threshold, self.legal[states]
         rows, lengths, end = np.arange(len(words)), lengths_of(words), len(self.network.inputs)
         tokens = np.pad(words, ((0, 0), (0, 1)))

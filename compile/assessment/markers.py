@@ -23,7 +23,7 @@ from neuromata.automata.machine import Deterministic
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.assessment.assessment import agreed
-from neuromata.compile.refutation.drift import differs
+from neuromata.compile.refutation.stepwise import differs
 from neuromata.compile.refutation.whole_words import disagreement
 from neuromata.compile.translation import table_of
 from neuromata.neural.adapters.function import from_function

@@ -8,7 +8,7 @@ compute a margin for every answer and read a shared prefix once for every word.
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.teacher import Budget
 from neuromata.automata.threads import core_count, over_rows
 from neuromata.compile.asking.teachers import teacher_for
-from neuromata.compile.refutation.drift import differs, failing_prefixes
+from neuromata.compile.refutation.stepwise import differs, failing_prefixes
 from neuromata.neural.architectures.fixed import FixedNetwork
 from neuromata.neural.network import Network
 from neuromata.neural.readouts import memory_of, read_states, start_states, traits_of
@@ -34,23 +34,7 @@ WordCounter = Callable[[int], None]
 """Is told how many further words are done."""
 
 
-class TreeOfWords(Protocol):
-    """The tree of all words, searched to ever greater lengths."""
-
-    def words(self, length: int) -> int:
-        """Return the most words that `search` must run for this length."""
-
-    def steps(self, length: int) -> int:
-        """Return the steps of the network that those words take."""
-
-    def stride(self, length: int) -> int:
-        """Return how many symbols beyond this checked length one `search` may go."""
-
-    def search(self, length: int, report: WordCounter) -> list[int] | None:
-        """Return a shortest wrong word of up to this length, if there is one."""
-
-
-def tree_of(network: Network, table: AnswerTable) -> TreeOfWords:
+def tree_of(network: Network, table: AnswerTable) -> "VectorTree | WordTree":
     """Return the kind of tree that suits this model."""
     if isinstance(network, WordModel):
         return (SharingWordTree if network.shares_prefixes else WordTree)(network, table)
@@ -77,6 +61,14 @@ class _Nodes:
         return len(self.states)
 
 
+class _Ending(NamedTuple):
+    """Symbols that lead from the node in some row to a wrong answer. The shortest sorts first."""
+
+    length: int
+    row: int
+    symbols: list[int]
+
+
 class VectorTree:
     """For a recurrent network: each word takes one step, from the vector of its prefix.
 
@@ -93,12 +85,15 @@ class VectorTree:
         """The origins of the nodes of each level so far."""
 
     def words(self, length: int) -> int:
+        """Return the most words that `search` must run for this length."""
         return len(self._frontier) * int(self._table.inputs ** (length - len(self._origins)))
 
     def steps(self, length: int) -> int:
+        """Return the steps of the network that those words take."""
         return self.words(length)
 
     def stride(self, length: int) -> int:
+        """Return how many symbols beyond this checked length one `search` may go."""
         return 1 if self._has_room else _eightfold(self._table.inputs)
 
     @property
@@ -107,6 +102,7 @@ class VectorTree:
         return kept * self._size <= _KEPT_FLOATS
 
     def search(self, length: int, report: WordCounter) -> list[int] | None:
+        """Return a shortest wrong word of up to this length, if there is one."""
         if not length:
             return [] if self._settle(self._frontier).any() else None
         if self._has_room:
@@ -169,21 +165,21 @@ class VectorTree:
         """Return a shortest wrong word within `depth` symbols of the frontier."""
         # A model of the user's own may not bear being called from two threads.
         threads = core_count() if isinstance(self._network, FixedNetwork) else 1
-        below, found = self._table.inputs**depth, list[tuple[int, int, list[int]]]()
+        below, found = self._table.inputs**depth, list[_Ending]()
         group = max(threads, _WORDS_PER_REPORT // below)
         for first in range(0, len(self._frontier), group):
             nodes = self._frontier[first : first + group]
 
             def work(rows: slice, nodes: _Nodes = nodes, first: int = first) -> None:
-                if best := self._below(nodes[rows], min(found, default=(depth,))[0]):
-                    found.append((len(best[1]), first + rows.start + best[0], best[1]))
+                if best := self._below(nodes[rows], min(found).length if found else depth):
+                    found.append(best._replace(row=first + rows.start + best.row))
 
             over_rows(work, len(nodes), threads)
             report(len(nodes) * below)
-        return self._word(*min(found)[1:]) if found else None
+        return self._word(min(found).row, min(found).symbols) if found else None
 
-    def _below(self, nodes: _Nodes, depth: int) -> tuple[int, list[int]] | None:
-        """Return the first node with a shortest wrong ending, as its row and that ending."""
+    def _below(self, nodes: _Nodes, depth: int) -> _Ending | None:
+        """Return the first of the shortest wrong endings, of up to `depth` symbols."""
         inputs, best = self._table.inputs, None
         block = 1 + _BLOCK_FLOATS // (self._size * inputs)
         for first in range(0, len(nodes), block):
@@ -191,15 +187,19 @@ class VectorTree:
                 break
             children, wrong = self._children(nodes[first : first + block])
             if wrong is not None:
-                return first + wrong // inputs, [wrong % inputs]
+                return _Ending(1, first + wrong // inputs, [wrong % inputs])
             if deeper := self._below(children, depth - 1):
-                row, symbol = divmod(int(children.origins[deeper[0]]), inputs)
-                best, depth = (first + row, [symbol, *deeper[1]]), len(deeper[1])
+                row, symbol = divmod(int(children.origins[deeper.row]), inputs)
+                best = _Ending(deeper.length + 1, first + row, [symbol, *deeper.symbols])
+                depth = deeper.length  # only a shorter one can be better
         return best
 
 
 class WordTree:
-    """For a model that is run on whole words. A stepwise one answers their prefixes too."""
+    """For a model that is run on whole words. A stepwise one answers their prefixes too.
+
+    Its public methods mean the same as those of `VectorTree`.
+    """
 
     def __init__(self, model: WordModel, table: AnswerTable) -> None:
         self._teacher = teacher_for(model, Budget(sys.maxsize), ignore_empty=True)
@@ -218,6 +218,7 @@ class WordTree:
 
     def search(self, length: int, report: WordCounter) -> list[int] | None:
         best, total = None, self.words(length) if length else 0
+        # Word n is the digits of n, with a symbol for each digit.
         powers = self._table.inputs ** np.arange(length)[::-1]
         for first in range(0, total, _WORDS_PER_RUN):
             numbers = np.arange(first, min(first + _WORDS_PER_RUN, total))
@@ -241,6 +242,7 @@ class SharingWordTree(WordTree):
         return sum(map(self.words, range(length + 1)))
 
     def _shortest_failure(self, words: Ints) -> Ints | None:
+        # The words are in order, so a prefix is new where it differs from that of the word before.
         new = np.ones(words.shape, bool)
         new[1:] = np.logical_or.accumulate(words[1:] != words[:-1], axis=1)
         lasts, rows = np.nonzero(new.T)

@@ -145,6 +145,7 @@ def _score_traces(scored: Scored, sample: Sample, traces: tuple[Word, ...]) -> S
 
 
 def _first_wrong_output(scored: Scored, word: Word, trace: Word, output: Word) -> Fault:
+    """Return the fault at the first place where the output is not the trace."""
     place = next(n for n, (due, got) in enumerate(zip_longest(trace, output)) if due != got)
     expected, given = (
         format_word(outputs[place : place + 1]) if place < len(outputs) else "nothing"

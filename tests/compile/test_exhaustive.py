@@ -101,6 +101,14 @@ def test_equal_vectors_are_merged():
     assert network.steps < 20 and not verdict.advice
 
 
+def test_an_audit_checks_every_length_once_no_word_leads_to_a_new_vector():
+    class Forgetful(Binary):
+        def step(self, states, symbols):
+            return super().step(states, symbols) * [0, 1]
+
+    assert nm.audit(Forgetful(), PARITY, [300], words=4).checked_length == 300
+
+
 def test_a_proof_covers_every_length():
     assert nm.verify(nm.compile_machine(PARITY), PARITY, up_to=3).checked_length == math.inf
 
@@ -192,6 +200,12 @@ def test_up_to_goes_on_and_tells_the_cost(slow_clock, caplog):
         )
     assert verdict.checked_length == 9 and reports[-1] == (512, 512, "length 9 of 9: 100%")
     assert "all words up to length 9 take about 9 minutes" in caplog.text
+
+
+def test_an_audit_names_no_option_of_verify(slow_clock, caplog):
+    with caplog.at_level(logging.INFO, "neuromata"):
+        assert nm.audit(slow_clock[0], PARITY, [30], words=40).checked_length > 5
+    assert not caplog.text
 
 
 def test_a_hopeless_length_is_not_tried(slow_clock, monkeypatch):

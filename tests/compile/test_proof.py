@@ -22,7 +22,9 @@ from torch_models import Model, shared_scores
 
 import neuromata as nm
 from neuromata.compile.proof.certificate import fingerprint
+from neuromata.compile.proof.search.fixpoint import GrowingBoxes
 from neuromata.compile.proof.trusted.compiled import Bands
+from neuromata.compile.proof.trusted.intervals import Box
 
 PROBES = words_up_to(6) + [
     u + v * 60 + w for u in words_up_to(1) for v in words_up_to(3) for w in words_up_to(1)
@@ -79,6 +81,21 @@ def test_soundness_under_a_changed_weight(machine, data):
     held_to_account(
         nm.CompiledNetwork(feeds=feeds, gain=network.gain, **network._interface), machine
     )
+
+
+@given(st.lists(st.integers(0, 4), max_size=12), st.integers(0, 99))
+def test_a_box_grows_to_the_hull_of_its_images_and_only_moved_bounds_overshoot(numbers, seed):
+    generator, boxes = np.random.default_rng(seed), GrowingBoxes(2)
+    for state in range(5):
+        boxes.add(Box(-np.ones((1, 2)), np.ones((1, 2))), [state])
+    boxes.pending[:] = False
+    numbers, points = np.array(numbers, int), generator.normal(size=(len(numbers), 2))
+    boxes.enlarge(numbers, Box(points, points), lambda _, needed: needed.widened(0.5))
+    for n in range(5):
+        low, high = points[numbers == n].min(0, initial=-1), points[numbers == n].max(0, initial=1)
+        assert (boxes.low[n] == low - 0.5 * (low < -1)).all()
+        assert (boxes.high[n] == high + 0.5 * (high > 1)).all()
+        assert boxes.pending[n] == (np.abs(points[numbers == n]) > 1).any()
 
 
 def test_an_equivalent_machine_with_its_output_spread_otherwise():

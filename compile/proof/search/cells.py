@@ -54,6 +54,7 @@ def by_cells(step: Enclosure[Any], table: AnswerTable, budget: int) -> Iterator[
 def _find(
     step: Enclosure[Any], table: AnswerTable, radius: float, unrolling: int, budget: int
 ) -> Boxes:
+    """Return boxes for the states outside the sinks, followed by boxes for the sinks."""
     sinks = (table.targets == np.arange(len(table.targets))[:, None]).all(axis=1)
     key = _CellKey(step, table, radius, unrolling, sinks)
     key.cover(step.start, np.array([table.start]))
@@ -155,4 +156,5 @@ class _CellKey(Key):
 def _raised(old: Array, needed: Array, moves: Array) -> Array:
     """Return upper bounds above those needed, and the further the more often they have moved."""
     raised = needed + (needed - old) * moves / _CAUTIOUS_MOVES + _SLACK
-    return np.where((moves > _CAUTIOUS_MOVES) & (raised > _SATURATED), 2 * raised, raised)
+    raised[(moves > _CAUTIOUS_MOVES) & (raised > _SATURATED)] *= 2
+    return np.asarray(raised)

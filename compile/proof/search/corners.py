@@ -55,6 +55,7 @@ class _TransitionKey(Key):
         return regions
 
     def absorb(self, images: Box, states: Ints, sources: Ints, depth: int) -> None:
+        """Grow the box of each transition out of one pool, and then the pools that they are in."""
         source = int(sources[0])
         old, pools = self._transitions.get(source, (images, None))
         if pools is not None and ((old.low <= images.low) & (images.high <= old.high)).all():

@@ -4,7 +4,7 @@ It starts from a box around the initial vector. It takes the image of each box o
 enlarges some box of the next state to hold that image. A box that grew is visited again. When none
 grows any more, the boxes are an invariant.
 
-A `Key` decides which box gets an image, and that is all that sets the searches apart:
+The searches differ in their `Key`, which decides which box gets an image and how far it grows:
 
 - `histories.py` goes by the last few symbols,
 - `corners.py` by the transition that was taken,
@@ -96,6 +96,7 @@ class Key(ABC):
     """How many directions a zonotope keeps from step to step, if not all."""
 
     def __init__(self, step: Enclosure[Any], table: AnswerTable, size: int | None = None) -> None:
+        """A box has `size` coordinates, and by default those of a hidden vector."""
         self.step, self.table = step, table
         self.boxes, self.sweeps = GrowingBoxes(size or step.start.low.size), 0
 

@@ -62,6 +62,8 @@ def by_unrolling(step: Enclosure[Any], table: AnswerTable, budget: int) -> Itera
 
 
 class _WidthKey(Key):
+    """An image goes to the box of its state that grows least, and stays within `width`."""
+
     def __init__(
         self, step: Enclosure[Any], table: AnswerTable, width: float, unrolling: int
     ) -> None:

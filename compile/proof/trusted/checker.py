@@ -22,6 +22,8 @@ ANOTHER_MACHINE = "it proves another machine"
 
 
 class Invariant(Protocol):
+    """Regions of hidden space, each labelled with a state: `Boxes` or `Bands`."""
+
     def flaw(self, step: Enclosure[Any], table: AnswerTable) -> str | None:
         """Return which of the three conditions may fail, or None if all hold."""
 

@@ -15,6 +15,8 @@ LARGEST_CELL = 2.0**26
 
 
 class RecurrentEnclosure(Enclosure[RecurrentNetwork]):
+    """A hidden vector is each layer's h, followed by an LSTM's c for each layer."""
+
     architecture = RecurrentNetwork
     takes_zonotopes = True
 

@@ -18,6 +18,8 @@ from neuromata.neural.rounding import ROUNDOFF, SIGMOID_ABSOLUTE, TANH_ABSOLUTE
 
 @dataclass(frozen=True, eq=False)
 class Zonotope(Region):
+    """A centre, a `spread` of directions that units share, and `noise` that each has alone."""
+
     centre: Array
     spread: Array
     noise: Array
