@@ -208,7 +208,7 @@ class CascadePlan:
         return rows
 
     def ground_truth(self, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        """Return what the stream and the registers hold, with the target's account of its layers."""
+        """Return what the stream and the registers hold, and the given account of the layers."""
         cascade, values = self.cascade, self.moves.values
         names, skeleton = self.answers.state_names, cascade.skeleton
         members = [[names[state] for state in np.flatnonzero(row)] for row in skeleton.members]
