@@ -14,7 +14,7 @@ from helpers import combination_lock, perturbed
 from zoo import taysir, taysir_language_model, trained_zoo
 
 import neuromata as nm
-from neuromata.neural.readouts import read_states, start_states
+from neuromata.neural.network import read_states, start_states
 
 NETWORKS = SHARED / "networks"
 

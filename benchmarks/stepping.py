@@ -8,7 +8,7 @@ import torch
 from torch_models import Model as TorchModel
 
 import neuromata as nm
-from neuromata.neural.readouts import start_states
+from neuromata.neural.network import start_states
 from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.model import Model
 

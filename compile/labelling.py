@@ -21,8 +21,7 @@ from neuromata.automata.machine import Deterministic
 from neuromata.compile.extraction.extractor import extract
 from neuromata.compile.proof.registry import machine_in_weights, support_for
 from neuromata.compile.translation import machine_of, table_of
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start
+from neuromata.neural.network import Network, read_start
 
 
 def labellings(network: Network, machine: Deterministic, seed: int) -> Iterator[Deterministic]:

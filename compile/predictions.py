@@ -7,8 +7,7 @@ import numpy as np
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.events import NUMBERS_PER_BATCH, Events
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import scores_of, start_states
+from neuromata.neural.network import Network, scores_of, start_states
 from neuromata.neural.word_model import WordModel
 
 

@@ -11,10 +11,10 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.description import Prior
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.sample import Sample
-from neuromata.compile.targets.bound import weight_bound
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
-from neuromata.neural.readouts import read_states
+from neuromata.neural.bound import weight_bound
+from neuromata.neural.network import read_states
 from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.neural.training.batches import BatchedTree
 from neuromata.neural.training.run import Revision

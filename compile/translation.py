@@ -23,8 +23,7 @@ from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.tables import NONE, Tables
 from neuromata.compile.predictions import normalised
 from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start
+from neuromata.neural.network import Network, read_start
 from neuromata.neural.rounding import SIGMOID_RELATIVE
 from neuromata.neural.word_model import WordModel
 

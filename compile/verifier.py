@@ -40,8 +40,7 @@ from neuromata.compile.refutation.exhaustive import (
 from neuromata.compile.refutation.interfaces import check_kinds, check_names
 from neuromata.compile.refutation.whole_words import confirmed, random_words, short_words
 from neuromata.neural.checkpoints.base import Checkpoint
-from neuromata.neural.network import Network, check_reading, checked_network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import Network, check_reading, checked_network, traits_of
 from neuromata.neural.word_model import WordModel
 
 SEARCH_STEPS = 2_000_000

@@ -84,7 +84,7 @@ class Layout(NamedTuple):
     write: int
     defined: int
     epsilon: int
-    patience: int
+    most_epsilon_moves: int
 
 
 @dataclass(frozen=True)
@@ -138,12 +138,21 @@ class Decoder:
         interval = f"({self.low:.4g}, {self.high:.4g})"
         return f"an output unit is {unclear[0]:.4g}, in the forbidden interval {interval}"
 
-    def layout(self, units: int, epsilon: int, patience: int) -> Layout:
+    def layout(self, units: int, epsilon: int, most_epsilon_moves: int) -> Layout:
         """Return this decoder for a kernel, given the number of readout units and the ε line."""
         count = units - len(self.controls)
         places = {name: count + place for place, name in enumerate(self.controls)}
         advance, write, defined = (places.get(name, -1) for name in ("advance", "write", "defined"))
         binary, bands = self.acceptor and count == 1, (np.float32(self.low), np.float32(self.high))
         return Layout(
-            count, units, binary, self.exclusive, *bands, advance, write, defined, epsilon, patience
+            count,
+            units,
+            binary,
+            self.exclusive,
+            *bands,
+            advance,
+            write,
+            defined,
+            epsilon,
+            most_epsilon_moves,
         )

@@ -13,18 +13,14 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, check_size, naming
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.adapters import hugging_face, onnx, pytorch
-from neuromata.neural.adapters.checkpoint import NONLINEARITY, StoredWeights
 from neuromata.neural.adapters.state_dict import from_state_dict
 from neuromata.neural.adapters.vocabulary import Interface, Names, Tokens
-from neuromata.neural.adapters.weight_files import read_weights
-from neuromata.neural.architectures.fixed import cast_note, contents_of, settings_in
-from neuromata.neural.architectures.fixed import check_network_path as check_network_path
+from neuromata.neural.adapters.weight_files import NONLINEARITY, StoredWeights, read_weights
+from neuromata.neural.architectures.fixed import cast_note, settings_in
 from neuromata.neural.architectures.recurrent import GATES, chosen_cell
 from neuromata.neural.checkpoints.folder import WEIGHTS_FILE, compiled_config
 from neuromata.neural.network import Network, check_type, checked_max_length
 from neuromata.neural.registry import IN_FILES, IN_FOLDERS
-
-describe = contents_of
 
 
 def save_network(network: Network, path: PathLike) -> None:

@@ -155,7 +155,9 @@ class Network(ABC):
             states[rows] = following = self.step(states[rows], lines)
             reading = traits.decoder.read(scores_of(self, following))
             waits[rows] = ~reading.advance
-            codes = np.where(epsilon_moves[rows] > traits.patience, RUNAWAY, reading.output)
+            codes = np.where(
+                epsilon_moves[rows] > traits.most_epsilon_moves, RUNAWAY, reading.output
+            )
             stops[rows] = np.where(codes < SILENT, codes, 0)
             writers = rows[codes >= 0]
             if written[writers].max(initial=-1) >= (width := outputs.shape[1]):
@@ -311,7 +313,7 @@ def states_along(network: Network, word: Iterable[str]) -> tuple[list[int], Floa
         lines.append(len(network.inputs) if waits else pending.pop())
         states.append(network.step(states[-1], np.array(lines[-1:])))
         epsilon_moves = epsilon_moves + 1 if waits else 0
-        if epsilon_moves > traits.patience:
+        if epsilon_moves > traits.most_epsilon_moves:
             raise ForbiddenOutputError("the network makes ε-moves without end")
     return lines, np.concatenate(states)
 

@@ -14,7 +14,7 @@ class Traits:
     """Roughly the nanoseconds of one step. Searches take fewer steps where those are dear."""
     memory: int | None = None
     """How many of a state's first numbers later steps depend on, if not all."""
-    patience: int = 1000
+    most_epsilon_moves: int = 1000
     """More ε-moves in a row than this mean that the network will never read again."""
     max_length: int | None = None
     """The number of symbols in the longest word that it may be given."""

@@ -63,7 +63,6 @@ from .compile.proof.certificate import Certificate, Check, check_certificate
 from .compile.proof.verdict import Verdict
 from .compile.scoring.result import Score
 from .compile.scoring.scorer import score
-from .compile.targets.bound import weight_bound
 from .compile.training import Training, train
 from .compile.verifier import verify
 from .experiments.sweeps import Trial, sweep
@@ -73,7 +72,8 @@ from .neural.adapters.pytorch import from_torch
 from .neural.architectures.compiled import CompiledNetwork
 from .neural.architectures.recurrent import RecurrentNetwork
 from .neural.architectures.second_order import Codebook, SecondOrderNetwork
-from .neural.driving import Batch
+from .neural.batch import Batch
+from .neural.bound import weight_bound
 from .neural.exports.onnx import export_onnx
 from .neural.exports.pytorch import to_torch
 from .neural.files import load_network, save_network

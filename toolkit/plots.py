@@ -17,9 +17,7 @@ from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.machine import Machine
 from neuromata.hidden_space import has_hidden_vectors, hidden_space, projection
 from neuromata.neural.clustering import squared_distances
-from neuromata.neural.driving import cycles
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import scores_of, traits_of
+from neuromata.neural.network import Network, scores_of, states_along, traits_of
 
 if TYPE_CHECKING:
     from neuromata.compile.training import Training
@@ -108,7 +106,7 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
     Raises:
         WordError: the word has an unknown symbol, or is longer than the model takes.
     """
-    lines, states = cycles(network, word)
+    lines, states = states_along(network, word)
     decoder, hidden = traits_of(network).decoder, network.hidden(states)
     units = getattr(network, "unit_names", None) or [f"unit {n}" for n in range(hidden.shape[1])]
     scores = scores_of(network, states)

@@ -11,9 +11,14 @@ from neuromata.automata.kind_traits import END
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.predictions import normalised
 from neuromata.neural.decoding import SILENT
-from neuromata.neural.driving import cycles
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start, read_states, scores_of, traits_of
+from neuromata.neural.network import (
+    Network,
+    read_start,
+    read_states,
+    scores_of,
+    states_along,
+    traits_of,
+)
 
 _LAST_STEPS = 300
 """Of a longer counterexample, only the end is listed."""
@@ -24,7 +29,7 @@ def states_by_symbol(network: Network, word: Word) -> list[Array]:
 
     A group has one state, and one more for each ε-move that follows.
     """
-    lines, states = cycles(network, word)
+    lines, states = states_along(network, word)
     return np.split(states, 1 + np.flatnonzero(np.array(lines) < len(network.inputs)))
 
 

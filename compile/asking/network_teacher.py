@@ -13,8 +13,14 @@ from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, Observations, Prefixes, Teacher
 from neuromata.compile.predictions import normalised
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import memory_of, read_start, scores_of, start_states, traits_of
+from neuromata.neural.network import (
+    Network,
+    memory_of,
+    read_start,
+    scores_of,
+    start_states,
+    traits_of,
+)
 
 _STATE_FLOATS_AT_ONCE = 4_000_000
 """16 MB of states are held at once."""

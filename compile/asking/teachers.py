@@ -11,8 +11,7 @@ from neuromata.compile.asking.function_teacher import FunctionTeacher
 from neuromata.compile.asking.network_teacher import StateTeacher
 from neuromata.compile.asking.word_teacher import WordTeacher
 from neuromata.neural.adapters.function import FunctionModel
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import Network, traits_of
 from neuromata.neural.word_model import WordModel
 
 _SEARCH_NANOSECONDS, _MOST_NANOSECONDS = 3e10, 20e10

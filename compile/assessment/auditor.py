@@ -34,8 +34,7 @@ from neuromata.compile.assessment.result import Audit, Tally
 from neuromata.compile.assessment.world_model import world_marks
 from neuromata.compile.refutation.interfaces import check_kinds, check_names
 from neuromata.compile.translation import table_of
-from neuromata.neural.network import Network, check_reading, checked_network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import Network, check_reading, checked_network, traits_of
 from neuromata.neural.word_model import WordModel
 
 _OR_MACHINE_ORDER = ", or give --machine-order"

@@ -21,8 +21,8 @@ from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.assessment.markers import Marker, Mistake
 from neuromata.compile.translation import table_of
 from neuromata.neural.decoding import Decoder
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import Traits, traits_of
+from neuromata.neural.network import Network, traits_of
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 
 _USUAL_THRESHOLD = 0.01

@@ -28,8 +28,7 @@ from neuromata.compile.refutation.whole_words import disagreement
 from neuromata.compile.translation import table_of
 from neuromata.neural.adapters.function import from_function
 from neuromata.neural.decoding import SILENT, Reading
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import Network, traits_of
 
 _DECISIONS = ("reject", "accept")
 

@@ -12,7 +12,7 @@ from neuromata.automata.limits import Limits
 from neuromata.automata.machine import Machine
 from neuromata.compile.assessment.markers import Marker
 from neuromata.compile.assessment.words import BalancedWords
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 _DEFAULT_LENGTHS = tuple(2**power for power in range(10))
 _FEWEST_WORDS, _USUAL_WORDS, _MOST_WORDS = 100, 400, 1000

@@ -29,8 +29,7 @@ from neuromata.compile.extraction.status import Status, StatusReporter
 from neuromata.compile.extraction.usage import SIDE_SHARE, ask_affordable, split_sample
 from neuromata.compile.extraction.verdict import prove_exact
 from neuromata.neural.adapters.function import REPEATABLE, FunctionModel
-from neuromata.neural.network import CHECK_STEPS, Network, check_reading, checked_network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import CHECK_STEPS, Network, check_reading, checked_network, traits_of
 from neuromata.neural.word_model import WordModel
 
 _FRESH_WORDS_SHARE = SIDE_SHARE**2

@@ -18,8 +18,7 @@ from neuromata.automata.sample import Sample
 from neuromata.compile.asking.teachers import encoded_words
 from neuromata.compile.extraction.usage import SHORT_WORD
 from neuromata.compile.translation import table_of
-from neuromata.neural.network import Network, checked_network
-from neuromata.neural.readouts import start_states, traits_of
+from neuromata.neural.network import Network, checked_network, start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
 _VECTOR_SUFFIXES = (".npz", ".csv")

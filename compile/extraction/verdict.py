@@ -9,8 +9,7 @@ from neuromata.compile.extraction.search import MachineSearch
 from neuromata.compile.proof.prover import quick_proof
 from neuromata.compile.proof.registry import support_for
 from neuromata.compile.translation import machine_of
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start
+from neuromata.neural.network import Network, read_start
 
 
 def verdict_on(search: MachineSearch, proposal: Proposal, contradicted: bool, fits: bool) -> str:

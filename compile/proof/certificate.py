@@ -26,9 +26,8 @@ from neuromata.compile.proof.trusted.boxes import Boxes
 from neuromata.compile.proof.trusted.checker import ANOTHER_MACHINE, Invariant, flaw_in_proof
 from neuromata.compile.proof.trusted.compiled import Bands
 from neuromata.compile.proof.trusted.enclosure import Enclosure
-from neuromata.neural.files import describe
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.architectures.fixed import contents_of
+from neuromata.neural.network import Network, traits_of
 
 FORMAT = "neuromata-certificate"
 VERSION = 2
@@ -103,7 +102,7 @@ def assumptions_of(step: Enclosure[Any]) -> tuple[str, ...]:
 
 def fingerprint(network: Network) -> str:
     """Return a hash of the network's weights, settings and names."""
-    settings, tensors = describe(network)
+    settings, tensors = contents_of(network)
     digests = {
         name: hashlib.sha256(values.tobytes()).hexdigest() for name, values in tensors.items()
     }

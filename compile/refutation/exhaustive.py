@@ -13,8 +13,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.errors import warn
 from neuromata.compile.refutation.trees import tree_of
 from neuromata.neural.checkpoints.base import Checkpoint
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start, traits_of
+from neuromata.neural.network import Network, read_start, traits_of
 
 Progress = Callable[[int, int, str], None]
 """Is told the words tried at the current length, their total, and a line of text."""

@@ -19,8 +19,7 @@ from neuromata.automata.threads import core_count, over_rows
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.refutation.stepwise import differs, failing_prefixes
 from neuromata.neural.architectures.fixed import FixedNetwork
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import memory_of, read_states, start_states, traits_of
+from neuromata.neural.network import Network, memory_of, read_states, start_states, traits_of
 from neuromata.neural.word_model import WordModel
 
 _KEPT_FLOATS = 8_000_000

@@ -18,8 +18,7 @@ from neuromata.automata.errors import ForbiddenOutputError, NeuromataError, Word
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic, Machine, walk
 from neuromata.neural.adapters.function import FunctionModel
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_start, traits_of
+from neuromata.neural.network import Network, read_start, traits_of
 
 _SHORT_WORDS = 300
 _ENDINGS = 20

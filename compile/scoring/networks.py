@@ -14,9 +14,15 @@ from neuromata.automata.events import Events
 from neuromata.automata.kind_traits import kind_of
 from neuromata.compile.predictions import normalised, predictions
 from neuromata.compile.scoring.scored import Expected, Fault, Faults, Forecast, Scored
-from neuromata.neural import driving
-from neuromata.neural.network import Network, check_reading
-from neuromata.neural.readouts import scores_of, start_states, traits_of
+from neuromata.neural.batch import Batch
+from neuromata.neural.network import (
+    Network,
+    check_reading,
+    failure,
+    scores_of,
+    start_states,
+    traits_of,
+)
 from neuromata.neural.word_model import WordModel
 
 
@@ -66,10 +72,10 @@ class ScoredNetwork(Scored):
                     faults[number] = self._fault(batch, alike, row)
         return outputs
 
-    def _fault(self, batch: driving.Batch, words: Ints, row: int) -> Fault:
+    def _fault(self, batch: Batch, words: Ints, row: int) -> Fault:
         """Return where and why a word of a batch was stopped, or else rejected at its end."""
         position = max(1, int(batch.read[row])) if batch.trouble(row) else words.shape[1] + 1
-        return Fault(position, str(driving.failure(self._network, batch, words, row)))
+        return Fault(position, str(failure(self._network, batch, words, row)))
 
     def forecast(self, events: Events) -> Forecast:
         """Only the likeliest event is kept for each place, as the model is not run again."""

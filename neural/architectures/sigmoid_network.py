@@ -110,7 +110,7 @@ class SigmoidNetwork(FixedNetwork):
             step_cost=self._step_cost,
             memory=self.units,
             architecture="rnn",
-            patience=max(1000, self.units + self._readouts),
+            most_epsilon_moves=max(1000, self.units + self._readouts),
             assumptions=self._assumptions,
         )
 
@@ -147,7 +147,9 @@ class SigmoidNetwork(FixedNetwork):
 
     @cached_property
     def _layout(self) -> Layout:
-        return self._traits.decoder.layout(self._readouts, len(self.inputs), self._traits.patience)
+        return self._traits.decoder.layout(
+            self._readouts, len(self.inputs), self._traits.most_epsilon_moves
+        )
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
         """Return a kernel's working vector, its sums with room for a copy, and any float64 sums."""

@@ -259,7 +259,7 @@ def run_words(
             else:
                 break
             _step(net, x, line, sums, wide)
-            code = _decode(x, edge, layout) if idle <= layout.patience else RUNAWAY
+            code = _decode(x, edge, layout) if idle <= layout.most_epsilon_moves else RUNAWAY
             if code >= 0 and written < outputs.shape[1]:
                 outputs[word, written] = code
             written += code >= 0

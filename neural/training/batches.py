@@ -13,8 +13,7 @@ from neuromata.automata.learning.prefix_tree import PrefixTree, sample_tree
 from neuromata.automata.sample import Sample
 from neuromata.neural.kernels import backprop
 from neuromata.neural.kernels.memory import aligned
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import read_states, start_states
+from neuromata.neural.network import Network, read_states, start_states
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from torch_models import Model
 import neuromata as nm
 from neuromata.cli.main import cli
 from neuromata.compile.proof.prover import quick_proof
-from neuromata.neural.readouts import traits_of
+from neuromata.neural.network import traits_of
 
 PARITY = nm.named_machine("parity")
 NOT_EMPTY = nm.intersection(PARITY, nm.from_regex("[01]+"))

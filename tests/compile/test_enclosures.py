@@ -15,7 +15,7 @@ from neuromata.compile.proof.trusted.recurrent import LARGEST_CELL
 from neuromata.compile.proof.trusted.zonotopes import Zonotope
 from neuromata.neural import rounding
 from neuromata.neural.adapters.state_dict import from_state_dict
-from neuromata.neural.readouts import read_states, start_states
+from neuromata.neural.network import read_states, start_states
 from neuromata.neural.sigmoids import LOGISTIC
 
 POINTS = 256

@@ -9,7 +9,7 @@ from probabilistic_machines import random_source, reber_source
 import neuromata as nm
 from neuromata.cli.main import cli
 from neuromata.neural.decoding import Decoder
-from neuromata.neural.readouts import Traits
+from neuromata.neural.traits import Traits
 from neuromata.neural.word_model import Evaluation, WordModel
 
 

@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 import neuromata as nm
 from neuromata.neural import rounding
 from neuromata.neural.checkpoints.transformer_forward import attend
-from neuromata.neural.driving import cycles
 from neuromata.neural.kernels.functions import sigmoid, tanh
 from neuromata.neural.kernels.norm import layer_norm
 from neuromata.neural.kernels.vectors import load, store
-from neuromata.neural.readouts import start_states
+from neuromata.neural.network import start_states, states_along
 from neuromata.neural.sigmoids import LOGISTIC
 
 
@@ -56,7 +55,7 @@ def test_the_error_bounds_that_proofs_assume():
 def test_both_steps_are_the_papers_equations(machine, word, function):
     compiled = nm.compile_machine(machine, sigmoid=function)
     for network in (compiled, compiled.dense()):
-        lines, vectors = cycles(network, word)
+        lines, vectors = states_along(network, word)
         states, readouts = dense_trace(network, lines)
         np.testing.assert_allclose(network.trace(word), states, atol=1e-5)
         np.testing.assert_allclose(

@@ -107,7 +107,7 @@ def _learning_lines(result: "nm.Learning", examples: "nm.Sample") -> Iterator[st
 
 
 def _check_network_name(path: str) -> None:
-    from neuromata.neural.files import check_network_path
+    from neuromata.neural.architectures.fixed import check_network_path
 
     check_network_path(path)
 

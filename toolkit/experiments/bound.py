@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from neuromata.compile.targets.bound import weight_bound
+from neuromata.neural.bound import weight_bound
 
 _PRINTED = {
     2: ("2+", "0.5-"),

@@ -13,10 +13,10 @@ from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.generation import random_machine
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.refutation.exhaustive import Exhaustive
-from neuromata.compile.targets.bound import MARGIN, weight_bound
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.tight import tightest
 from neuromata.compile.translation import table_of
+from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.sigmoids import LOGISTIC
 from neuromata.plots import PALETTE, Plot, canvas
 

@@ -16,7 +16,7 @@ from neuromata.compile.proof.search.attempts import NoInvariant, ProofAttempt
 from neuromata.compile.proof.trusted.compiled import Bands, CompiledEnclosure
 from neuromata.neural.architectures.compiled import CompiledNetwork
 from neuromata.neural.decoding import Reading
-from neuromata.neural.readouts import read_start
+from neuromata.neural.network import read_start
 
 _MOST_ROUNDS = 30_000
 """As the gain nears the bound, the bands take ever more rounds to settle."""

@@ -13,7 +13,7 @@ import numpy as np
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.compile.proof.trusted.enclosure import Enclosure
 from neuromata.compile.proof.trusted.machines import answers_due, behave_alike
-from neuromata.neural.readouts import read_start, traits_of
+from neuromata.neural.network import read_start, traits_of
 
 if TYPE_CHECKING:
     from neuromata.automata.machine import Deterministic
@@ -55,7 +55,7 @@ def flaw(
     first_counts = not ignore_empty or "advance" in step.decoder.controls
     if first_counts and read_start(step.network).labels[0] != table.first_label:
         return "the answer before the first symbol is wrong"
-    if table.moving.sum() > traits_of(step.network).patience:
+    if table.moving.sum() > traits_of(step.network).most_epsilon_moves:
         return "the network would give up on so many ε-moves"
     with np.errstate(all="ignore"):
         return invariant.flaw(step, table)

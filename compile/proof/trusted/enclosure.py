@@ -9,8 +9,7 @@ from neuromata.automata.arrays import Bools, Ints
 from neuromata.compile.proof.trusted.intervals import Box, Region
 from neuromata.compile.proof.trusted.zonotopes import Zonotope
 from neuromata.neural.decoding import SILENT, UNDEFINED, Reading
-from neuromata.neural.network import Network
-from neuromata.neural.readouts import memory_of, start_states, traits_of
+from neuromata.neural.network import Network, memory_of, start_states, traits_of
 
 Architecture = TypeVar("Architecture", bound=Network)
 AnyRegion = TypeVar("AnyRegion", Box, Zonotope)
