@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from neuromata.automata.arrays import Ints, as_rows
-from neuromata.automata.errors import NeuromataError, WordError
+from neuromata.automata.errors import NeuromataError, WordError, warn
 
 Word: TypeAlias = tuple[str, ...]
 
@@ -84,6 +84,13 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
         if (first := seen.setdefault(key.removesuffix(".") or key, name)) != name:
             return first, name
     return None
+
+
+def warn_of_lookalikes(**groups: Iterable[str]) -> None:
+    """Warn if any group of names, such as `states=…`, has two that look alike."""
+    for what, names in groups.items():
+        if pair := lookalikes(names):
+            warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
 
 
 def other_stands_for(symbol: str, alphabet: Collection[str]) -> bool:

@@ -105,6 +105,10 @@ class Machine(ABC):
         """
 
     @abstractmethod
+    def path(self, word: Iterable[str]) -> tuple[Transition, ...]:
+        """Return the transitions that the word takes, as far as it gets."""
+
+    @abstractmethod
     def _fill(self, blueprint: Blueprint) -> None: ...
 
     @property
@@ -187,6 +191,10 @@ class Machine(ABC):
         if self._reads_others:
             word = [s if s in numbers or not other_stands_for(s, numbers) else OTHER for s in word]
         return encode_word(word, numbers)
+
+    def _stand_ins(self) -> dict[str, str]:
+        """Return an unnamed symbol of each class that its wildcards tell apart."""
+        return {}
 
     def _over(self, symbols: Iterable[str]) -> "Machine":
         """Return the machine with these symbols as inputs too, if its wildcards can match them."""

@@ -40,7 +40,7 @@ from .automata.errors import (
     NeuromataWarning,
     WordError,
 )
-from .automata.formats.registry import load_machine, save_machine
+from .automata.formats.machine_files import load_machine, save_machine
 from .automata.formats.samples.reader import load_sample
 from .automata.formats.samples.writer import save_sample
 from .automata.graph import from_graph

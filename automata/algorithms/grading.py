@@ -13,7 +13,7 @@ from neuromata.automata.algorithms.regex import Pattern
 from neuromata.automata.alphabet import OTHER, listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike
-from neuromata.automata.formats.registry import load_machine
+from neuromata.automata.formats.machine_files import load_machine
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, reads_others
 

@@ -17,8 +17,7 @@ from neuromata.automata.alphabet import Word, listed, numbered
 from neuromata.automata.errors import NeuromataError, counted
 from neuromata.automata.formats.implied import needs_accepting_marks
 from neuromata.automata.kind_traits import END, kind_of
-from neuromata.automata.kinds import NFA
-from neuromata.automata.machine import Deterministic, Machine, Transition
+from neuromata.automata.machine import Machine, Transition
 
 Probabilities = Mapping[tuple[str, str], float]
 
@@ -144,7 +143,6 @@ def chart_of(
 
 def _path(machine: Machine, word: Word) -> set[Transition]:
     """Return the transitions that a word takes, up to its first unknown symbol."""
-    assert isinstance(machine, Deterministic | NFA)
     return set(machine.path(takewhile(set(machine.inputs).__contains__, word)))
 
 

@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from neuromata.automata.algorithms.regex import Pattern
 from neuromata.automata.alphabet import CATEGORIES, OTHER, numbered, printable
 from neuromata.automata.drawing.chart import HIGHLIGHT, Chart, Move, State, chart_of
 from neuromata.automata.drawing.labels import Diagram, labelled
@@ -119,7 +118,7 @@ def _data(diagram: Diagram) -> dict[str, Any]:
     # The chart of a diff, of what a log showed or of a pattern cannot answer every word, so the
     # whole machines come along as "subjects".
     is_partial = chart.has_counts or len(chart.machines) > 1
-    is_partial |= any(isinstance(machine, Pattern) for machine in chart.machines)
+    is_partial |= any(machine._stand_ins() for machine in chart.machines)
     return _machine_data(chart, arrows) | {
         "subjects": [_subject_data(machine) for machine in chart.machines if is_partial],
         "word": chart.word or (),
@@ -134,9 +133,8 @@ def _data(diagram: Diagram) -> dict[str, Any]:
 
 def _subject_data(machine: Machine) -> dict[str, Any]:
     """Describe a whole machine. A pattern gains an input for each class of unnamed symbols."""
-    if not isinstance(machine, Pattern):
+    if not (stand_ins := machine._stand_ins()):
         return _machine_data(chart_of(machine, whole=True), {})
-    stand_ins = machine._stand_ins()
     wider = machine._over(stand_ins.values())
     return _machine_data(chart_of(wider), {}) | {"standIns": list(stand_ins.items())}
 

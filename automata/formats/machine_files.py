@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from neuromata.automata.algorithms.conversion import convert
-from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, lookalikes
+from neuromata.automata.alphabet import EPSILON_SPELLINGS, EPSILON_WORDS, warn_of_lookalikes
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, naming, write_files
@@ -99,13 +99,7 @@ def _built(blueprint: Blueprint, options: ReadOptions) -> Machine:
 
 def _warn_of_typos(machine: Machine) -> None:
     """Warn of names that are more often typing errors than meant, such as `Open` beside `open`."""
-    for what, names in (
-        ("states", machine.states),
-        ("inputs", machine.inputs),
-        ("outputs", machine.outputs),
-    ):
-        if pair := lookalikes(names):
-            warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
+    warn_of_lookalikes(states=machine.states, inputs=machine.inputs, outputs=machine.outputs)
     known = set(machine.inputs)
     for symbol in machine.inputs:
         parts = re.split(r"[,;|\s]+", symbol.strip("{}[]"))

@@ -18,7 +18,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, naming, read_text
@@ -140,14 +140,3 @@ def check_keeps_probabilities(path: PathLike) -> None:
                 f"this machine will have probabilities, which {format} cannot hold; "
                 "write .json or .dot"
             )
-
-
-if TYPE_CHECKING:
-    from neuromata.automata.formats.machine_files import load_machine as load_machine
-    from neuromata.automata.formats.machine_files import save_machine as save_machine
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("load_machine", "save_machine"):
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__package__}.machine_files"), name)

@@ -18,6 +18,7 @@ import click
 
 from neuromata.automata.errors import NeuromataError, ScratchError
 from neuromata.automata.files import check_writable, naming
+from neuromata.automata.formats.registry import companion_paths
 from neuromata.cli.output import STDOUT_FILE, notice, wants_json
 
 _STDOUT_NAMES = ("-", "/dev/stdout")
@@ -45,7 +46,7 @@ class Destination(click.types.StringParamType):
         if self.folder and os.path.isdir(path):  # noqa: PTH112 (a name too long is not an error)
             return [Path(path, name) for name in self.folder]
         is_machine = self.suffix == ".dot"
-        return [Path(path), *_symbol_tables(Path(path))] if is_machine else [Path(path)]
+        return [Path(path), *companion_paths(Path(path))] if is_machine else [Path(path)]
 
 
 def _check_machine_name(path: str) -> None:
@@ -128,7 +129,7 @@ def _check(context: click.Context, outputs: list[tuple[str, Destination]]) -> No
 
 def _check_spares(path: Path, source: Path, is_machine: bool) -> None:
     """Raise if writing to `path` would destroy an input, or a machine's symbol tables."""
-    parts = [source, *_symbol_tables(source)] if is_machine else [source]
+    parts = [source, *companion_paths(source)] if is_machine else [source]
     if any(_overlaps(path, part) for part in parts):
         raise NeuromataError(f"writing there would destroy the input {source}; choose another name")
 
@@ -150,12 +151,6 @@ def _names_an_input(parameter: click.Parameter) -> bool:
     if isinstance(parameter, click.Argument):
         return not isinstance(parameter.type, click.Choice)
     return parameter.metavar in ("FILE", "MACHINE") or isinstance(parameter.type, click.File)
-
-
-def _symbol_tables(path: Path) -> list[Path]:
-    """Return the files that go with a machine in AT&T text, and none for another format."""
-    is_att = path.suffix.lower() in (".att", ".txt")
-    return [path.with_suffix(suffix) for suffix in (".isyms", ".osyms", ".ssyms") if is_att]
 
 
 def _overlaps(path: Path, other: Path) -> bool:

@@ -14,6 +14,7 @@ import click
 from click import Choice, Option
 
 import neuromata as nm
+from neuromata.automata.formats.registry import FORMATS
 from neuromata.automata.limits import Limits
 
 KINDS = "dfa, nfa, mealy, moore or extended_mealy"
@@ -168,7 +169,7 @@ def _limit_and_value(text: str) -> tuple[str, int]:
 MACHINE_OPTIONS = [
     Option(["--syntax"], type=SYNTAXES, help="The syntax of a regex; python by default."),
     Option(["--kind"], help=f"Read machines as {KINDS}."),
-    Option(["--format"], help="Read machines as dot, json, jflap, kiss2, att, csv, tsv or regex."),
+    Option(["--format"], help=f"Read machines as one of {', '.join(FORMATS)}."),
     Option(["--start"], metavar="STATE", help="The start state."),
     Option(["--labels"], type=Choice(["whole", "list"]), help="Is a label one symbol, or a list?"),
     Option(["--accepting"], metavar="NAME=VALUE", help="DOT: what marks acceptance."),

@@ -12,7 +12,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from neuromata.automata.alphabet import lookalikes
+from neuromata.automata.alphabet import warn_of_lookalikes
 from neuromata.automata.errors import NeuromataError, warn
 from neuromata.automata.files import PathLike, check_size, naming, text_of, unpacked
 from neuromata.automata.formats.cells import Columns
@@ -104,13 +104,7 @@ def load_sample(
             more = f", and {len(conflicts) - 1} more conflicts" if len(conflicts) > 1 else ""
             warn(f"{conflicts[0]}{more}")
         written = sorted(set().union(*sample.outputs or ()))
-        for what, names in (
-            ("symbols", sample.inputs),
-            ("outputs", written),
-            ("sessions", sample.names or ()),
-        ):
-            if pair := lookalikes(names):
-                warn(f"{pair[0]!r} and {pair[1]!r} are read as different {what}")
+        warn_of_lookalikes(symbols=sample.inputs, outputs=written, sessions=sample.names or ())
     return sample
 
 
