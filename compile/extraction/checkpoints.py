@@ -11,7 +11,7 @@ from neuromata.compile.extraction.result import Extraction, StopReason, caveats
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class CheckpointRow:
     """What extraction found in one network."""
 
     network: str
@@ -26,14 +26,16 @@ class Checkpoint:
     """What was assumed, or what went wrong."""
 
 
-def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> Iterator[Checkpoint]:
+def checkpoints(
+    names: Iterable[str], extract: Callable[[str], Extraction]
+) -> Iterator[CheckpointRow]:
     """Yield each network's row. An error in one does not stop the rest, but Ctrl-C does."""
     seen: dict[str, Deterministic] = {}
     for name in names:
         try:
             result = extract(name)
         except NeuromataError as error:
-            yield Checkpoint(name, "error", note=str(error))
+            yield CheckpointRow(name, "error", note=str(error))
             continue
         machine, word = result.machine, result.counterexample
         alike = (n for n, m in seen.items() if m.kind == machine.kind and compare(m, machine))
@@ -42,6 +44,6 @@ def checkpoints(names: Iterable[str], extract: Callable[[str], Extraction]) -> I
         shown = None if word is None else format_word(word)
         fidelity = round(result.fidelity, 4)
         note = " ".join([result.error or "", *caveats(result)]).strip()
-        yield Checkpoint(name, result.verdict, machine.state_count, fidelity, twin, shown, note)
+        yield CheckpointRow(name, result.verdict, machine.state_count, fidelity, twin, shown, note)
         if result.stopped == StopReason.INTERRUPTED:
             return

@@ -52,7 +52,7 @@ def _check_vectors_name(path: str) -> None:
     help="Keep each answer here as it arrives; a later run asks none again.",
 )
 @click.option(
-    "--method", type=click.Choice(["auto", "kmeans", "grid", "forgy", "gmm"]), default="auto"
+    "--method", metavar="NAME", default="auto", help="A classic clustering, such as kmeans or grid."
 )
 @click.option("--clusters", type=int, help="For the classic methods: clusters, or grid levels.")
 @click.option("--draw", type=DRAWING, help="Draw the machine.")
@@ -170,10 +170,10 @@ def _report_table(
     names: tuple[str, ...], extracted: Callable[[str], "nm.Extraction"], csv: str | None
 ) -> None:
     """Extract from each network, and report a row for each."""
-    from neuromata.compile.extraction.checkpoints import Checkpoint, checkpoints
+    from neuromata.compile.extraction.checkpoints import CheckpointRow, checkpoints
 
-    found: list[Checkpoint] = []
-    rows = [[field.name for field in fields(Checkpoint)]]
+    found: list[CheckpointRow] = []
+    rows = [[field.name for field in fields(CheckpointRow)]]
     for each in checkpoints(names, extracted):
         found.append(each)
         rows.append(["" if value is None else str(value) for value in astuple(each)])
