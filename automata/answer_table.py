@@ -53,6 +53,15 @@ class AnswerTable:
         return np.asarray((self.targets[:, self.inputs :] >= 0).any(axis=1))
 
     @cached_property
+    def has_epsilon_cycle(self) -> bool:
+        """Whether some state never reads again. No word can be run on such a table."""
+        states = np.flatnonzero(self.moving)
+        for _ in range(len(states)):
+            states = self.targets[states, -1]
+            states = states[self.moving[states]]
+        return len(states) > 0
+
+    @cached_property
     def settled(self) -> Ints:
         """The reading state that each state's ε-moves lead to. An extra last entry keeps `NONE`."""
         states = np.arange(len(self.targets))

@@ -7,7 +7,8 @@ from neuromata.automata.algorithms.comparison import compare
 from neuromata.automata.alphabet import format_word
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.extraction.result import Extraction, StopReason, caveats
+from neuromata.compile.assessment.assessment import model_caveats
+from neuromata.compile.extraction.result import Extraction, StopReason
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def checkpoints(
             seen[name] = machine
         shown = None if word is None else format_word(word)
         fidelity = round(result.fidelity, 4)
-        note = " ".join([result.error or "", *caveats(result)]).strip()
+        caveats = model_caveats(result.max_length, result.assumptions)
+        note = " ".join([result.error or "", *caveats]).strip()
         yield CheckpointRow(name, result.verdict, machine.state_count, fidelity, twin, shown, note)
         if result.stopped == StopReason.INTERRUPTED:
             return

@@ -52,7 +52,8 @@ def closures(
     for radius in _RADIUS_SHARES * _width(teacher, generator) + np.finfo(np.float32).eps:
         if (table := _closure(tree, radius, most)) is None:
             return
-        yield table
+        if not table.has_epsilon_cycle:
+            yield table
 
 
 def state_labels(teacher: Teacher, labels: Ints) -> Ints:

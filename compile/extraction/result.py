@@ -9,7 +9,7 @@ import numpy as np
 from neuromata.automata.alphabet import Word, format_word
 from neuromata.automata.errors import counted
 from neuromata.automata.machine import Deterministic
-from neuromata.compile.assessment.assessment import RELIABLE
+from neuromata.compile.assessment.assessment import RELIABLE, model_caveats
 
 LEAST_ANSWER_FIDELITY = 0.9
 """A machine *loses* an answer if it agrees on less than this share of the words that have it."""
@@ -143,7 +143,8 @@ class Extraction:
         differing = [] if word is None else [f"They differ on: {format_word(word)}"]
         cause = "" if self.error is None else f" ({self.error})"
         stop = f"The search stopped because {_STOP_CLAUSES[StopReason(self.stopped)]}{cause}."
-        lines = [self._headline(), *self._reasons(), stop, *self._details(), *caveats(self)]
+        caveats = model_caveats(self.max_length, self.assumptions)
+        lines = [self._headline(), *self._reasons(), stop, *self._details(), *caveats]
         return lines + differing
 
     def _headline(self) -> str:
@@ -227,11 +228,3 @@ class Extraction:
             yield f"The model gave {self.outside:.1%} of its probability to other tokens."
         if self.cut_at is not None:
             yield f"Words were cut after {self.cut_at:,} tokens."
-
-
-def caveats(result: Extraction) -> Iterator[str]:
-    """Yield the sentences on the length limit and the assumptions, which qualify any verdict."""
-    if result.max_length is not None:
-        yield f"No word longer than max_length, {result.max_length:,} symbols, was tried."
-    if result.assumptions:
-        yield f"This is assuming {'; '.join(result.assumptions)}."

@@ -225,3 +225,10 @@ def test_dense_networks_against_other_kinds_and_gone_wild(kind, as_kind):
     assert {nm.verify(perturbed(network, 6, seed), other).status for seed in range(5)} == {
         "refuted"
     }
+
+
+def test_clusters_whose_epsilon_moves_form_a_cycle_are_no_labelling():
+    machine = nm.named_machine("bit-stuffing")
+    network = perturbed(nm.compile_machine(machine), 2.5, seed=1)
+    word = nm.verify(network, machine, search_steps=20_000).counterexample
+    assert behaviour(network, word) != behaviour(machine, word)
