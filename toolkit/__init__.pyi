@@ -1,203 +1,115 @@
-from .audits import audit_page, audit_table, draw_audit, plot_audits
-from .automata.algorithms.comparison import Answer, Comparison, compare
-from .automata.algorithms.composition import compose
-from .automata.algorithms.conformance import conformance_suite
-from .automata.algorithms.conversion import convert
-from .automata.algorithms.determinize import determinize
-from .automata.algorithms.diff import Diff, diff
-from .automata.algorithms.divergence import Divergence, divergence
-from .automata.algorithms.elimination import to_regex
-from .automata.algorithms.generation import random_machine
-from .automata.algorithms.grading import grade
-from .automata.algorithms.languages import (
-    Decision,
-    complement,
-    concatenate,
-    difference,
-    intersection,
-    is_empty,
-    is_subset,
-    reverse,
-    star,
-    union,
-)
-from .automata.algorithms.minimization import minimize
-from .automata.algorithms.properties import check_traces
-from .automata.algorithms.regex import from_regex
-from .automata.algorithms.reshape import complete, trim
-from .automata.algorithms.sampling import make_sample
-from .automata.algorithms.training_arrays import Arrays, to_arrays
-from .automata.algorithms.words import count_words, enumerate_words, sample_words
-from .automata.alphabet import EPSILON
-from .automata.cascade.decomposition import Cascade, decompose
-from .automata.catalogue import named_machine
-from .automata.drawing.page import Page
-from .automata.drawing.picture import Drawing, draw
-from .automata.errors import (
-    ForbiddenOutputError,
-    LimitError,
-    NeuromataError,
-    NeuromataWarning,
-    WordError,
-)
-from .automata.formats.machine_files import load_machine, save_machine
-from .automata.formats.samples.reader import load_sample
-from .automata.formats.samples.writer import save_sample
-from .automata.graph import from_graph
-from .automata.kinds import DFA, NFA, ExtendedMealy, Mealy, Moore
-from .automata.learning.learner import Learning, WeakEdge, learn
-from .automata.learning.problems import Problem, random_problem
-from .automata.limits import Limits
-from .automata.machine import Machine, Transition
-from .automata.probabilistic import ProbabilisticDFA
-from .automata.sample import Sample
-from .automata.tables import Tables
-from .compile.assessment.auditor import audit
-from .compile.assessment.result import Audit
-from .compile.compiler import compile_machine
-from .compile.extraction.extractor import extract
-from .compile.extraction.probing import HiddenStates, hidden_states
-from .compile.extraction.result import Candidate, Extraction
-from .compile.extraction.status import Status
-from .compile.proof.certificate import Certificate, Check, check_certificate
-from .compile.proof.verdict import Verdict
-from .compile.scoring.result import Score
-from .compile.scoring.scorer import score
-from .compile.training import Training, train
-from .compile.verifier import verify
-from .experiments.sweeps import Trial, sweep
-from .facts import describe
-from .neural.adapters.function import from_function
-from .neural.adapters.pytorch import from_torch
-from .neural.architectures.compiled import CompiledNetwork
-from .neural.architectures.recurrent import RecurrentNetwork
-from .neural.architectures.second_order import Codebook, SecondOrderNetwork
-from .neural.batch import Batch
-from .neural.bound import weight_bound
-from .neural.exports.onnx import export_onnx
-from .neural.exports.pytorch import to_torch
-from .neural.files import load_network, save_network
-from .neural.network import Network
-from .neural.sigmoids import Sigmoid
-from .neural.training.settings import TrainingSettings
-from .plots import Plot, plot_hidden, plot_run, plot_training, state_colors
-from .report import extraction_page
-from .wiring import draw_wiring
-
-__all__ = [
-    "DFA",
-    "EPSILON",
-    "NFA",
-    "Answer",
-    "Arrays",
-    "Audit",
-    "Batch",
-    "Candidate",
-    "Cascade",
-    "Certificate",
-    "Check",
-    "Codebook",
-    "Comparison",
-    "CompiledNetwork",
-    "Decision",
-    "Diff",
-    "Divergence",
-    "Drawing",
-    "ExtendedMealy",
-    "Extraction",
-    "ForbiddenOutputError",
-    "HiddenStates",
-    "Learning",
-    "LimitError",
-    "Limits",
-    "Machine",
-    "Mealy",
-    "Moore",
-    "Network",
-    "NeuromataError",
-    "NeuromataWarning",
-    "Page",
-    "Plot",
-    "ProbabilisticDFA",
-    "Problem",
-    "RecurrentNetwork",
-    "Sample",
-    "Score",
-    "SecondOrderNetwork",
-    "Sigmoid",
-    "Status",
-    "Tables",
-    "Training",
-    "TrainingSettings",
-    "Transition",
-    "Trial",
-    "Verdict",
-    "WeakEdge",
-    "WordError",
-    "audit",
-    "audit_page",
-    "audit_table",
-    "check_certificate",
-    "check_traces",
-    "compare",
-    "compile_machine",
-    "complement",
-    "complete",
-    "compose",
-    "concatenate",
-    "conformance_suite",
-    "convert",
-    "count_words",
-    "decompose",
-    "describe",
-    "determinize",
-    "diff",
-    "difference",
-    "divergence",
-    "draw",
-    "draw_audit",
-    "draw_wiring",
-    "enumerate_words",
-    "export_onnx",
-    "extract",
-    "extraction_page",
-    "from_function",
-    "from_graph",
-    "from_regex",
-    "from_torch",
-    "grade",
-    "hidden_states",
-    "intersection",
-    "is_empty",
-    "is_subset",
-    "learn",
-    "load_machine",
-    "load_network",
-    "load_sample",
-    "make_sample",
-    "minimize",
-    "named_machine",
-    "plot_audits",
-    "plot_hidden",
-    "plot_run",
-    "plot_training",
-    "random_machine",
-    "random_problem",
-    "reverse",
-    "sample_words",
-    "save_machine",
-    "save_network",
-    "save_sample",
-    "score",
-    "star",
-    "state_colors",
-    "sweep",
-    "to_arrays",
-    "to_regex",
-    "to_torch",
-    "train",
-    "trim",
-    "union",
-    "verify",
-    "weight_bound",
-]
+from .audits import audit_page as audit_page
+from .audits import audit_table as audit_table
+from .audits import draw_audit as draw_audit
+from .audits import plot_audits as plot_audits
+from .automata.algorithms.comparison import Answer as Answer
+from .automata.algorithms.comparison import Comparison as Comparison
+from .automata.algorithms.comparison import compare as compare
+from .automata.algorithms.composition import compose as compose
+from .automata.algorithms.conformance import conformance_suite as conformance_suite
+from .automata.algorithms.conversion import convert as convert
+from .automata.algorithms.determinize import determinize as determinize
+from .automata.algorithms.diff import Diff as Diff
+from .automata.algorithms.diff import diff as diff
+from .automata.algorithms.divergence import Divergence as Divergence
+from .automata.algorithms.divergence import divergence as divergence
+from .automata.algorithms.elimination import to_regex as to_regex
+from .automata.algorithms.generation import random_machine as random_machine
+from .automata.algorithms.grading import grade as grade
+from .automata.algorithms.languages import Decision as Decision
+from .automata.algorithms.languages import complement as complement
+from .automata.algorithms.languages import concatenate as concatenate
+from .automata.algorithms.languages import difference as difference
+from .automata.algorithms.languages import intersection as intersection
+from .automata.algorithms.languages import is_empty as is_empty
+from .automata.algorithms.languages import is_subset as is_subset
+from .automata.algorithms.languages import reverse as reverse
+from .automata.algorithms.languages import star as star
+from .automata.algorithms.languages import union as union
+from .automata.algorithms.minimization import minimize as minimize
+from .automata.algorithms.properties import check_traces as check_traces
+from .automata.algorithms.regex import from_regex as from_regex
+from .automata.algorithms.reshape import complete as complete
+from .automata.algorithms.reshape import trim as trim
+from .automata.algorithms.sampling import make_sample as make_sample
+from .automata.algorithms.training_arrays import Arrays as Arrays
+from .automata.algorithms.training_arrays import to_arrays as to_arrays
+from .automata.algorithms.words import count_words as count_words
+from .automata.algorithms.words import enumerate_words as enumerate_words
+from .automata.algorithms.words import sample_words as sample_words
+from .automata.alphabet import EPSILON as EPSILON
+from .automata.cascade.decomposition import Cascade as Cascade
+from .automata.cascade.decomposition import decompose as decompose
+from .automata.catalogue import named_machine as named_machine
+from .automata.drawing.page import Page as Page
+from .automata.drawing.picture import Drawing as Drawing
+from .automata.drawing.picture import draw as draw
+from .automata.errors import ForbiddenOutputError as ForbiddenOutputError
+from .automata.errors import LimitError as LimitError
+from .automata.errors import NeuromataError as NeuromataError
+from .automata.errors import NeuromataWarning as NeuromataWarning
+from .automata.errors import WordError as WordError
+from .automata.formats.machine_files import load_machine as load_machine
+from .automata.formats.machine_files import save_machine as save_machine
+from .automata.formats.samples.reader import load_sample as load_sample
+from .automata.formats.samples.writer import save_sample as save_sample
+from .automata.graph import from_graph as from_graph
+from .automata.kinds import DFA as DFA
+from .automata.kinds import NFA as NFA
+from .automata.kinds import ExtendedMealy as ExtendedMealy
+from .automata.kinds import Mealy as Mealy
+from .automata.kinds import Moore as Moore
+from .automata.learning.learner import Learning as Learning
+from .automata.learning.learner import WeakEdge as WeakEdge
+from .automata.learning.learner import learn as learn
+from .automata.learning.problems import Problem as Problem
+from .automata.learning.problems import random_problem as random_problem
+from .automata.limits import Limits as Limits
+from .automata.machine import Machine as Machine
+from .automata.machine import Transition as Transition
+from .automata.probabilistic import ProbabilisticDFA as ProbabilisticDFA
+from .automata.sample import Sample as Sample
+from .automata.tables import Tables as Tables
+from .compile.assessment.auditor import audit as audit
+from .compile.assessment.result import Audit as Audit
+from .compile.compiler import compile_machine as compile_machine
+from .compile.extraction.extractor import extract as extract
+from .compile.extraction.probing import HiddenStates as HiddenStates
+from .compile.extraction.probing import hidden_states as hidden_states
+from .compile.extraction.result import Candidate as Candidate
+from .compile.extraction.result import Extraction as Extraction
+from .compile.extraction.status import Status as Status
+from .compile.proof.certificate import Certificate as Certificate
+from .compile.proof.certificate import Check as Check
+from .compile.proof.certificate import check_certificate as check_certificate
+from .compile.proof.verdict import Verdict as Verdict
+from .compile.scoring.result import Score as Score
+from .compile.scoring.scorer import score as score
+from .compile.training import Training as Training
+from .compile.training import train as train
+from .compile.verifier import verify as verify
+from .experiments.sweeps import Trial as Trial
+from .experiments.sweeps import sweep as sweep
+from .facts import describe as describe
+from .neural.adapters.function import from_function as from_function
+from .neural.adapters.pytorch import from_torch as from_torch
+from .neural.architectures.compiled import CompiledNetwork as CompiledNetwork
+from .neural.architectures.recurrent import RecurrentNetwork as RecurrentNetwork
+from .neural.architectures.second_order import Codebook as Codebook
+from .neural.architectures.second_order import SecondOrderNetwork as SecondOrderNetwork
+from .neural.batch import Batch as Batch
+from .neural.bound import weight_bound as weight_bound
+from .neural.exports.onnx import export_onnx as export_onnx
+from .neural.exports.pytorch import to_torch as to_torch
+from .neural.files import load_network as load_network
+from .neural.files import save_network as save_network
+from .neural.network import Network as Network
+from .neural.sigmoids import Sigmoid as Sigmoid
+from .neural.training.settings import TrainingSettings as TrainingSettings
+from .plots import Plot as Plot
+from .plots import plot_hidden as plot_hidden
+from .plots import plot_run as plot_run
+from .plots import plot_training as plot_training
+from .plots import state_colors as state_colors
+from .report import extraction_page as extraction_page
+from .wiring import draw_wiring as draw_wiring

@@ -89,18 +89,18 @@ class Cascade:
         if not machine.is_complete:
             self.states += (fresh_name("sink", machine.states),)
             self._targets = with_sink(self._targets)
-        self.skeleton = Skeleton(self._targets, limits)
+        self._skeleton = Skeleton(self._targets, limits)
 
     @cached_property
     def _generators(self) -> dict[int, list[Permutation]]:
         """The generators of each class in which some symbol permutes the tiles."""
-        found = ((class_, self.skeleton.generators(class_)) for class_ in self.skeleton.classes)
+        found = ((class_, self._skeleton.generators(class_)) for class_ in self._skeleton.classes)
         return {class_: generators for class_, generators in found if generators}
 
     @cached_property
     def levels(self) -> tuple[Level, ...]:
         """The registers, from the top down. A machine of one state has none."""
-        skeleton, names = self.skeleton, cache(self._names)
+        skeleton, names = self._skeleton, cache(self._names)
         tiles: dict[int, dict[States, tuple[States, ...]]] = defaultdict(dict)
         for number in range(skeleton.whole, len(self.states) - 1, -1):
             tiles[skeleton.heights[number]][names(number)] = tuple(
@@ -115,7 +115,7 @@ class Cascade:
         )
 
     def _names(self, number: int) -> States:
-        return decode_word(np.flatnonzero(self.skeleton.members[number]), self.states)
+        return decode_word(np.flatnonzero(self._skeleton.members[number]), self.states)
 
     @property
     def counter_free(self) -> bool:
@@ -130,8 +130,8 @@ class Cascade:
     @cached_property
     def counter(self) -> Counter | None:
         """A shortest counter, or None if the machine is counter-free."""
-        permuted = (n for class_ in self._generators for n in self.skeleton.classes[class_])
-        if (word := shortest_counter(self.skeleton, sorted(permuted, reverse=True))) is None:
+        permuted = (n for class_ in self._generators for n in self._skeleton.classes[class_])
+        if (word := shortest_counter(self._skeleton, sorted(permuted, reverse=True))) is None:
             return None
         images = np.arange(len(self.states))
         for symbol in word:
@@ -149,7 +149,7 @@ class Cascade:
 
         Raises `WordError` for a symbol that the machine does not know.
         """
-        skeleton, handed = self.skeleton, self.skeleton.whole
+        skeleton, handed = self._skeleton, self._skeleton.whole
         registers: dict[int, int] = {}
         while height := skeleton.heights[handed]:
             registers[height] = skeleton.tile_around(self.machine.tables.start, handed)
@@ -160,12 +160,12 @@ class Cascade:
 
     def _step(self, registers: dict[int, int], symbol: int) -> int:
         """Update the registers from the top down, and return the state entered."""
-        heights, tiles = self.skeleton.heights, self.skeleton.tiles
-        before = after = self.skeleton.whole
+        heights, tiles = self._skeleton.heights, self._skeleton.tiles
+        before = after = self._skeleton.whole
         while height := max(heights[before], heights[after]):
             old = registers.get(height, 0)
             if heights[after] == height:
-                change = self.skeleton.change(before, symbol, after)
+                change = self._skeleton.change(before, symbol, after)
                 registers[height] = change if isinstance(change, int) else change[old]
                 after = tiles[after][registers[height]]
             if heights[before] == height:
@@ -173,8 +173,13 @@ class Cascade:
         return after
 
     def __repr__(self) -> str:
-        levels = counted(self.skeleton.heights[-1], "level")
+        levels = counted(self._skeleton.heights[-1], "level")
         return f"<Cascade: {counted(len(self.states), 'state')}, {levels}>"
+
+
+def skeleton_of(cascade: Cascade) -> Skeleton:
+    """Return the numbered sets and tiles of a cascade, from which the compilers work."""
+    return cascade._skeleton
 
 
 def decompose(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Cascade:

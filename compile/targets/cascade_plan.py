@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuromata.automata.arrays import Floats
-from neuromata.automata.cascade.decomposition import Cascade
+from neuromata.automata.cascade.decomposition import Cascade, skeleton_of
 from neuromata.compile.targets.answers import HOLDS, AnswerCode
 from neuromata.compile.targets.features import FeatureBlocks, binary, bit_count, bits_of
 from neuromata.compile.targets.moves import Move, Table, Value, moves_of
@@ -210,7 +210,7 @@ class CascadePlan:
     def ground_truth(self, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Return what the stream and the registers hold, and the given account of the layers."""
         cascade, values = self.cascade, self.moves.values
-        names, skeleton = self.answers.state_names, cascade.skeleton
+        names, skeleton = self.answers.state_names, skeleton_of(cascade)
         members = [[names[state] for state in np.flatnonzero(row)] for row in skeleton.members]
         levels: dict[int, list[dict[str, Any]]] = {height: [] for height in self.moves.tables}
         for number, height in enumerate(skeleton.heights):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromata.automata.arrays import Ints
-from neuromata.automata.cascade.decomposition import Cascade
+from neuromata.automata.cascade.decomposition import Cascade, skeleton_of
 from neuromata.automata.cascade.dials import dials, on_dial
 from neuromata.automata.cascade.groups import swaps
 from neuromata.automata.cascade.skeleton import Change
@@ -74,9 +74,9 @@ class _Builder:
     """Finds the steps that each level is handed, top down, and then their tables, bottom up."""
 
     def __init__(self, cascade: Cascade, answers: Ints, limits: Limits) -> None:
-        self._skeleton, self._answers, self._limits = cascade.skeleton, answers, limits
+        self._skeleton, self._answers, self._limits = skeleton_of(cascade), answers, limits
         self._start, self._no_symbol = cascade.machine.tables.start, answers.shape[1] - 1
-        skeleton = cascade.skeleton
+        skeleton = skeleton_of(cascade)
         self._dials = {
             group: dials(skeleton.generators(group), len(skeleton.tiles[first]))
             for group, (first, *_) in skeleton.classes.items()

@@ -10,6 +10,7 @@ import click
 
 import neuromata as nm
 from neuromata.automata.errors import counted
+from neuromata.automata.text_tables import aligned
 from neuromata.cli import options
 from neuromata.cli.destinations import DRAWING, Destination
 from neuromata.cli.loading import SYNTAXES, Loader, display_name, is_network, is_pattern
@@ -135,15 +136,10 @@ def _report_grades(grades: "list[Grade]", inputs: Sequence[str], csv: str | None
     compared = [grade.comparison for grade in grades if grade.comparison is not None]
     right = sum(map(bool, compared))
     note = _wildcard_note(each.counterexample or () for each in compared)
-    report(data, [*_columns(rows), *note, f"{right:,} of {len(grades):,} equivalent"])
+    report(data, [*aligned(rows, left=True), *note, f"{right:,} of {len(grades):,} equivalent"])
     if len(compared) < len(grades):
         exit_unless_zero(BAD_INPUT)
     exit_unless_zero(0 if all(compared) else NO)
-
-
-def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 @options.command(machines=True)
@@ -236,7 +232,10 @@ def check_traces(machine: str, never: Sequence[str], always: Sequence[str], load
     lines = [f"{subject} holds"]
     if (trace := result.violation) is not None:
         word = _spelled([step.input for step in trace if step.input], loaded.inputs)
-        lines = [f"{subject} is broken by: {word}", *_columns(_trace_rows(loaded, result))]
+        lines = [
+            f"{subject} is broken by: {word}",
+            *aligned(_trace_rows(loaded, result), left=True),
+        ]
         if way == "never" and not trace:
             lines.append("the pattern needs no step to match, since * or ? lets each be left out")
         if result.counts:
