@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from neuromata.automata.acceptors import DFA
-from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, decode_word, fresh_name, numbered
 from neuromata.automata.arrays import Array, Bools, Floats, Ints
 from neuromata.automata.blueprint import Blueprint
@@ -20,6 +19,7 @@ from neuromata.automata.errors import NeuromataError, WordError, checked_seed, w
 from neuromata.automata.kind_traits import END
 from neuromata.automata.machine import Deterministic, given_names
 from neuromata.automata.notation import checked_state, entries
+from neuromata.automata.reachability import live
 from neuromata.automata.tables import COUNTS, NONE, Tables, checked_counts
 
 # How far from 1 a state's probabilities may sum. Other tools print weights to six digits.

@@ -9,7 +9,7 @@ from neuromata.automata.algorithms.conversion import convert
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.identifiers import Columns, identifiers
 from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.algorithms.reshape import complete, reachable
+from neuromata.automata.algorithms.reshape import complete
 from neuromata.automata.alphabet import Word, decode_words
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, checked_count, warn
@@ -17,6 +17,7 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.probabilistic import without_probabilities
+from neuromata.automata.reachability import reachable
 from neuromata.automata.sample import Sample
 
 

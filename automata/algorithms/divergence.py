@@ -13,20 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from neuromata.automata.algorithms.reshape import (
-    joint_inputs,
-    live,
-    paired,
-    reachable,
-    widened,
-    with_sink,
-)
+from neuromata.automata.algorithms.reshape import joint_inputs, paired, widened, with_sink
 from neuromata.automata.alphabet import Word, decode_word, format_word
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.reachability import live, reachable
 from neuromata.automata.tables import Tables
 
 # Steps whose log-probabilities are this close count as equal. Files and float32 round as much.

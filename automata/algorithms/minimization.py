@@ -4,10 +4,11 @@ import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.refinement import refined
-from neuromata.automata.algorithms.reshape import reachable, useful
+from neuromata.automata.algorithms.reshape import useful
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, with_tables
+from neuromata.automata.reachability import reachable
 from neuromata.automata.tables import Tables
 
 # Relative. Far above what a few float64 operations lose, and far below what any sample can show.

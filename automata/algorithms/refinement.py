@@ -8,9 +8,9 @@ Hopcroft's algorithm splits them further, so the result never rests on a hash be
 
 import numpy as np
 
-from neuromata.automata.algorithms.reachability import predecessors
 from neuromata.automata.arrays import Ints
 from neuromata.automata.jit import sized_kernel
+from neuromata.automata.reachability import predecessors
 
 _HASHED_LENGTH = 7
 """Words of this length are enough for random machines of millions of states and two inputs."""

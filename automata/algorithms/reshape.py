@@ -8,8 +8,6 @@ import numpy as np
 from neuromata.automata.algorithms import kernels
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.operands import over
-from neuromata.automata.algorithms.reachability import live as live
-from neuromata.automata.algorithms.reachability import reachable as reachable
 from neuromata.automata.alphabet import Word, checked_names, fresh_name, numbered
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
@@ -18,6 +16,7 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, given_names, with_tables
 from neuromata.automata.probabilistic import dropping_probabilities
+from neuromata.automata.reachability import live, reachable
 from neuromata.automata.tables import NONE, Tables
 
 

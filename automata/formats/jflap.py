@@ -10,8 +10,6 @@ from xml.etree import ElementTree as ET
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from neuromata.automata.algorithms.patterns import PYTHON_ONLY
-from neuromata.automata.algorithms.regex import from_regex
 from neuromata.automata.alphabet import EPSILON, Word, listed
 from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import NeuromataError, warn
@@ -20,6 +18,8 @@ from neuromata.automata.formats.implied import alphabets_to_state, needs_accepti
 from neuromata.automata.formats.registry import ReadOptions
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Machine, Transition
+from neuromata.automata.patterns.regex import from_regex
+from neuromata.automata.patterns.syntaxes import PYTHON_ONLY
 
 _STATE_SPACING = 140  # pixels
 _STATES_PER_COLUMN = 8

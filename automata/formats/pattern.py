@@ -4,12 +4,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from neuromata.automata.algorithms.patterns import named_symbols, textbook_hint, translate
-from neuromata.automata.algorithms.regex import from_regex
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import read_text
 from neuromata.automata.formats.registry import Match, ReadOptions
 from neuromata.automata.machine import Machine
+from neuromata.automata.patterns.regex import from_regex
+from neuromata.automata.patterns.syntaxes import named_symbols, textbook_hint, translate
 
 
 def read(path: Path, options: ReadOptions) -> Machine:

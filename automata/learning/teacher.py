@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from neuromata.automata.arrays import Array, Floats, Ints
-from neuromata.automata.learning.paths import lengths_of
+from neuromata.automata.learning.word_rows import lengths_of
 
 
 class BudgetSpentError(Exception):

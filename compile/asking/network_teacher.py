@@ -9,8 +9,8 @@ from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import ModelError, NeuromataError, cause_of
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, Observations, Prefixes, Teacher
+from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.compile.predictions import normalised
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.network import (

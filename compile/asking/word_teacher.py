@@ -8,8 +8,8 @@ import numpy as np
 
 from neuromata.automata.alphabet import Word, decode_words, encode_words, numbered
 from neuromata.automata.arrays import Array, Floats, Ints
-from neuromata.automata.learning.paths import cut, lengths_of
 from neuromata.automata.learning.teacher import Budget, Prefixes
+from neuromata.automata.learning.word_rows import cut, lengths_of
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.cache import AnswerCache
 from neuromata.compile.asking.network_teacher import NetworkTeacher

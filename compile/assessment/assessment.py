@@ -10,7 +10,7 @@ import numpy as np
 
 from neuromata.automata.alphabet import printable
 from neuromata.automata.arrays import Bools, Floats, Ints
-from neuromata.automata.learning.paths import joined_rows, lengths_of
+from neuromata.automata.learning.word_rows import joined_rows, lengths_of
 
 RELIABLE = 0.95
 """A model is reliable at a length if it agrees with the machine on this share of the words."""

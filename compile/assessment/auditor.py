@@ -15,7 +15,6 @@ import numpy as np
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.operands import within
 from neuromata.automata.algorithms.reshape import complete
-from neuromata.automata.algorithms.words import enumerate_words
 from neuromata.automata.alphabet import decode_word, listed
 from neuromata.automata.cascade.architectures import ARCHITECTURES, RNN, Prospect
 from neuromata.automata.cascade.decomposition import decompose
@@ -24,6 +23,7 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine
 from neuromata.automata.probabilistic import without_probabilities
+from neuromata.automata.sampling.words import enumerate_words
 from neuromata.automata.tables import NONE
 from neuromata.compile.assessment.assessment import Assessment, together
 from neuromata.compile.assessment.language_models import LanguageMarker

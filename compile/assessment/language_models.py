@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from neuromata.automata.algorithms.training_arrays import legal_steps
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.kinds import DFA, Moore
-from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget
+from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.machine import Deterministic
+from neuromata.automata.sampling.training_arrays import legal_steps
 from neuromata.automata.tables import Tables
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.assessment.markers import Marker, Mistake

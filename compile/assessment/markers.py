@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import decode_word
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, Teacher
+from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.machine import Deterministic
+from neuromata.automata.reachability import live
 from neuromata.automata.tables import NONE
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.assessment.assessment import agreed

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromata.automata.algorithms.near_misses import Language, edited_to_reject
-from neuromata.automata.algorithms.path_counts import Edges, PathCounts
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.limits import Limits
+from neuromata.automata.sampling.near_misses import Language, edited_to_reject
+from neuromata.automata.sampling.path_counts import Edges, PathCounts
 from neuromata.neural.decoding import Reading
 
 ACCEPTED, NEAR_MISS, REJECTED = "accepted", "near misses", "other rejected"

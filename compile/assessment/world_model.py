@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from neuromata.automata.algorithms.minimization import number_rows
-from neuromata.automata.algorithms.path_counts import Edges, PathCounts
 from neuromata.automata.arrays import Bools, Floats, Ints
-from neuromata.automata.learning.paths import concatenated, lengths_of
+from neuromata.automata.learning.word_rows import concatenated, lengths_of
 from neuromata.automata.limits import Limits
+from neuromata.automata.sampling.path_counts import Edges, PathCounts
 from neuromata.automata.tables import NONE
 from neuromata.compile.assessment.language_models import LanguageMarker, allowed_so_far
 from neuromata.compile.assessment.plan import AuditPlan

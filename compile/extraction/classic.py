@@ -13,8 +13,8 @@ import numpy as np
 from neuromata.automata.answer_table import UNSEEN, AnswerTable, ends_run
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.active.tree import DISCOUNT, AnswerTree
-from neuromata.automata.learning.paths import Paths, uniform_words
 from neuromata.automata.learning.teacher import Teacher
+from neuromata.automata.learning.word_rows import Paths, uniform_words
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.closure import state_labels
 from neuromata.compile.extraction.usage import SHORT_WORD

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
-from neuromata.automata.learning.paths import Paths
+from neuromata.automata.learning.word_rows import Paths
 
 COUNTER_REPEATS = 5
 """A word that takes one piece this often, each time into a new state, shows a count."""

@@ -14,8 +14,8 @@ from neuromata.automata.files import PathLike
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.active.votes import NondeterminismError
-from neuromata.automata.learning.paths import lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError
+from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.sample import Sample
 from neuromata.automata.threads import one_blas_thread
 from neuromata.compile.asking.cache import opened_cache

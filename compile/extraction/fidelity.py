@@ -15,7 +15,8 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.active.testers import LONG_WORD, Testers
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import (
+from neuromata.automata.learning.teacher import Teacher
+from neuromata.automata.learning.word_rows import (
     Paths,
     all_words,
     concatenated,
@@ -24,7 +25,6 @@ from neuromata.automata.learning.paths import (
     lengths_of,
     uniform_words,
 )
-from neuromata.automata.learning.teacher import Teacher
 from neuromata.automata.limits import Limits
 from neuromata.automata.tables import NONE
 from neuromata.compile.assessment.assessment import Assessment, agreed, reliable_length

@@ -11,7 +11,7 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.learning.active.refinement import Proposal
 from neuromata.automata.learning.active.votes import NondeterminismError
-from neuromata.automata.learning.paths import lengths_of
+from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.compile.assessment.assessment import RELIABLE

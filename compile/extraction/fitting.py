@@ -12,8 +12,8 @@ from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.attempts import Attempt, attempt
 from neuromata.automata.learning.description import DescriptionLength
 from neuromata.automata.learning.edge_search import completed
-from neuromata.automata.learning.paths import crossed, joined_rows, lengths_of
 from neuromata.automata.learning.prefix_tree import PrefixTree, prefix_tree
+from neuromata.automata.learning.word_rows import crossed, joined_rows, lengths_of
 from neuromata.automata.tables import NONE
 from neuromata.compile.extraction.choice import WORD_END_WEIGHT
 from neuromata.compile.extraction.usage import GENERATED_TOKENS

@@ -12,7 +12,7 @@ from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.formats.cells import write_rows
-from neuromata.automata.learning.paths import Paths
+from neuromata.automata.learning.word_rows import Paths
 from neuromata.automata.machine import Machine
 from neuromata.automata.sample import Sample
 from neuromata.compile.asking.teachers import encoded_words

@@ -20,7 +20,7 @@ from neuromata.automata.learning.active.refinement import FIRST_THRESHOLD, Propo
 from neuromata.automata.learning.active.testers import LONG_WORD
 from neuromata.automata.learning.active.tree import AnswerTree
 from neuromata.automata.learning.active.votes import NondeterminismError
-from neuromata.automata.learning.paths import Paths, joined_rows
+from neuromata.automata.learning.word_rows import Paths, joined_rows
 from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.extraction.classic import classic_tables
 from neuromata.compile.extraction.closure import closures, exact_closure

@@ -7,8 +7,8 @@ import numpy as np
 
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import joined_rows, lengths_of
 from neuromata.automata.learning.teacher import Teacher
+from neuromata.automata.learning.word_rows import joined_rows, lengths_of
 from neuromata.automata.tables import NONE
 
 SHORT_WORD = 10

@@ -14,8 +14,14 @@ import numpy as np
 
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints, as_rows
-from neuromata.automata.learning.paths import Paths, concatenated, cut, lengths_of, uniform_words
 from neuromata.automata.learning.teacher import Teacher
+from neuromata.automata.learning.word_rows import (
+    Paths,
+    concatenated,
+    cut,
+    lengths_of,
+    uniform_words,
+)
 from neuromata.automata.tables import NONE
 from neuromata.compile.refutation.stepwise import failing_prefixes
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Bools, Ints
-from neuromata.automata.learning.paths import cut
 from neuromata.automata.learning.teacher import Teacher
+from neuromata.automata.learning.word_rows import cut
 
 
 def differs(said: Ints, due: Ints) -> Bools:

@@ -12,11 +12,11 @@ from itertools import count, islice, product
 
 from neuromata.automata.algorithms.comparison import Answer, answer
 from neuromata.automata.algorithms.reshape import joint_inputs
-from neuromata.automata.algorithms.words import enumerate_words, sample_words
 from neuromata.automata.alphabet import Word
 from neuromata.automata.errors import ForbiddenOutputError, NeuromataError, WordError
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.machine import Deterministic, Machine, walk
+from neuromata.automata.sampling.words import enumerate_words, sample_words
 from neuromata.neural.adapters.function import FunctionModel
 from neuromata.neural.network import Network, read_start, traits_of
 

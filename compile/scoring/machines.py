@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.events import Events, states_before
 from neuromata.automata.machine import Deterministic, walk
+from neuromata.automata.reachability import live
 from neuromata.compile.scoring.scored import Expected, Fault, Faults, Forecast, Scored
 
 _MOST_EXPECTED_EVENTS = 3

@@ -12,8 +12,8 @@ from neuromata.automata.learning.active.learner import Learner
 from neuromata.automata.learning.active.oracle import EquivalenceOracle
 from neuromata.automata.learning.active.refinement import finer_machines
 from neuromata.automata.learning.active.tree import DISCOUNT, AnswerTree
-from neuromata.automata.learning.paths import all_words, lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError, Observations, Teacher
+from neuromata.automata.learning.word_rows import all_words, lengths_of
 
 
 class Scripted(Teacher):

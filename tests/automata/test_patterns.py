@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
-from neuromata.automata.algorithms import elimination
+from neuromata.automata.patterns import elimination
 
 ACCEPTORS = machines(["dfa", "nfa"], most=5)
 PATTERNS = st.recursive(

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
-from neuromata.automata.algorithms.path_counts import Edges, PathCounts
+from neuromata.automata.sampling.path_counts import Edges, PathCounts
 
 REBER, FLIP_FLOP, DYCK = map(nm.named_machine, ("reber", "flip-flop", "dyck:2,3"))
 

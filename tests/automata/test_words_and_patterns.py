@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuromata as nm
-from neuromata.automata.algorithms import census
 from neuromata.automata.alphabet import decode_word, encode_word, numbered
 from neuromata.automata.probabilistic import ProbabilisticDFA
+from neuromata.automata.sampling import census
 
 LETTERS = "aAéÉkK\u212a1\n"
 atoms = st.sampled_from([*"aAék.", r"\w", r"\W", r"\d", r"\s", "[^a]", "[a-k]", r"[^\wé]", "(?!)"])

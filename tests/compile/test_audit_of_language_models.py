@@ -9,7 +9,7 @@ from planted import LanguageModel, forgetful_language_model
 from torch_models import Custom, Model
 
 import neuromata as nm
-from neuromata.automata.algorithms.training_arrays import legal_steps
+from neuromata.automata.sampling.training_arrays import legal_steps
 from neuromata.compile.translation import table_of
 
 FLIP_FLOP, DYCK = map(nm.named_machine, ("flip-flop", "dyck:2,3"))

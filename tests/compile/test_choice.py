@@ -5,8 +5,8 @@ import pytest
 import neuromata as nm
 from neuromata.automata.learning.active.refinement import Proposal
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import all_words
 from neuromata.automata.learning.teacher import Budget
+from neuromata.automata.learning.word_rows import all_words
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.compile.extraction.choice import Choice
 from neuromata.compile.translation import table_of

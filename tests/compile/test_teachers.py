@@ -7,8 +7,8 @@ from probabilistic_machines import reber_source
 import neuromata as nm
 from neuromata.automata.answer_table import UNSEEN
 from neuromata.automata.arrays import as_rows
-from neuromata.automata.learning.paths import all_words, lengths_of
 from neuromata.automata.learning.teacher import Budget, BudgetSpentError
+from neuromata.automata.learning.word_rows import all_words, lengths_of
 from neuromata.compile.asking.teachers import teacher_for
 from neuromata.neural.decoding import Reading
 

@@ -6,7 +6,7 @@ import torch
 from torch_models import Custom, tiny
 
 import neuromata as nm
-from neuromata.automata.learning.paths import cut
+from neuromata.automata.learning.word_rows import cut
 from neuromata.neural.adapters import prefix_cache
 from neuromata.neural.network import traits_of
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import neuromata as nm
-from neuromata.automata.algorithms.training_arrays import legal_steps
+from neuromata.automata.sampling.training_arrays import legal_steps
 from neuromata.neural.word_model import Evaluation, WordModel
 
 

@@ -27,8 +27,8 @@ from neuromata.cli.output import (
 
 if TYPE_CHECKING:
     from neuromata.automata.algorithms.diff import Difference
-    from neuromata.automata.algorithms.grading import Grade
-    from neuromata.automata.algorithms.properties import TraceCheck
+    from neuromata.automata.grading import Grade
+    from neuromata.automata.patterns.trace_rules import TraceCheck
 
 
 @options.command(machines=True)

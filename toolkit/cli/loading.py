@@ -93,7 +93,7 @@ class Loader:
         return nm.convert(machine, kind, limits=self.limits) if kind else machine
 
     def _pattern(self, pattern: str) -> "nm.Machine":
-        from neuromata.automata.algorithms.patterns import textbook_hint
+        from neuromata.automata.patterns.syntaxes import textbook_hint
 
         syntax = self.machine_options["syntax"]
         if syntax is None and (hint := textbook_hint(pattern, self.inputs)):

@@ -10,13 +10,13 @@ from itertools import product
 
 import numpy as np
 
-from neuromata.automata.algorithms.census import Census
 from neuromata.automata.algorithms.languages import complement
-from neuromata.automata.algorithms.sampling import make_sample
 from neuromata.automata.alphabet import encode_word, numbered
 from neuromata.automata.arrays import Ints, as_rows
 from neuromata.automata.catalogue import named_machine
 from neuromata.automata.sample import Sample
+from neuromata.automata.sampling.census import Census
+from neuromata.automata.sampling.examples import make_sample
 from neuromata.compile.training import train
 from neuromata.neural.training.settings import TrainingSettings
 from neuromata.plots import PALETTE, Plot, canvas

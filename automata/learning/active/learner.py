@@ -19,7 +19,7 @@ from neuromata.automata.answer_table import UNSEEN, AnswerTable, ends_run
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.learning.active import tree_kernels as kernels
 from neuromata.automata.learning.active.tree import SHORTLIST, AnswerTree
-from neuromata.automata.learning.paths import concatenated, lengths_of
+from neuromata.automata.learning.word_rows import concatenated, lengths_of
 from neuromata.automata.tables import NONE
 
 _LEAST_ASKED_PROBABILITY = 1e-4

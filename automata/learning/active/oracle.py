@@ -13,7 +13,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.testers import LONG_WORD, MINOR_SHARE, Testers
 from neuromata.automata.learning.active.tree import AnswerTree
-from neuromata.automata.learning.paths import lengths_of
+from neuromata.automata.learning.word_rows import lengths_of
 
 _COST_PER_TRANSITION, _LEAST_TEST_COST = 2000, 50_000
 """What the tests of a machine may cost: more than the dearest counterexample of any protocol that

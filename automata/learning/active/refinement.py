@@ -18,8 +18,8 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.learning.active.learner import Learner
 from neuromata.automata.learning.active.oracle import EquivalenceOracle
 from neuromata.automata.learning.active.tree import DISCOUNT, SHORTLIST, AnswerTree
-from neuromata.automata.learning.paths import concatenated, lengths_of
 from neuromata.automata.learning.teacher import BudgetSpentError
+from neuromata.automata.learning.word_rows import concatenated, lengths_of
 from neuromata.automata.tables import NONE
 
 _JUST_BELOW = math.sqrt(DISCOUNT)

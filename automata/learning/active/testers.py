@@ -17,7 +17,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.learning.active import novelty
 from neuromata.automata.learning.active.tree import DISCOUNT, SHORTLIST, AnswerTree
-from neuromata.automata.learning.paths import (
+from neuromata.automata.learning.word_rows import (
     Paths,
     concatenated,
     cut,

@@ -20,8 +20,8 @@ from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.learning.active import tree_kernels as kernels
 from neuromata.automata.learning.active.tree_kernels import AnswerNodes, StrengthRule
 from neuromata.automata.learning.active.votes import FlakeDiagnosis, Votes
-from neuromata.automata.learning.paths import lengths_of, spelled
 from neuromata.automata.learning.teacher import BudgetSpentError, Observations, Teacher
+from neuromata.automata.learning.word_rows import lengths_of, spelled
 from neuromata.automata.tables import NONE
 
 DISCOUNT = 0.85

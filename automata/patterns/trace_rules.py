@@ -6,9 +6,6 @@ import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.languages import complement, is_subset
-from neuromata.automata.algorithms.patterns import Step, letter_of, over_steps
-from neuromata.automata.algorithms.reachability import live
-from neuromata.automata.algorithms.regex import from_regex
 from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import EPSILON
 from neuromata.automata.errors import NeuromataError
@@ -16,6 +13,9 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transition
+from neuromata.automata.patterns.regex import from_regex
+from neuromata.automata.patterns.syntaxes import Step, letter_of, over_steps
+from neuromata.automata.reachability import live
 from neuromata.automata.tables import NONE, Tables
 
 _BEGIN, _END, _MATCH = "BEM"

@@ -9,7 +9,6 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from neuromata.automata.algorithms.languages import minimal_dfa
-from neuromata.automata.algorithms.patterns import named_symbols, textbook_hint, translate
 from neuromata.automata.alphabet import (
     CATEGORIES,
     EPSILON,
@@ -24,6 +23,7 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.errors import LimitError, NeuromataError, warn
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.patterns.syntaxes import named_symbols, textbook_hint, translate
 from neuromata.automata.tables import Tables
 
 _parser: Any = importlib.import_module("re._parser")

@@ -14,7 +14,6 @@ from itertools import accumulate
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.path_counts import Edges, PathCounts
 from neuromata.automata.algorithms.reshape import useful, with_sink
 from neuromata.automata.algorithms.steps import Steps
 from neuromata.automata.alphabet import EPSILON, Word, decode_word
@@ -22,6 +21,7 @@ from neuromata.automata.errors import checked_count
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
+from neuromata.automata.sampling.path_counts import Edges, PathCounts
 
 _EXACT_LENGTH = 300  # up to here exact counts are the quicker, though their digits grow
 _EXACT_COUNTS = 1_000_000  # a tenth of a second of additions

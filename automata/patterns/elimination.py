@@ -9,7 +9,14 @@ from itertools import groupby
 from operator import attrgetter
 
 from neuromata.automata.algorithms.determinize import as_dfa
-from neuromata.automata.algorithms.expressions import (
+from neuromata.automata.algorithms.languages import reverse
+from neuromata.automata.algorithms.minimization import minimize
+from neuromata.automata.algorithms.reshape import trim
+from neuromata.automata.alphabet import listed, numbered
+from neuromata.automata.errors import LimitError, NeuromataError
+from neuromata.automata.limits import DEFAULT_LIMITS, Limits
+from neuromata.automata.machine import Machine, reads_others
+from neuromata.automata.patterns.expressions import (
     EMPTY_WORD,
     Expression,
     Notation,
@@ -18,14 +25,7 @@ from neuromata.automata.algorithms.expressions import (
     repeat,
     sequence,
 )
-from neuromata.automata.algorithms.languages import reverse
-from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.algorithms.patterns import SYNTAXES
-from neuromata.automata.algorithms.reshape import trim
-from neuromata.automata.alphabet import listed, numbered
-from neuromata.automata.errors import LimitError, NeuromataError
-from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Machine, reads_others
+from neuromata.automata.patterns.syntaxes import SYNTAXES
 from neuromata.automata.probabilistic import without_probabilities
 
 _SOURCE, _SINK = -1, -2

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from neuromata.automata.algorithms.determinize import determinize
-from neuromata.automata.algorithms.reachability import live
 from neuromata.automata.alphabet import Word, encode_words, numbered
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Ints
@@ -16,6 +15,7 @@ from neuromata.automata.files import PathLike, write_file
 from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
+from neuromata.automata.reachability import live
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import NONE, Tables
 

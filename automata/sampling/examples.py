@@ -4,18 +4,8 @@ import random
 
 import numpy as np
 
-from neuromata.automata.algorithms.census import (
-    Acceptor,
-    array_generator,
-    census_up_to,
-    covering_words,
-    distinct_words,
-)
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.languages import complement
-from neuromata.automata.algorithms.near_misses import Language, edited_to_reject
-from neuromata.automata.algorithms.path_counts import Edges, PathCounts
-from neuromata.automata.algorithms.words import seeded
 from neuromata.automata.alphabet import Word, decode_words, encode_words, numbered
 from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError, warn
@@ -23,6 +13,16 @@ from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
 from neuromata.automata.probabilistic import ProbabilisticDFA, probability_table
 from neuromata.automata.sample import Sample
+from neuromata.automata.sampling.census import (
+    Acceptor,
+    array_generator,
+    census_up_to,
+    covering_words,
+    distinct_words,
+)
+from neuromata.automata.sampling.near_misses import Language, edited_to_reject
+from neuromata.automata.sampling.path_counts import Edges, PathCounts
+from neuromata.automata.sampling.words import seeded
 
 _MAX_LENGTH = 15  # deep enough to reach every state of the machines that people learn
 _DRAWS = 100  # rounds of drawing, after which the wanted words are taken to be too unlikely

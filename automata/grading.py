@@ -9,13 +9,13 @@ from neuromata.automata.algorithms.comparison import Comparison, compare
 from neuromata.automata.algorithms.conversion import to_blueprint
 from neuromata.automata.algorithms.determinize import determinize
 from neuromata.automata.algorithms.operands import over
-from neuromata.automata.algorithms.regex import Pattern
 from neuromata.automata.alphabet import OTHER, listed
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike
 from neuromata.automata.formats.machine_files import load_machine
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, reads_others
+from neuromata.automata.patterns.regex import Pattern
 
 _SHARE_WITH_WILDCARD, _SHARE_WITHOUT_WILDCARD = 0.1, 0.5
 """The share of the answers that must use a symbol which the reference lacks, for it to count as

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from neuromata.automata.algorithms.patterns import BARE_NAME, PYTHON_ONLY, TEXTBOOK_OPERATORS
 from neuromata.automata.alphabet import EPSILON_SPELLINGS, OTHER, quote_symbol
 from neuromata.automata.limits import Limits
+from neuromata.automata.patterns.syntaxes import BARE_NAME, PYTHON_ONLY, TEXTBOOK_OPERATORS
 
 _LONGEST_KEY = 200
 """A longer list of symbols is cut to a digest, as every expression around it copies the key."""

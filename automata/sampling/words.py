@@ -6,12 +6,12 @@ from itertools import count
 
 import numpy as np
 
-from neuromata.automata.algorithms.census import Acceptor, census_up_to
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Array
 from neuromata.automata.errors import NeuromataError, checked_count
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
+from neuromata.automata.sampling.census import Acceptor, census_up_to
 
 _TRIAL_LENGTH = 1000  # long enough to show how fast the counts grow
 _DIGIT_BITS = 30  # of a Python integer

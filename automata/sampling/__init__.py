@@ -1,0 +1,1 @@
+"""Counting and drawing a machine's words, and making samples and training arrays of them."""
