@@ -128,14 +128,13 @@ class CompiledNetwork(SigmoidNetwork):
         if few and self._lines * self._readouts <= _MOST_DENSE_READOUTS:
             return self.dense()._weights
         edge = padded(self.units)
-        half = edge + padded(self._readouts)
         places = self.feeds + (self.feeds >= self.units) * np.int32(edge - self.units)
         feeds = aligned_zeros(*self.feeds.shape, dtype=np.uint32)
-        feeds[:] = nowhere = 2 * half
+        feeds[:] = nowhere = edge + padded(self._readouts)
         feeds[..., : self.units] = np.where(self.feeds < 0, nowhere, places)
         return kernels.second_order.Structure(
             feeds,
-            *summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, half),
+            *summing_plan(feeds[:0] if self.units > WIDE_UNITS else feeds, nowhere),
             np.float32(self.gain),
             self.units,
             self.sigmoid == LOGISTIC,

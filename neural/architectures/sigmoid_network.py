@@ -152,9 +152,9 @@ class SigmoidNetwork(FixedNetwork):
         )
 
     def _scratch(self) -> tuple[Floats, Floats, Floats | None]:
-        """Return a kernel's working vector, its sums with room for a copy, and any float64 sums."""
+        """Return a kernel's working vector, its sums with spare ones, and any float64 sums."""
         size = padded(self.units) + padded(self._readouts)
-        return aligned_zeros(size), aligned_zeros(2 * size + WIDTH), None
+        return aligned_zeros(size), aligned_zeros(size + WIDTH), None
 
     def start(self) -> Floats:
         return np.concatenate([self.initial_state, self.initial_scores])

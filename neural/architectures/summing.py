@@ -19,32 +19,33 @@ _MOST_TERMS_PER_UNIT = 64
 """Beyond this, lanes are slower than one word at a time."""
 
 
-def summing_plan(feeds: Ints, half: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Return the firsts, extras, crowded units and bounds of a `Structure`.
+def summing_plan(feeds: Ints, nowhere: int) -> tuple[Ints, Ints, Ints]:
+    """Return the scalar sums, crowded units and bounds of a `Structure`.
 
-    An entry of `feeds` from `half` up stands for no unit.
+    The entry `nowhere` in `feeds` stands for no unit, and is above all that do.
     """
-    k, layer, j = np.nonzero(feeds < half)
-    order = np.argsort(keys := k * half + feeds[k, layer, j], kind="stable")
+    k, layer, j = np.nonzero(feeds < nowhere)
+    order = np.argsort(keys := k * nowhere + feeds[k, layer, j], kind="stable")
     k, layer, j, keys = k[order], layer[order], j[order], keys[order]
-    unit, first = keys % half, np.searchsorted(keys, keys)
+    unit, first = keys % nowhere, np.searchsorted(keys, keys)
     rank, feeders = np.arange(len(keys)) - first, np.searchsorted(keys, keys, "right") - first
     crowded = feeders > 4 + feeds.shape[2] // 16
-    fetched = ~crowded & (rank == 0) & (layer == 0)
-    firsts = np.full(feeds.shape[::2], feeds.shape[2])
-    firsts[k[fetched], unit[fetched]] = j[fetched]
+
+    # A unit's second feeder is in the entry of its first, whose neighbour it is.
+    entries = unit << 32 | np.roll(j, -1) << 16 | j
+    lists = 3 * k + np.where(rank > 0, 2, feeders > 1)
+    listed = np.flatnonzero(~crowded & (rank != 1))
     # By rank, so that one addition seldom follows another to the same unit.
-    added = np.flatnonzero(~crowded & ~fetched)
-    added = added[np.lexsort((rank[added], k[added]))]
+    listed = listed[np.lexsort((rank[listed], lists[listed]))]
+    starts = np.searchsorted(lists[listed], np.arange(3 * len(feeds) + 3)).reshape(-1, 3)
+
     # An input's odd one out is paired with itself.
     summed = np.flatnonzero(crowded & (rank == 0))
-    _, starts, counts = np.unique(k[summed], return_index=True, return_counts=True)
-    paired = np.sort(np.append(summed, summed[starts[counts % 2 == 1]])).reshape(-1, 2)
-    bounds = [np.searchsorted(k[rows], np.arange(len(feeds) + 1)) for rows in (added, paired[:, 0])]
-    extras, pairs = np.column_stack([j, unit])[added], np.column_stack([layer, unit])[paired]
-    parts = extras, pairs, np.column_stack(bounds)
-    extras, pairs, begins = (part.astype(np.uint32) for part in parts)
-    return firsts.astype(np.uint16), extras, pairs, begins
+    _, firsts, counts = np.unique(k[summed], return_index=True, return_counts=True)
+    paired = np.sort(np.append(summed, summed[firsts[counts % 2 == 1]])).reshape(-1, 2)
+    pairs = np.column_stack([layer, unit])[paired]
+    bounds = np.column_stack([starts, np.searchsorted(k[paired[:, 0]], np.arange(len(feeds) + 1))])
+    return entries[listed].astype(np.uint64), pairs.astype(np.uint32), bounds.astype(np.uint32)
 
 
 def lane_plan(feeds: Ints, count: int, gain: float) -> "kernels.lanes.Feeders | None":

@@ -15,7 +15,6 @@ from neuromata.neural.kernels.functions import sigmoid
 from neuromata.neural.kernels.memory import WIDTH
 from neuromata.neural.kernels.vectors import (
     fma,
-    gather,
     if_greater,
     lane_numbers,
     largest,
@@ -32,19 +31,18 @@ from neuromata.neural.kernels.vectors import (
 class Structure(NamedTuple):
     """Under input k, unit j feeds +H to the units `feeds[k, :, j]` and −H to all others.
 
-    Adding x[j] into memory makes each addition wait for the last one to the same place. So
-    the same feeds are also sorted into three ways of summing that wait less.
+    Adding each x[j] to its units would take four loads a time, and each addition would wait for
+    the last one to the same unit. So the same feeds are also sorted by how many feeders a unit has.
     """
 
     feeds: Ints
-    firsts: Ints
-    """[k, state unit]: its first feeder, or the zero after x. Fetching overlaps the sigmoids."""
-    extras: Ints
-    """Rows of (j, unit) to add one by one."""
+    scalar_sums: Ints
+    """Entries of `unit << 32 | other feeder << 16 | feeder`, which one load fetches whole."""
     crowded: Ints
     """Pairs of (row of `feeds[k]`, unit) for units with many feeders, summed as masked vectors."""
     bounds: Ints
-    """[k]: where input k's extras and crowded units begin."""
+    """[k]: where input k's only feeders, first pairs and further feeders begin in `scalar_sums`,
+    and where its rows of `crowded` do."""
     gain: np.float32
     units: int
     logistic: bool
@@ -67,7 +65,7 @@ class Dense(NamedTuple):
 
 @inlined
 def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> np.float32:
-    """Sum the feeders that are not fetched, copy x to after the sums, and return its total."""
+    """Add up each unit's feeders in `sums`, which must be zero, and return the total of x."""
     edge = net.feeds.shape[2]
     if wide is not None:
         # Thousands of low units would vanish beside the high one in a float32 sum.
@@ -79,16 +77,20 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
         for i in range(len(x)):
             sums[i], wide[i] = wide[i], 0.0
         return np.float32(everything)
-    last = edge - WIDTH
+    line, after, last = np.uint64(k), np.uint64(k + 1), edge - WIDTH
     lanes = if_greater(np.float32(net.units - last), lane_numbers(), load(x, last), 0.0)
-    store(sums, len(x) + last, lanes)
     for first in range(0, last, WIDTH):
         lanes += load(x, first)
-        store(sums, len(x) + first, load(x, first))
-    line, after = np.uint64(k), np.uint64(k + 1)
-    for extra in range(net.bounds[line, 0], net.bounds[after, 0]):
-        sums[net.extras[extra, 1]] += x[net.extras[extra, 0]]
-    for row in range(net.bounds[line, 1], net.bounds[after, 1]):
+    for entry in range(net.bounds[line, 0], net.bounds[line, 1]):
+        unit, j, _ = _fields(net.scalar_sums[entry])
+        sums[unit] = x[j]
+    for entry in range(net.bounds[line, 1], net.bounds[line, 2]):
+        unit, j, partner = _fields(net.scalar_sums[entry])
+        sums[unit] = x[j] + x[partner]
+    for entry in range(net.bounds[line, 2], net.bounds[after, 0]):
+        unit, j, _ = _fields(net.scalar_sums[entry])
+        sums[unit] += x[j]
+    for row in range(net.bounds[line, 3], net.bounds[after, 3]):
         one, other = net.crowded[row, 0, 1], net.crowded[row, 1, 1]
         a = b = splat(0.0)
         for first in range(0, edge, WIDTH):
@@ -99,16 +101,23 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
 
 
 @inlined
+def _fields(entry: np.uint64) -> tuple[np.uint64, np.uint16, np.uint16]:
+    return entry >> np.uint64(32), np.uint16(entry), np.uint16(entry >> np.uint64(16))
+
+
+@inlined
 def _structured_step(net: Structure, x: Floats, k: int, sums: Floats, wide: Any) -> None:
     """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])), in O(N)."""
     against = splat(-net.gain * _structured_sums(net, x, k, sums, wide))
-    for i in range(0, len(x), WIDTH):
-        fed = load(sums, i)
-        if wide is None and i < net.firsts.shape[1]:
-            fed += gather(sums, len(x), net.firsts, (k, i))
-        z = fma(fed, net.gain + net.gain, against)
-        store(x, i, sigmoid(z) if net.logistic else z)
-        store(sums, i, 0.0)
+    # Two loops, since a test within one would keep the sigmoid's constants out of the registers.
+    if net.logistic:
+        for i in range(0, len(x), WIDTH):
+            store(x, i, sigmoid(fma(load(sums, i), net.gain + net.gain, against)))
+            store(sums, i, 0.0)
+    else:
+        for i in range(0, len(x), WIDTH):
+            store(x, i, fma(load(sums, i), net.gain + net.gain, against))
+            store(sums, i, 0.0)
 
 
 @inlined

@@ -161,19 +161,6 @@ def bit_wide(builder: Any, address: Any, place: Any) -> Any:
     return builder.sitofp(builder.and_(bits, place.type([1] * WIDE)), _floats(WIDE))
 
 
-@_instruction()
-def gather(builder: Any, base: Any, indices: Any) -> Any:
-    """`gather(array, i, unsigned_array, index)`: `array[i + n]` for sixteen n from there on.
-
-    Plain loads, as the CPUs' own gather instructions are slower.
-    """
-    lanes = _floats()(None)
-    for lane in map(_INT, range(WIDTH)):
-        offset = builder.zext(builder.load(builder.gep(indices, [lane])), ir.IntType(64))
-        lanes = builder.insert_element(lanes, builder.load(builder.gep(base, [offset])), lane)
-    return lanes
-
-
 @_instruction(types.none)
 def store(builder: Any, address: Any, lanes: Any) -> None:
     """`store(array, index, vector)`."""
