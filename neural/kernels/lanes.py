@@ -64,8 +64,8 @@ class Scratch(NamedTuple):
 
 
 @subroutine
-def _net_inputs(x: Floats, pooled: Ints, terms: Ints, gain: np.float32, count: int) -> None:
-    """H·(2·Σ_{j feeds i} x[j] − Σ_j x[j]) for each of `count` units."""
+def _step(x: Floats, pooled: Ints, terms: Ints, gain: np.float32, count: int) -> None:
+    """x'[i] = g(H·(2·Σ_{j feeds i} x[j] − Σ_j x[j])) for each of `count` units."""
     own_registers()
     total = splat_wide(0.0)
     for at in range(0, len(pooled), 3):
@@ -82,11 +82,7 @@ def _net_inputs(x: Floats, pooled: Ints, terms: Ints, gain: np.float32, count: i
             # Clamping here is free, as these loads leave the multipliers idle.
             store(x, end, clamped(fma(total, gain + gain, against)))
             total = splat_wide(0.0)
-
-
-@subroutine
-def _activate(x: Floats, count: int) -> None:
-    own_registers()
+    # A loop of their own lets the sigmoids keep their constants in registers.
     for unit in range(0, count * LANES, WIDTH):
         store(x, unit, sigmoid_of_clamped(load(x, count * LANES + unit)))
 
@@ -140,10 +136,8 @@ def run_lanes(
         shortest, longest = lengths[first], 0
         store(codes, _WORST, splat_wide(0.0))
         for lane in range(count):
-            shortest, longest = (
-                min(shortest, lengths[first + lane]),
-                max(longest, lengths[first + lane]),
-            )
+            shortest = min(shortest, lengths[first + lane])
+            longest = max(longest, lengths[first + lane])
             for unit in range(states.shape[1]):
                 x[np.uint64(unit * LANES + lane)] = states[first + lane, unit]
         for begin in range(0, longest, STRIDE):
@@ -155,11 +149,10 @@ def run_lanes(
                     for step in range(min(steps, lengths[first + lane] - begin)):
                         rows[np.uint64(step * LANES + lane)] = table[np.uint64(word[step])]
             for step in range(steps):
-                for mask in range(net.masks):
+                for mask in range(1, net.masks):  # mask 0 is empty
                     bits = bit_wide(members, (mask >> 5, step * LANES), mask & 31)
                     store(x, masks + mask * LANES, bits)
-                _net_inputs(x, net.pooled, net.terms, net.gain, states.shape[1])
-                _activate(x, states.shape[1])
+                _step(x, net.pooled, net.terms, net.gain, states.shape[1])
                 _decode(x, net.units, layout, codes, step)
                 for lane in range(count if begin + step + 1 >= shortest else 0):
                     if lengths[first + lane] == begin + step + 1:
