@@ -16,7 +16,7 @@ import numpy as np
 from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Floats
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.event_counts import EventCounts, Tally
+from neuromata.automata.event_counts import CountedEvents, EventCounts
 
 Histogram: TypeAlias = tuple[tuple[float, int], ...]
 """Values in rising order, each with how many sessions had it."""
@@ -49,7 +49,7 @@ class Calibration:
     with_new_events: int
     """How many held-out sessions had an unknown event. Such a session is always flagged."""
     sessions: int
-    usual: tuple[Tally, ...]
+    usual: tuple[CountedEvents, ...]
     """The distinct event counts among the `sessions` sessions that were learned from."""
 
     @classmethod

@@ -15,7 +15,7 @@ from neuromata.automata.alphabet import Word, numbered
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.events import NUMBERS_PER_BATCH
 
-Tally: TypeAlias = tuple[tuple[str, int], ...]
+CountedEvents: TypeAlias = tuple[tuple[str, int], ...]
 """A session's events in sorted order, each with its count."""
 
 _MOST_TALLIES = 2000
@@ -31,7 +31,7 @@ class EventCounts:
     [0.7, 7.1]
     """
 
-    def __init__(self, tallies: Sequence[Tally], sessions: int) -> None:
+    def __init__(self, tallies: Sequence[CountedEvents], sessions: int) -> None:
         self.tallies, self.sessions = tuple(tallies), sessions
         self._columns = numbered(sorted({event for tally in tallies for event, _ in tally}))
         usual = self._vectors(tallies)
@@ -52,7 +52,7 @@ class EventCounts:
         That tally is given by its index. It is the nearest by plain counts, since those differences
         are the easiest to explain.
         """
-        numbers: dict[Tally, int] = {}
+        numbers: dict[CountedEvents, int] = {}
         places = [numbers.setdefault(_tally(word), len(numbers)) for word in words]
         tallies = list(numbers)
         distances, nearest = np.empty(len(tallies)), np.empty(len(tallies), np.int64)
@@ -64,7 +64,7 @@ class EventCounts:
             distances[part] = np.linalg.norm(gaps, axis=1)
         return distances[places], nearest[places]
 
-    def _vectors(self, tallies: Sequence[Tally]) -> Floats:
+    def _vectors(self, tallies: Sequence[CountedEvents]) -> Floats:
         """Return a row of counts per tally. The last column sums the events no usual tally has."""
         vectors = np.zeros((len(tallies), len(self._columns) + 1))
         for row, tally in zip(vectors, tallies, strict=True):
@@ -82,5 +82,5 @@ def _nearest(vectors: Floats, known: Floats) -> Ints:
     return np.asarray(((known**2).sum(axis=1) - 2 * vectors @ known.T).argmin(axis=1))
 
 
-def _tally(word: Iterable[str]) -> Tally:
+def _tally(word: Iterable[str]) -> CountedEvents:
     return tuple(sorted(Counter(word).items()))

@@ -8,6 +8,8 @@ from typing import Protocol
 
 END = "<end>"
 """The name of a word's end, where it is listed among the symbols that may come next."""
+DECISIONS = ("reject", "accept")
+"""The names of an acceptor's answers 0 and 1."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from neuromata.automata.blueprint import Blueprint
 from neuromata.automata.calibration import Calibration
 from neuromata.automata.errors import NeuromataError, WordError, checked_seed, warn
 from neuromata.automata.kind_traits import END
-from neuromata.automata.machine import Deterministic, given_names
+from neuromata.automata.machine import AnyMachine, given_names
 from neuromata.automata.notation import checked_state, entries
 from neuromata.automata.reachability import live
 from neuromata.automata.tables import COUNTS, NONE, Tables, checked_counts
@@ -240,12 +240,12 @@ def probability_table(machine: ProbabilisticDFA) -> Floats:
     return machine.tables.probabilities
 
 
-def without_probabilities(machine: Deterministic) -> Deterministic:
+def without_probabilities(machine: AnyMachine) -> AnyMachine | DFA:
     """Return the plain DFA of a probabilistic one's words, and any other machine as it is."""
     return machine.support() if isinstance(machine, ProbabilisticDFA) else machine
 
 
-def dropping_probabilities(machine: Deterministic, reason: str) -> Deterministic:
+def dropping_probabilities(machine: AnyMachine, reason: str) -> AnyMachine | DFA:
     """Do as `without_probabilities`, and warn if that loses anything."""
     if machine.is_probabilistic:
         lost = "counts and probabilities" if machine.end_counts else "probabilities"

@@ -6,9 +6,9 @@ import numpy as np
 from aalpy.learning_algs import run_Alergia
 from language_model_training import POSITIONS, trained
 from measure import one_core, table
+from probabilistic_machines import random_probabilistic_dfa
 
 import neuromata as nm
-from neuromata.automata.learning.problems import random_probabilistic_dfa
 
 # (states, seed); 0 states is Reber. The defaults were chosen on other models from the same source.
 PROBLEMS = {

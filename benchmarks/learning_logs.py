@@ -8,9 +8,9 @@ import numpy as np
 from aalpy.learning_algs import run_Alergia
 from learning import FIRST_SEED, capped
 from measure import in_new_process, table
+from probabilistic_machines import random_probabilistic_dfa
 
 import neuromata as nm
-from neuromata.automata.learning.problems import random_probabilistic_dfa
 
 ALERGIA_SECONDS = 10
 ALERGIA_SETTINGS = 1e-6, 1e-3, 0.05, 0.5
@@ -141,9 +141,8 @@ def hidden(states, inputs, size):
 
 def million(source):
     setup = f"""
-from neuromata.automata.learning.problems import random_probabilistic_dfa
 import sys; sys.path.append({str(__file__.rpartition("/")[0])!r})
-from learning_logs import HiddenMarkov
+from learning_logs import HiddenMarkov, random_probabilistic_dfa
 words, events = [], 0
 for word in {source}.sample(300_000, seed=0):
     if (events := events + len(word)) <= 10**6:

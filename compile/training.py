@@ -9,11 +9,10 @@ import numpy as np
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, checked_seed
-from neuromata.automata.kinds import Mealy
 from neuromata.automata.learning.learner import Learning, check_classes, learn, wrong_answers
 from neuromata.automata.learning.workers import checked_threads
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Deterministic, Machine, Transducer
 from neuromata.automata.sample import Conflict, Sample
 from neuromata.compile.revision import changes, compiled_prior, completed_prior
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
@@ -175,7 +174,7 @@ def _agree(network: SecondOrderNetwork, machine: Deterministic, sample: Sample) 
     pairs = np.random.default_rng(0).integers(len(sample), size=(_REJOINED_WORDS, 2))
     halves = ((sample.words[a], sample.words[b]) for a, b in pairs)
     words = [front[: len(front) // 2] + back[len(back) // 2 :] for front, back in halves]
-    if isinstance(machine, Mealy):
+    if isinstance(machine, Transducer):
         same = [a == b for w in words for a, b in zip(network.run(w), machine.run(w), strict=True)]
     else:
         same = [network.accepts(word) == machine.accepts(word) for word in words]

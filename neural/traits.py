@@ -22,6 +22,8 @@ class Traits:
     """Whether it has an answer for the empty word at all."""
     has_end: bool = True
     """Whether a language model has a token for the end of a word."""
+    least_probability: float = 1e-12
+    """A language model cannot give 0, so a probability up to this one means "never"."""
     architecture: str | None = None
     """Its family among those that `decompose` speaks of, such as "rnn", if that is known."""
     subject: str = "network"

@@ -14,6 +14,7 @@ from neuromata.automata.alphabet import encode_word, numbered, printable
 from neuromata.automata.arrays import Floats, Ints
 from neuromata.automata.errors import NeuromataError, import_extra
 from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.kind_traits import DECISIONS
 from neuromata.automata.machine import Machine
 from neuromata.hidden_space import has_hidden_vectors, hidden_space, projection
 from neuromata.neural.clustering import squared_distances
@@ -110,7 +111,7 @@ def plot_run(network: Network, word: Iterable[str]) -> Plot:
     decoder, hidden = traits_of(network).decoder, network.hidden(states)
     units = getattr(network, "unit_names", None) or [f"unit {n}" for n in range(hidden.shape[1])]
     scores = scores_of(network, states)
-    outputs = network.outputs or ("reject", "accept")[2 - scores.shape[1] :]
+    outputs = network.outputs or DECISIONS[2 - scores.shape[1] :]
     panels = {
         "state units": (hidden, units),
         "readout units": (scores, (*outputs, *decoder.controls)),

@@ -17,7 +17,6 @@ from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, WordError
 from neuromata.automata.jit import sized_kernel
 from neuromata.automata.kind_traits import kind_of
-from neuromata.automata.kinds import Moore
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Deterministic, Machine, Transducer
 from neuromata.automata.probabilistic import ProbabilisticDFA
@@ -74,8 +73,8 @@ def answer(machine: Machine, word: Iterable[str]) -> Answer:
     """Return a machine's answer to a word. A Moore machine answers ε with its initial output."""
     word = tuple(word)
     try:
-        if isinstance(machine, Moore) and not word:
-            return Answer(True, (machine.initial_output,))
+        if kind_of(machine).outputs_on_states and not word:
+            return Answer(True, (machine.state_outputs[machine.starts[0]],))
         if isinstance(machine, Transducer):
             return Answer(True, machine.run(word))
         return Answer(machine.accepts(word))
@@ -138,9 +137,9 @@ def comparable(a: Machine, b: Machine, limits: Limits) -> tuple[Deterministic, D
 
 def answers(left: Machine, right: Machine, word: Word) -> tuple[Answer, Answer]:
     """Return both answers to a word. Initial outputs count only between two Moore machines."""
-    both_moore = _both_moore(left, right)
+    ignores_initial = not (word or _both_moore(left, right))
     first, second = (
-        Answer(True, ()) if isinstance(m, Moore) and not (word or both_moore) else answer(m, word)
+        Answer(True, ()) if ignores_initial and kind_of(m).outputs_on_states else answer(m, word)
         for m in (left, right)
     )
     return first, second

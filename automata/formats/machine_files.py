@@ -14,7 +14,7 @@ from neuromata.automata.files import PathLike, naming, write_files
 from neuromata.automata.formats.registry import FORMATS, ReadOptions, format_of, format_to_read
 from neuromata.automata.kinds import build, kind_named
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
-from neuromata.automata.machine import Deterministic, Machine
+from neuromata.automata.machine import Machine
 from neuromata.automata.probabilistic import dropping_probabilities
 
 _LEAST_BYTES_PER_TRANSITION = 8  # two states and the punctuation, beside the input
@@ -132,7 +132,6 @@ def save_machine(
     with naming(path):
         chosen = FORMATS[format := format_of(path, format)]
         if machine.is_probabilistic and not chosen.holds_probabilities:
-            assert isinstance(machine, Deterministic)
             others = "JSON and DOT" if machine.end_counts else "JSON, DOT and AT&T"
             machine = dropping_probabilities(machine, f"{format} has none; {others} do")
         if machine.end_counts and not chosen.holds_counts:

@@ -8,19 +8,15 @@ from numbers import Integral
 import numpy as np
 
 from neuromata.automata.algorithms.minimization import minimize
-from neuromata.automata.alphabet import Word
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, checked_seed
 from neuromata.automata.kinds import DFA
 from neuromata.automata.limits import DEFAULT_LIMITS
-from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.automata.sample import Sample
 from neuromata.automata.tables import Tables
 
 _UNSEEN_WORDS = 1800
 """A problem has as many unseen words as Abbadingo's test sets have."""
-_LEAST_END = 0.02
-"""The least chance of the end in a typical step, which keeps the words to about 50 symbols."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,41 +71,6 @@ def random_problem(states: int, size: int, *, noise: float = 0.0, seed: int = 0)
     parts = (slice(size), slice(size, None))
     sample, unseen = (Sample(drawn[part], labels=labels[part], inputs="01") for part in parts)
     return Problem(minimize(target), sample, unseen)
-
-
-def random_probabilistic_dfa(
-    states: int, inputs: int, *, density: float = 0.4, seed: int = 0
-) -> ProbabilisticDFA:
-    """Return a machine like PAutomaC's deterministic ones, over the symbols "0", "1", ….
-
-    Each state allows each symbol, and the end, with the chance `density`, and shares its
-    probability among those uniformly at random. The start reaches every state.
-
-    Raises:
-        NeuromataError: unless there is a state and an input, and 0 < `density` ≤ 1.
-
-    >>> random_probabilistic_dfa(10, 4).state_count
-    10
-    """
-    if states < 1 or inputs < 1 or not 0 < density <= 1:
-        raise NeuromataError("a random machine needs a state, an input, and 0 < density ≤ 1")
-    generator, rows = np.random.default_rng(checked_seed(seed)), np.arange(states)
-    names: Word = tuple(map(str, range(inputs)))
-    while True:
-        allowed = generator.random((states, inputs + 1)) < density
-        allowed[rows, generator.integers(inputs, size=states)] = True
-        targets = generator.integers(states, size=(states, inputs))
-        # A spanning tree: each state is entered by a still free edge of an earlier one.
-        free: list[int] = []
-        for state in range(1, states):
-            free += ((state - 1) * inputs + np.flatnonzero(allowed[state - 1, :-1])).tolist()
-            targets.flat[free.pop(generator.integers(len(free)))] = state
-        chances = generator.exponential(size=allowed.shape) * allowed
-        chances /= chances.sum(axis=1, keepdims=True)
-        steps = np.zeros((states, states))
-        np.add.at(steps, (rows[:, None], targets), chances[:, :-1])
-        if np.abs(np.linalg.eigvals(steps)).max() < 1 - _LEAST_END:
-            return ProbabilisticDFA.from_tables(Tables.probabilistic(targets, chances), names)
 
 
 def _reached(targets: Ints) -> list[Ints]:

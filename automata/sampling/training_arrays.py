@@ -12,7 +12,7 @@ from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.errors import NeuromataError
 from neuromata.automata.files import PathLike, write_file
-from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kind_traits import DECISIONS, kind_of
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.automata.machine import Machine
 from neuromata.automata.reachability import live
@@ -106,7 +106,7 @@ def to_arrays(machine: Machine, sample: Sample, *, limits: Limits = DEFAULT_LIMI
         accepting[passed[np.arange(len(lengths)), lengths]],
         machine.inputs,
         machine.states,
-        ("reject", "accept") if machine.is_acceptor else machine.outputs,
+        DECISIONS if machine.is_acceptor else machine.outputs,
     )
 
 

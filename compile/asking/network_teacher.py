@@ -12,7 +12,6 @@ from neuromata.automata.kind_traits import kind_of
 from neuromata.automata.learning.teacher import Budget, Observations, Prefixes, Teacher
 from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.compile.predictions import normalised
-from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.network import (
     Network,
     memory_of,
@@ -91,11 +90,8 @@ class NetworkTeacher(Teacher):
 
     def _read(self, scores: Floats) -> Observations:
         if self.predicts:
-            # No softmax gives 0, so the tiniest probabilities are a network's way to say "never".
-            # `train` leaves a codebook, and writes at most 10⁻⁶ for what it has not seen.
-            trained = isinstance(self._network, SecondOrderNetwork) and self._network.codebook
             chances = normalised(scores)
-            chances = normalised(chances * (chances > (2e-6 if trained else 1e-12)))
+            chances = normalised(chances * (chances > traits_of(self._network).least_probability))
             labels, totals = np.zeros(len(scores), np.int32), np.einsum("ij->i", scores)
             return Observations(labels, totals, chances)
         decoder = traits_of(self._network).decoder

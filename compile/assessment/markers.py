@@ -15,7 +15,7 @@ import numpy as np
 from neuromata.automata.alphabet import decode_word
 from neuromata.automata.answer_table import UNSEEN, AnswerTable
 from neuromata.automata.arrays import Bools, Ints
-from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kind_traits import DECISIONS, kind_of
 from neuromata.automata.learning.teacher import Budget, Teacher
 from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.machine import Deterministic
@@ -29,8 +29,6 @@ from neuromata.compile.translation import table_of
 from neuromata.neural.adapters.function import from_function
 from neuromata.neural.decoding import SILENT, Reading
 from neuromata.neural.network import Network, traits_of
-
-_DECISIONS = ("reject", "accept")
 
 
 class Mistake(NamedTuple):
@@ -111,10 +109,10 @@ class Marker:
     def answers(self, mistake: Mistake) -> tuple[str, str]:
         """Return the model's and the machine's answers at a mistake, as text."""
         machine, word = self.machine, decode_word(mistake.word, self.network.inputs)
-        names = _DECISIONS if machine.is_acceptor else self.network.outputs
+        names = DECISIONS if machine.is_acceptor else self.network.outputs
         output = int(Reading.of(np.array(mistake.said)).output)
         if machine.is_acceptor:
-            due = _DECISIONS[machine.accepts(word)]
+            due = DECISIONS[machine.accepts(word)]
         else:
             due = machine.path(word)[-1].output if word else machine.state_outputs[machine.start]
         return names[output] if output > SILENT else "no clear answer", due

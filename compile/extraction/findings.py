@@ -9,11 +9,11 @@ from neuromata.automata.alphabet import Word, decode_word
 from neuromata.automata.answer_table import AnswerTable
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError
+from neuromata.automata.kind_traits import DECISIONS
 from neuromata.automata.learning.active.refinement import Proposal
 from neuromata.automata.learning.active.votes import NondeterminismError
 from neuromata.automata.learning.word_rows import lengths_of
 from neuromata.automata.machine import Deterministic
-from neuromata.automata.probabilistic import ProbabilisticDFA
 from neuromata.compile.assessment.assessment import RELIABLE
 from neuromata.compile.extraction.fidelity import FidelityMeter
 from neuromata.compile.extraction.result import (
@@ -83,7 +83,7 @@ def findings(
         by_length.shares,
         dict(zip(machine.states, meter.support(minimal).tolist(), strict=False)),
         _candidates(network, meter, by_size, Candidate(machine, fidelity, divergence)),
-        dict(machine.probabilities) if isinstance(machine, ProbabilisticDFA) else None,
+        dict(machine.probabilities) if machine.is_probabilistic else None,
         budget_spent=search.stop in (StopReason.STEPS, StopReason.STATES),
         fidelity_by_answer=by_answer,
         states_by_depth=search.counter_states() if verdict == "approximate" else None,
@@ -175,6 +175,6 @@ def _flaky_word(network: Network, search: MachineSearch) -> tuple[Word | None, d
 
 def _by_name(network: Network, values: dict[int, _Number]) -> dict[str, _Number]:
     """Key the values by the names of their labels' answers, and drop labels that name none."""
-    names = ("reject", "accept") if network.is_acceptor else network.outputs
+    names = DECISIONS if network.is_acceptor else network.outputs
     outputs = Reading.of(np.array(list(values), int)).output.tolist()
     return {names[n]: value for n, value in zip(outputs, values.values(), strict=True) if n >= 0}

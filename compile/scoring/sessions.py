@@ -13,7 +13,7 @@ import numpy as np
 from neuromata.automata.arrays import Bools, Floats, Ints
 from neuromata.automata.calibration import Calibration
 from neuromata.automata.errors import warn
-from neuromata.automata.event_counts import Tally
+from neuromata.automata.event_counts import CountedEvents
 from neuromata.automata.sample import Sample
 from neuromata.compile.scoring.likelihood import Likelihoods, likelihoods
 from neuromata.compile.scoring.result import Score, Session, failure_of, name_of
@@ -27,7 +27,7 @@ def score_sessions(
     found, calibration = likelihoods(scored, sample.words), scored.calibration
     with np.errstate(divide="ignore"):
         oddness = -np.log(found.chances)
-    flagged, miscounted = found.chances == 0, [Tally()] * len(sample)
+    flagged, miscounted = found.chances == 0, [CountedEvents()] * len(sample)
     if calibration is not None:
         rate = calibration.false_alarms if false_alarms is None else false_alarms
         oddness, miscounted = _calibrated(calibration, sample, oddness, rate)
@@ -58,11 +58,11 @@ def score_sessions(
 
 def _calibrated(
     calibration: Calibration, sample: Sample, surprises: Floats, false_alarms: float
-) -> tuple[Floats, list[Tally]]:
+) -> tuple[Floats, list[CountedEvents]]:
     """Return each session's oddness, and how its counts differ where they are to blame."""
     distances, nearest = calibration.event_counts.nearest(sample.words)
     scaled = calibration.oddness(np.column_stack([surprises, distances]), false_alarms)
-    miscounted = [Tally()] * len(sample)
+    miscounted = [CountedEvents()] * len(sample)
     by_step, by_counts = scaled.T
     for n in np.flatnonzero(by_counts > np.minimum(by_step, 1)).tolist():
         differences = Counter(sample.words[n])

@@ -7,7 +7,7 @@ import numpy as np
 from neuromata.automata.algorithms.reshape import with_sink
 from neuromata.automata.arrays import Bools, Ints
 from neuromata.automata.errors import NeuromataError
-from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kind_traits import DECISIONS, kind_of
 from neuromata.automata.machine import Deterministic
 from neuromata.automata.tables import NONE, Tables
 
@@ -41,7 +41,7 @@ class StepTable:
         tables = completed(machine)
         shows, outputs = tables.shows, machine.outputs
         if machine.is_acceptor:
-            shows, outputs = tables.accepting.astype(int), ("reject", "accept")
+            shows, outputs = tables.accepting.astype(int), DECISIONS
         answers = tables.edge_outputs() if shows is None else shows[tables.targets]
         names = machine.states if machine.is_complete else (*machine.states, None)
         return cls(tables.targets, answers, shows, tables.start, names, outputs, NONE in answers)

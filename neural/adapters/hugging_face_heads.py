@@ -6,6 +6,7 @@ from typing import Any
 
 from neuromata.automata.alphabet import listed
 from neuromata.automata.errors import NeuromataError, import_extra
+from neuromata.automata.kind_traits import DECISIONS
 from neuromata.neural.adapters.scores import LOGITS
 from neuromata.neural.adapters.token_model import NOT_CAUSAL
 from neuromata.neural.adapters.vocabulary import Interface, checked_tokens, named_tokens
@@ -158,8 +159,8 @@ def _of_automaton(interface: Interface, automaton: Any, bos: int) -> Interface:
         return interface
     order = automaton.get("output_order", automaton["outputs"])
     outputs = {name: automaton["outputs"][name] for name in order}
-    kind = automaton.get("kind", "dfa" if set(outputs) == {"reject", "accept"} else "mealy")
+    kind = automaton.get("kind", "dfa" if set(outputs) == set(DECISIONS) else "mealy")
     if kind == "dfa":
-        outputs = {name: outputs[name] for name in ("reject", "accept")}
+        outputs = {name: outputs[name] for name in DECISIONS}
     undefined = checked_tokens(automaton.get("undefined"), "undefined")
     return replace(interface, outputs=outputs, kind=kind, undefined=next(iter(undefined), None))

@@ -144,6 +144,11 @@ class SecondOrderNetwork(SigmoidNetwork):
             )
             vars(self)["initial_scores"] = checked_array(scores, "initial_scores", (readouts,))
 
+    @property
+    def _least_probability(self) -> float:
+        # `train` leaves a codebook, and gives at most 10⁻⁶ to what it has not seen.
+        return 2e-6 if self.codebook else super()._least_probability
+
     def _dense_arguments(self, limits: Limits) -> dict[str, Any]:
         return self._arguments
 

@@ -111,8 +111,13 @@ class SigmoidNetwork(FixedNetwork):
             memory=self.units,
             architecture="rnn",
             most_epsilon_moves=max(1000, self.units + self._readouts),
+            least_probability=self._least_probability,
             assumptions=self._assumptions,
         )
+
+    @property
+    def _least_probability(self) -> float:
+        return Traits.least_probability
 
     def _contents(self) -> Contents:
         settings, tensors = super()._contents()

@@ -6,6 +6,7 @@ import numpy as np
 
 from neuromata.automata.errors import LimitError, NeuromataError
 from neuromata.automata.files import PathLike, write_file
+from neuromata.automata.kind_traits import DECISIONS
 from neuromata.automata.limits import DEFAULT_LIMITS, Limits
 from neuromata.neural.architectures.fixed import contents_of
 from neuromata.neural.architectures.onnx_graph import Graph
@@ -64,7 +65,7 @@ def export_onnx(
         span = np.float32(network.sigmoid.floor + network.sigmoid.ceiling)
         rejects = graph("Sub", graph("Mul", present, span), readouts)
         graph("Concat", rejects, readouts, axis=2, to_name="scores")
-        names, first = ("reject", "accept"), np.append(span - first, first)
+        names, first = DECISIONS, np.append(span - first, first)
     else:
         graph.columns(readouts, 0, width, "scores")
 

@@ -101,7 +101,8 @@ def _structured_sums(net: Structure, x: Floats, k: int, sums: Floats, wide: Any)
 
 
 @inlined
-def _fields(entry: np.uint64) -> tuple[np.uint64, np.uint16, np.uint16]:
+def _fields(entry: np.uint64) -> tuple[Any, Any, Any]:
+    """Return the unit and the two feeders of an entry of `scalar_sums`."""
     return entry >> np.uint64(32), np.uint16(entry), np.uint16(entry >> np.uint64(16))
 
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import SHARED, needs_shared, words_up_to
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from probabilistic_machines import random_probabilistic_dfa
 
 import neuromata as nm
 from neuromata.automata.learning.description import DescriptionLength
@@ -15,7 +16,6 @@ from neuromata.automata.learning.edge_search import EdgeSearch, completed, impro
 from neuromata.automata.learning.merge_kernels import LOGGED
 from neuromata.automata.learning.merging import Merger
 from neuromata.automata.learning.prefix_tree import prefix_tree
-from neuromata.automata.learning.problems import random_probabilistic_dfa
 from neuromata.experiments.tomita import PROTOCOL, training_sample
 
 WORDS = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=1, max_size=25)

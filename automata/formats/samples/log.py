@@ -14,7 +14,7 @@ from neuromata.automata.formats.cells import Columns, named_lines
 from neuromata.automata.formats.samples.answers import read_answers, read_labels
 from neuromata.automata.formats.samples.options import ROLES, SampleOptions
 from neuromata.automata.formats.samples.order import FILE_ORDER, choices, sort_events
-from neuromata.automata.formats.samples.roles import Candidate, Roles, which_column
+from neuromata.automata.formats.samples.roles import ColumnTitles, Roles, which_column
 from neuromata.automata.formats.samples.shapes import without_filler
 from neuromata.automata.formats.samples.times import TimeFormat
 from neuromata.automata.formats.samples.words import refuse_damage
@@ -68,7 +68,7 @@ def read(table: Columns, roles: Roles, options: SampleOptions) -> Sample:
     )
 
 
-def _joined(titles: Candidate, table: Columns, glue: str) -> Any:
+def _joined(titles: ColumnTitles, table: Columns, glue: str) -> Any:
     """Return the cells of some columns as one, which is empty where any of them is."""
     columns = [table.cells[title] for title in titles] or [list(map(str, table.lines))]
     if len(columns) > 1:
@@ -77,7 +77,7 @@ def _joined(titles: Candidate, table: Columns, glue: str) -> Any:
     return np.array(columns[0], object)
 
 
-def _agreed_candidate(role: str, candidates: list[Candidate], table: Columns) -> Candidate:
+def _agreed_candidate(role: str, candidates: list[ColumnTitles], table: Columns) -> ColumnTitles:
     """Return the first candidate for a role, if the others would give the same sample."""
     if len(candidates) > 1:
         columns = {titles: _joined(titles, table, "+") for titles in candidates}
@@ -132,7 +132,9 @@ def _with_lifecycle(log: Any, options: SampleOptions) -> Any:
     return log[kept]
 
 
-def _announce(used: dict[str, Candidate], order: str, roles: Roles, options: SampleOptions) -> None:
+def _announce(
+    used: dict[str, ColumnTitles], order: str, roles: Roles, options: SampleOptions
+) -> None:
     columns = ", ".join(f"{role} {'+'.join(used[role])!r}" for role in ROLES if role in used)
     if "lifecycle" in used:
         columns += f" (only {options.lifecycle})" if options.lifecycle else " (as in NAME+start)"

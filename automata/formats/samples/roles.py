@@ -19,7 +19,7 @@ from neuromata.automata.formats.samples.shapes import shape_of, without_filler
 from neuromata.automata.formats.samples.titles import best_titles, matching, title_means, words_of
 
 Head: TypeAlias = Mapping[str, list[str]]
-Candidate: TypeAlias = tuple[str, ...]
+ColumnTitles: TypeAlias = tuple[str, ...]
 """The titles of the columns that together fill a role. With none, a time is the file's order."""
 
 _FLEXFRINGE = {"session": "id", "event": "symb", "label": "type"}
@@ -39,14 +39,14 @@ _ENDS = {"complete", "completed", "end", "ended", "finish", "finished", "stop"}
 class Roles:
     """The candidates for each role of a log."""
 
-    candidates: dict[str, list[Candidate]]
+    candidates: dict[str, list[ColumnTitles]]
     unused_times: Sequence[str] = ()
     """The columns that hold times, but are outranked by a plain `timestamp`."""
     has_empty_words: bool = False
     """Whether a row without an event is how the format writes a session that has none."""
 
 
-def find_roles(head: Head, named: Mapping[str, Candidate], options: SampleOptions) -> Roles:
+def find_roles(head: Head, named: Mapping[str, ColumnTitles], options: SampleOptions) -> Roles:
     """Return the candidates for each role, of which those that the user `named` are settled."""
     found = {role: [titles] for role, titles in named.items()}
     # FlexFringe's titles may go on after a colon, and those of one kind count together.
@@ -130,7 +130,7 @@ def _runs_backwards(title: str, head: Head, sessions: list[str] | None) -> bool:
     return len(steps) >= _LEAST_FALLING_STEPS and max(steps) < 0
 
 
-def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]:
+def _times(kinds: Mapping[str, str | None]) -> tuple[list[ColumnTitles], list[str]]:
     """Return the candidates for the time, and the other columns that hold times."""
     short = "clock" if "date" in kinds.values() else "doubtful"
     kinds = {title: short if kind == "short clock" else kind for title, kind in kinds.items()}
@@ -138,7 +138,7 @@ def _times(kinds: Mapping[str, str | None]) -> tuple[list[Candidate], list[str]]
     def of(*wanted: str) -> list[str]:
         return [title for title in kinds if kinds[title] in wanted]
 
-    times: list[Candidate] = []
+    times: list[ColumnTitles] = []
     for clock in of("clock"):
         # A clock belongs to the dates whose titles are most like its own, or to a date's fields.
         unlike = {d: len({*words_of(d).split()} ^ {*words_of(clock).split()}) for d in of("date")}
