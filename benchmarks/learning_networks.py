@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
-from measure import table, timed, uniform_sample
+from measure import cpu_timed, table, uniform_sample
 
 import neuromata as nm
 from neuromata.experiments.executors import open_executor
@@ -52,7 +52,7 @@ def attempt(job):
             if task == "clean"
             else uniform_sample(target, 800, noise=0.05, seed=seed)
         )
-    machine, seconds = timed(lambda: LEARNERS[learner](sample, seed))
+    machine, seconds = cpu_timed(lambda: LEARNERS[learner](sample, seed))
     return nm.compare(machine, target).equivalent, machine.state_count, seconds
 
 

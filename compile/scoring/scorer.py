@@ -40,7 +40,7 @@ def score(
     A machine that `learn` made from a log also flags the odd sessions. `false_alarms` is the share
     of usual ones that it may flag, in place of the rate that it was learned with.
 
-    >>> from neuromata import from_regex
+    >>> from neuromata import ProbabilisticDFA, from_regex
     >>> result = score(from_regex("a*b"), Sample(["ab", "aba", "ba"], labels=[True, True, False]))
     >>> print(result.failures[0])
     example 2: a b [a]: expected accept, but state 'q1' has no transition on 'a'
