@@ -3,8 +3,8 @@
 The search first runs without a *fold* of the words, and its table then answers that fold. The
 errors decide whether the table is right, and whether its errors on the sample are noise. Each
 question is a choice between two error rates, and folds are added until the odds are clear, as in
-Wald's sequential test. A table that passes only needs to be adapted to all the words. Otherwise the
-search starts anew on them all.
+Wald's sequential test. If the table passes, and any errors that it has are shown to be noise, the
+search on all the words starts from it. Otherwise that search also starts anew.
 """
 
 import math
@@ -26,11 +26,11 @@ from neuromata.automata.learning.search import SearchContext, search
 
 _MOST_FOLDS = 10
 _FOLD_WORDS, _LEAST_FOLD_SHARE = 60, 0.05
-"""A fold is a tenth of a small sample. Past this many words its share sinks, down to the least."""
+"""A fold is a tenth of the words, cut down to this many, but never less than this share."""
 _LEAST_FOLD_STEPS = 10**8
 """The folds of a small sample may take this many steps together, as each says little."""
 _IDLE_SYMBOLS = 20
-"""A trace whose outputs stay the same for more symbols than this has ended in a sink."""
+"""A trace is in a sink if each input keeps one output over a suffix longer than this."""
 _NEARLY_RIGHT, _WRONG = 0.04, 0.4
 """Two error rates, as shares of the way from the noise rate to that of a constant guess."""
 _LEAST_WAY = 0.02
@@ -39,7 +39,8 @@ _UNSEEN_ERRORS = 0.03
 """A table that lacks states is taken to err twice as often on fresh answers, and this much more."""
 _NOISE_BITS, _NOISE_ANSWERS = 1.5, 75
 """To call a label wrong takes these log-odds for noise, from this many held-out answers. Among
-fewer, the few words of a rare state look just like noise."""
+fewer, the few words of a rare state look just like noise. Neither is needed if tables without
+errors do clearly worse on the folds."""
 _DEVIATIONS = 3
 """By how many standard deviations one count of errors must pass another, to be clearly greater."""
 _PASSING_BITS, _FAILING_BITS = 5.0, -12.0
@@ -92,6 +93,7 @@ class CheckedTable:
     measure: DescriptionLength
     held_out: HeldOut
     converged: bool
+    """Whether the table passed the cross-validation."""
 
 
 def checked_table(tree: PrefixTree, context: SearchContext) -> CheckedTable:
@@ -176,13 +178,16 @@ class _FoldScores:
         return sound and self.passes(self.table)
 
     def passes(self, table: Hypothesis) -> bool:
-        """Return whether the folds bear the table out. Unless they are clear, it must be short."""
+        """Return whether the folds favour the table, and it `explains` the sample.
+
+        A table without errors need not explain it, if the odds reach `_PASSING_BITS`.
+        """
         bits = self._odds_of_being_right(table)
         clear = bits >= _PASSING_BITS and self.whole.fits(table)
         return clear or (bits > 0 and explains(self.whole, table))
 
     def bits_allowed_for_a_fit(self, table: Hypothesis) -> float:
-        """Return how long a fit may be, and still be preferred to this table with its errors."""
+        """Return the description length up to which a table without errors beats this one."""
         if self._shows_noise(table):
             return 0
         may_be_noise = self.passes(table) and not self._fits_do_better

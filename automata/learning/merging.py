@@ -25,11 +25,11 @@ from neuromata.automata.learning.merge_kernels import FIELDS, RED_COUNT, STEPS, 
 from neuromata.automata.learning.prefix_tree import PrefixTree
 
 _LONGEST_LEAD = 32
-"""A longer lead of the majority leaves no more doubt about a slot's class."""
+"""A majority that leads by more votes than this leaves no doubt about a label or an output."""
 _TRUSTED_CONFLICT = 1e9
 """The cost in nats of a conflict without noise: more than any agreement can make up for."""
 _JITTER = 0.15
-"""Weights that differ by less than this share hold about as much evidence."""
+"""With a seed, the blue node is picked by word counts that are off at random by this share."""
 _FULL_BEAM_SHARE = 0.25
 """The beam narrows from this share of `most_states` on. By then it has won or lost, as a rule."""
 
@@ -39,7 +39,9 @@ class Merged:
     """The table that a `Merger` made, and the steps of work that it took."""
 
     targets: Ints
-    """−1 where no word goes, or where merging ended early."""
+    """A row per state and a column per symbol. It is −1 where no word goes or merging ended early.
+    With `walks`, those edges lead to an added sink instead.
+    """
     finished: bool
     steps: int
 
@@ -62,7 +64,7 @@ class Merger:
     popularity: float = 0.0
     """What each edge that enters an old state adds to its odds."""
     hints: Ints | None = None
-    """A state for each node. Nodes of the same one are merged unless the evidence forbids it."""
+    """A suggested state for each node. Merging two nodes with the same one earns a bonus."""
     walks: bool = False
     """For labels: whether to follow only the accepted words, and weigh their next symbols too."""
     repeats: bool = False
@@ -70,6 +72,7 @@ class Merger:
     seed: int | None = None
     """If given, the order of blue nodes of about the same weight is random."""
     most_states: int = sys.maxsize
+    """Merging ends when the best list of decisions has more red states than this."""
     most_steps: int = sys.maxsize
     """After these the beam narrows to one, and after twice as many the merging ends."""
 

@@ -1,10 +1,13 @@
 """The rule by which one of the proposed machines is chosen.
 
-A good machine's states are strongly apart, and the differences that it overlooks are weak. Its
-*gap* is the ratio of the two: the weakest difference between two states, over the strongest that
-it overlooks. The tested machine with the widest gap *leads*, and is chosen. A model that is no
-machine has no gap at any size. Then the choice is the smallest machine whose error is within one
-standard error of the least.
+A difference between two prefixes has a *strength* from 0 to 1 (see `active/tree.py`). A machine
+*overlooks* the difference if both prefixes reach one state. Its *gap* is the weakest difference
+between two states, over the strongest that it overlooks. A wide gap suggests that the latter is
+*drift*: the network's error on rare or long words.
+
+The first machine that has a gap and passes the equivalence tests *leads*. A later one takes over if
+its gap is clearly wider or at least `_WIDE_GAP`, or if it overlooks nothing. The last leader is
+chosen. Without one, the choice is the smallest machine within one standard error of the least loss.
 """
 
 from bisect import bisect_right
@@ -34,7 +37,7 @@ _WIDE_GAP = 4.0
 _FINALISTS_PER_DOUBLING = 8
 """Of the machines whose sizes lie within a factor of 2, at most so many are compared."""
 _NEGLIGIBLE_DIVERGENCE = 0.01
-"""This share of a single state's divergence from a language model is not worth more states."""
+"""A gain below this share of the smallest machine's KL divergence is not worth more states."""
 WORD_END_WEIGHT = 10
 """The weight of the answer to a user's word, beside 1 for the answers to its prefixes."""
 _HELD_OUT_WEIGHT = 10
@@ -53,7 +56,7 @@ class Choice:
         self.held_out = np.zeros(0, int)
         """Nodes that were asked after the last proposal was made."""
         self.leader: Proposal | None = None
-        """The tested machine with the widest gap so far, if any has one."""
+        """The machine that would be chosen for its gap, if there is one."""
 
     def _gap(self, proposal: Proposal) -> float:
         if proposal.overlooked is None:
@@ -115,7 +118,7 @@ class Choice:
         return next(each for each, own in losses.items() if own.sum() <= best.sum() + tolerance)
 
     def _keeps_every_answer(self, table: AnswerTable) -> bool:
-        """Return whether the table is right on most words of each of the model's answers.
+        """Return whether the weighted recall of each answer reaches `LEAST_ANSWER_FIDELITY`.
 
         The first machines can have a false gap, by losing an answer whose words are all long.
         """
@@ -126,7 +129,11 @@ class Choice:
         return all(np.bincount(answers, right) >= needed)
 
     def _weights(self) -> Floats:
-        """Return each node's weight: by the usage words that pass it, or else by its answer."""
+        """Return each node's weight in the loss. Without `words`, the classes are balanced.
+
+        With them, a language model's node counts its visits. Any other node counts 1 if it is
+        visited, and `WORD_END_WEIGHT` more for each word that ends there.
+        """
         tree, paths = self._tree, self._paths
         if paths is None:
             weights = tree.balanced_weights()
@@ -139,7 +146,7 @@ class Choice:
         return np.where(tree.nodes.confidences[: tree.size], visits, 0)
 
     def losses(self, table: AnswerTable, weights: Floats | None = None) -> Floats:
-        """Return the table's weighted errors at the nodes, or its weighted KL divergences."""
+        """Return the table's nonzero weighted errors, or a language model's terms of divergence."""
         weights = self._weights() if weights is None else weights
         states, errors = self._tree.run(table)
         if (expected := self.with_mean_distributions(table).distributions) is None:

@@ -2,7 +2,8 @@
 
 The first prefix of each cluster is extended by every input. When that opens no further cluster, the
 clusters have *closed*, and are the states of a machine. This reaches states that random words never
-would, and suits networks whose states are points or tight clusters, like compiled and DOLCE ones.
+would, and suits networks whose states are points or tight clusters: compiled ones, and those
+of `train`, which clusters their hidden vectors while it trains them.
 """
 
 from collections import deque
@@ -19,13 +20,15 @@ from neuromata.neural.clustering import squared_distances
 from neuromata.neural.decoding import Reading
 
 _MOST_EXACT_STATES = 600
-"""A network that takes more distinct states than this does not snap them, so they never close."""
+"""Past this many distinct vectors, the hidden space is taken to be continuous. A language model is
+allowed one more for each unit.
+"""
 _RADIUS_SHARES = np.array([0.4, 0.2, 0.1])
 """Radii as shares of the hidden space's width: under a half, to keep opposite corners apart."""
 _WIDTH_WORDS, _WIDTH_LENGTH = 64, 7
 """So many random words of this length show that width."""
 _SPARE_CLUSTERS = 64
-"""Tight clusters need about a unit each. So many more are allowed, as corners of a few units."""
+"""At most this many clusters may open, plus two for each unit of a recurrent network."""
 _PREFIXES_AT_ONCE = 256
 """Their states take 20 MB in a network of 20,000 units."""
 
@@ -43,7 +46,7 @@ def exact_closure(tree: AnswerTree, max_states: int) -> AnswerTable | None:
 def closures(
     tree: AnswerTree, max_states: int, generator: np.random.Generator
 ) -> Iterator[AnswerTable]:
-    """Yield the tables of ever smaller clusters, for as long as they close."""
+    """Yield a table for each radius, largest first, until one fails to close. Skip ε-cycles."""
     teacher = tree.teacher
     if not teacher.has_hidden:
         return
@@ -65,7 +68,7 @@ def state_labels(teacher: Teacher, labels: Ints) -> Ints:
 
 
 def _possible_inputs(teacher: Teacher, answers: Observations) -> Bools:
-    """Return which input lines may follow each answer: those of some symbols, or else that of ε."""
+    """Return a mask of the inputs that may follow each answer. With ε-moves, the last is ε."""
     if teacher.predicts:
         return np.asarray(answers.distributions[:, :-1] > 0)
     if not teacher.epsilon_moves:

@@ -1,7 +1,8 @@
 """Fitting a machine to the words that a model is used on, where the learner has found no gap.
 
-The model labels those words, and more that are spliced from them. On that sample, `learn`'s search
-over edges improves the best machine so far, by its description length.
+The model labels those words and, unless it is a language model, more that join a prefix of one to a
+suffix of another. On that sample, the local search of `learn` redirects transitions of the best
+machine so far, to shorten its description length.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ from neuromata.compile.predictions import normalised
 _CROSSED_SYMBOLS = 500_000
 """The total length of the spliced words. More would leave the search too few steps for each."""
 _EDGE_STEPS_PER_STEP = 50
-"""So many steps of the edge search take as long as one of the budget, which thus bounds it too."""
+"""The edge search may take this many steps for each step of the budget for queries."""
 _DRAWS_PER_DISTRIBUTION = 100
 """A whole distribution counts as so many tokens drawn from it, which show it to within a tenth."""
 
@@ -34,7 +35,10 @@ def fitted_table(
     max_states: int,
     generator: np.random.Generator,
 ) -> AnswerTable | None:
-    """Return the table that describes the answers in fewest bits, or None if it is too large."""
+    """Return the table of least description length that a local search from `start` finds.
+
+    The result is None if it has `max_states` states or more, or if there are no words to fit.
+    """
     teacher = tree.teacher
     if not teacher.predicts:
         mean, longest = lengths_of(words).mean() + 1, words.shape[1] + 1

@@ -1,5 +1,10 @@
 """A cascade as lookup tables, which Mamba and DeltaNet both run.
 
+The cascade is the holonomy form of the Krohn–Rhodes decomposition. Each level is *handed* a set
+that contains the current state. Its register picks a *tile*, a maximal subset, to hand down.
+`cascade/skeleton.py` defines the sets and their heights. A register is stored as *dials*, which are
+block systems of its permutation group (see `cascade/dials.py`).
+
 A *move* is what a symbol asks of the levels from some height down. It changes the register of that
 height, and names a *table*, which turns the register's value into the next move. The last move is
 an *outcome*: the state entered, and the answer. Equal tables are merged from the bottom up, as in
@@ -21,7 +26,7 @@ from neuromata.automata.cascade.skeleton import Change
 from neuromata.automata.limits import Limits
 
 Value = tuple[int, ...]
-"""A register's value: the position of each of its dials, from 1 up."""
+"""A register's value: for each dial, the number of the block that holds its tile, from 1 up."""
 
 _Step = tuple[int, int, int]
 """The set that a level is handed before a symbol, the symbol, and the set after it."""
@@ -63,9 +68,10 @@ class Moves:
 
 
 def moves_of(cascade: Cascade, answers: Ints, limits: Limits) -> Moves:
-    """Return a cascade's moves and tables.
+    """Return the cascade's moves and tables.
 
-    `answers` has a row per state and a column per input, and a last one for no symbol at all.
+    `answers[q, a]` is the answer on reading input a in state q. The last column is read only at the
+    start state, where it is the answer to the empty word.
     """
     return _Builder(cascade, answers, limits).moves()
 

@@ -1,10 +1,10 @@
 """Watching a `forward` run, to tell whether it is a stock network and nothing more.
 
-Logits on a few words cannot tell: a clamp or a branch may act only on words that nobody tried. So
-every operation on something that derives from the word must be a lookup of the tokens, the one
-recurrent layer, the one linear layer, or a mere rearrangement. And the word's length is handed out
-as a `_WordLength`, which stops the run if anything is computed from it. A run that gets through
-takes the same path on every word but the empty one.
+A *stock* network is a lookup of tokens, one RNN, GRU or LSTM, and one linear layer. Logits on a few
+words cannot show that: a clamp or a branch may act only on words that nobody tried. So this is a
+taint analysis. What derives from the word may only pass those layers, be rearranged or packed,
+shape a tensor of zeros, or enter a final sigmoid or softmax. The word's length is handed out as a
+`_WordLength`. A run that gets through takes the same path on every word but the empty one.
 """
 
 import inspect
@@ -32,7 +32,10 @@ class NotStock(Exception):
 
 
 class _WordLength:
-    """A size that varies with the word. It may only shape a tensor or be tested for being 0."""
+    """A size that varies with the word. It may shape or index a tensor, or be tested for 0.
+
+    It may also be reduced by 1 or multiplied by an integer, but the result may not be tested.
+    """
 
     def __init__(self, value: int, recorder: "Recorder", derived: bool = False) -> None:
         self.value, self._recorder, self._derived = value, recorder, derived

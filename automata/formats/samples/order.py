@@ -5,7 +5,8 @@ of one time are listed oldest or newest first. Each alternative gives an order. 
 the same words, the first is taken. If not, the log is refused with the option for each.
 
 Throughout, `events` is a data frame with a row for each event, in the file's order. It has the
-"line", and numbers for the "session" and the "symbol".
+"line", and numbers for the "session" and the "symbol". A *reading* is a way to parse the times,
+such as day-first, and `stated` is the user's `--time-format`.
 """
 
 import shlex
@@ -60,7 +61,10 @@ def sort_events(events: Any, columns: dict[str, Any], stated: TimeFormat) -> tup
 
 
 def _usable_columns(events: Any, columns: dict[str, Any], stated: TimeFormat) -> dict[str, Any]:
-    """Return the candidates that tell events apart, without those that have gaps, if any remain."""
+    """Return the candidates for the time, preferring those that vary and have no empty cell.
+
+    Refuse the log if one that is dropped for its empty cells contradicts the others.
+    """
     if len(columns) > 1 or not all(map(all, columns.values())):
         varying = {t: cells for t, cells in columns.items() if _varies(cells, events)}
         columns = varying or {t: cells for t, cells in columns.items() if all(cells)}
@@ -127,7 +131,7 @@ def _in_file_order(found: dict[Names, Ints], events: Any) -> list[Names]:
 
 
 def _orders(times: Ints, events: Any, stated: TimeFormat) -> dict[str, Ints]:
-    """Return the order under each plausible direction of the file, which is that of its ties."""
+    """Return an order for each plausible way to break ties: oldest first, or newest first."""
     within, across = _signs(times, events), np.sign(np.diff(_ranks(times)))
     steps = within if len(within) else across
     falls, rises = int(np.sum(steps < 0)), int(np.sum(steps > 0))

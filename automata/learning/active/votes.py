@@ -2,7 +2,8 @@
 
 A *flake* is an answer that differs from the one that the system usually gives to that word, as
 after a timeout. `Votes` counts the answers at each node, and says which majority is safe. Some
-changes of answer are no flakes, and no vote can mend them: `FlakeDiagnosis` looks for those.
+changes of answer are no flakes, and no vote can mend them: `FlakeDiagnosis` looks for those. One is
+*look-ahead*, where the output for a prefix depends on the symbols that follow it.
 """
 
 import math
@@ -41,7 +42,7 @@ class Votes:
     def __init__(self) -> None:
         self._counts = np.zeros(0, int)
         self.last_repeated = np.zeros(0, int)
-        """For each node, the `total` when its standing answer was last given."""
+        """For each node, the `total` when an answer last agreed with the one then standing."""
         self.minorities: dict[int, Counter[int]] = {}
         """For each node with more than one answer, those that do not stand."""
         self.total = self.flakes = 0
@@ -113,6 +114,7 @@ class FlakeDiagnosis:
     """Asks a word many times, to tell a flake from look-ahead, nondeterminism or a changed system.
 
     `ask` gives new answers along the words of some nodes, as far as the budget allows.
+    Look-ahead is checked only if `stepwise`, where a query answers every prefix too.
     """
 
     def __init__(self, votes: Votes, ask: Callable[[Ints], Observations], stepwise: bool) -> None:

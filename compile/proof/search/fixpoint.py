@@ -2,7 +2,8 @@
 
 It starts from a box around the initial vector. It takes the image of each box on each symbol, and
 enlarges some box of the next state to hold that image. A box that grew is visited again. When none
-grows any more, the boxes are an invariant.
+grows any more, the boxes are an invariant. This is abstract interpretation over intervals: each box
+belongs to a state of the machine, `Overshoot` is the widening, and a `Key` the partitioning.
 
 The searches differ in their `Key`, which decides which box gets an image and how far it grows:
 
@@ -86,7 +87,7 @@ class GrowingBoxes:
 
 
 class Key(ABC):
-    """A rule for which box holds an image. It keeps the boxes, and adds the first ones."""
+    """A rule for which box holds an image. A subclass must add the initial boxes."""
 
     batch = 1
     """How many boxes are visited at once."""
@@ -115,7 +116,7 @@ class Key(ABC):
 
     @abstractmethod
     def absorb(self, images: Any, states: Ints, sources: Ints, depth: int) -> Bools | None:
-        """Put images into boxes, and mark those that are to be followed further instead.
+        """Put images into boxes. Return a mask of those to follow further instead, or None.
 
         The images lie `depth` symbols beyond the boxes that have the numbers `sources`.
         """
