@@ -30,12 +30,12 @@ class Network(ABC):
 
     A model of your own sets `inputs`, and `outputs` unless it is an acceptor, and defines
     `start`, `step` and `readout`. Running, extraction and the search for drift then work.
-    If it also sets `max_length`, it is never given a word of more symbols.
+    If it also sets `max_length`, it is never given a word of more symbols from its start.
     """
 
     inputs: Word
     outputs: Word = ()
-    max_length: int | None = None
+    max_length: int | None  # a default here would become that of a dataclass's field
 
     @abstractmethod
     def start(self) -> Floats:
@@ -171,7 +171,8 @@ class Network(ABC):
     @property
     def _traits(self) -> Traits:
         """Those of a user's subclass. They are not kept, as its `max_length` may change."""
-        return _plain_traits(self.is_acceptor, self._step_cost, checked_max_length(self.max_length))
+        longest = checked_max_length(getattr(self, "max_length", None))
+        return _plain_traits(self.is_acceptor, self._step_cost, longest)
 
     @cached_property
     def _step_cost(self) -> int:

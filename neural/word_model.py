@@ -43,6 +43,7 @@ class Evaluation:
 class WordModel(Network):
     """A network whose state is the prefix itself. A subclass defines `_evaluate_batch`."""
 
+    max_length: int | None = None
     stepwise: bool = False
     """Whether one run on a word also gives the answers to its prefixes."""
     has_hidden: bool = False

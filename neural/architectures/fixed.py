@@ -29,6 +29,7 @@ Contents = tuple[dict[str, Any], dict[str, Array]]
 class FixedNetwork(Network):
     """An immutable network. Kernels cache its weights and proofs read them."""
 
+    max_length = None
     _type: ClassVar[str]
     """The architecture's name in a file."""
     _keywords: ClassVar[tuple[str, ...]]
@@ -42,7 +43,7 @@ class FixedNetwork(Network):
         ground_truth: Mapping[str, Any] | None,
     ) -> None:
         self.inputs, self.outputs = checked_names(inputs, "input"), checked_names(outputs, "output")
-        self._assumptions = checked_names(assumptions, "assumption")
+        self._assumptions = checked_names(dict.fromkeys(assumptions), "assumption")
         self.ground_truth = ground_truth
 
     @property

@@ -97,7 +97,7 @@ class Checkpoint(WordModel):
             try:
                 truth = json.loads(read_text(truth_file, limits)) if truth_file.exists() else None
                 vocabulary = TokenTable.from_config(config)
-                own = checked_max_length(config.pop("automaton")["max_length"])
+                own = checked_max_length(config.pop("automaton").get("max_length"))
                 longest = min((n for n in (own, max_length) if n is not None), default=None)
                 return cls(tensors, config, vocabulary, longest, truth)
             except _DAMAGE as error:

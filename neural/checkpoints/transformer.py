@@ -80,10 +80,10 @@ class Transformer(Checkpoint):
         tensors: Mapping[str, Array],
         settings: Mapping[str, Any],
         vocabulary: TokenTable,
-        max_length: int,
+        max_length: int | None,
         ground_truth: Mapping[str, Any] | None,
     ) -> None:
-        places = tensors["transformer.wpe.weight"][: max_length + 1]
+        places = tensors["transformer.wpe.weight"][: max_length + 1 if max_length else None]
         tensors = {**tensors, "transformer.wpe.weight": places}
         _, self.units = places.shape
         self.layers = sum(name.endswith("mlp.c_fc.bias") for name in tensors)

@@ -291,6 +291,14 @@ def test_a_damaged_folder(tmp_path):
         nm.load_network(tmp_path)
 
 
+def test_without_a_stated_length_the_places_set_the_limit(tmp_path):
+    nm.save_network(compiled(nm.named_machine("parity"), 8), tmp_path / "model")
+    config = json.loads((path := tmp_path / "model" / "config.json").read_text())
+    del config["automaton"]["max_length"]
+    path.write_text(json.dumps(config))
+    assert nm.load_network(tmp_path / "model").max_length == 8
+
+
 def test_a_length_given_on_loading_only_lowers_the_limit(tmp_path):
     parity = nm.named_machine("parity")
     nm.save_network(compiled(parity, 8), tmp_path / "long")

@@ -25,7 +25,6 @@ ALLOWED = {
     "neural.architectures.sigmoid_network",
     "neural.decoding",
     "neural.network",
-    "neural.readouts",
     "neural.rounding",
     "neural.sigmoids",
     *(f"compile.proof.trusted.{path.stem}" for path in FILES),

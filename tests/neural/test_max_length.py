@@ -1,6 +1,7 @@
 """A subclass's `max_length` is honoured just as that of `from_function` is."""
 
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -126,3 +127,18 @@ def test_a_limit_that_is_no_length_is_refused(limit):
     for call in (nm.extract, nm.describe, lambda net: net.accepts("0")):
         with pytest.raises(nm.NeuromataError, match="max_length must be a whole number from 1 up"):
             call(network)
+
+
+def test_a_dataclass_may_have_it_as_a_field_before_others():
+    @dataclass(eq=False)
+    class Fields(Limited):
+        max_length: int
+        machine: nm.Machine
+
+        def __post_init__(self):
+            super().__init__(self.machine, self.max_length)
+
+    network = Fields(3, MACHINES["tomita4"])
+    assert network.accepts("101")
+    with pytest.raises(nm.WordError, match="at most 3"):
+        network.accepts("1010")
