@@ -44,7 +44,7 @@ def _of_machine(machine: Machine) -> dict[str, object]:
     }
     if kind_of(machine).outputs_on_states:
         facts["initial_output"] = machine.state_outputs[machine.starts[0]]
-    elif machine.is_probabilistic:
+    if machine.is_probabilistic:
         facts["probabilistic"] = True
         if machine.end_counts:
             facts["sessions"] = sum(machine.end_counts.values())

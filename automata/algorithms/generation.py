@@ -90,7 +90,8 @@ def _random_tables(
     if not outputs:
         return Tables(targets, generator.random(count) < 0.5)
     if traits.outputs_on_states:
-        return Tables(targets, ~moving, shows=generator.integers(outputs, size=count))
+        accepting = generator.random(count) < 0.5 if traits.rejecting_states else ~moving
+        return Tables(targets, accepting, shows=generator.integers(outputs, size=count))
     silent = ~used | ((generator.random(used.shape) < _EPSILON_SHARE) & extended)
     writes = np.where(silent, NONE, generator.integers(outputs, size=used.shape))
     return Tables(targets, ~moving, writes=writes)

@@ -49,7 +49,9 @@ def minimize(machine: Machine, *, limits: Limits = DEFAULT_LIMITS) -> Determinis
 
 def equivalence_classes(tables: Tables) -> Ints:
     """Return a number for each state, the same for those that behave alike step by step."""
-    colours: Ints = tables.accepting.view(np.int8) if tables.shows is None else tables.shows
+    colours: Ints = tables.accepting.view(np.int8)
+    if tables.shows is not None:
+        colours = 2 * tables.shows + colours
     if tables.writes is not None:
         colours = number_rows(np.column_stack([colours, tables.writes]))
     if tables.probabilities is not None:

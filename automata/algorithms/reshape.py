@@ -127,7 +127,7 @@ def complete(
     machine = dropping_probabilities(machine, "a sink is never entered and never ends")
     always_writes = not kind_of(machine).rejecting_states
     outputs, filler = machine.outputs, NONE
-    if always_writes:
+    if always_writes or kind_of(machine).outputs_on_states:
         if output is None:
             raise NeuromataError("completing this machine needs an output for its new transitions")
         outputs = tuple(dict.fromkeys((*outputs, output)))

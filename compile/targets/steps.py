@@ -33,7 +33,8 @@ class StepTable:
     @classmethod
     def of(cls, machine: Deterministic) -> "StepTable":
         """Return the table of a machine that writes one output for each symbol."""
-        if kind_of(machine).epsilon_moves:
+        traits = kind_of(machine)
+        if traits.epsilon_moves or (traits.rejecting_states and not machine.is_acceptor):
             raise NeuromataError(
                 "this architecture writes exactly one output for each symbol, so it cannot hold "
                 "ε-moves or silent transitions; the second-order one can"

@@ -15,9 +15,10 @@ from click import Choice, Option
 
 import neuromata as nm
 from neuromata.automata.formats.registry import FORMATS
+from neuromata.automata.kind_traits import KIND_TRAITS
 from neuromata.automata.limits import Limits
 
-KINDS = "dfa, nfa, mealy, moore or extended_mealy"
+KINDS = ", ".join(kind for kind, traits in KIND_TRAITS.items() if not traits.predicts)
 SYNTAXES = Choice(["python", "textbook", "named"])
 PATTERN_MARK = "\0regex:"
 """Begins a source that is a pattern. No argument that a user types can hold a NUL."""
@@ -168,7 +169,7 @@ def _limit_and_value(text: str) -> tuple[str, int]:
 
 MACHINE_OPTIONS = [
     Option(["--syntax"], type=SYNTAXES, help="The syntax of a regex; python by default."),
-    Option(["--kind"], help=f"Read machines as {KINDS}."),
+    Option(["--kind"], help=f"Read machines as one of {KINDS}."),
     Option(["--format"], help=f"Read machines as one of {', '.join(FORMATS)}."),
     Option(["--start"], metavar="STATE", help="The start state."),
     Option(["--labels"], type=Choice(["whole", "list"]), help="Is a label one symbol, or a list?"),

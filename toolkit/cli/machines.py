@@ -81,7 +81,7 @@ def _write_result(
 @options.command(machines=True)
 @click.argument("machine")
 @options.output(_IN_PLACE, "The machine to write; its suffix gives the format.")
-@click.option("--to", metavar="KIND", help=f"Convert to {KINDS}.")
+@click.option("--to", metavar="KIND", help=f"Convert to one of {KINDS}.")
 @click.option("--to-format", metavar="FORMAT", help="The format to write, whatever the suffix.")
 def convert(machine: str, output: str, to: str | None, to_format: str | None, load: Loader) -> None:
     """Write a machine in another format, or as another kind."""
