@@ -138,6 +138,17 @@ def test_a_command_has_the_librarys_defaults(command, function):
     assert {name: values[name] for name in defaults} == defaults
 
 
+def test_a_mistyped_method_is_refused_before_a_table_is_replaced(run):
+    from neuromata.compile.extraction.classic import CLASSIC_METHODS
+
+    (option,) = (each for each in cli.commands["extract"].params if each.name == "method")
+    assert list(option.type.choices) == ["auto", *CLASSIC_METHODS]
+    nm.save_network(nm.compile_machine(nm.named_machine("parity")), "n.safetensors")
+    Path("table.csv").write_text("earlier results")
+    run("extract n.safetensors n.safetensors --csv table.csv --method kmean", status=2)
+    assert Path("table.csv").read_text() == "earlier results"
+
+
 def test_the_help_does_not_load_numpy():
     program = "import sys, neuromata.cli.main; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -52,7 +52,10 @@ def _check_vectors_name(path: str) -> None:
     help="Keep each answer here as it arrives; a later run asks none again.",
 )
 @click.option(
-    "--method", metavar="NAME", default="auto", help="A classic clustering, such as kmeans or grid."
+    "--method",
+    type=click.Choice(["auto", "kmeans", "grid", "forgy", "gmm"]),
+    default="auto",
+    help="Any but auto is a classic clustering, for comparison.",
 )
 @click.option("--clusters", type=int, help="For the classic methods: clusters, or grid levels.")
 @click.option("--draw", type=DRAWING, help="Draw the machine.")
