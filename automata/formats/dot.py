@@ -64,8 +64,16 @@ def read(path: Path, options: ReadOptions) -> Blueprint:
             style, moves = "plain", {k: [(s, None) for s, _ in found] for k, found in moves.items()}
         else:
             warn("labels a:b are read as input and output; --kind dfa takes each as one symbol")
+    numbers: dict[tuple[str, str, str], Any] = {}
     for tail, head, label, probability, times in edges:
         for symbol, output in moves[label]:
+            if (probability and not options.ignore_weights) or times:
+                own = _number(probability), _number(times)
+                if numbers.setdefault((tail, symbol, head), own) != own:
+                    raise NeuromataError(
+                        f"the edge from {names[tail]!r} on {symbol!r} is drawn twice, with "
+                        "different probabilities or counts"
+                    )
             blueprint.add(names[tail], symbol, names[head], (output,) if output else ())
             if probability and not options.ignore_weights:
                 blueprint.probabilities[names[tail], symbol] = _number(probability)

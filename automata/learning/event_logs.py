@@ -59,7 +59,8 @@ def calibrated_table(
 
     After Ctrl-C there is no calibration.
     """
-    # In the log's own order, the sessions that are kept back would all be early ones.
+    # In the log's own order, the sessions kept back, and those whose event counts stand for the
+    # usual ones, would all be early ones.
     words = [sample.words[n] for n in np.random.default_rng(context.seed).permutation(len(sample))]
     folds, workers = list[_Fold](), context.workers
     with workers.interruptible():

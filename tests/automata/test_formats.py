@@ -350,3 +350,11 @@ def test_the_content_tells_samples_from_machines(file, name, text, is_sample):
 def test_a_bad_probability_in_dot_is_refused_with_its_place(file):
     with pytest.raises(nm.NeuromataError, match=r"from 'p' on 'a' needs a probability.*'half'"):
         nm.load_machine(file("m.dot", "digraph { p -> p [label=a, probability=half] }"))
+
+
+@pytest.mark.parametrize("first", ["half", "0.5"])
+def test_a_repeated_edge_in_dot_cannot_hide_another_probability(file, first):
+    text = f"digraph {{ p -> p [label=a, probability={first}]; p -> p [label=a, probability=1] }}"
+    with pytest.raises(nm.NeuromataError, match="from 'p' on 'a' is drawn twice"):
+        nm.load_machine(file("m.dot", text))
+    assert nm.load_machine(file("m.dot", text.replace(first, "1.0"))).probabilities["p", "a"] == 1

@@ -189,9 +189,8 @@ def _kind_of_time(title: str, cells: list[str]) -> str | None:
         return None
     if mostly(_SINCE_1970.fullmatch):
         return "moment"
-    if title_means(
-        title, "duration"
-    ):  # but a `response time` of 10:15 may be when the response came
+    if title_means(title, "duration"):
+        # A `response time` of 10:15 may still be when the response came.
         return "doubtful" if mostly(shapes.get) and title_means(title, "perhaps time") else None
     if mostly(shapes.get):
         is_short = mostly(_SHORT_CLOCK.fullmatch) and not title_means(title, "time")
