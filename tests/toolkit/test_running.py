@@ -111,3 +111,10 @@ assert nm.load_network({str(tmp_path)!r}).accepts("11")
 assert not {{"torch", "transformers", "tokenizers"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_answers_before_an_error_are_valid_json(run):
+    status, out, err = run("run", "@parity", "11", "12", "1", "--json")
+    assert (status, json.loads(out)) == (2, [{"word": ["1", "1"], "accepted": True}])
+    assert "'2'" in err
+    assert run("run", "@parity", "2", "--json")[:2] == (2, "")

@@ -36,16 +36,20 @@ def run(file: str, words: tuple[str, ...], stream: io.BufferedReader | None, loa
     if not texts and stream is None:
         raise click.UsageError("give at least one WORD, or --input FILE")
     printer = _Printer(load.machine_or_network(file), wants_json())
-    printer.answer(texts)
     name = getattr(stream, "name", "stdin")
-    for lines in _arriving_lines(stream, name) if stream else ():
-        try:
-            printer.answer(lines)
-        except nm.NeuromataError:
-            with naming(f"{name}, line {printer.count - len(texts) + 1}"):
-                raise
-    if wants_json():
-        click.echo("]" if printer.count else "[]")
+    try:
+        printer.answer(texts)
+        for lines in _arriving_lines(stream, name) if stream else ():
+            try:
+                printer.answer(lines)
+            except nm.NeuromataError:
+                with naming(f"{name}, line {printer.count - len(texts) + 1}"):
+                    raise
+    finally:
+        if wants_json() and printer.count:  # the answers before an error are a whole array too
+            click.echo("]")
+    if wants_json() and not printer.count:
+        click.echo("[]")
 
 
 def _arriving_lines(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
