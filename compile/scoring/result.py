@@ -129,7 +129,7 @@ class Score:
     @property
     def unflagged(self) -> float | None:
         """The share of the sessions that are not flagged."""
-        return None if self.flagged is None else 1 - self.flagged / self.size
+        return None if self.flagged is None else (self.size - self.flagged) / self.size
 
     def figures(self) -> dict[str, float]:
         """Return the figures that apply, and in which more is better, by name."""

@@ -137,7 +137,7 @@ def _score_traces(scored: Scored, sample: Sample, traces: tuple[Word, ...]) -> S
     right = sum(count for (expected, given), count in confusion.items() if expected == given)
     return Score(
         size=len(sample),
-        accuracy=1 - len(failures) / len(sample),
+        accuracy=(len(sample) - len(failures)) / len(sample),
         output_accuracy=right / confusion.total() if confusion else 1.0,
         confusion=dict(confusion.most_common()),
         failures=tuple(failures),

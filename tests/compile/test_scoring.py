@@ -138,3 +138,9 @@ def test_an_impossible_word_has_no_probability():
 def test_a_sample_of_the_wrong_kind_is_refused(kind, sample, message):
     with pytest.raises(nm.NeuromataError, match=message):
         score(nm.random_machine(kind, 2), sample)
+
+
+def test_an_accuracy_is_not_rounded_below_its_share():
+    machine = nm.Mealy({"p": {"a": ("p", "x")}})
+    sample = nm.Sample(["a"] * 100, outputs=["x"] * 93 + ["y"] * 7)
+    assert nm.score(machine, sample).accuracy == 93 / 100
