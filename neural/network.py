@@ -200,8 +200,8 @@ class Network(ABC):
         longest = self._traits.max_length
         if longest is not None and length > longest:
             raise WordError(
-                f"the word has {length:,} symbols, but the {self._facts()['network']} takes at "
-                f"most {longest:,} (max_length)"
+                f"the word has {length:,} symbols, but the model takes at most {longest:,} "
+                "(max_length)"
             )
 
     def _check_threshold(self) -> None:  # noqa: B027 (most networks have nothing to check)

@@ -126,7 +126,7 @@ class Extraction:
     strengths: dict[int, float] = field(default_factory=dict, repr=False)
     """For the learner's machine of each size: the strongest difference that it overlooks."""
     flake_rate: float = 0.0
-    """The share of a function's answers that its other answers to the same word outvoted."""
+    """The share of a function's answers, or of a transducer's single outputs, that were outvoted."""
     flaky_word: Word | None = None
     """A word whose answer did not repeat."""
     flaky_answers: dict[str, int] = field(default_factory=dict)
@@ -169,6 +169,8 @@ class Extraction:
             return f", which keeps to it up to length {reliable:,}, the longest tried{rarely}"
         worse = min((n for n in longer if shares[n] < LEAST_ANSWER_FIDELITY), default=None)
         fall = "" if worse is None else f" (at length {worse:,} they agree on {shares[worse]:.0%})"
+        if min(shares[n] for n in longer) >= RELIABLE:
+            fall = " (its errors beyond that are on words that uniform ones seldom include)"
         if not reliable:
             return f", which leaves it even on the shortest words tried{fall}"
         keeps = "mostly keeps" if word is not None and len(word) <= reliable else "keeps"
@@ -206,7 +208,8 @@ class Extraction:
             yield "It also seems so if it changed meanwhile, or is not reset before each word."
         else:
             rate = np.format_float_positional(100 * self.flake_rate, 2, fractional=False, trim="-")
-            yield f"The system is flaky: {rate}% of its answers did not repeat."
+            what = "answers" if self.machine.is_acceptor else "single outputs"
+            yield f"The system is flaky: {rate}% of its {what} did not repeat."
             yield f"For example, {example}"
 
     def _details(self) -> Iterator[str]:

@@ -39,7 +39,8 @@ def test_flakes_make_no_states_and_their_rate_is_given(name, rate):
     assert (result.verdict, result.stopped, result.fidelity) == ("approximate", "tested", 1)
     assert result.flake_rate == pytest.approx(rate, rel=0.25)
     assert "timeout" not in result.machine.outputs
-    assert "% of its answers did not repeat" in str(result) and "same answer" not in str(result)
+    what = "answers" if machine.is_acceptor else "single outputs"
+    assert f"% of its {what} did not repeat" in str(result) and "same answer" not in str(result)
 
 
 @needs_shared

@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -188,3 +189,10 @@ def test_an_answer_that_did_not_repeat_is_said(kind, slip):
     result = nm.extract(function(answer, machine.inputs, outputs=machine.outputs or None))
     assert result.verdict == "approximate" and "did not repeat" in str(result)
     assert "".join(result.flaky_word) == asked[slip - 1] and nm.compare(result.machine, machine)
+
+
+def test_a_reliable_length_below_the_figures_by_length_is_explained():
+    found = nm.extract(nm.from_function(lambda words: [True] * len(words), "ab"))
+    figures = {"verdict": "drifts", "reliable_length": 50}
+    assert "seldom include" in str(replace(found, fidelity_by_length={50: 1, 100: 1}, **figures))
+    assert "agree on 60%" in str(replace(found, fidelity_by_length={50: 1, 100: 0.6}, **figures))
