@@ -126,7 +126,7 @@ class Extraction:
     strengths: dict[int, float] = field(default_factory=dict, repr=False)
     """For the learner's machine of each size: the strongest difference that it overlooks."""
     flake_rate: float = 0.0
-    """The share of a function's answers, or of a transducer's single outputs, that were outvoted."""
+    """The share of an acceptor's answers, or a transducer's single outputs, that were outvoted."""
     flaky_word: Word | None = None
     """A word whose answer did not repeat."""
     flaky_answers: dict[str, int] = field(default_factory=dict)

@@ -106,7 +106,9 @@ def test_running(case):
     word, rows = machine.inputs[:1] * (limit + 1), np.zeros((2, limit + 1), int)
     calls = [(network.accepts, word), (network.trace, word), (network.run_batch, rows)]
     for call, argument in calls if machine.is_acceptor else [*calls, (network.run, word)]:
-        with pytest.raises(nm.WordError, match=f"{limit + 1} symbols.*Limited.*at most {limit} "):
+        with pytest.raises(
+            nm.WordError, match=f"{limit + 1} symbols.*the model takes at most {limit} "
+        ):
             call(argument)
     assert network.process(rows, [limit, 0]).read.tolist() == [limit, 0]
     assert nm.describe(network)["max_length"] == limit
