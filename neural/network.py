@@ -236,12 +236,15 @@ def _plain_traits(is_acceptor: bool, step_cost: int, max_length: int | None) -> 
 
 def checked_max_length(max_length: int | None) -> int | None:
     """Return a limit on the length of words as a Python integer, or None if there is no limit."""
-    if max_length is None:
-        return None
-    is_whole = isinstance(max_length, int | np.integer) and not isinstance(max_length, bool)
-    if not is_whole or not 1 <= max_length < 2**63:
-        raise NeuromataError(f"max_length must be a whole number from 1 up, not {max_length!r:.40}")
-    return int(max_length)
+    return None if max_length is None else checked_int64(max_length, "max_length", least=1)
+
+
+def checked_int64(value: int, what: str, least: int) -> int:
+    """Return a whole number that fits in an index array as a Python integer. A bool is none."""
+    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not is_whole or not least <= value < 2**63:
+        raise NeuromataError(f"{what} must be a whole number from {least} up, not {value!r:.40}")
+    return int(value)
 
 
 def check_type(network: object) -> None:

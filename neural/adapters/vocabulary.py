@@ -9,6 +9,7 @@ import numpy as np
 from neuromata.automata.alphabet import Word, checked_names
 from neuromata.automata.arrays import Ints
 from neuromata.automata.errors import NeuromataError, warn
+from neuromata.neural.network import checked_int64
 
 Names: TypeAlias = Iterable[str] | Mapping[str, int]
 """Names in token order, or each with its token."""
@@ -144,9 +145,5 @@ def checked_tokens(tokens: Any, what: str) -> tuple[int, ...]:
     if hasattr(tokens, "tolist"):
         tokens = tokens.tolist()
     several = isinstance(tokens, Iterable) and not isinstance(tokens, str)
-    given = list(tokens) if several else [tokens]
-    for token in given:
-        whole = isinstance(token, int | np.integer) and not isinstance(token, bool)
-        if not whole or not 0 <= token <= np.iinfo(np.int64).max:
-            raise NeuromataError(f"{what} must be a whole number from 0 up, not {token!r:.40}")
-    return tuple(map(int, given))
+    given = tokens if several else [tokens]
+    return tuple(checked_int64(token, what, least=0) for token in given)
