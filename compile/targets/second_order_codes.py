@@ -13,7 +13,7 @@ from neuromata.automata.errors import NeuromataError
 from neuromata.automata.machine import Deterministic
 from neuromata.compile.targets.h_scheme import encode
 from neuromata.compile.targets.options import Options
-from neuromata.compile.targets.steps import as_digits
+from neuromata.compile.targets.steps import as_digits, completed_names
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
 from neuromata.neural.bound import MARGIN, weight_bound
 from neuromata.neural.rounding import ROUNDOFF, SIGMOID_ABSOLUTE
@@ -48,8 +48,7 @@ def widened_network(machine: Deterministic, options: Options) -> SecondOrderNetw
             "choose another width or seed"
         )
     weights *= weight_bound(max(3, math.ceil(spread))).gain * MARGIN / (1 - rounding)
-    names = machine.states if machine.is_complete else (*machine.states, None)
-    truth = {"states": list(names), "levels": [0, 1], "mixed": options.mix}
+    truth = {"states": list(completed_names(machine)), "levels": [0, 1], "mixed": options.mix}
     return dense.replace(
         state_weights=weights[:width],
         output_weights=weights[width:],

@@ -44,7 +44,7 @@ class StepTable:
         if machine.is_acceptor:
             shows, outputs = tables.accepting.astype(int), DECISIONS
         answers = tables.edge_outputs() if shows is None else shows[tables.targets]
-        names = machine.states if machine.is_complete else (*machine.states, None)
+        names = completed_names(machine)
         return cls(tables.targets, answers, shows, tables.start, names, outputs, NONE in answers)
 
     @property
@@ -74,6 +74,11 @@ def completed(machine: Deterministic) -> Tables:
     if tables.shows is not None:
         shows = np.append(tables.shows, NONE)
     return Tables(targets, np.append(tables.accepting, False), tables.start, writes, shows)
+
+
+def completed_names(machine: Deterministic) -> tuple[str | None, ...]:
+    """Return the names of the states of `completed(machine)`. The added state's is None."""
+    return machine.states if machine.is_complete else (*machine.states, None)
 
 
 def as_digits(on: Bools) -> list[str]:
