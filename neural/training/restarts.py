@@ -12,7 +12,7 @@ from functools import partial
 from neuromata.automata.learning.workers import Workers
 from neuromata.automata.threads import one_blas_thread
 from neuromata.neural.architectures.second_order import SecondOrderNetwork
-from neuromata.neural.training.run import Run, ScoredNetwork, Step, TrainingJob, run
+from neuromata.neural.training.run import RatedNetwork, Run, Step, TrainingJob, run
 
 _MOST_NOISE = 0.25
 """The greatest share of the observations that may be taken to be wrong."""
@@ -67,13 +67,13 @@ def _choose(job: TrainingJob, runs: list[Run]) -> BestOfRuns:
     elif job.repairs and not settings.trust_labels:
         errors_of_a_guess = tree.size - tree.counts.sum(axis=0).max()
         most_errors = min(_MOST_NOISE * tree.size, errors_of_a_guess / 2)
-    sources = {scored: source for source in runs for scored in source.networks}
-    if credible := [scored for scored in sources if scored.errors <= most_errors]:
+    sources = {rated: source for source in runs for rated in source.networks}
+    if credible := [rated for rated in sources if rated.errors <= most_errors]:
         best = min(credible, key=_cost_with_trust)
     else:
-        best = min(sources, key=lambda scored: (scored.errors, scored.cost))
+        best = min(sources, key=lambda rated: (rated.errors, rated.cost))
     converged = bool(credible)
-    is_final = len({sources[scored] for scored in credible}) >= settings.fits
+    is_final = len({sources[rated] for rated in credible}) >= settings.fits
     if job.repairs:
         # Errors pass for noise, and a size for the smallest, once another run has come to the same.
         agreeing = {sources[other] for other in sources if abs(other.cost - best.cost) < 1e-6}
@@ -84,8 +84,8 @@ def _choose(job: TrainingJob, runs: list[Run]) -> BestOfRuns:
     return BestOfRuns(best.network, sources[best], len(runs), converged, is_final)
 
 
-def _cost_with_trust(scored: ScoredNetwork) -> float:
+def _cost_with_trust(rated: RatedNetwork) -> float:
     """Return the cost with a penalty for any errors, so that a close call goes to the examples."""
-    if not scored.errors:
-        return scored.cost
-    return scored.cost + min(_TRUST_SHARE * scored.cost, _MOST_TRUST_BITS)
+    if not rated.errors:
+        return rated.cost
+    return rated.cost + min(_TRUST_SHARE * rated.cost, _MOST_TRUST_BITS)

@@ -75,7 +75,7 @@ class TrainingJob:
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredNetwork:
+class RatedNetwork:
     """A finished network, with the number of observations that it contradicts."""
 
     network: SecondOrderNetwork
@@ -88,7 +88,7 @@ class ScoredNetwork:
 class Run:
     """What one run found."""
 
-    networks: list[ScoredNetwork]
+    networks: list[RatedNetwork]
     """The cheapest, and the one with the fewest errors."""
     history: tuple[Step, ...]
     snapshots: tuple[Snapshot, Snapshot]
@@ -146,7 +146,7 @@ class _Trainer:
         self.measure = DescriptionLength(job.tree.prefixes, prior=prior)
         self.trusting = replace(self.measure, noise=0)
         self.history: list[Step] = []
-        self.networks: list[ScoredNetwork] = []
+        self.networks: list[RatedNetwork] = []
         # Outputs of ½, as from fresh weights, have a squared error of ¼.
         self.average_error, self.stopped = 0.25, False
 
@@ -221,7 +221,7 @@ class _Trainer:
         for network in self.quantizer.networks():
             if network.codebook is None:
                 errors = self.job.tree.errors(network)
-                self._keep(ScoredNetwork(network, errors, errors))
+                self._keep(RatedNetwork(network, errors, errors))
                 continue
             centres = CentreTable(network, self.measure)
             if self.job.repairs:
@@ -233,7 +233,7 @@ class _Trainer:
                 network = centres.pruned()
             assert network.codebook is not None
             cost = centres.table.bits if predicts else errors + len(network.codebook.centres) / 1e6
-            self._keep(ScoredNetwork(network, errors, cost))
+            self._keep(RatedNetwork(network, errors, cost))
             if errors == 0:
                 break
 
@@ -253,10 +253,10 @@ class _Trainer:
                 table = with_ignored_inputs(self.measure, self.measure.of(targets))
             else:
                 table = self.measure.of(with_prior_states(measure, measure.of(targets)).targets)
-            self._keep(ScoredNetwork(centres.realizing(table), _errors(table), table.bits))
+            self._keep(RatedNetwork(centres.realizing(table), _errors(table), table.bits))
 
-    def _keep(self, scored: ScoredNetwork) -> None:
-        networks = [*self.networks, scored]
+    def _keep(self, rated: RatedNetwork) -> None:
+        networks = [*self.networks, rated]
         cheapest = min(networks, key=lambda each: each.cost)
         self.networks = [cheapest, min(networks, key=lambda each: (each.errors, each.cost))]
 
