@@ -80,9 +80,9 @@ class _Builder:
     """Finds the steps that each level is handed, top down, and then their tables, bottom up."""
 
     def __init__(self, cascade: Cascade, answers: Ints, limits: Limits) -> None:
-        self._skeleton, self._answers, self._limits = skeleton_of(cascade), answers, limits
+        self._skeleton = skeleton = skeleton_of(cascade)
+        self._answers, self._limits = answers, limits
         self._start, self._no_symbol = cascade.machine.tables.start, answers.shape[1] - 1
-        skeleton = skeleton_of(cascade)
         self._dials = {
             group: dials(skeleton.generators(group), len(skeleton.tiles[first]))
             for group, (first, *_) in skeleton.classes.items()
