@@ -19,7 +19,7 @@ import numpy as np
 from neuromata.automata.alphabet import checked_names
 from neuromata.automata.arrays import Array, Floats, Ints
 from neuromata.automata.errors import NeuromataError, cause_of, import_extra
-from neuromata.automata.kind_traits import kind_of
+from neuromata.automata.kind_traits import DECISIONS, kind_of
 from neuromata.automata.limits import Limits
 from neuromata.neural.adapters.runner import (
     FLOAT32_EPSILON,
@@ -215,7 +215,7 @@ class ExportedModel(WordModel):
             first = [*stored["initial_scores"], *stored.get("initial_controls", ())]
             self._first = np.array(first, np.float32)
             self._start = stored.get("initial_state")
-            accepts = stored["outputs"] == ["reject", "accept"]
+            accepts = stored["outputs"] == list(DECISIONS)
             self._kind = str(stored.get("kind", "dfa" if accepts else "mealy"))
             self.inputs = _renamed(stored["inputs"], interface.inputs, "input")
             outputs = () if self.is_acceptor else stored["outputs"]
